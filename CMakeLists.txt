@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.22)
+project(Parley VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "An actor-based communication runtime for HPC")
+
+option(PARLEY_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(PARLEY_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(PARLEY_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/tools/cmake)
+include(build_settings)
+include(dependencies)
+include(components)
+
+add_library(parley SHARED)
+add_library(Parley::parley ALIAS parley)
+target_compile_features(parley PUBLIC cxx_std_20)
+target_include_directories(parley PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(parley PRIVATE parley_internals ${CMAKE_DL_LIBS})
+# Calls inside the library are direct, and may be inlined.
+target_compile_options(parley PRIVATE -fno-semantic-interposition)
+target_link_options(parley PRIVATE LINKER:-Bsymbolic-functions)
+
+add_subdirectory(src)
+add_subdirectory(actors)
+add_subdirectory(tools)
+if(PARLEY_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+if(PARLEY_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,2 @@
+parley_sources(.)
+target_link_libraries(parley PRIVATE deps::caf)

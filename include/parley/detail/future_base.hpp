@@ -1,0 +1,93 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <utility>
+
+#include "parley/detail/operation.hpp"
+
+namespace parley::detail {
+
+/// What dropping a future must do: nothing, stop or await the operation, or let it run on.
+enum class hold : unsigned char { nothing, borrowing, owning };
+
+/// The part of a future that does not depend on its type. A future that holds something but has no
+/// operation succeeded at once.
+class future_base {
+ public:
+  future_base() = default;
+  future_base(operation* started, hold kind) noexcept : operation_(started), hold_(kind) {}
+  future_base(future_base&& other) noexcept
+      : operation_(std::exchange(other.operation_, nullptr)),
+        hold_(std::exchange(other.hold_, hold::nothing)) {}
+  future_base& operator=(future_base&& other) noexcept {
+    future_base taken(std::move(other));
+    std::swap(operation_, taken.operation_);
+    std::swap(hold_, taken.hold_);
+    return *this;
+  }
+  ~future_base() {
+    if (operation_ != nullptr) drop();
+  }
+
+  [[nodiscard]] bool valid() const noexcept { return hold_ != hold::nothing; }
+  [[nodiscard]] operation* state() const noexcept { return operation_; }
+  [[nodiscard]] bool settled() const noexcept {
+    return operation_ != nullptr ? operation_->done() : valid();
+  }
+
+  [[nodiscard]] bool poll() const;
+  [[nodiscard]] bool wait_for(std::chrono::duration<double> patience) const;
+  [[nodiscard]] bool cancel() const;
+
+  /// Waits, empties the future and throws any failure. The result is null if there was no need
+  /// for an operation.
+  std::unique_ptr<operation> consume() {
+    if (!settled()) wait();
+    hold_ = hold::nothing;
+    std::unique_ptr<operation> finished(std::exchange(operation_, nullptr));
+    if (finished && finished->failure != errc{}) throw_failure(*finished);
+    return finished;
+  }
+
+ private:
+  void wait() const;
+  void drop() noexcept;
+  [[noreturn]] static void throw_failure(const operation& failed);
+
+  operation* operation_ = nullptr;
+  hold hold_ = hold::nothing;
+};
+
+/// User code that runs when `source` is ready, and the operation that stands for its result.
+class continuation : public operation, private observer {
+ public:
+  /// Starts following the source, and returns the operation for the future of the result.
+  static operation* start(std::unique_ptr<continuation> step);
+
+  /// Runs the user's code. An application thread calls it, without the lane.
+  void run() noexcept;
+
+  bool cancel() noexcept final;
+  bool abandon() noexcept final;
+
+ protected:
+  /// Takes `source` only if it can be continued; otherwise throws.
+  explicit continuation(future_base&& source);
+
+  /// Stores the result in this operation, or returns a future that will have it.
+  virtual future_base invoke(future_base source) = 0;
+
+ private:
+  enum class stage : unsigned char { before, queued, running, after };
+
+  void follow() noexcept;
+  void on_complete(operation& source) noexcept final;
+  void advance() noexcept;
+
+  future_base source_;  // before the run, its input; after, the future that it returned
+  stage stage_ = stage::before;
+  bool abandoned_ = false;
+};
+
+}  // namespace parley::detail

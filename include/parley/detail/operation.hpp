@@ -1,0 +1,82 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <exception>
+#include <memory>
+#include <span>
+
+#include "parley/error.hpp"
+#include "parley/message.hpp"
+
+namespace parley::detail {
+
+class lane;
+class operation;
+
+/// Gives small objects their memory from a per-thread cache, so that a message does not allocate.
+struct pooled {
+  static void* operator new(std::size_t size);  // NOLINT(misc-new-delete-overloads): sized below
+  static void operator delete(void* block, std::size_t size) noexcept;
+  static void* operator new(std::size_t size, std::align_val_t alignment) {
+    return ::operator new(size, alignment);
+  }
+  static void operator delete(void* block, std::align_val_t alignment) noexcept {
+    ::operator delete(block, alignment);
+  }
+};
+
+/// What an operation owns: a buffer that was moved in, or a result. Never destroyed while a lane
+/// is held, since its destructor is user code.
+class attachment : public pooled {
+ public:
+  virtual ~attachment() = default;
+
+  /// Gives a receive room for a message of `bytes`. Less room truncates. May throw `bad_alloc`.
+  virtual std::span<std::byte> make_room(std::size_t /*bytes*/) { return {}; }
+
+  /// Runs after a successful transfer, before the future is ready, and may still fail it.
+  virtual errc finish(const envelope& /*received*/) noexcept { return {}; }
+};
+
+/// Is told when an operation completes, with its lane held.
+class observer {
+ public:
+  virtual void on_complete(operation& finished) noexcept = 0;
+
+ protected:
+  ~observer() = default;
+};
+
+/// The state behind a future. Whoever started it owns it, and deletes it only once it is done.
+/// Until then the lock of `home` guards every field; afterwards they are the owner's alone.
+class operation : public pooled {
+ public:
+  explicit operation(lane* owner) noexcept : home(owner) {}
+  operation(const operation&) = delete;
+  operation& operator=(const operation&) = delete;
+  virtual ~operation() = default;
+
+  /// Completes the operation with `errc::cancelled` if it can still be stopped. Lane held.
+  virtual bool cancel() noexcept { return false; }
+
+  /// The future is going away. Returns false if waiting for the end would deadlock. Lane held.
+  virtual bool abandon() noexcept {
+    cancel();
+    return true;
+  }
+
+  // Pairs with the release in `lane::complete`: a true result shows the outcome and the buffer.
+  [[nodiscard]] bool done() const noexcept { return finished.load(std::memory_order_acquire); }
+
+  std::atomic<bool> finished{false};
+  bool awaited = false;  ///< A thread sleeps until this completes.
+  errc failure{};        ///< Zero for success.
+  lane* home;
+  observer* follower = nullptr;
+  envelope received;  ///< For receives and probes.
+  std::unique_ptr<attachment> attached;
+  std::exception_ptr exception;  ///< Thrown in place of a plain `error(failure)`, if set.
+};
+
+}  // namespace parley::detail

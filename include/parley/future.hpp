@@ -1,0 +1,139 @@
+#pragma once
+
+#include <chrono>
+#include <concepts>
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+#include "parley/detail/future_base.hpp"
+#include "parley/detail/storage.hpp"
+
+namespace parley {
+
+namespace detail {
+template <class T, class Function>
+class typed_continuation;
+}
+
+/// The result of an operation that may still be running. It has one consumer: use it from one
+/// thread at a time. Once it is ready, even with a failure, nothing touches the operation's buffer.
+///
+/// Dropping it detaches an operation that owns its buffer. With a borrowed buffer it cancels an
+/// unmatched receive and otherwise waits; if an exception is unwinding and the operation does not
+/// finish promptly, it ends the job.
+template <class T>
+class [[nodiscard]] future {
+ public:
+  /// An empty future. Using it throws `errc::no_state`.
+  future() = default;
+
+  /// For Parley's own use.
+  future(detail::operation* started, detail::hold kind) noexcept : base_(started, kind) {}
+
+  /// Whether the future stands for an operation. `get`, `then` and moving leave it empty.
+  [[nodiscard]] bool valid() const noexcept { return base_.valid(); }
+
+  /// Whether `get` would return at once. Advances transfers, but neither blocks nor runs user code.
+  [[nodiscard]] bool ready() const { return base_.settled() || base_.poll(); }
+
+  /// Waits at most `patience`, running continuations meanwhile, and says whether it is ready.
+  /// Inside a continuation, throws `errc::would_block` rather than wait.
+  [[nodiscard]] bool wait_for(std::chrono::duration<double> patience) const {
+    return base_.settled() || base_.wait_for(patience);
+  }
+
+  /// Waits, running continuations meanwhile, and returns the result or throws the failure.
+  /// Inside a continuation, throws `errc::would_block` rather than wait, and stays valid.
+  T get() {
+    [[maybe_unused]] const auto finished = base_.consume();
+    if constexpr (std::is_same_v<T, envelope>) {
+      return finished->received;
+    } else if constexpr (!std::is_void_v<T>) {
+      return static_cast<detail::result<T>&>(*finished->attached).take(finished->received);
+    }
+  }
+
+  /// Stops a receive or probe that has not matched, which then fails with `errc::cancelled`.
+  /// Returns false, and changes nothing, if it is too late or the operation is of another kind.
+  bool cancel() { return base_.cancel(); }
+
+  /// Consumes this future, and returns one for the result of `function`.
+  ///
+  /// `function` takes the value (nothing for `void`) and is skipped on failure, which passes on.
+  /// Or it takes the ready `future<T>`, and always runs. What it throws, `get` rethrows; a future
+  /// that it returns is awaited. Continuations run one at a time, on a thread that is in `get`,
+  /// `wait_for` or `runtime::progress`. Dropping the returned future withdraws a function that has
+  /// not started, and drops this one.
+  template <class Function>
+  auto then(Function function) {
+    using step = detail::typed_continuation<T, Function>;
+    return future<typename step::value_type>(
+        step::start(std::make_unique<step>(std::move(base_), std::move(function))),
+        detail::hold::borrowing);
+  }
+
+ private:
+  template <class, class>
+  friend class detail::typed_continuation;
+
+  detail::future_base base_;
+};
+
+namespace detail {
+
+template <class T>
+struct unwrapped {
+  using type = T;
+};
+
+template <class T>
+struct unwrapped<future<T>> {
+  using type = T;
+};
+
+template <class T, class Function>
+auto call_with(Function& function, future<T> source) {
+  if constexpr (std::is_void_v<T> && std::invocable<Function&>) {
+    source.get();
+    return function();
+  } else if constexpr (std::invocable<Function&, T>) {
+    return function(source.get());
+  } else {
+    return function(std::move(source));
+  }
+}
+
+template <class T, class Function>
+class typed_continuation final : public continuation {
+  using returned = decltype(call_with(std::declval<Function&>(), future<T>{}));
+
+ public:
+  using value_type = typename unwrapped<returned>::type;
+
+  typed_continuation(future_base&& source, Function function)
+      : continuation(std::move(source)), function_(std::move(function)) {}
+
+ private:
+  future_base invoke(future_base source) override {
+    future<T> input;
+    input.base_ = std::move(source);
+    if constexpr (std::is_void_v<returned>) {
+      call_with(function_, std::move(input));
+    } else if constexpr (std::is_same_v<returned, envelope>) {
+      received = call_with(function_, std::move(input));
+    } else if constexpr (std::is_same_v<returned, value_type>) {
+      attached = std::make_unique<stored_value<returned>>(call_with(function_, std::move(input)));
+    } else {
+      returned next = call_with(function_, std::move(input));
+      if (!next.valid()) throw error(errc::no_state, "a continuation returned an empty future");
+      return std::move(next.base_);
+    }
+    return {};
+  }
+
+  Function function_;
+};
+
+}  // namespace detail
+}  // namespace parley

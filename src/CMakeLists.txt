@@ -1,0 +1,8 @@
+parley_sources(core)
+parley_sources(group)
+parley_sources(bootstrap)
+parley_sources(messaging)
+parley_sources(transport)
+
+
+parley_write_registry()

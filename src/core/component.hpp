@@ -1,0 +1,80 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/answer.hpp"
+#include "core/job.hpp"
+#include "core/reporter.hpp"
+#include "core/settings.hpp"
+
+namespace parley::detail {
+
+class lane;
+
+/// What a probe may look at. The references outlive even a probe that is abandoned.
+struct probe_context {
+  const settings& config;
+  const job& ranks;  ///< A job of one while `bootstrap` is being chosen.
+  reporter log;
+  bool named = false;     ///< The user's list asks for this component by name.
+  bool thorough = false;  ///< For `explain`: find out all, even if the component is not needed.
+};
+
+/// What a chosen component is made from. The references outlive the instance.
+struct activation {
+  const settings& config;
+  const job& ranks;
+  reporter log;
+  lane& home;
+  control& plane;
+};
+
+/// Looks up the `instance::address` that a rank published for the same component.
+using address_book = std::function<std::string(int rank)>;
+
+/// A running component. It is made and destroyed without the lane, on any thread. The other steps
+/// come in the order below, with the lane held; one that is released before `start` gets none.
+class instance {
+ public:
+  instance() = default;
+  instance(const instance&) = delete;
+  instance& operator=(const instance&) = delete;
+  virtual ~instance() = default;
+
+  /// What other ranks need in order to reach this one: any bytes.
+  [[nodiscard]] virtual std::string address() const { return {}; }
+
+  /// Every rank has activated: join the lane. Connections wait for their first use.
+  virtual void start(const address_book& /*addresses*/) {}
+
+  /// Every rank has reached its shutdown. Begin no more transfers. The lane is still polled until
+  /// `is_idle` on all ranks.
+  virtual void wind_down() {}
+  [[nodiscard]] virtual bool is_idle() const { return true; }
+
+  /// Leave the lane, and fail what is still pending with `errc::closed`.
+  virtual void stop() {}
+};
+
+/// One way to do the job of the framework whose interface is `Interface`.
+template <class Interface>
+struct component {
+  std::string_view name;
+  std::vector<any_parameter> parameters = {};
+
+  /// Optional. Runs before any probe of its framework, while no other thread of Parley's is busy:
+  /// the place to load a library whose loading is not thread-safe.
+  void (*prepare)(const probe_context&) = nullptr;
+
+  /// Says whether it could run here. It prints nothing, and keeps no thread or descriptor.
+  answer (*probe)(const probe_context&);
+
+  /// Throws `failure` if it cannot run after all.
+  std::unique_ptr<Interface> (*activate)(const activation&);
+};
+
+}  // namespace parley::detail

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "parley/detail/future_base.hpp"
+
+namespace parley::detail {
+
+/// The user code that is due on a lane: ready continuations, and the destructors of what detached
+/// operations owned. It is queued with the lane held, and run by an application thread without it.
+class continuation_queue final : private observer {
+ public:
+  explicit continuation_queue(lane& home) : lane_(home) {}
+
+  // With the lane held.
+
+  void push(continuation& ready);
+  void erase(continuation& withdrawn) noexcept;
+
+  /// Takes over a pending operation, and deletes it after it completes.
+  void adopt(operation& detached) noexcept { detached.follower = this; }
+
+  /// Whether `run` would find work. Without the lane it is only a hint.
+  [[nodiscard]] bool is_due() const noexcept { return due_.load(std::memory_order_relaxed); }
+
+  // Without the lane.
+
+  /// Runs continuations, unless some thread already does, and returns how many.
+  int run();
+
+  /// Deletes the detached operations that have completed.
+  void sweep();
+
+  /// Fails every queued continuation with `errc::closed`.
+  void discard();
+
+  /// The continuation that the calling thread is inside, if any.
+  static const continuation* current() noexcept;
+
+ private:
+  void on_complete(operation& detached) noexcept override;
+  continuation* take_turn(bool has_turn);
+  void update_due() noexcept;
+
+  lane& lane_;
+  std::atomic<bool> due_{false};
+  bool running_ = false;
+  std::deque<continuation*> ready_;
+  std::vector<std::unique_ptr<operation>> spent_;
+};
+
+}  // namespace parley::detail

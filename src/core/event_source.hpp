@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/parameter.hpp"
+
+namespace parley::detail {
+
+/// Something that a lane polls: a set of queues, sockets or a worker. Every call comes with the
+/// lane held, from whichever thread holds it, and must not block.
+class event_source {
+ public:
+  static constexpr duration no_limit = duration::max();
+
+  /// Does what can be done now, and returns how many things that was. Zero lets the lane sleep.
+  virtual int poll() = 0;
+
+  /// The lane is about to sleep: make every event wake it through a watched descriptor. Returns
+  /// the longest safe sleep; zero if there is work. The lane polls once more before it sleeps.
+  virtual duration arm() { return no_limit; }
+
+  /// The lane is polling again, so wake-ups are a waste.
+  virtual void disarm() {}
+
+  /// While this is false the lane skips `poll`.
+  bool wants_poll = true;
+
+ protected:
+  ~event_source() = default;
+};
+
+/// Is told, with the lane held, that a watched descriptor is ready: on waking, and about every
+/// 50 µs while the lane spins. Watching is level-triggered, so it must take the event away.
+class descriptor_handler {
+ public:
+  virtual void on_ready(std::uint32_t epoll_events) = 0;
+
+ protected:
+  ~descriptor_handler() = default;
+};
+
+}  // namespace parley::detail

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+namespace parley::detail {
+
+/// Changes whenever ranks of two builds could misread each other.
+inline constexpr int wire_version = 1;
+
+/// What every rank knows of the job before components other than `bootstrap` are chosen.
+struct job {
+  int rank = 0;
+  int size = 1;
+  int hosts = 1;
+  std::vector<int> host_of = {0};  ///< By rank. Ranks of one host can share memory.
+  double cpus_per_rank = 1;        ///< Below 1, ranks here take turns on their CPUs.
+  std::array<std::uint64_t, 2> key = {};  ///< Random, and known to this job's ranks alone.
+
+  [[nodiscard]] bool shares_host_with(int peer) const {
+    return host_of[static_cast<std::size_t>(peer)] == host_of[static_cast<std::size_t>(rank)];
+  }
+};
+
+}  // namespace parley::detail

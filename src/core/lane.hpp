@@ -1,0 +1,197 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "core/biased_mutex.hpp"
+#include "core/continuation_queue.hpp"
+#include "core/control.hpp"
+#include "core/event_source.hpp"
+#include "core/watch_set.hpp"
+#include "parley/detail/operation.hpp"
+
+namespace parley::detail {
+
+using clock = std::chrono::steady_clock;
+
+/// How a thread that waits spends its time before it sleeps.
+struct wait_policy {
+  duration spin{};   ///< Poll without a break for this long,
+  duration yield{};  ///< and then for this long offer the CPU to others between polls.
+};
+
+/// One set of endpoints and queues, with one owner at a time. Unless a function says otherwise, its
+/// caller holds the lane. User code never runs while it is held.
+class lane {
+ public:
+  class guard;
+
+  /// Make it before starting threads (see `biased_mutex`). Until it closes, the newest lane is
+  /// `main`.
+  explicit lane(control& plane);
+  lane(const lane&) = delete;
+  lane& operator=(const lane&) = delete;
+  ~lane();
+
+  /// The lane of operations that have no other; null if there is no runtime. Needs no lock.
+  static lane* main() noexcept;
+
+  // For components.
+
+  void add(event_source& source);
+  void remove(event_source& source);
+  watch_set& descriptors() noexcept { return descriptors_; }
+
+  /// Makes `finished` ready. Its owner may delete it at once, so do not touch it afterwards.
+  void complete(operation& finished, errc failure = {}) noexcept {
+    if (finished.attached && failure == errc{}) {
+      failure = finished.attached->finish(finished.received);
+    }
+    finished.failure = failure;
+    observer* const follower = finished.follower;
+    if (finished.awaited) wake_sleepers();
+    // Publishes the outcome and the buffer to `operation::done`. An operation with a follower is
+    // that follower's, so it is still there below.
+    finished.finished.store(true, std::memory_order_release);
+    if (follower != nullptr) follower->on_complete(finished);
+  }
+
+  // For futures and the runtime. Call these without the lane.
+
+  enum class user_code : bool { held_back, runs };
+
+  /// Polls, and later sleeps, until `awaited` is done or the deadline passes.
+  bool wait(operation& awaited, user_code continuations,
+            clock::time_point deadline = clock::time_point::max());
+
+  /// Polls once, unless another thread is doing so. Returns the amount of work done.
+  int progress(user_code continuations);
+
+  /// Refuses new operations and discards waiting continuations. Call it after components stop.
+  void close();
+
+  [[nodiscard]] bool is_closed() const noexcept { return closed_; }
+  [[nodiscard]] control& plane() const noexcept { return control_; }
+  continuation_queue& continuations() noexcept { return continuations_; }
+  void wake_sleepers() noexcept;
+
+  // For progress components.
+
+  void set_wait_policy(wait_policy policy) noexcept { policy_ = policy; }
+
+  /// Changes whenever an application thread polls. Needs no lock.
+  [[nodiscard]] std::uint64_t application_polls() const noexcept {
+    return application_polls_.load(std::memory_order_relaxed);
+  }
+
+  /// Whether an application thread sleeps on the descriptors, and so looks after the lane.
+  [[nodiscard]] bool has_sleeper() const noexcept { return has_leader_; }
+
+  /// Handles ready descriptors and polls every source.
+  int poll_thoroughly();
+
+  /// Prepares to sleep until `descriptors().get()` is readable. Returns the longest safe sleep;
+  /// zero if work turned up.
+  duration arm();
+
+  /// Calls `notify` once, with the lane held, when an application thread next takes it.
+  void on_next_use(std::function<void()> notify) { on_next_use_ = std::move(notify); }
+
+ private:
+  class idler;
+
+  int poll() {
+    if (armed_) [[unlikely]] {
+      return poll_thoroughly();
+    }
+    return poll_sources();
+  }
+
+  int poll_sources() {
+    int work = 0;
+    for (event_source* source : sources_) {
+      if (source->wants_poll) work += source->poll();
+    }
+    return work;
+  }
+
+  int poll_for_application(bool with_descriptors);
+  int rest(operation& awaited, user_code continuations, clock::time_point deadline,
+           std::uint64_t& polls_seen);
+  void note_use();
+  void unlock_unbiased(bool by_application) noexcept;
+
+  biased_mutex mutex_;
+  bool armed_ = false;
+  bool closed_ = false;
+  std::atomic<std::uint64_t> application_polls_{0};  // written only with the lane held
+  std::vector<event_source*> sources_;
+  continuation_queue continuations_;
+
+  // Of the threads that sleep, one leader watches the descriptors; the rest wait on the epoch.
+  bool has_leader_ = false;
+  bool leader_woken_ = false;
+  int followers_ = 0;
+  std::atomic<std::uint32_t> wake_epoch_{0};
+  descriptor leader_bell_;
+
+  watch_set descriptors_;
+  std::atomic<clock::time_point> next_descriptor_check_{};
+  std::function<void()> on_next_use_;
+  wait_policy policy_;
+  control& control_;
+};
+
+/// Holds a lane for a scope. Not recursive.
+class lane::guard {
+ public:
+  struct if_free {};
+  struct in_background {};
+
+  explicit guard(lane& wanted) : lane_(wanted) {
+    if (lane_.mutex_.enter_biased()) [[likely]] {
+      return;
+    }
+    lane_.mutex_.lock();
+    way_ = way::locked;
+    lane_.note_use();
+  }
+
+  /// Gives up if another thread has the lane; test the guard.
+  guard(lane& wanted, if_free /*unused*/) : lane_(wanted) {
+    if (lane_.mutex_.enter_biased()) [[likely]] {
+      return;
+    }
+    way_ = lane_.mutex_.try_lock() ? way::locked : way::refused;
+    if (way_ == way::locked) lane_.note_use();
+  }
+
+  /// The same for a progress actor, whose visit does not count as a use.
+  guard(lane& wanted, in_background /*unused*/)
+      : lane_(wanted), way_(lane_.mutex_.try_lock() ? way::background : way::refused) {}
+
+  guard(const guard&) = delete;
+  guard& operator=(const guard&) = delete;
+
+  ~guard() {
+    if (way_ == way::biased) [[likely]] {
+      lane_.mutex_.leave_biased();
+    } else if (way_ != way::refused) {
+      lane_.unlock_unbiased(way_ == way::locked);
+    }
+  }
+
+  explicit operator bool() const noexcept { return way_ != way::refused; }
+
+ private:
+  enum class way : unsigned char { biased, locked, background, refused };
+
+  lane& lane_;
+  way way_ = way::biased;
+};
+
+}  // namespace parley::detail

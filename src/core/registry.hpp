@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "core/component.hpp"
+
+namespace parley::detail {
+
+/// A component of any framework.
+struct any_component {
+  std::string_view framework;
+  std::string_view name;
+  std::vector<any_parameter> parameters;
+  std::function<void(const probe_context&)> prepare;  ///< May be empty.
+  std::function<answer(const probe_context&)> probe;
+  std::function<std::unique_ptr<instance>(const activation&)> activate;
+};
+
+template <class Interface>
+any_component erase_type(const component<Interface>& declared) {
+  return {Interface::framework, declared.name,  declared.parameters,
+          declared.prepare,     declared.probe, declared.activate};
+}
+
+/// Every component of this build. CMake writes the list from the `parley_component` lines.
+const std::vector<any_component>& known_components();
+
+}  // namespace parley::detail

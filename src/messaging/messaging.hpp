@@ -1,0 +1,78 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include "core/bytes.hpp"
+#include "core/component.hpp"
+#include "parley/detail/operation.hpp"
+#include "parley/verdict.hpp"
+
+namespace parley::detail {
+
+/// Messages match only within one context. A group has two: its users' and its collectives'.
+inline constexpr std::uint32_t context_count = 1U << 17U;
+
+/// Where a message goes, or which ones a receive accepts. It has been checked by the caller.
+struct match_key {
+  std::uint32_t context;
+  int peer;  ///< A rank of the job, or `any_rank`.
+  int tag;   ///< Not negative, or `any_tag.value`.
+
+  friend bool operator==(match_key, match_key) = default;
+};
+
+/// The users of active messages.
+enum class active_channel : std::uint8_t { diagnostics, application, count };
+
+/// Runs with the lane held, on any thread, and must not block. It may send. `payload` lives only
+/// during the call.
+using active_handler = std::function<void(int source, bytes_view payload)>;
+
+/// Tagged and active messages between the ranks of a job. Every call comes with the lane held.
+///
+/// The caller owns a returned operation, which may be done already, and keeps it and its buffer
+/// alive until `lane::complete`. A receive records the sender's whole size in `received`; if that
+/// is more than its room, it consumes the message and fails with `errc::truncated`.
+class messaging : public instance {
+ public:
+  static constexpr std::string_view framework = "messaging";
+
+  /// Returns null, and allocates nothing, if the message has left at once.
+  virtual operation* send(match_key to, bytes_view data) = 0;
+
+  virtual operation* receive(match_key from, writable_bytes buffer) = 0;
+
+  /// Attaches `storage` to the operation, and asks it to `make_room` when a message matches.
+  virtual operation* receive(match_key from, std::unique_ptr<attachment> storage) = 0;
+
+  virtual operation* probe(match_key from) = 0;
+
+  /// Copies `payload`, of any size, and runs the channel's handler on `peer`, in the order of
+  /// sending. It needs no credit, so the caller must bound what it has in flight.
+  virtual void send_active(int peer, active_channel channel, bytes_view payload) = 0;
+
+  /// Set it before the lane is first polled: a message without a handler is dropped.
+  void on_active(active_channel channel, active_handler handler) {
+    handlers_.at(static_cast<std::size_t>(channel)) = std::move(handler);
+  }
+
+  /// The way to `peer`. It may have to start a connection to find out.
+  virtual path path_to(int peer) = 0;
+
+  /// The payload of the tagged messages sent to `peer` so far.
+  [[nodiscard]] virtual std::uint64_t bytes_sent_to(int peer) const = 0;
+
+ protected:
+  void deliver_active(std::size_t channel, int source, bytes_view payload) const {
+    if (channel < handlers_.size() && handlers_[channel]) handlers_[channel](source, payload);
+  }
+
+ private:
+  std::array<active_handler, static_cast<std::size_t>(active_channel::count)> handlers_;
+};
+
+}  // namespace parley::detail

@@ -1,0 +1,119 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "core/bytes.hpp"
+#include "core/component.hpp"
+#include "parley/verdict.hpp"
+
+// A transport moves packets between pairs of ranks, reliably and in order. Every call here, in
+// either direction, is made with the lane held and must not block. A transport calls back only from
+// its `poll` or a descriptor handler, and must bear any call on its links from inside a callback.
+// A broken connection goes to `reporter::lost`; its link then simply has no room.
+namespace parley::detail {
+
+/// Receives what arrives. Nothing from the wire is trusted: the sink checks it.
+class packet_sink {
+ public:
+  /// `payload` lives only during the call.
+  virtual void on_packet(int source, std::uint64_t header, bytes_view payload) = 0;
+
+  /// Where the next bytes of the stream from `source` belong. Empty if none are expected.
+  virtual writable_bytes stream_target(int source) = 0;
+
+  /// That many bytes were put at the start of `stream_target`.
+  virtual void on_streamed(int source, std::size_t bytes) = 0;
+
+ protected:
+  ~packet_sink() = default;
+};
+
+/// Memory that a peer may copy from or to. `address` may be advanced within the exposed range.
+struct remote_memory {
+  std::uint64_t address = 0;
+  std::uint64_t key = 0;
+};
+
+/// Is told when a direct copy has ended. After a failure the caller moves the data another way.
+class copy_observer {
+ public:
+  virtual void on_copied(bool succeeded) = 0;
+
+ protected:
+  ~copy_observer() = default;
+};
+
+struct link_traits {
+  /// The largest payload of a packet, which is also the largest eager message. At least 256.
+  std::size_t packet_limit;
+  /// Sending costs a system call, so packets should be gathered with `more`.
+  bool gathers = false;
+  /// `try_stream` works. Otherwise bulk data that cannot be copied directly travels as packets.
+  bool streams = false;
+  /// Direct copies use the CPU, so from this size both ranks should copy half. Zero for never.
+  std::size_t shared_copy_from = 0;
+};
+
+/// The way to one peer.
+class link {
+ public:
+  explicit link(link_traits given) : traits(given) {}
+  link(const link&) = delete;
+  link& operator=(const link&) = delete;
+  virtual ~link() = default;
+
+  /// Copies a packet out, or returns false if there is no room or no connection yet. After a
+  /// refusal the transport wakes the lane, and counts it as work, when it is worth trying again.
+  /// With `more` it may hold the packet back until `flush`.
+  virtual bool try_send(std::uint64_t header, bytes_view payload, bool more) = 0;
+  virtual void flush() {}
+
+  /// Takes bytes for the peer's `stream_target` straight from `data`, and returns how many; zero
+  /// is a refusal. The next call continues with the rest. Packets may be sent in between.
+  virtual std::size_t try_stream(bytes_view /*data*/) { return 0; }
+
+  /// Lets the peer read `memory`, or write it, until `withdraw`. Empty if this link cannot.
+  virtual std::optional<remote_memory> expose(bytes_view /*memory*/, bool /*writable*/) {
+    return std::nullopt;
+  }
+  virtual void withdraw(remote_memory /*exposed*/) noexcept {}
+
+  /// Starts a direct copy of any size, or returns false if this link cannot. A write is in the
+  /// peer's memory before any packet that is sent after `on_copied`.
+  virtual bool read(writable_bytes /*to*/, remote_memory /*from*/, copy_observer& /*observer*/) {
+    return false;
+  }
+  virtual bool write(bytes_view /*from*/, remote_memory /*to*/, copy_observer& /*observer*/) {
+    return false;
+  }
+
+  /// Afterwards the link touches no buffer, calls no observer and exposes nothing.
+  virtual void close() noexcept {}
+
+  const link_traits traits;
+};
+
+class transport : public instance {
+ public:
+  static constexpr std::string_view framework = "transport";
+
+  /// The link to `peer`, which the transport owns. Asked for once, at first use; the peer may be
+  /// connecting at the same moment, or have sent packets already. May throw `failure`.
+  virtual link& connect(int peer) = 0;
+
+  /// The device that traffic to `peer` takes or would take. Leaves `component` empty.
+  [[nodiscard]] virtual path path_to(int peer) const = 0;
+
+  /// The sink is set before the lane is first polled.
+  void deliver_to(packet_sink& sink) noexcept { sink_ = &sink; }
+
+ protected:
+  [[nodiscard]] packet_sink& sink() const noexcept { return *sink_; }
+
+ private:
+  packet_sink* sink_ = nullptr;
+};
+
+}  // namespace parley::detail
