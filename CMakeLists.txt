@@ -10,6 +10,7 @@ list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/tools/cmake)
 include(build_settings)
 include(dependencies)
 include(components)
+include(modules)
 
 add_library(parley SHARED)
 add_library(Parley::parley ALIAS parley)

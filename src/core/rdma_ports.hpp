@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/finding.hpp"
+
+// What the kernel says of this host's RDMA hardware. It needs no libibverbs, which has side effects
+// and leaves out without a word the devices that it cannot use.
+namespace parley::detail {
+
+struct rdma_port {
+  std::string device;  ///< `mlx5_0`.
+  int number = 1;
+  std::string state;  ///< `active`, `down`, `init` or `armed`.
+  std::string link;   ///< `InfiniBand`, `RoCE` or `iWARP`.
+  double gigabits_per_second = 0;
+
+  /// Why this process cannot use the port: `rdma.port_down`, `rdma.device_file`,
+  /// `rdma.no_provider` (for the system's libibverbs), `rdma.no_gid` or `rdma.memlock`.
+  std::vector<finding> obstacles = {};
+
+  /// `mlx5_0:1`.
+  [[nodiscard]] std::string name() const { return device + ':' + std::to_string(number); }
+  [[nodiscard]] bool is_active() const { return state == "active"; }
+  [[nodiscard]] bool is_infiniband() const { return link == "InfiniBand"; }
+
+  friend bool operator==(const rdma_port&, const rdma_port&) = default;
+};
+
+/// All ports, by device and number, as `sys`, `dev` and `etc` under the folder `root` show them.
+std::vector<rdma_port> survey_rdma_ports(const std::string& root);
+
+/// The ports of this host. `SYSFS_PATH`, which libibverbs obeys too, moves the root to its parent.
+std::vector<rdma_port> survey_rdma_ports();
+
+/// An `rdma.memlock` finding if this process may not pin `needed` bytes.
+std::optional<finding> check_locked_memory(std::size_t needed);
+
+}  // namespace parley::detail

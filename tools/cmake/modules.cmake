@@ -1,0 +1,43 @@
+set(parley_module_version PARLEY_MODULE_VERSION="${PROJECT_VERSION}")
+set_property(SOURCE ${PROJECT_SOURCE_DIR}/src/core/module.cpp
+             APPEND PROPERTY COMPILE_DEFINITIONS ${parley_module_version})
+
+# Builds SOURCES as the target TARGET, into the file FOLDER/NAME.so that `loadable_module` opens.
+function(parley_add_module target)
+  cmake_parse_arguments(arg "" "NAME;FOLDER" "SOURCES" ${ARGN})
+  add_library(${target} MODULE ${arg_SOURCES})
+  set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME ${arg_NAME}
+                        LIBRARY_OUTPUT_DIRECTORY ${arg_FOLDER})
+  target_compile_definitions(${target} PRIVATE ${parley_module_version})
+  target_compile_options(${target} PRIVATE -fno-semantic-interposition)
+  target_link_libraries(${target} PRIVATE parley parley_internals)
+endfunction()
+
+# For a component's own CMakeLists.txt. Declares the option PARLEY_WITH_<NAME>, which is on by
+# default if HEADER and LIBRARIES are found, and tells the front by PARLEY_MODULE_BUILT. If it is
+# on, builds module/*.cpp as the target parley_<name>, into lib/parley/<name>.so.
+function(parley_module name)
+  cmake_parse_arguments(arg "" "HEADER;PACKAGE" "LIBRARIES" ${ARGN})
+  list(GET arg_LIBRARIES 0 library)
+  find_path(${name}_INCLUDE_DIR ${arg_HEADER})
+  find_library(${library}_LIBRARY ${library})
+  set(found OFF)
+  if(${name}_INCLUDE_DIR AND ${library}_LIBRARY)
+    set(found ON)
+  endif()
+  string(TOUPPER PARLEY_WITH_${name} wanted)
+  option(${wanted} "Build the ${name} module (needs ${arg_PACKAGE})" ${found})
+
+  file(GLOB front CONFIGURE_DEPENDS *.cpp)
+  set_property(SOURCE ${front} TARGET_DIRECTORY parley
+               APPEND PROPERTY COMPILE_DEFINITIONS PARLEY_MODULE_BUILT=$<BOOL:${${wanted}}>)
+  if(NOT ${wanted})
+    return()
+  endif()
+
+  parley_require(${name} ${ARGN})
+  file(GLOB sources CONFIGURE_DEPENDS module/*.cpp)
+  parley_add_module(parley_${name} NAME ${name} FOLDER ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/parley
+                    SOURCES ${sources})
+  target_link_libraries(parley_${name} PRIVATE deps::${name})
+endfunction()
