@@ -15,6 +15,7 @@ enum class capability : unsigned {
   reaches_network = 1U << 2U,  ///< Ranks of other hosts.
   rdma = 1U << 3U,
   infiniband = 1U << 4U,
+  over_transports = 1U << 5U,  ///< It moves its data through the `transport` framework.
 };
 
 constexpr capability operator|(capability left, capability right) {

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <vector>
+
+#include "core/parameter.hpp"
+
+// The parameters of the control plane. They belong to no framework, so their names are complete.
+namespace parley::detail::runtime_parameters {
+
+inline const parameter<bool> explain{
+    .name = "explain",
+    .default_value = false,
+    .help =
+        "Print, as the job ends, what was selected, why, and the bytes that each path carried."};
+
+inline const parameter<std::string> require{
+    .name = "require",
+    .default_value = "none",
+    .help = "Fail at the start rather than send traffic between hosts over anything else.",
+    .choices = {"none", "rdma", "infiniband"}};
+
+inline const parameter<std::string> log_file{
+    .name = "log.file",
+    .default_value = {},
+    .help = "The file that diagnostics are appended to; empty for standard error."};
+
+inline const parameter<std::string> log_format{
+    .name = "log.format",
+    .default_value = "text",
+    .help = "How diagnostics are written: as text, or as one JSON object a line.",
+    .choices = {"text", "json"}};
+
+inline const parameter<duration> probe_timeout{
+    .name = "probe.timeout",
+    .default_value = std::chrono::seconds{10},
+    .help = "How long a component may take to say whether it can run; after that it has declined.",
+    .minimum = std::chrono::milliseconds{1},
+    .maximum = std::chrono::hours{24}};
+
+inline const parameter<bool> probe_thorough{
+    .name = "probe.thorough",
+    .default_value = false,
+    .help = "Also probe the components that the job does not need, as `parley explain` does."};
+
+inline const parameter<duration> start_timeout{
+    .name = "start.timeout",
+    .default_value = std::chrono::minutes{5},
+    .help = "How long a rank waits for the others at each step of the start.",
+    .minimum = std::chrono::milliseconds{1},
+    .maximum = std::chrono::hours{24}};
+
+inline std::vector<any_parameter> all() {
+  return {&explain,       &require,        &log_file,     &log_format,
+          &probe_timeout, &probe_thorough, &start_timeout};
+}
+
+}  // namespace parley::detail::runtime_parameters
