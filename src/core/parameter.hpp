@@ -37,7 +37,7 @@ struct parameter {
   std::string_view help;
   std::optional<T> minimum = {};
   std::optional<T> maximum = {};
-  std::vector<std::string_view> choices = {};  ///< For text: the allowed words, if they are few.
+  std::vector<std::string_view> choices = {};  ///< For text or a list: the allowed words, if few.
 };
 
 using any_parameter = std::variant<const parameter<bool>*, const parameter<std::int64_t>*,
