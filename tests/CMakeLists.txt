@@ -1,0 +1,86 @@
+find_package(Catch2 QUIET)
+if(NOT Catch2_FOUND)
+  message(FATAL_ERROR "Parley's tests need Catch2: install the package catch2 (`tools/dev build` "
+                      "does so on Debian), or configure with -DPARLEY_BUILD_TESTS=OFF.")
+endif()
+
+# Tests spend their time in the library, so optimising them would only slow the build.
+add_compile_options(-O0)
+
+set(isolate ${PROJECT_SOURCE_DIR}/tools/isolate)
+
+add_library(test_support STATIC support/catch.cpp support/hosts.cpp
+                                support/process.cpp support/scratch.cpp)
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(test_support PUBLIC parley_internals Catch2::Catch2 deps::json)
+set_source_files_properties(support/process.cpp PROPERTIES COMPILE_DEFINITIONS
+  "PARLEY_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";PARLEY_BINARY_DIR=\"${PROJECT_BINARY_DIR}\"")
+add_library(test_main OBJECT support/main.cpp)
+target_link_libraries(test_main PRIVATE test_support)
+
+# Everything that the tests start: the command, the examples and tests/programs.
+add_custom_target(test_programs)
+add_dependencies(test_programs parley_command)
+if(PARLEY_BUILD_EXAMPLES)
+  get_directory_property(examples DIRECTORY ../examples BUILDSYSTEM_TARGETS)
+  add_dependencies(test_programs ${examples})
+endif()
+file(GLOB sources CONFIGURE_DEPENDS programs/*.cpp)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  add_executable(program_${name} ${source})
+  set_target_properties(program_${name} PROPERTIES OUTPUT_NAME ${name}
+                        RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/programs)
+  target_link_libraries(program_${name} PRIVATE parley parley_internals)
+  add_dependencies(test_programs program_${name})
+endforeach()
+
+# Builds tests/KIND/*.cpp into KIND_tests. A folder without a main.cpp gets support's.
+function(parley_test_binary kind)
+  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${kind}/*.cpp)
+  if(NOT EXISTS ${PROJECT_SOURCE_DIR}/tests/${kind}/main.cpp)
+    list(APPEND sources $<TARGET_OBJECTS:test_main>)
+  endif()
+  add_executable(${kind}_tests ${sources})
+  target_link_libraries(${kind}_tests PRIVATE test_support parley)
+endfunction()
+
+# Adds the CTest test KIND/NAME, with the label KIND, which runs a command in isolation.
+function(parley_test kind name)
+  add_test(NAME ${kind}/${name} COMMAND ${isolate} ${ARGN})
+  set_tests_properties(${kind}/${name} PROPERTIES LABELS ${kind} SKIP_RETURN_CODE 77 TIMEOUT 300)
+endfunction()
+
+# Adds one CTest test for each file of KIND_tests that has test cases.
+function(parley_test_each_file kind)
+  file(GLOB sources ${kind}/*.cpp)
+  foreach(source IN LISTS sources)
+    file(STRINGS ${source} cases REGEX "TEST_CASE" LIMIT_COUNT 1)
+    cmake_path(GET source STEM name)
+    if(cases)
+      parley_test(${kind} ${name} $<TARGET_FILE:${kind}_tests> --filenames-as-tags "[#${name}]")
+    endif()
+  endforeach()
+endfunction()
+
+# Adds the CTest test job/NAME: job_tests on RANKS ranks, with the settings (NAME=VALUE) that
+# follow. What follows FILTER goes to Catch2.
+function(parley_job_test name ranks)
+  cmake_parse_arguments(arg "" "" "FILTER" ${ARGN})
+  list(TRANSFORM arg_UNPARSED_ARGUMENTS PREPEND "--set=" OUTPUT_VARIABLE settings)
+  parley_test(job ${name} $<TARGET_FILE:parley_command> run -n ${ranks} --tag-output ${settings}
+              $<TARGET_FILE:job_tests> ${arg_FILTER})
+endfunction()
+
+foreach(kind IN ITEMS unit job command cluster)
+  parley_test_binary(${kind})
+endforeach()
+foreach(kind IN ITEMS unit command cluster)
+  parley_test_each_file(${kind})
+endforeach()
+
+target_include_directories(unit_tests PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/actors)
+target_link_libraries(unit_tests PRIVATE deps::caf)
+add_dependencies(job_tests parley_command)
+add_dependencies(command_tests test_programs)
+add_dependencies(cluster_tests test_programs)

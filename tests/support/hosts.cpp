@@ -1,0 +1,66 @@
+#include "support/hosts.hpp"
+
+#include <fmt/core.h>
+
+#include "support/catch.hpp"
+
+namespace parley::test {
+namespace {
+
+/// A command that runs `setup` in new namespaces, prints `ready`, and waits for the end of input.
+command holder(const std::string& setup) {
+  return {"unshare", "--net", "--uts", "--mount", "sh", "-ec", setup + "; echo ready; exec cat"};
+}
+
+command switch_holder() {
+  command words = holder("ip link add switch type bridge; ip link set switch up");
+  const outcome trial = run(words);
+  if (trial.status != 0) skip("network namespaces cannot be made here: " + trial.err);
+  return words;
+}
+
+command enter(const process& holding, const command& words) {
+  return command{source("tests/support/on-host"), std::to_string(holding.id())} + words;
+}
+
+void configure(const process& holding, const std::string& script) {
+  const outcome result = run(enter(holding, {"sh", "-ec", script}));
+  if (result.status != 0) FAIL(script << ": " << result.err);
+}
+
+}  // namespace
+
+hosts::hosts(int count) : switch_(switch_holder(), {.keep_input_open = true}) {
+  switch_.wait_for_output("ready");
+  for (int host = 0; host < count; ++host) {
+    process& holding = hosts_.emplace_back(
+        holder(fmt::format("mount -t sysfs sysfs /sys; hostname host{}; ip link set lo up", host)),
+        process_options{.keep_input_open = true});
+    holding.wait_for_output("ready");
+    configure(switch_, fmt::format("ip link add port{0} type veth peer name eth0 netns {1};"
+                                   "ip link set port{0} master switch up",
+                                   host, holding.id()));
+    configure(holding, fmt::format("ip link set eth0 addrgenmode none;"
+                                   "ip address add 10.77.0.{}/24 dev eth0; ip link set eth0 up",
+                                   host + 1));
+    // The kernel notices a new carrier a little later, and until then the link carries nothing.
+    configure(holding, "until ip link show eth0 | grep -q 'state UP'; do sleep 0.01; done");
+    configure(switch_, fmt::format("until ip -details link show port{} | grep -q forwarding &&"
+                                   "ip link show switch | grep -q 'state UP'; do sleep 0.01; done",
+                                   host));
+  }
+}
+
+command hosts::place(const std::vector<int>& host_of, const command& words) const {
+  std::string holders;
+  for (const int host : host_of) {
+    holders += fmt::format("{},", hosts_.at(static_cast<std::size_t>(host)).id());
+  }
+  return command{source("tests/support/on-host"), holders} + words;
+}
+
+command hosts::on(int host, const command& words) const {
+  return enter(hosts_.at(static_cast<std::size_t>(host)), words);
+}
+
+}  // namespace parley::test

@@ -1,0 +1,185 @@
+// The command line of `parley`: it fills in a request, and calls the subcommand.
+#include <fmt/core.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <algorithm>
+#include <cstdio>
+#include <exception>
+#include <string>
+#include <vector>
+
+#include "commands.hpp"
+
+namespace parley::tool {
+namespace {
+
+constexpr int usage_status = 2;
+constexpr int most_ranks = 65536;
+constexpr double longest_grace_seconds = 86400;
+
+void add_settings(CLI::App& command, given_settings& given) {
+  const auto set = [&given](const std::string& text) {
+    const auto equals = text.find('=');
+    if (equals == std::string::npos) {
+      throw CLI::ValidationError("--set", fmt::format("'{}' is not NAME=VALUE", text));
+    }
+    given.assignments.emplace_back(text.substr(0, equals), text.substr(equals + 1));
+  };
+  const auto mca = [&given](const CLI::results_t& words) {
+    given.assignments.emplace_back(words.at(0), words.at(1));
+    return true;
+  };
+  // Both act as they are parsed, so that the later of two assignments wins.
+  command
+      .add_option_function<std::string>("--set", set, "Set a parameter; `parley info` lists all")
+      ->type_name("NAME=VALUE")
+      ->trigger_on_parse();
+  command.add_option("--mca", mca, "The same, as Open MPI spells it")
+      ->type_name("NAME VALUE")
+      ->type_size(2)
+      ->trigger_on_parse();
+  command.add_option("--config", given.config_file, "Read parameters from a TOML file")
+      ->type_name("FILE");
+}
+
+void add_ranks(CLI::App& command, int& ranks) {
+  command.add_option("-n,--np", ranks, "How many ranks to start")
+      ->type_name("N")
+      ->check(CLI::Range(1, most_ranks).description(""))
+      ->capture_default_str();
+}
+
+void add_json(CLI::App& command, bool& json) { command.add_flag("--json", json, "Print JSON"); }
+
+void add_as_rank(CLI::App& command, bool& as_rank) {
+  command.add_flag("--as-rank", as_rank)->group("");
+}
+
+CLI::App& add_run(CLI::App& app, run_request& request) {
+  CLI::App& command = *app.add_subcommand("run", "Start the ranks of a job on this host");
+  command.footer("After the options come the program and its arguments: parley run -n 4 ./ring");
+  add_ranks(command, request.ranks);
+  add_settings(command, request.settings);
+  command
+      .add_option_function<std::string>(
+          "--bind", [&request](const std::string& how) { request.bind = how == "cores"; },
+          "Give each rank an equal share of the cores, or do not bind")
+      ->transform(CLI::IsMember({"cores", "none"}, CLI::ignore_case).description(""))
+      ->type_name("cores|none");
+  command.add_flag("--tag-output", request.tag_output, "Begin each line of output with its rank");
+  command
+      .add_option_function<double>(
+          "--grace",
+          [&request](double seconds) {
+            if (!(seconds >= 0 && seconds <= longest_grace_seconds)) {
+              throw CLI::ValidationError(
+                  "--grace", fmt::format("{} is not from 0 to {}", seconds, longest_grace_seconds));
+            }
+            request.grace = std::chrono::duration<double>(seconds);
+          },
+          "How long ranks may take to end after SIGTERM or SIGINT")
+      ->type_name("SECONDS")
+      ->default_str(fmt::format("{}", request.grace.count()));
+  return command;
+}
+
+CLI::App& add_explain(CLI::App& app, explain_request& request) {
+  CLI::App& command = *app.add_subcommand("explain", "Show what a job would select, and why");
+  add_ranks(command, request.ranks);
+  add_settings(command, request.settings);
+  add_json(command, request.json);
+  add_as_rank(command, request.as_rank);
+  return command;
+}
+
+CLI::App& add_info(CLI::App& app, info_request& request) {
+  CLI::App& command = *app.add_subcommand("info", "List components, libraries and parameters");
+  add_settings(command, request.settings);
+  add_json(command, request.json);
+  return command;
+}
+
+CLI::App& add_bench(CLI::App& app, bench_request& request) {
+  CLI::App& command = *app.add_subcommand("bench", "Measure Parley on this machine");
+  command.add_option("NAME", request.name, "latency, rate, bandwidth, overlap, idle or limits")
+      ->required();
+  add_settings(command, request.settings);
+  add_json(command, request.json);
+  add_as_rank(command, request.as_rank);
+  return command;
+}
+
+/// Returns where the options of `command` end in `words`, which begin with its name. On the way it
+/// gives `-np` and `-mca`, as `mpirun` spells them, their second dash.
+std::size_t end_of_options(const CLI::App& command, std::vector<std::string>& words) {
+  std::size_t next = 1;
+  while (next < words.size() && words[next].starts_with('-') && words[next] != "--") {
+    std::string& word = words[next++];
+    if (word == "-np" || word == "-mca") word.insert(0, "-");
+    if (const CLI::Option* option = command.get_option_no_throw(word)) {
+      next += static_cast<std::size_t>(option->get_items_expected_min());
+    }
+  }
+  return std::min(next, words.size());
+}
+
+/// Moves the program and its arguments out of `words`, so that the parser cannot alter them.
+std::vector<std::string> take_program(std::vector<std::string>& words, std::size_t start) {
+  std::vector<std::string> program(words.begin() + static_cast<std::ptrdiff_t>(start), words.end());
+  words.resize(start);
+  if (!program.empty() && program.front() == "--") program.erase(program.begin());
+  return program;
+}
+
+int dispatch(std::vector<std::string> words) {
+  CLI::App app{"Runs, explains and measures jobs of the Parley communication runtime.", "parley"};
+  app.set_version_flag("--version", "parley " PARLEY_VERSION);
+  app.require_subcommand(0, 1);
+
+  run_request to_run;
+  explain_request to_explain;
+  info_request to_list;
+  bench_request to_measure;
+  const CLI::App& running = add_run(app, to_run);
+  const CLI::App& explaining = add_explain(app, to_explain);
+  const CLI::App& listing = add_info(app, to_list);
+  const CLI::App& measuring = add_bench(app, to_measure);
+
+  const std::string first = words.empty() ? "" : words.front();
+  if (running.check_name(first))
+    to_run.program = take_program(words, end_of_options(running, words));
+  if (explaining.check_name(first)) end_of_options(explaining, words);
+
+  try {
+    std::reverse(words.begin(), words.end());  // CLI11 takes them from the back.
+    app.parse(words);
+    if (running && to_run.program.empty()) throw CLI::RequiredError("a program to run");
+  } catch (const CLI::Success& asked) {
+    return app.exit(asked);
+  } catch (const CLI::ParseError& error) {
+    const std::string command = app.get_subcommands().empty() ? "parley" : "parley " + first;
+    fmt::print(stderr, "parley: error: {}\n  See `{} --help`.\n", error.what(), command);
+    return usage_status;
+  }
+
+  if (running) return run(to_run);
+  if (explaining) return explain(to_explain);
+  if (listing) return info(to_list);
+  if (measuring) return bench(to_measure);
+  fmt::print(stderr, "{}", app.help());
+  return usage_status;
+}
+
+}  // namespace
+}  // namespace parley::tool
+
+int main(int count, char** arguments) {
+  try {
+    return parley::tool::dispatch({arguments + 1, arguments + count});
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "parley: error: %s\n", error.what());
+    return 1;
+  }
+}
