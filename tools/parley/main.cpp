@@ -19,16 +19,12 @@ constexpr int usage_status = 2;
 constexpr int most_ranks = 65536;
 constexpr double longest_grace_seconds = 86400;
 
-void add_settings(CLI::App& command, given_settings& given) {
+void add_settings(CLI::App& command, detail::settings_sources& given) {
   const auto set = [&given](const std::string& text) {
-    const auto equals = text.find('=');
-    if (equals == std::string::npos) {
-      throw CLI::ValidationError("--set", fmt::format("'{}' is not NAME=VALUE", text));
-    }
-    given.assignments.emplace_back(text.substr(0, equals), text.substr(equals + 1));
+    given.command_line.push_back(detail::from_set_option(text));
   };
   const auto mca = [&given](const CLI::results_t& words) {
-    given.assignments.emplace_back(words.at(0), words.at(1));
+    given.command_line.push_back(detail::from_mca_option(words.at(0), words.at(1)));
     return true;
   };
   // Both act as they are parsed, so that the later of two assignments wins.
@@ -40,8 +36,7 @@ void add_settings(CLI::App& command, given_settings& given) {
       ->type_name("NAME VALUE")
       ->type_size(2)
       ->trigger_on_parse();
-  command.add_option("--config", given.config_file, "Read parameters from a TOML file")
-      ->type_name("FILE");
+  command.add_option("--config", given.file, "Read parameters from a TOML file")->type_name("FILE");
 }
 
 void add_ranks(CLI::App& command, int& ranks) {
@@ -178,8 +173,12 @@ int dispatch(std::vector<std::string> words) {
 int main(int count, char** arguments) {
   try {
     return parley::tool::dispatch({arguments + 1, arguments + count});
+  } catch (const parley::detail::failure& error) {
+    const auto& [code, reason, remedy] = error.cause;
+    std::fprintf(stderr, "parley: error: %s [%s]\n", reason.c_str(), code.c_str());
+    if (!remedy.empty()) std::fprintf(stderr, "  %s\n", remedy.c_str());
   } catch (const std::exception& error) {
     std::fprintf(stderr, "parley: error: %s\n", error.what());
-    return 1;
   }
+  return 1;
 }
