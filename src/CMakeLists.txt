@@ -5,4 +5,6 @@ parley_sources(messaging)
 parley_sources(transport)
 
 
+parley_component(transport verbs)
+
 parley_write_registry()

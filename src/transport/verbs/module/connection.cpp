@@ -1,0 +1,300 @@
+#include "transport/verbs/module/connection.hpp"
+
+#include <endian.h>
+
+#include <algorithm>
+#include <array>
+#include <system_error>
+
+namespace parley::detail::verbs {
+namespace {
+
+constexpr std::uint32_t send_slots = 128;
+constexpr std::uint8_t signal_interval = 16;
+
+// In the encodings of the InfiniBand specification.
+constexpr std::uint8_t acknowledgement_timeout = 18;  // 1.07 s
+constexpr std::uint8_t transmission_retries = 7;
+constexpr std::uint8_t not_ready_pause = 12;   // 0.64 ms, when the shared receive queue is empty
+constexpr std::uint8_t not_ready_retries = 7;  // without end: the peer may just be busy
+constexpr std::uint32_t sequence_number_mask = 0xffffff;
+
+ibv_sge unpinned(bytes_view bytes) {
+  return {.addr = std::bit_cast<std::uintptr_t>(bytes.data()),
+          .length = static_cast<std::uint32_t>(bytes.size())};
+}
+
+}  // namespace
+
+connection::connection(surroundings& shared, int peer, const port_address& agreed)
+    : link({.packet_limit = agreed.packet_limit}),
+      shared_(shared),
+      peer_(peer),
+      agreed_(agreed),
+      free_slots_(send_slots),
+      credits_(agreed.credits) {
+  const open_port& port = shared_.port;
+  try {
+    ibv_ah_attr route = port.route_to(agreed_);
+    greeting_route_ = port.own(ibv_create_ah(port.domain(), &route), "find a route");
+    pair_ = shared_.queues.make_queue_pair(send_slots, inline_limit_);
+    ibv_qp_attr values{.qp_state = IBV_QPS_INIT,
+                       .qp_access_flags = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE,
+                       .port_num = port.number()};
+    port.check(ibv_modify_qp(pair_.get(), &values,
+                             IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS),
+               "start a queue pair");
+  } catch (const failure& failed) {
+    fail(failed.cause);
+  }
+}
+
+// The handshake.
+
+void connection::greet() {
+  greeting_due_ = true;
+  advance();
+}
+
+bool connection::post_greeting() {
+  shared_queues& queues = shared_.queues;
+  if (!queues.has_send_buffer() || !queues.has_completion()) return false;
+  greeting_due_ = false;
+  const greeting message{.job_key = shared_.ranks.key,
+                         .source = shared_.ranks.rank,
+                         .destination = peer_,
+                         .queue_pair = queue_pair(),
+                         .reached = stage_};
+  const int error = queues.post_greeting(message, *greeting_route_, agreed_.greeter);
+  if (error != 0) fail(shared_.port.fault(error, "send a greeting"));
+  return error == 0;
+}
+
+void connection::on_greeting(const greeting& message) {
+  if (closed_) return;
+  try {
+    if (stage_ == stage::created) make_ready(message.queue_pair);
+  } catch (const failure& failed) {
+    fail(failed.cause);
+    return;
+  }
+  if (message.reached != stage::created) make_open();
+  if (message.reached != stage::open) greeting_due_ = true;
+  advance();
+}
+
+void connection::make_ready(std::uint32_t remote_queue_pair) {
+  // Starting at a number of this job's own keeps out stragglers from an earlier one.
+  const auto first_number = static_cast<std::uint32_t>(shared_.ranks.key[0]) & sequence_number_mask;
+  ibv_qp_attr values{.path_mtu = static_cast<ibv_mtu>(agreed_.mtu),
+                     .rq_psn = first_number,
+                     .sq_psn = first_number,
+                     .dest_qp_num = remote_queue_pair,
+                     .ah_attr = shared_.port.route_to(agreed_),
+                     .max_rd_atomic = agreed_.reads_in_flight,
+                     .max_dest_rd_atomic = agreed_.reads_in_flight,
+                     .min_rnr_timer = not_ready_pause,
+                     .timeout = acknowledgement_timeout,
+                     .retry_cnt = transmission_retries,
+                     .rnr_retry = not_ready_retries};
+  const auto enter = [&](ibv_qp_state state, int fields) {
+    values.qp_state = state;
+    shared_.port.check(ibv_modify_qp(pair_.get(), &values, IBV_QP_STATE | fields),
+                       "connect a queue pair");
+  };
+  enter(IBV_QPS_RTR, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+                         IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
+  enter(IBV_QPS_RTS, IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+                         IBV_QP_MAX_QP_RD_ATOMIC);
+  stage_ = stage::ready;
+}
+
+void connection::make_open() {
+  if (stage_ == stage::open) return;
+  stage_ = stage::open;
+  shared_.log.log(verbosity::connections, "connected to rank {} on {}, GID {}, {} bytes inline",
+                  peer_, shared_.port.about().name(), shared_.port.gid_index(), inline_limit_);
+}
+
+// Sending.
+
+bool connection::try_send(std::uint64_t header, bytes_view payload, bool /*more*/) {
+  if (credits_ == 0 || !has_slot()) return false;
+  work_id id{.peer = peer_, .what = work_id::kind::packet};
+  std::array<ibv_sge, 2> parts{unpinned(encode(header)), unpinned(payload)};
+  // Some devices take a part of length zero for one of 2 GiB.
+  std::size_t part_count = payload.empty() ? 1 : 2;
+  if (sizeof header + payload.size() > inline_limit_) {
+    if (!shared_.queues.has_send_buffer()) return false;
+    parts[0] = shared_.queues.stage_for_sending(id, encode(header), payload);
+    part_count = 1;
+  }
+  --credits_;
+  return post_packet({parts.data(), part_count}, id);
+}
+
+bool connection::has_slot() const noexcept {
+  return free_slots_ != 0 && stage_ == stage::open && !closed_ && shared_.queues.has_completion();
+}
+
+bool connection::post_packet(std::span<ibv_sge> parts, work_id id) {
+  const bool is_inline = id.buffer == work_id::no_buffer;
+  ibv_send_wr request{.sg_list = parts.data(),
+                      .num_sge = static_cast<int>(parts.size()),
+                      .opcode = IBV_WR_SEND_WITH_IMM,
+                      .send_flags = is_inline ? unsigned{IBV_SEND_INLINE} : 0U};
+  request.imm_data = htobe32(std::exchange(credits_owed_, 0));
+  // Buffers are shared, so one must not wait for a later send on a connection that may stay quiet.
+  return post(request, id, !is_inline);
+}
+
+bool connection::post(ibv_send_wr& request, work_id id, bool needs_completion) {
+  --free_slots_;
+  if (++unsignalled_ == signal_interval || needs_completion || shared_.winding_down) {
+    shared_.queues.reserve_completion();
+    id.slots = std::exchange(unsignalled_, 0);
+    request.send_flags |= IBV_SEND_SIGNALED;
+  }
+  request.wr_id = id.packed();
+  ibv_send_wr* refused = nullptr;
+  if (const int error = ibv_post_send(pair_.get(), &request, &refused); error != 0) [[unlikely]] {
+    shared_.queues.retire(id);
+    fail(shared_.port.fault(error, "post a send"));
+    return false;
+  }
+  return true;
+}
+
+void connection::advance() {
+  if (closed_ || post_what_is_due() || is_stalled_) return;
+  is_stalled_ = true;
+  shared_.stalled.push_back(this);
+}
+
+bool connection::post_what_is_due() {
+  if (greeting_due_ && !post_greeting()) return false;
+  // Only a completion proves that the last sends arrived, so the end needs one more.
+  if (credits_owed_ >= agreed_.credits / 2 || (shared_.winding_down && unsignalled_ != 0)) {
+    if (!has_slot() || !post_packet({}, {.peer = peer_, .what = work_id::kind::packet})) {
+      return false;
+    }
+  }
+  while (copies_posted_ < copies_.size()) {
+    if (!has_slot() || !post_piece(copies_[copies_posted_])) return false;
+  }
+  return true;
+}
+
+bool connection::is_idle() const noexcept {
+  return closed_ || (free_slots_ == send_slots && copies_.empty());
+}
+
+// RDMA.
+
+handle<ibv_mr> connection::pin_for_transfer(bytes_view memory, unsigned access) {
+  if (closed_ || memory.empty()) return nullptr;
+  handle<ibv_mr> region = shared_.port.pin(memory, access);
+  if (!region) {
+    shared_.log.log(verbosity::connections, "cannot pin {} bytes ({}), so they go in packets",
+                    memory.size(), std::generic_category().message(errno));
+  }
+  return region;
+}
+
+std::optional<remote_memory> connection::expose(bytes_view memory, bool writable) {
+  if (memory.size() < shared_.tuned.rdma_threshold) return std::nullopt;
+  handle<ibv_mr> region = pin_for_transfer(
+      memory, IBV_ACCESS_REMOTE_READ |
+                  (writable ? unsigned{IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE} : 0U));
+  if (!region) return std::nullopt;
+  const remote_memory exposed{.address = std::bit_cast<std::uintptr_t>(memory.data()),
+                              .key = region->rkey};
+  exposed_.emplace(exposed.key, std::move(region));
+  return exposed;
+}
+
+void connection::withdraw(remote_memory exposed) noexcept { exposed_.erase(exposed.key); }
+
+bool connection::read(writable_bytes to, remote_memory from, copy_observer& observer) {
+  return start_copy(to, from, IBV_WR_RDMA_READ, observer);
+}
+
+bool connection::write(bytes_view from, remote_memory to, copy_observer& observer) {
+  return start_copy(from, to, IBV_WR_RDMA_WRITE, observer);
+}
+
+bool connection::start_copy(bytes_view local, remote_memory remote, ibv_wr_opcode direction,
+                            copy_observer& observer) {
+  handle<ibv_mr> region = pin_for_transfer(
+      local, direction == IBV_WR_RDMA_READ ? unsigned{IBV_ACCESS_LOCAL_WRITE} : 0U);
+  if (!region) return false;
+  copies_.push_back({std::move(region), remote, direction, &observer});
+  advance();
+  return !closed_;
+}
+
+bool connection::post_piece(copy& next) {
+  const std::size_t offset = next.posted;
+  const auto size = std::min<std::size_t>(next.local->length - offset, agreed_.largest_message);
+  next.posted += size;
+  const bool is_last = next.posted == next.local->length;
+  if (is_last) ++copies_posted_;
+
+  ibv_sge part{.addr = std::bit_cast<std::uintptr_t>(next.local->addr) + offset,
+               .length = static_cast<std::uint32_t>(size),
+               .lkey = next.local->lkey};
+  ibv_send_wr request{.sg_list = &part, .num_sge = 1, .opcode = next.direction};
+  request.wr.rdma = {.remote_addr = next.remote.address + offset,
+                     .rkey = static_cast<std::uint32_t>(next.remote.key)};
+  const auto what = is_last ? work_id::kind::last_piece : work_id::kind::piece;
+  return post(request, {.peer = peer_, .what = what}, is_last);
+}
+
+// Completions.
+
+void connection::on_received(const ibv_wc& done, packet_sink& sink) {
+  if (closed_) return;
+  make_open();  // the packet may have overtaken the greeting that says so
+  const bytes_view bytes = shared_.queues.received(done);
+  const std::uint32_t returned = be32toh(done.imm_data);
+  const auto header = decode<std::uint64_t>(bytes.first(std::min(bytes.size(), sizeof(uint64_t))));
+  if ((done.wc_flags & IBV_WC_WITH_IMM) == 0 || returned > agreed_.credits - credits_ ||
+      (!header && !bytes.empty())) [[unlikely]] {
+    fail({.code = "verbs.bad_packet",
+          .reason = "it sent a packet that breaks the protocol",
+          .remedy = "run the same build of Parley on all ranks"});
+    return;
+  }
+  credits_ += returned;
+  if (!header) return;
+  ++credits_owed_;
+  sink.on_packet(peer_, *header, bytes.subspan(sizeof *header));
+  advance();
+}
+
+void connection::on_sent(work_id id) {
+  free_slots_ += id.slots;
+  if (id.what != work_id::kind::last_piece || closed_) return;
+  copy_observer& observer = *copies_.front().observer;
+  copies_.pop_front();
+  --copies_posted_;
+  observer.on_copied(true);
+}
+
+void connection::fail(const finding& cause) {
+  if (closed_) return;
+  close();
+  shared_.log.lost(peer_, cause);
+}
+
+void connection::close() noexcept {
+  if (std::exchange(closed_, true) || !pair_) return;
+  // Unlike destroying the queue pair, this completes its requests, which returns their buffers.
+  ibv_qp_attr values{.qp_state = IBV_QPS_ERR};
+  ibv_modify_qp(pair_.get(), &values, IBV_QP_STATE);
+  copies_.clear();
+  copies_posted_ = 0;
+  exposed_.clear();
+}
+
+}  // namespace parley::detail::verbs

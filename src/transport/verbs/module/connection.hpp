@@ -1,0 +1,110 @@
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+#include <vector>
+
+#include "transport/verbs/module/shared_queues.hpp"
+
+namespace parley::detail::verbs {
+
+class connection;
+
+/// What the transport lends to its connections.
+struct surroundings {
+  const job& ranks;
+  reporter log;
+  tuning tuned;
+  open_port port;
+  shared_queues queues{port, tuned, ranks};
+  /// Connections with something to post that found no room. Each completion may make some.
+  std::vector<connection*> stalled = {};
+  bool winding_down = false;
+};
+
+/// A reliable queue pair to one peer. Once it has failed or is closed, it does nothing.
+class connection final : public link {
+ public:
+  /// `agreed` is the peer's address, with limits that both ends can keep.
+  connection(surroundings& shared, int peer, const port_address& agreed);
+
+  bool try_send(std::uint64_t header, bytes_view payload, bool more) override;
+  std::optional<remote_memory> expose(bytes_view memory, bool writable) override;
+  void withdraw(remote_memory exposed) noexcept override;
+  bool read(writable_bytes to, remote_memory from, copy_observer& observer) override;
+  bool write(bytes_view from, remote_memory to, copy_observer& observer) override;
+  void close() noexcept override;
+
+  // The handshake; see `greeting`.
+
+  void greet();
+  void on_greeting(const greeting& message);
+  [[nodiscard]] bool is_connecting() const noexcept { return !closed_ && stage_ != stage::open; }
+
+  // Completions.
+
+  void on_received(const ibv_wc& done, packet_sink& sink);
+  void on_sent(work_id id);
+  void fail(const finding& cause);
+
+  /// Posts what is due: a greeting, pieces of copies, credits.
+  void advance();
+
+  /// The same, for a connection that was taken off the list of stalled ones.
+  void resume() {
+    is_stalled_ = false;
+    advance();
+  }
+
+  /// Whether the peer has acknowledged all that was sent.
+  [[nodiscard]] bool is_idle() const noexcept;
+
+  /// Zero if it could not be made.
+  [[nodiscard]] std::uint32_t queue_pair() const noexcept { return pair_ ? pair_->qp_num : 0; }
+  [[nodiscard]] int peer() const noexcept { return peer_; }
+
+ private:
+  /// An RDMA read or write. The local memory is pinned only as long as it lasts, so no
+  /// registration can outlive its mapping.
+  struct copy {
+    handle<ibv_mr> local;
+    remote_memory remote;
+    ibv_wr_opcode direction;
+    copy_observer* observer;
+    std::size_t posted = 0;
+  };
+
+  void make_ready(std::uint32_t remote_queue_pair);
+  void make_open();
+  bool post_what_is_due();
+  bool post_greeting();
+  [[nodiscard]] bool has_slot() const noexcept;
+  bool post(ibv_send_wr& request, work_id id, bool needs_completion);
+  bool post_packet(std::span<ibv_sge> parts, work_id id);
+  bool post_piece(copy& next);
+  bool start_copy(bytes_view local, remote_memory remote, ibv_wr_opcode direction,
+                  copy_observer& observer);
+  handle<ibv_mr> pin_for_transfer(bytes_view memory, unsigned access);
+
+  surroundings& shared_;
+  int peer_;
+  port_address agreed_;
+  stage stage_ = stage::created;
+  bool closed_ = false;
+  bool greeting_due_ = false;
+  bool is_stalled_ = false;
+
+  std::uint32_t inline_limit_ = 0;
+  std::uint32_t free_slots_;
+  std::uint8_t unsignalled_ = 0;  // requests since the last that asked for a completion
+  std::uint32_t credits_;
+  std::uint32_t credits_owed_ = 0;
+
+  std::deque<copy> copies_;  // they complete in this order
+  std::size_t copies_posted_ = 0;
+  std::unordered_map<std::uint64_t, handle<ibv_mr>> exposed_;  // by key
+  handle<ibv_ah> greeting_route_;
+  handle<ibv_qp> pair_;
+};
+
+}  // namespace parley::detail::verbs

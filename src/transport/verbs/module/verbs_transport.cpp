@@ -1,0 +1,312 @@
+// The module's entry, and the transport: it hands completions and events to the connections.
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <sys/timerfd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+
+#include "core/lane.hpp"
+#include "core/module.hpp"
+#include "transport/verbs/module/connection.hpp"
+
+namespace parley::detail::verbs {
+namespace {
+
+constexpr duration handshake_tick = std::chrono::milliseconds{20};
+constexpr std::uint64_t longest_greeting_pause = 64;  // ticks
+
+class verbs_transport final : public transport, private event_source {
+ public:
+  verbs_transport(const rdma_port& port, const tuning& tuned, const activation& given)
+      : lane_(given.home),
+        shared_{given.ranks, given.log, tuned, open_port{port, tuned.gid_index}},
+        own_(shared_.port.address()),
+        timer_(checked(::timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC), "timerfd")) {
+    own_.greeter = shared_.queues.greeter();
+    own_.packet_limit = static_cast<std::uint32_t>(tuned.packet_limit);
+    own_.credits = tuned.credits;
+    for (const int number : {shared_.queues.channel()->fd, shared_.port.context()->async_fd}) {
+      checked(::fcntl(number, F_SETFL, O_NONBLOCK), "fcntl");
+    }
+  }
+
+  [[nodiscard]] std::string address() const override {
+    const auto text = std::bit_cast<std::array<char, sizeof own_>>(own_);
+    return {text.begin(), text.end()};
+  }
+
+  void start(const address_book& addresses) override {
+    for (int rank = 0; rank < shared_.ranks.size; ++rank) {
+      const std::string text = addresses(rank);
+      peers_.push_back({decode<port_address>(std::as_bytes(std::span{text})), nullptr});
+    }
+    lane_.add(*this);
+    for (watcher& each : watchers_) lane_.descriptors().watch(each.number, each);
+  }
+
+  link& connect(int peer) override {
+    connection* const made = connection_to(peer);
+    if (made == nullptr) {
+      throw failure({"verbs.no_address", fmt::format("rank {} has no verbs address", peer)});
+    }
+    if (made->is_connecting()) {
+      if (calls_.empty()) set_timer(handshake_tick);
+      calls_.push_back({made});
+      made->greet();
+    }
+    return *made;
+  }
+
+  [[nodiscard]] path path_to(int /*peer*/) const override {
+    const rdma_port& port = shared_.port.about();
+    return {.transport = "verbs",
+            .device = port.name(),
+            .link = port.link,
+            .gigabits_per_second = port.gigabits_per_second};
+  }
+
+  void wind_down() override {
+    shared_.winding_down = true;
+    for (const auto& [number, each] : by_queue_pair_) each->advance();
+  }
+
+  [[nodiscard]] bool is_idle() const override {
+    return std::all_of(by_queue_pair_.begin(), by_queue_pair_.end(),
+                       [](const auto& entry) { return entry.second->is_idle(); });
+  }
+
+  void stop() override {
+    for (const watcher& each : watchers_) lane_.descriptors().forget(each.number);
+    lane_.remove(*this);
+    for (const auto& [number, each] : by_queue_pair_) each->close();
+  }
+
+ private:
+  struct peer_entry {
+    std::optional<port_address> address;
+    std::unique_ptr<connection> way;
+  };
+
+  /// A handshake that this rank waits for. Time counts only while this rank looks for the answer.
+  struct call {
+    connection* callee;
+    std::uint64_t ticks = 0;
+  };
+
+  struct watcher final : descriptor_handler {
+    watcher(verbs_transport& owner, int watched, void (verbs_transport::*handler)())
+        : self(owner), number(watched), handle_event(handler) {}
+    void on_ready(std::uint32_t /*epoll_events*/) override { (self.*handle_event)(); }
+
+    verbs_transport& self;
+    int number;
+    void (verbs_transport::*handle_event)();
+  };
+
+  /// Makes it if need be. Null if `rank` is not one that this transport reaches.
+  connection* connection_to(int rank) {
+    if (rank < 0 || rank >= shared_.ranks.size) return nullptr;
+    peer_entry& peer = peers_[static_cast<std::size_t>(rank)];
+    if (peer.way || !peer.address) return peer.way.get();
+
+    port_address agreed = *peer.address;
+    agreed.largest_message = std::min(agreed.largest_message, own_.largest_message);
+    agreed.packet_limit = std::min(agreed.packet_limit, own_.packet_limit);
+    agreed.credits = std::min(agreed.credits, own_.credits);
+    agreed.mtu = std::min(agreed.mtu, own_.mtu);
+    agreed.reads_in_flight = std::min(agreed.reads_in_flight, own_.reads_in_flight);
+    peer.way = std::make_unique<connection>(shared_, rank, agreed);
+    by_queue_pair_.emplace(peer.way->queue_pair(), peer.way.get());
+    return peer.way.get();
+  }
+
+  [[nodiscard]] connection* owner_of(std::uint32_t queue_pair) const {
+    const auto found = by_queue_pair_.find(queue_pair);
+    return found == by_queue_pair_.end() ? nullptr : found->second;
+  }
+
+  int poll() override {
+    std::array<ibv_wc, 16> batch;  // NOLINT(cppcoreguidelines-pro-type-member-init): hot
+    const int count = ibv_poll_cq(shared_.queues.completions(), batch.size(), batch.data());
+    if (count == 0) return 0;
+    if (count < 0) {
+      fail_all(shared_.port.fault(EIO, "poll the completion queue"));
+      return 0;
+    }
+    for (const ibv_wc& done : std::span{batch.data(), static_cast<std::size_t>(count)}) {
+      on_completion(done);
+    }
+    for (connection* stalled : std::exchange(shared_.stalled, {})) stalled->resume();
+    return count;
+  }
+
+  void on_completion(const ibv_wc& done) {
+    const auto id = std::bit_cast<work_id>(done.wr_id);
+    if (id.what == work_id::kind::receive) {
+      on_arrival(done);
+      if (const int error = shared_.queues.post_receive(id.buffer); error != 0) {
+        fail_all(shared_.port.fault(error, "post a receive"));
+      }
+      return;
+    }
+    shared_.queues.retire(id);
+    connection& sender = *peers_[static_cast<std::size_t>(id.peer)].way;
+    if (done.status != IBV_WC_SUCCESS) {
+      sender.fail(broken(ibv_wc_status_str(done.status)));
+    } else if (id.what != work_id::kind::greeting) {
+      sender.on_sent(id);
+    }
+  }
+
+  void on_arrival(const ibv_wc& done) {
+    const bool succeeded = done.status == IBV_WC_SUCCESS;
+    if (done.qp_num == shared_.queues.greeter()) {
+      if (succeeded) on_datagram(shared_.queues.received(done));
+    } else if (connection* const receiver = owner_of(done.qp_num)) {
+      if (!succeeded) receiver->fail(broken(ibv_wc_status_str(done.status)));
+      receiver->on_received(done, sink());
+    }
+  }
+
+  // Anyone on the fabric can send a datagram, so one that is not from this job is just dropped.
+  void on_datagram(bytes_view bytes) {
+    const auto message = decode<greeting>(bytes);
+    if (!message || message->job_key != shared_.ranks.key ||
+        message->destination != shared_.ranks.rank) {
+      return;
+    }
+    if (connection* const greeted = connection_to(message->source)) greeted->on_greeting(*message);
+  }
+
+  duration arm() override {
+    if (armed_) return no_limit;
+    armed_ = ibv_req_notify_cq(shared_.queues.completions(), 0) == 0;
+    return armed_ ? no_limit : handshake_tick;
+  }
+
+  // A notification comes once for each arming. The lane polls next.
+  void on_notification() {
+    ibv_cq* queue = nullptr;
+    void* unused = nullptr;
+    if (ibv_get_cq_event(shared_.queues.channel(), &queue, &unused) != 0) return;
+    ibv_ack_cq_events(queue, 1);
+    armed_ = false;
+  }
+
+  void on_device_event() {
+    ibv_async_event event{};
+    if (ibv_get_async_event(shared_.port.context(), &event) != 0) return;
+    const char* const text = ibv_event_type_str(event.event_type);
+    shared_.log.log(verbosity::connections, "{}: {}", shared_.port.about().device, text);
+    switch (event.event_type) {
+      case IBV_EVENT_QP_FATAL:
+      case IBV_EVENT_QP_REQ_ERR:
+      case IBV_EVENT_QP_ACCESS_ERR:
+        if (connection* const hit = owner_of(event.element.qp->qp_num)) hit->fail(broken(text));
+        break;
+      case IBV_EVENT_DEVICE_FATAL:
+      case IBV_EVENT_CQ_ERR:
+      case IBV_EVENT_SRQ_ERR: fail_all(broken(text)); break;
+      case IBV_EVENT_PORT_ERR:
+        // Connections survive a short outage, and fail by themselves in a long one.
+        if (event.element.port_num != shared_.port.number()) break;
+        shared_.log.report({.code = "verbs.port_down",
+                            .reason = fmt::format("{} went down", shared_.port.about().name()),
+                            .remedy = "check its cable and its switch"});
+        break;
+      default: break;
+    }
+    ibv_ack_async_event(&event);
+  }
+
+  void on_tick() {
+    std::uint64_t expirations = 0;
+    if (::read(timer_.get(), &expirations, sizeof expirations) < 0) return;
+    for (call& each : calls_) {
+      if (!each.callee->is_connecting()) continue;
+      ++each.ticks;
+      if (handshake_tick * each.ticks >= shared_.tuned.connect_timeout) {
+        each.callee->fail(unanswered());
+      } else if (std::has_single_bit(each.ticks) || each.ticks % longest_greeting_pause == 0) {
+        each.callee->greet();
+      }
+    }
+    std::erase_if(calls_, [](const call& each) { return !each.callee->is_connecting(); });
+    if (calls_.empty()) set_timer({});
+  }
+
+  void set_timer(duration period) {
+    const timespec interval{.tv_nsec = period.count()};
+    const itimerspec setting{.it_interval = interval, .it_value = interval};
+    ::timerfd_settime(timer_.get(), 0, &setting, nullptr);
+  }
+
+  void fail_all(const finding& cause) {
+    for (const auto& [number, each] : by_queue_pair_) each->fail(cause);
+  }
+
+  [[nodiscard]] finding broken(std::string_view symptom) const {
+    return {.code = "verbs.connection_lost",
+            .reason =
+                fmt::format("the connection on {} broke: {}", shared_.port.about().name(), symptom),
+            .remedy = "check that the rank still runs, and the fabric with ibv_rc_pingpong"};
+  }
+
+  [[nodiscard]] finding unanswered() const {
+    return {
+        .code = "verbs.no_answer",
+        .reason = fmt::format("it did not answer on {} (GID {}) within {:g} s",
+                              shared_.port.about().name(), shared_.port.gid_index(),
+                              std::chrono::duration<double>{shared_.tuned.connect_timeout}.count()),
+        .remedy =
+            "check with ibv_ud_pingpong that the ports reach each other; for a rank that "
+            "is only slow to make progress, raise transport.verbs.connect_timeout"};
+  }
+
+  lane& lane_;
+  surroundings shared_;
+  port_address own_;
+  descriptor timer_;
+  bool armed_ = false;
+  std::vector<peer_entry> peers_;  // by rank
+  std::unordered_map<std::uint32_t, connection*> by_queue_pair_;
+  std::vector<call> calls_;
+  std::array<watcher, 3> watchers_{{
+      {*this, shared_.queues.channel()->fd, &verbs_transport::on_notification},
+      {*this, shared_.port.context()->async_fd, &verbs_transport::on_device_event},
+      {*this, timer_.get(), &verbs_transport::on_tick},
+  }};
+};
+
+void try_port(const rdma_port& port, const tuning& tuned) {
+  const open_port opened{port, tuned.gid_index};
+}
+
+std::unique_ptr<transport> activate(const rdma_port& port, const tuning& tuned,
+                                    const activation& given) {
+  return std::make_unique<verbs_transport>(port, tuned, given);
+}
+
+// No call tells the version, but the file's name ends in it: libibverbs.so.1.14.44.0.
+std::string library_version() {
+  Dl_info library{};
+  std::array<char, PATH_MAX> path{};
+  if (::dladdr(ibv_wc_status_str(IBV_WC_SUCCESS), &library) == 0 ||
+      ::realpath(library.dli_fname, path.data()) == nullptr) {
+    return "unknown";
+  }
+  const std::string name = path.data();
+  const std::string_view mark = ".so.";
+  const std::size_t found = name.rfind(mark);
+  return found == std::string::npos ? "unknown" : name.substr(found + mark.size());
+}
+
+constexpr entry functions{.try_port = try_port, .activate = activate};
+
+}  // namespace
+
+extern "C" const module_exports parley_module{PARLEY_MODULE_VERSION, &functions, library_version};
+
+}  // namespace parley::detail::verbs

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+// What verbs ranks tell each other.
+//
+// On a connection, a packet is a send of its 8-byte header and its payload, and the immediate data
+// is the number of credits returned. A send of no bytes only returns credits, and needs none.
+namespace parley::detail::verbs {
+
+/// What a rank publishes at start. A connection keeps to the lower of the two ranks' limits.
+struct port_address {
+  std::array<std::uint8_t, 16> gid;
+  std::uint32_t greeter;  ///< The number of the datagram queue pair that takes greetings.
+  std::uint32_t largest_message;
+  std::uint32_t packet_limit;
+  std::uint32_t credits;
+  std::uint16_t lid;
+  std::uint8_t mtu;  ///< An `ibv_mtu`.
+  std::uint8_t reads_in_flight;
+};
+
+/// How far one end of a connection has come.
+enum class stage : std::uint32_t {
+  created,  ///< It has a queue pair.
+  ready,    ///< It knows the peer's queue pair, and can receive.
+  open,     ///< It knows that the peer is ready, and so may send.
+};
+
+/// The one message of the handshake. It is a datagram, and may be lost or repeated: an end that
+/// wants to send repeats it until it is open, and every greeting from an end that is not open gets
+/// an answer. The ends have no roles, so it does not matter if both begin at once.
+struct greeting {
+  std::array<std::uint64_t, 2> job_key;
+  std::int32_t source;
+  std::int32_t destination;
+  std::uint32_t queue_pair;
+  stage reached;
+};
+
+}  // namespace parley::detail::verbs
