@@ -10,7 +10,7 @@ add_compile_options(-O0)
 set(isolate ${PROJECT_SOURCE_DIR}/tools/isolate)
 
 add_library(test_support STATIC support/catch.cpp support/hosts.cpp
-                                support/process.cpp support/scratch.cpp)
+                                support/process.cpp support/rdma.cpp support/scratch.cpp)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(test_support PUBLIC parley_internals Catch2::Catch2 deps::json)
 set_source_files_properties(support/process.cpp PROPERTIES COMPILE_DEFINITIONS
@@ -84,3 +84,5 @@ target_link_libraries(unit_tests PRIVATE deps::caf)
 add_dependencies(job_tests parley_command)
 add_dependencies(command_tests test_programs)
 add_dependencies(cluster_tests test_programs)
+
+add_subdirectory(rdma)

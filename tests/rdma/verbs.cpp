@@ -1,0 +1,233 @@
+// transport/verbs on a real device.
+#include <fmt/core.h>
+
+#include <fstream>
+
+#include "support/catch.hpp"
+#include "support/rdma.hpp"
+
+namespace parley::test {
+namespace {
+
+constexpr std::size_t mebibyte = 1 << 20;
+constexpr std::size_t largest_mtu = 4096;
+
+command transfer(const std::string& mode, std::size_t bytes) {
+  return {program("transfer"), mode, std::to_string(bytes)};
+}
+
+/// Runs a job whose TCP, if it comes to that, stays on loopback.
+outcome run_job(int ranks, const command& arguments, const environment& variables = {}) {
+  need_verbs_module();
+  const command settings{"--set=transport.tcp.interfaces=lo",
+                         "--set=transport.verbs.devices=" + real_port().device};
+  return run(parley_run(ranks, settings + arguments),
+             {.environment = variables, .deadline = std::chrono::minutes{5}});
+}
+
+outcome over_verbs(int ranks, const command& arguments, const environment& variables = {}) {
+  const command settings{"--set=transport=verbs", "--set=transport.verbs.allow_ib=true"};
+  return run_job(ranks, settings + arguments, variables);
+}
+
+void check_clean(const outcome& result) {
+  CAPTURE(result);
+  CHECK(result.status == 0);
+  CHECK(result.out == "ok\n");
+  CHECK(result.err.empty());
+}
+
+void check_fails_with(const outcome& result, const std::string& text) {
+  CAPTURE(result);
+  CHECK(result.status != 0);
+  CHECK(result.out.empty());
+  CHECK(contains(result.err, text));
+}
+
+/// What the device has carried since this was made.
+class traffic {
+ public:
+  [[nodiscard]] std::uint64_t frames() const { return device_counter("rcvd_pkts") - frames_; }
+  /// Reads and writes are not among these.
+  [[nodiscard]] std::uint64_t sends() const { return device_counter("rdma_sends") - sends_; }
+
+ private:
+  std::uint64_t frames_ = device_counter("rcvd_pkts");
+  std::uint64_t sends_ = device_counter("rdma_sends");
+};
+
+}  // namespace
+
+TEST_CASE("verbs passes the conformance suite", "[verbs][conformance]") {
+  const int ranks = GENERATE(2, 3);
+  const outcome result =
+      over_verbs(ranks, {"--tag-output", built("bin/job_tests")}, {{"PARLEY_TEST_SMALL", "1"}});
+  CAPTURE(ranks, result);
+  CHECK(result.status == 0);
+  CHECK(result.err.empty());
+}
+
+TEST_CASE("a large message crosses the device by RDMA, while its receiver does not wait",
+          "[verbs]") {
+  const traffic carried;
+  check_clean(over_verbs(2, transfer("ignored", mebibyte)));
+  CHECK(carried.frames() >= mebibyte / largest_mtu);
+  CHECK(carried.sends() < 64);
+}
+
+TEST_CASE("memory that is mapped anew at the same address sends and receives its new contents",
+          "[verbs]") {
+  const traffic carried;
+  check_clean(over_verbs(2, transfer("remap", mebibyte / 2)));
+  CHECK(carried.sends() < 64);
+}
+
+TEST_CASE("a message over the device's largest is split", "[verbs]") {
+  const traffic carried;
+  SECTION("at Soft-RoCE's 8 MiB") {
+    if (detail::check_locked_memory(16 * mebibyte)) skip("the locked-memory limit is too low");
+    check_clean(over_verbs(2, transfer("one", 8 * mebibyte + 4104)));
+  }
+  SECTION("into many pieces") {
+    check_clean(
+        over_verbs(2, transfer("one", mebibyte + 8), scripted_libibverbs("small_messages")));
+  }
+  CHECK(carried.sends() < 64);
+}
+
+TEST_CASE("verbs fits the default locked-memory limit, and what cannot be pinned goes in packets",
+          "[verbs]") {
+  const traffic carried;
+  const command limited{"prlimit", "--memlock=8388608"};
+  check_clean(run_job(2, command{"--set=messaging=native", "--set=transport.verbs.allow_ib=true"} +
+                             limited + as_separate_hosts(transfer("one", 6 * mebibyte))));
+  CHECK(carried.sends() >= 6 * mebibyte / 8192);
+}
+
+TEST_CASE("buffers that do not fit the locked-memory limit give an error with the remedy",
+          "[verbs]") {
+  const command limited{"--set=transport.verbs.receive_buffers=4096", "prlimit",
+                        "--memlock=8388608"};
+  check_fails_with(over_verbs(2, limited + as_separate_hosts(transfer("one", 8))), "ulimit -l");
+}
+
+TEST_CASE("a flood loses nothing when credits or the shared receive queue run out", "[verbs]") {
+  const std::string scarce = GENERATE("credits=2", "receive_buffers=4");
+  CAPTURE(scarce);
+  const std::size_t bytes = scarce == "credits=2" ? 8 : 2048;
+  check_clean(over_verbs(3, command{"--set=progress=manual", "--set=transport.verbs." + scarce} +
+                                transfer("flood", bytes)));
+}
+
+TEST_CASE("ranks with different buffer sizes and credits agree on the lower", "[verbs]") {
+  const command differing{"sh", "-c", R"(
+    export PARLEY_TRANSPORT_VERBS_PACKET_LIMIT=$((4096 << 2 * PMI_RANK))
+    export PARLEY_TRANSPORT_VERBS_CREDITS=$((2 + 100 * PMI_RANK))
+    exec "$@")",
+                          "sh"};
+  check_clean(over_verbs(2, differing + transfer("all", 16000)));
+}
+
+TEST_CASE("a device that cannot send inline still carries small messages", "[verbs]") {
+  check_clean(over_verbs(2, transfer("flood", 8), scripted_libibverbs("no_inline")));
+}
+
+TEST_CASE("ranks that all connect at once succeed although greetings are lost", "[verbs]") {
+  check_clean(over_verbs(3, transfer("all", 8), scripted_libibverbs("lose_greetings")));
+}
+
+TEST_CASE("greetings with another job's key get no answer, and the wait ends in an error",
+          "[verbs]") {
+  const command impatient{"--set=transport.verbs.connect_timeout=200ms"};
+  check_fails_with(
+      over_verbs(2, impatient + transfer("one", 8), scripted_libibverbs("foreign_key")),
+      "verbs.no_answer");
+}
+
+TEST_CASE("a failed completion or a fatal event of the device ends the job with the cause",
+          "[verbs]") {
+  check_fails_with(over_verbs(2, transfer("one", mebibyte), scripted_libibverbs("bad_remote_key")),
+                   "verbs.connection_lost");
+  check_fails_with(over_verbs(2, transfer("one", 8), scripted_libibverbs("device_dies")),
+                   "local catastrophic error");
+}
+
+TEST_CASE("a port that goes down for a moment gives one warning for the job", "[verbs]") {
+  const outcome result = over_verbs(2, transfer("flood", 8), scripted_libibverbs("port_flaps"));
+  CAPTURE(result);
+  CHECK(result.status == 0);
+  CHECK(occurrences(result.err, "verbs.port_down") == 1);
+}
+
+TEST_CASE("the GID is RoCE v2 with an IPv4 address, unless the user chooses", "[verbs]") {
+  const detail::rdma_port port = real_port();
+  const auto gid = [&](int index) {
+    std::string text;
+    std::ifstream{fmt::format("/sys/class/infiniband/{}/ports/{}/gids/{}", port.device, port.number,
+                              index)} >>
+        text;
+    return text;
+  };
+  if (!contains(gid(1), ":ffff:") || contains(gid(3), ":ffff:")) {
+    skip("the port's GID table is not that of Soft-RoCE with one address");
+  }
+  const auto with_index = [](const std::string& index) {
+    return over_verbs(
+        2, command{"--set=transport.verbs.verbose=40", "--set=transport.verbs.gid_index=" + index} +
+               transfer("one", 8));
+  };
+  CHECK(occurrences(with_index("-1").err, "GID 1,") == 2);
+  CHECK(occurrences(with_index("0").err, "GID 0,") == 2);
+  check_fails_with(with_index("99"), "no GID at index 99");
+}
+
+TEST_CASE("between hosts native takes verbs by itself, meets require=rdma, and says so",
+          "[verbs]") {
+  const detail::rdma_port port = real_port();
+  const traffic carried;
+  const outcome result =
+      run_job(2, command{"--set=messaging=native", "--set=require=rdma", "--set=explain=true",
+                         "--set=transport.verbs.allow_ib=true"} +
+                     as_separate_hosts(transfer("all", mebibyte)));
+  CAPTURE(result);
+  CHECK(result.status == 0);
+  CHECK(contains(result.out + result.err, fmt::format("verbs on {}, {}", port.name(), port.link)));
+  CHECK(carried.frames() >= 2 * mebibyte / largest_mtu);
+}
+
+TEST_CASE("a RoCE port does not meet require=infiniband", "[verbs]") {
+  if (real_port().is_infiniband()) skip("the port is InfiniBand");
+  check_fails_with(run_job(2, command{"--set=messaging=native", "--set=require=infiniband"} +
+                                  as_separate_hosts(transfer("one", 8))),
+                   "require=infiniband");
+}
+
+TEST_CASE("with allow_ib, ob1 takes verbs on an InfiniBand port and gives no warning", "[verbs]") {
+  const detail::rdma_port port = real_port();
+  const made_up_host host;
+  host.add({.device = port.device, .number = port.number, .link_layer = "InfiniBand"});
+  REQUIRE(run({"chmod", "-R", "a+rwX", host.path()}).status == 0);
+
+  const traffic carried;
+  check_clean(run_job(2,
+                      command{"--mca", "pml", "ob1", "--mca", "btl_openib_allow_ib", "1",
+                              "--set=require=infiniband"} +
+                          as_separate_hosts(transfer("all", mebibyte)),
+                      host.variables("infiniband")));
+  CHECK(carried.frames() >= 2 * mebibyte / largest_mtu);
+}
+
+TEST_CASE("a port that opens but cannot make its queues leaves the job to TCP, with one warning",
+          "[verbs]") {
+  const outcome result =
+      run_job(2,
+              command{"--set=messaging=native", "--set=transport.verbs.allow_ib=true"} +
+                  as_separate_hosts(transfer("all", 8)),
+              scripted_libibverbs("no_queues"));
+  CAPTURE(result);
+  CHECK(result.out == "ok\n");
+  CHECK(occurrences(result.err, "warning") == 1);
+  CHECK(contains(result.err, "cannot make a shared receive queue"));
+}
+
+}  // namespace parley::test

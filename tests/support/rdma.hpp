@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "core/rdma_ports.hpp"
+#include "support/process.hpp"
+#include "support/scratch.hpp"
+
+namespace parley::test {
+
+using environment = std::map<std::string, std::string>;
+
+/// A port of `made_up_host`, in the words of sysfs.
+struct made_up_port {
+  std::string device = "mlx5_0";
+  int number = 1;
+  std::string link_layer = "Ethernet";
+  std::string state = "4: ACTIVE";
+  std::string rate = "200 Gb/sec (4X HDR)";
+  std::string gid = "0000:0000:0000:0000:0000:ffff:c000:0201";
+};
+
+/// The files by which a host shows its RDMA ports. Nothing is behind them.
+class made_up_host : public scratch_folder {
+ public:
+  made_up_host();
+
+  /// Its device gets the file `dev/infiniband/uverbs_DEVICE`.
+  void add(const made_up_port& port) const;
+
+  /// Shows this host to a job, and gives it the stand-in for libibverbs if there is a `script`.
+  [[nodiscard]] environment variables(const std::string& script = "") const;
+};
+
+/// Makes libibverbs behave as `script` says; see tests/rdma/stand_in/ibverbs.cpp.
+environment scripted_libibverbs(const std::string& script);
+
+/// Skips the test in a build that has no verbs module.
+void need_verbs_module();
+
+/// This machine's first usable port. Skips the test if there is none.
+detail::rdma_port real_port();
+
+/// A counter of Soft-RoCE on `real_port`, such as `sent_pkts`. Skips the test on other devices.
+std::uint64_t device_counter(const std::string& name);
+
+/// A program for `parley run` that gives each rank a user of its own. Such ranks share no memory,
+/// and so count as hosts, yet they see one RDMA device. Skips the test unless it runs as root.
+command as_separate_hosts(const command& words);
+
+}  // namespace parley::test
