@@ -7,4 +7,6 @@ parley_sources(transport)
 
 parley_component(transport verbs)
 
+parley_component(bootstrap single)
+parley_component(bootstrap pmi)
 parley_write_registry()

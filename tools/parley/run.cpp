@@ -1,0 +1,95 @@
+// `parley run`: checks the request, prepares what the ranks inherit, and supervises them.
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <cstdio>
+
+#include "bootstrap/environment.hpp"
+#include "commands.hpp"
+#include "run/supervisor.hpp"
+
+namespace parley::tool {
+namespace {
+
+using detail::checked;
+
+// The statuses that shells use.
+constexpr int not_executable_status = 126;
+constexpr int not_found_status = 127;
+
+/// Otherwise a pipe would take the number of a standard stream that the caller had closed.
+void open_missing_standard_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (::fcntl(stream, F_GETFD) < 0) checked(::open("/dev/null", O_RDWR), "open /dev/null");
+  }
+}
+
+/// If the launcher is itself a rank, its own ranks must not take that job for theirs.
+void hide_outer_job(std::vector<std::string>& environment) {
+  const auto socket = detail::whole_number(detail::variable("PMI_FD"));
+  if (socket && *socket > STDERR_FILENO) ::fcntl(*socket, F_SETFD, FD_CLOEXEC);
+  std::erase_if(environment, [](const std::string& entry) {
+    return entry.starts_with("PMI_") || entry.starts_with("PMIX_") ||
+           entry.starts_with("OMPI_COMM_WORLD_");
+  });
+}
+
+/// Raises the launcher's own limit, and returns the one from before.
+rlimit make_room_for(int ranks) {
+  constexpr rlim_t descriptors_per_rank = 5;
+  constexpr rlim_t spare_descriptors = 32;
+  rlimit original{};
+  checked(::getrlimit(RLIMIT_NOFILE, &original), "getrlimit");
+  const rlim_t needed = descriptors_per_rank * static_cast<rlim_t>(ranks) + spare_descriptors;
+  if (needed > original.rlim_max) {
+    throw detail::failure({.code = "run.open_files",
+                           .reason = fmt::format("{} ranks need {} open files, but the limit is {}",
+                                                 ranks, needed, original.rlim_max),
+                           .remedy = "Start fewer ranks, or raise the hard limit (ulimit -Hn)."});
+  }
+  const rlimit raised{.rlim_cur = original.rlim_max, .rlim_max = original.rlim_max};
+  checked(::setrlimit(RLIMIT_NOFILE, &raised), "setrlimit");
+  return original;
+}
+
+int report(const exec_error& error, const std::string& program) {
+  fmt::print(stderr, "parley: error: cannot run '{}': {}\n", program, error.code().message());
+  if (error.code() != std::errc::no_such_file_or_directory) return not_executable_status;
+  if (::access(program.c_str(), X_OK) != 0) return not_found_status;
+  if (program.find('/') == std::string::npos) {
+    fmt::print(stderr, "  It is not on PATH. Did you mean ./{}?\n", program);
+  } else {
+    fmt::print(stderr, "  The file exists, but the interpreter that it names does not.\n");
+  }
+  return not_found_status;
+}
+
+}  // namespace
+
+int run(const run_request& request) {
+  open_missing_standard_streams();
+  launch_plan plan{.program = request.program,
+                   .environment = detail::environment_for_ranks(request.settings),
+                   .open_files = make_room_for(request.ranks)};
+  hide_outer_job(plan.environment);
+  plan.cpus = request.bind ? share_cores(request.ranks)
+                           : std::vector<cpu_mask>(static_cast<std::size_t>(request.ranks));
+  std::fflush(nullptr);
+
+  int status = 0;
+  int stop_signal = 0;
+  try {
+    signal_queue signals;
+    plan.signal_mask = signals.original_mask();
+    supervisor job(request, plan, signals);
+    status = job.wait();
+    stop_signal = job.stop_signal();
+  } catch (const exec_error& error) {
+    return report(error, request.program.front());
+  }
+  // A shell leaves a loop or a script after Ctrl-C only if the command died of it.
+  if (stop_signal == SIGINT && status == status_after(SIGINT)) std::raise(SIGINT);
+  return status;
+}
+
+}  // namespace parley::tool

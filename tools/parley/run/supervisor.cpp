@@ -1,0 +1,239 @@
+#include "run/supervisor.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace parley::tool {
+namespace {
+
+using namespace std::chrono_literals;
+using stage = pmi_server::stage;
+
+/// From SIGTERM to SIGKILL after a failure, which must end the job within a second.
+constexpr clock::duration failure_grace = 500ms;
+
+/// A dying rank closes its socket just before its exit status, which says more, can be had.
+constexpr clock::duration wait_for_exit_status = 300ms;
+
+/// How long what the ranks started may keep writing after the last rank has ended.
+constexpr clock::duration wait_for_leftovers = 1s;
+
+bool is_same_file(int first, int second) {
+  struct stat one {};
+  struct stat other {};
+  return ::fstat(first, &one) == 0 && ::fstat(second, &other) == 0 && one.st_dev == other.st_dev &&
+         one.st_ino == other.st_ino;
+}
+
+detail::descriptor no_input() {
+  return detail::descriptor(detail::checked(::open("/dev/null", O_RDONLY | O_CLOEXEC), "open"));
+}
+
+/// An exit status has eight bits, and a failure must not wrap round to success.
+int as_exit_status(int status) {
+  const int low_bits = static_cast<unsigned char>(status);
+  return status != 0 && low_bits == 0 ? 1 : low_bits;
+}
+
+}  // namespace
+
+supervisor::rank::rank(supervisor& job, const launch_plan& plan, int index, const std::string& tag)
+    : number(index),
+      output(job.output_, tag, plan.cpus.size() > 1),
+      errors(job.errors_, tag, plan.cpus.size() > 1),
+      process(plan, index,
+              {.input = index == 0 ? job.input_.open() : no_input(),
+               .output = output.open(),
+               .errors = errors.open(),
+               .pmi = job.pmi_.open(index)}) {}
+
+supervisor::supervisor(const run_request& request, const launch_plan& plan, signal_queue& signals)
+    : grace_(std::chrono::duration_cast<clock::duration>(request.grace)),
+      signals_(signals),
+      output_(STDOUT_FILENO),
+      separate_errors_(STDERR_FILENO),
+      errors_(is_same_file(STDOUT_FILENO, STDERR_FILENO) ? output_ : separate_errors_),
+      pmi_(request.ranks),
+      running_(static_cast<std::size_t>(request.ranks)) {
+  for (int index = 0; index < request.ranks; ++index) {
+    ranks_.emplace_back(*this, plan, index, request.tag_output ? fmt::format("[{}] ", index) : "");
+  }
+}
+
+int supervisor::wait() {
+  while (!is_over()) take_turn();
+  return status_;
+}
+
+bool supervisor::is_over() const {
+  if (running_ != 0) return false;
+  const auto writes = [](const rank& each) {
+    return each.output.is_open() || each.errors.is_open();
+  };
+  if (!has_killed_ && std::any_of(ranks_.begin(), ranks_.end(), writes)) return false;
+  // Only a job that was told to stop gives up on a reader that takes nothing.
+  return (output_.is_empty() && errors_.is_empty()) || (stop_signal_ != 0 && has_killed_);
+}
+
+void supervisor::take_turn() {
+  waiter turn;
+  for (rank& each : ranks_) {
+    judge_absence(each, turn);
+    if (has_killed_ && running_ == 0) continue;
+    each.output.watch(turn);
+    each.errors.watch(turn);
+  }
+  pmi_.watch(turn);
+  input_.watch(turn);
+  output_.watch(turn);
+  separate_errors_.watch(turn);
+  turn.when_ready(signals_.descriptor(), POLLIN, [this] {
+    while (const auto signal = signals_.next()) handle(*signal);
+  });
+  if (kill_time_ && !has_killed_) turn.wake_by(*kill_time_);
+  if (!is_over()) turn.wait();
+
+  for (const rank& each : ranks_) judge_requests(each);
+  kill_if_due();
+  output_.flush();
+  judge_output();
+  errors_.flush();
+}
+
+void supervisor::handle(int signal) {
+  switch (signal) {
+    case SIGCHLD: return notice_endings();
+    case SIGPIPE:
+    case SIGTTIN: return;  // The call that caused it has failed, which says enough.
+    case SIGTSTP:
+      signal_all(SIGTSTP);
+      std::raise(SIGSTOP);
+      return;
+    default: return asks_to_stop(signal) ? stop(signal) : signal_all(signal);
+  }
+}
+
+void supervisor::stop(int signal) {
+  const bool insists = signal == SIGINT && stop_signal_ == SIGINT;
+  if (stop_signal_ == 0) stop_signal_ = signal;
+  signal_all(signal);
+  signal_all(SIGCONT);  // A stopped rank could not act on it.
+  kill_by(clock::now() + (insists ? 0s : grace_));
+}
+
+void supervisor::signal_all(int signal) const {
+  for (const rank& each : ranks_) each.process.signal(signal);
+}
+
+void supervisor::notice_endings() {
+  for (rank& each : ranks_) {
+    each.process.refresh();
+    if (each.is_judged || !each.process.ended()) continue;
+    each.is_judged = true;
+    // Its last words come before the launcher's, and its last request may explain its end.
+    each.output.drain();
+    each.errors.drain();
+    pmi_.drain(each.number);
+    judge_requests(each);
+    judge_ending(each);
+    if (--running_ == 0 && !kill_time_) kill_by(clock::now() + wait_for_leftovers);
+  }
+}
+
+void supervisor::judge_ending(const rank& ended) {
+  const auto [signal, status] = *ended.process.ended();
+  const stage reached = pmi_[ended.number].reached;
+  if (stop_signal_ != 0 || (signal == 0 && reached == stage::left)) {
+    note_status(status);
+  } else if (status == status_after(SIGPIPE) &&
+             (output_.error() == EPIPE || errors_.error() != 0)) {
+    fail(&ended, status, "");  // As in `| head`: the reader has all that it wants.
+  } else if (signal != 0) {
+    fail(&ended, status,
+         fmt::format("was killed by {} ({})", signal_name(signal), ::strsignal(signal)));
+  } else if (reached != stage::outside) {
+    fail(&ended, std::max(status, 1),
+         fmt::format("exited with status {} without leaving the job: its runtime was not destroyed",
+                     status));
+  } else if (status != 0) {
+    fail(&ended, status, fmt::format("exited with status {}", status));
+  }
+}
+
+void supervisor::judge_requests(const rank& sender) {
+  const pmi_server::member& member = pmi_[sender.number];
+  if (member.abort_status) {
+    fail(&sender, as_exit_status(*member.abort_status), "");  // It has said why.
+  } else if (member.bad_request) {
+    fail(&sender, 1,
+         fmt::format("sent '{:.80}', which is no PMI-1 request that this launcher serves",
+                     *member.bad_request));
+  }
+}
+
+/// Ends a job whose ranks wait for one that can never come.
+void supervisor::judge_absence(const rank& missed, waiter& turn) {
+  if (!pmi_.is_anyone_waiting() || has_failed_ || stop_signal_ != 0) return;
+  const pmi_server::member& member = pmi_[missed.number];
+  if (const auto& ended = missed.process.ended()) {
+    fail(&missed, std::max(ended->status, 1),
+         fmt::format("exited with status {} without joining the job, while other ranks wait for it",
+                     ended->status));
+  } else if (member.hung_up && clock::now() < *member.hung_up + wait_for_exit_status) {
+    turn.wake_by(*member.hung_up + wait_for_exit_status);
+  } else if (member.hung_up) {
+    fail(&missed, 1, "closed its connection to the launcher, while other ranks wait for it");
+  }
+}
+
+void supervisor::judge_output() {
+  const int error = output_.error();
+  if (error == 0 || error == EPIPE) return;
+  fail(nullptr, 1, fmt::format("cannot write the job's output: {}", std::strerror(error)));
+}
+
+/// Ends the job. Only the first failure counts: later ones are its consequences.
+void supervisor::fail(const rank* culprit, int status, const std::string& cause) {
+  note_status(status);
+  if (has_failed_ || stop_signal_ != 0) return;
+  has_failed_ = true;
+  if (!cause.empty()) say(culprit ? fmt::format("rank {} {}", culprit->number, cause) : cause);
+  for (const rank& each : ranks_) {
+    if (&each != culprit) each.process.signal(SIGTERM);  // The culprit may have more to say.
+  }
+  kill_by(clock::now() + std::min(grace_, failure_grace));
+}
+
+void supervisor::note_status(int status) {
+  if (status_ == 0 && !has_failed_) status_ = status;
+}
+
+void supervisor::say(const std::string& message) {
+  errors_.add(this, "", fmt::format("parley: error: {}\n", message));
+}
+
+void supervisor::kill_by(clock::time_point moment) {
+  kill_time_ = std::min(moment, kill_time_.value_or(moment));
+}
+
+void supervisor::kill_if_due() {
+  if (has_killed_ || !kill_time_ || clock::now() < *kill_time_) return;
+  has_killed_ = true;
+  signal_all(SIGKILL);
+  for (rank& each : ranks_) {
+    each.output.drain();
+    each.errors.drain();
+  }
+  const auto runs = [](const rank& each) { return !each.is_judged; };
+  const auto late = std::find_if(ranks_.begin(), ranks_.end(), runs);
+  if (late == ranks_.end() || has_failed_) return;
+  say(fmt::format("rank {}{} had not ended after {}, and was killed; --grace sets how long to wait",
+                  late->number, running_ > 1 ? fmt::format(" (and {} more)", running_ - 1) : "",
+                  signal_name(stop_signal_)));
+}
+
+}  // namespace parley::tool

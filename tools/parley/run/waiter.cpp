@@ -1,0 +1,34 @@
+#include "run/waiter.hpp"
+
+#include <algorithm>
+
+#include "core/descriptor.hpp"
+
+namespace parley::tool {
+
+void waiter::when_ready(int descriptor, short events, std::function<void()> react) {
+  if (descriptor < 0) return;
+  watched_.push_back({.fd = descriptor, .events = events});
+  reactions_.push_back(std::move(react));
+}
+
+void waiter::wake_by(clock::time_point moment) {
+  alarm_ = std::min(moment, alarm_.value_or(moment));
+}
+
+void waiter::wait() {
+  const auto sleep = [&] {
+    int timeout = -1;
+    if (alarm_) {
+      const auto left = std::chrono::ceil<std::chrono::milliseconds>(*alarm_ - clock::now());
+      timeout = std::max(0, static_cast<int>(left.count()));
+    }
+    return ::poll(watched_.data(), watched_.size(), timeout);
+  };
+  detail::checked(detail::uninterrupted(sleep), "poll");
+  for (std::size_t index = 0; index < watched_.size(); ++index) {
+    if (watched_[index].revents != 0) reactions_[index]();
+  }
+}
+
+}  // namespace parley::tool
