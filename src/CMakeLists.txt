@@ -1,4 +1,5 @@
 parley_sources(core)
+target_link_libraries(parley PRIVATE deps::toml)
 parley_sources(group)
 parley_sources(bootstrap)
 parley_sources(messaging)

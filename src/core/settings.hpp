@@ -18,7 +18,7 @@ struct setting {
   std::string name;  ///< In full: `transport.tcp.interfaces`.
   any_parameter declared;
   std::string value;   ///< As a user would write it.
-  std::string origin;  ///< `default`, `job.toml:3`, `PARLEY_VERBOSE`, `--set`, `--mca btl`, …
+  std::string origin;  ///< `default`, `job.toml:3`, `PARLEY_VERBOSE`, `--set`, `--mca`, …
   bool is_set;
 };
 

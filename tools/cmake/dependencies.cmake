@@ -23,7 +23,8 @@ parley_require(fmt HEADER fmt/core.h LIBRARIES fmt PACKAGE libfmt-dev)
 parley_require(asio HEADER asio.hpp PACKAGE libasio-dev)
 parley_require(hwloc HEADER hwloc.h LIBRARIES hwloc PACKAGE libhwloc-dev)
 parley_require(cli11 HEADER CLI/CLI.hpp PACKAGE libcli11-dev)
-parley_require(toml HEADER toml++/toml.h PACKAGE libtomlplusplus-dev)
+parley_require(toml HEADER toml++/toml.h LIBRARIES tomlplusplus PACKAGE libtomlplusplus-dev)
+target_compile_definitions(deps::toml INTERFACE TOML_HEADER_ONLY=0 TOML_SHARED_LIB=1)
 parley_require(json HEADER nlohmann/json.hpp PACKAGE nlohmann-json3-dev)
 
 # What code inside the project needs in order to include the headers under src/.

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+
+// Open MPI's spellings, which every source of settings accepts.
+namespace parley::detail {
+
+struct parameter_alias {
+  std::string_view spelling;
+  std::string_view name;
+  bool excludes = false;  ///< Its value lists what is not allowed.
+};
+
+inline constexpr auto parameter_aliases = std::to_array<parameter_alias>({
+    {"pml", "messaging"},
+    {"pml_base_verbose", "messaging.verbose"},
+    {"pml_ob1_verbose", "messaging.native.verbose"},
+    {"pml_ucx_verbose", "messaging.ucx.verbose"},
+    {"btl", "transport"},
+    {"btl_base_verbose", "transport.verbose"},
+    {"btl_tcp_if_include", "transport.tcp.interfaces"},
+    {"btl_tcp_if_exclude", "transport.tcp.interfaces", true},
+    {"btl_openib_verbose", "transport.verbs.verbose"},
+    {"btl_openib_allow_ib", "transport.verbs.allow_ib"},
+    {"osc", "window"},
+    {"osc_base_verbose", "window.verbose"},
+});
+
+struct component_alias {
+  std::string_view framework;
+  std::string_view spelling;
+  std::string_view name;
+};
+
+inline constexpr auto component_aliases = std::to_array<component_alias>({
+    {"messaging", "ob1", "native"},
+    {"transport", "sm", "shm"},
+    {"transport", "vader", "shm"},
+    {"transport", "openib", "verbs"},
+});
+
+}  // namespace parley::detail

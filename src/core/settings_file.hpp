@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/parameter_catalogue.hpp"
+#include "core/settings_sources.hpp"
+
+namespace parley::detail {
+
+/// The keys of a TOML file, in the order of its lines, with `path:line` as their origin. It checks
+/// neither names nor values. Throws `failure` if the file cannot be read or is not TOML.
+std::vector<assignment> read_settings_file(const std::string& path,
+                                           const parameter_catalogue& names);
+
+}  // namespace parley::detail

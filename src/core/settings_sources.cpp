@@ -1,0 +1,207 @@
+#include "core/settings_sources.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <iomanip>
+#include <sstream>
+
+#include "core/parameter_names.hpp"
+#include "core/parameter_text.hpp"
+#include "core/settings_file.hpp"
+#include "core/spelling.hpp"
+
+namespace parley::detail {
+namespace {
+
+constexpr std::string_view file_variable = "PARLEY_CONFIG";
+
+// A launcher hands over what it has read, not the file's name: the file may be a pipe, and a rank
+// may change its folder. Each holds quoted triples of name, value and origin.
+constexpr std::string_view handed_file_variable = "PARLEY_RUN_FILE";
+constexpr std::string_view handed_options_variable = "PARLEY_RUN_OPTIONS";
+
+std::string_view name_of(std::string_view entry) { return entry.substr(0, entry.find('=')); }
+
+std::string_view value_of(std::string_view entry) {
+  return trimmed(entry.substr(std::min(entry.size(), name_of(entry).size() + 1)));
+}
+
+std::string variable(const std::vector<std::string>& environment, std::string_view name) {
+  for (const std::string& entry : environment) {
+    if (name_of(entry) == name) return std::string(value_of(entry));
+  }
+  return {};
+}
+
+std::string hand_over(std::string_view name, const std::vector<assignment>& list) {
+  std::ostringstream entry;
+  entry << name << '=';
+  for (const assignment& each : list) {
+    entry << std::quoted(each.name) << ' ' << std::quoted(each.value) << ' '
+          << std::quoted(each.origin) << ' ';
+  }
+  return entry.str();
+}
+
+std::vector<assignment> take_over(const std::vector<std::string>& environment,
+                                  std::string_view name) {
+  std::istringstream entry(variable(environment, name));
+  std::vector<assignment> list;
+  assignment each;
+  while (entry >> std::quoted(each.name) >> std::quoted(each.value) >> std::quoted(each.origin)) {
+    list.push_back(each);
+  }
+  return list;
+}
+
+/// Users' text for a message: in quotes, on one line, and not too long.
+std::string shown(std::string_view text) {
+  constexpr std::size_t longest = 80;
+  text = trimmed(text);
+  const std::string_view start = text.substr(0, std::min(longest, text.find_first_of("\r\n")));
+  return fmt::format("'{}{}'", start, start.size() < text.size() ? "..." : "");
+}
+
+/// Turns a value that was given under one of Open MPI's spellings into Parley's.
+std::string translated(const std::string& value, const parameter_alias& alias,
+                       const parameter_catalogue& names) {
+  if (!alias.excludes && !names.is_framework(alias.name)) return value;
+  name_list list = parse_names(value);
+  if (alias.excludes && !list.names.empty()) list.excludes = true;
+  for (std::string& word : list.names) {
+    for (const auto& [framework, spelling, name] : component_aliases) {
+      if (framework == alias.name && spelling == lower_case(word)) word = name;
+    }
+  }
+  return to_text(list);
+}
+
+/// Applies sources one after the other, so the last one wins.
+class loader {
+ public:
+  explicit loader(const std::vector<any_component>& components)
+      : names_(std::make_shared<parameter_catalogue>(components)), loaded_(names_) {}
+
+  [[nodiscard]] std::vector<assignment> read(const std::string& file) const {
+    return file.empty() ? std::vector<assignment>{} : read_settings_file(file, *names_);
+  }
+
+  settings load(const settings_sources& sources) {
+    apply(read(variable(sources.environment, file_variable)));
+    apply(take_over(sources.environment, handed_file_variable));
+    apply(read(sources.file));
+    for (const std::string& entry : sources.environment) apply_variable(entry);
+    apply(take_over(sources.environment, handed_options_variable));
+    apply(sources.command_line);
+    for (const auto& [name, value] : sources.program) apply({name, value, "the program"});
+    return loaded_;
+  }
+
+ private:
+  void apply(const std::vector<assignment>& list) {
+    for (const assignment& each : list) apply(each);
+  }
+
+  void apply(const assignment& given) {
+    const auto alias = resolve_name(given.name, *names_);
+    if (!alias) {
+      throw failure({"setting.unknown_name",
+                     fmt::format("{}: there is no parameter {}", given.origin, shown(given.name)),
+                     suggestion(nearest_name(given.name, *names_))});
+    }
+    const auto* const known = names_->find(alias->name);
+    if (known == nullptr) refuse_alias(*alias, given.origin);
+    try {
+      const std::string text = translated(given.value, *alias, *names_);
+      loaded_.set(known->declared, parse_value(known->declared, text), given.origin);
+    } catch (const failure& problem) {
+      throw failure({problem.cause.code,
+                     fmt::format("{}: {} cannot be {}: {}", given.origin, known->name,
+                                 shown(given.value), problem.cause.reason),
+                     problem.cause.remedy});
+    }
+  }
+
+  /// Scripts and builds have PARLEY_ variables of their own, so not every unknown one is an error.
+  void apply_variable(std::string_view entry) {
+    if (!entry.starts_with(variable_prefix) || value_of(entry).empty()) return;
+    const std::string origin(name_of(entry));
+    const std::string name = origin.substr(variable_prefix.size());
+    if (resolve_name(name, *names_)) {
+      apply({name, std::string(value_of(entry)), origin});
+    } else if (resembles_a_name(name, *names_)) {
+      refuse_variable(origin, variable_for(nearest_name(name, *names_)));
+    } else if (edit_distance(origin, file_variable) == 1) {
+      refuse_variable(origin, file_variable);
+    }
+  }
+
+  static std::string suggestion(std::string_view name) {
+    return fmt::format("Did you mean '{}'? `parley info` lists all parameters.", name);
+  }
+
+  [[noreturn]] static void refuse_variable(std::string_view name, std::string_view nearest) {
+    throw failure({"setting.unknown_name",
+                   fmt::format("the environment variable {} names no parameter", name),
+                   suggestion(nearest)});
+  }
+
+  [[noreturn]] void refuse_alias(const parameter_alias& alias, std::string_view origin) const {
+    const std::string_view framework = alias.name.substr(0, alias.name.find('.'));
+    const std::string missing =
+        names_->is_framework(framework) ? "such parameter" : fmt::format("{} framework", framework);
+    throw failure({"setting.not_available",
+                   fmt::format("{}: Open MPI's '{}' stands for '{}', but this version of Parley "
+                               "has no {}",
+                               origin, alias.spelling, alias.name, missing),
+                   "Leave the setting out."});
+  }
+
+  std::shared_ptr<const parameter_catalogue> names_;
+  settings loaded_;
+};
+
+}  // namespace
+
+assignment from_set_option(std::string_view argument) {
+  if (argument.find('=') == std::string_view::npos) {
+    throw failure({"setting.no_value", fmt::format("--set: {} has no value", shown(argument)),
+                   "Write --set name=value, with no space around the =."});
+  }
+  return {std::string(name_of(argument)), std::string(value_of(argument)), "--set"};
+}
+
+assignment from_mca_option(std::string_view name, std::string_view value) {
+  return {std::string(name), std::string(value), "--mca"};
+}
+
+std::vector<std::string> process_environment() {
+  std::vector<std::string> entries;
+  // `clearenv` leaves it null.
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    entries.emplace_back(*entry);
+  }
+  return entries;
+}
+
+settings load_settings(const settings_sources& sources,
+                       const std::vector<any_component>& components) {
+  return loader(components).load(sources);
+}
+
+std::vector<std::string> environment_for_ranks(const settings_sources& sources,
+                                               const std::vector<any_component>& components) {
+  std::vector<std::string> environment = sources.environment;
+  std::erase_if(environment, [](const std::string& entry) {
+    return name_of(entry) == handed_file_variable || name_of(entry) == handed_options_variable;
+  });
+  loader rehearsal(components);
+  environment.push_back(hand_over(handed_file_variable, rehearsal.read(sources.file)));
+  environment.push_back(hand_over(handed_options_variable, sources.command_line));
+  // Whatever a rank would refuse is refused here, once.
+  rehearsal.load({.environment = environment});
+  return environment;
+}
+
+}  // namespace parley::detail
