@@ -4,6 +4,7 @@
 
 #include "core/module.hpp"
 #include "core/reporter.hpp"
+#include "core/runtime_parameters.hpp"
 
 namespace parley::detail {
 
@@ -11,7 +12,7 @@ parameter_catalogue::parameter_catalogue(const std::vector<any_component>& compo
   add_verbosity("",
                 "How much Parley says: -1 nothing, 0 warnings and errors, 10 selection, "
                 "40 connections, 80 debugging.");
-  for (const any_parameter declared : control_parameters()) add("", declared);
+  for (const any_parameter declared : runtime_parameters::all()) add("", declared);
   add("", &module_folder);
   for (const any_component& each : components) {
     if (!is_framework(each.framework)) add_framework(each.framework, components);

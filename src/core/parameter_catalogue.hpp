@@ -11,9 +11,6 @@
 
 namespace parley::detail {
 
-/// The parameters of the control plane, which have no prefix.
-std::vector<any_parameter> control_parameters();
-
 /// Every parameter under its full name. It adds a list of components for each framework, and a
 /// verbosity for the job, each framework and each component.
 class parameter_catalogue {

@@ -146,7 +146,7 @@ std::string text_of(byte_count value) {
 }
 
 std::string text_of(const name_list& value) {
-  return (value.excludes ? "^" : "") + joined(value.names, ",");
+  return fmt::format("{}{}", value.excludes ? "^" : "", joined(value.names, ","));
 }
 
 template <class T>
