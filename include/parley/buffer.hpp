@@ -17,9 +17,9 @@ concept contiguous = std::ranges::contiguous_range<T> && std::ranges::sized_rang
 
 /// Means the same in another process. Pointers and views do not.
 template <class T>
-concept plain_value = std::is_trivially_copyable_v<T> && !std::is_pointer_v<T> &&
-                      !std::is_member_pointer_v<T> && !std::ranges::enable_view<T> &&
-                      !std::ranges::enable_borrowed_range<T>;
+concept plain_value =
+    std::is_trivially_copyable_v<T> && !std::is_pointer_v<T> && !std::is_member_pointer_v<T> &&
+    !std::ranges::enable_view<T> && !std::ranges::enable_borrowed_range<T>;
 
 template <class T>
 concept plain_range = contiguous<T> && plain_value<std::ranges::range_value_t<T>>;

@@ -32,16 +32,16 @@ class group {
   /// Sends `data` to `destination`.
   ///
   /// An lvalue or a view is borrowed until the future is ready or destroyed. Anything else is
-  /// moved in, and the send goes on if the future is dropped. A large message, or any message to a
-  /// rank that has a backlog from this one, completes only when a receive has matched it.
+  /// moved in, a list is copied, and the send goes on if the future is dropped. A large message, or
+  /// any message to a rank that has a backlog from this one, waits for a receive to match it.
   template <send_buffer Buffer>
   future<void> send(int destination, Buffer&& data, tag label = {}) const {
     if constexpr (detail::buffer_list<Buffer>) {
-      return send_owned(destination, detail::gather(data), label, detail::is_borrowed<Buffer>);
+      return send_owned(destination, detail::gather(data), label);
     } else if constexpr (detail::is_borrowed<Buffer>) {
       return {start_send(destination, detail::bytes_of(data), label), detail::hold::borrowing};
     } else {
-      return send_owned(destination, detail::own(std::forward<Buffer>(data)), label, false);
+      return send_owned(destination, detail::own(std::forward<Buffer>(data)), label);
     }
   }
 
@@ -89,7 +89,7 @@ class group {
   explicit group(std::shared_ptr<detail::group_state> state) noexcept;
 
   detail::operation* start_send(int destination, std::span<const std::byte> data, tag label) const;
-  future<void> send_owned(int destination, detail::owned_bytes data, tag label, bool borrows) const;
+  future<void> send_owned(int destination, detail::owned_bytes data, tag label) const;
   detail::operation* start_receive(int source, std::span<std::byte> buffer, tag label) const;
   detail::operation* start_receive(int source, std::unique_ptr<detail::attachment> storage,
                                    tag label) const;

@@ -42,7 +42,7 @@ class biased_mutex {
 
  private:
   static const void* this_thread() noexcept { return __builtin_thread_pointer(); }
-  const void* revoke() noexcept;
+  void revoke() noexcept;
 
   std::atomic<const void*> bias_{nullptr};  // written only under `mutex_`
   std::atomic<bool> favourite_inside_{false};

@@ -18,7 +18,9 @@ class continuation_queue final : private observer {
   // With the lane held.
 
   void push(continuation& ready);
-  void erase(continuation& withdrawn) noexcept;
+
+  /// Returns false if it has left the queue to run.
+  bool erase(continuation& withdrawn) noexcept;
 
   /// Takes over a pending operation, and deletes it after it completes.
   void adopt(operation& detached) noexcept { detached.follower = this; }
@@ -42,7 +44,7 @@ class continuation_queue final : private observer {
 
  private:
   void on_complete(operation& detached) noexcept override;
-  continuation* take_turn(bool has_turn);
+  continuation* take_turn(int run_so_far);
   void update_due() noexcept;
 
   lane& lane_;

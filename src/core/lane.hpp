@@ -91,7 +91,7 @@ class lane {
   /// Whether an application thread sleeps on the descriptors, and so looks after the lane.
   [[nodiscard]] bool has_sleeper() const noexcept { return has_leader_; }
 
-  /// Handles ready descriptors and polls every source.
+  /// Handles ready descriptors and polls every source. An armed lane stays so if nothing happened.
   int poll_thoroughly();
 
   /// Prepares to sleep until `descriptors().get()` is readable. Returns the longest safe sleep;
@@ -102,15 +102,6 @@ class lane {
   void on_next_use(std::function<void()> notify) { on_next_use_ = std::move(notify); }
 
  private:
-  class idler;
-
-  int poll() {
-    if (armed_) [[unlikely]] {
-      return poll_thoroughly();
-    }
-    return poll_sources();
-  }
-
   int poll_sources() {
     int work = 0;
     for (event_source* source : sources_) {
@@ -119,16 +110,21 @@ class lane {
     return work;
   }
 
-  int poll_for_application(bool with_descriptors);
-  int rest(operation& awaited, user_code continuations, clock::time_point deadline,
-           std::uint64_t& polls_seen);
+  int poll_for_application(bool mind_descriptors);
+  int poll_by_the_clock();
+  int run_user_code(user_code continuations);
+  void rest(operation& awaited, user_code continuations, clock::time_point deadline);
+  bool lead(duration limit);
+  void follow(duration limit);
+  void disarm();
+  void wake_followers() noexcept;
   void note_use();
   void unlock_unbiased(bool by_application) noexcept;
 
   biased_mutex mutex_;
   bool armed_ = false;
   bool closed_ = false;
-  std::atomic<std::uint64_t> application_polls_{0};  // written only with the lane held
+  std::atomic<std::uint64_t> application_polls_{0};  // racing updates may be lost
   std::vector<event_source*> sources_;
   continuation_queue continuations_;
 
@@ -140,7 +136,7 @@ class lane {
   descriptor leader_bell_;
 
   watch_set descriptors_;
-  std::atomic<clock::time_point> next_descriptor_check_{};
+  clock::time_point next_descriptor_check_{};
   std::function<void()> on_next_use_;
   wait_policy policy_;
   control& control_;

@@ -79,8 +79,9 @@ class continuation : public operation, private observer {
   virtual future_base invoke(future_base source) = 0;
 
  private:
-  enum class stage : unsigned char { before, queued, running, after };
+  enum class stage : unsigned char { before, due, after };
 
+  [[nodiscard]] operation* pending_source() const noexcept;
   void follow() noexcept;
   void on_complete(operation& source) noexcept final;
   void advance() noexcept;

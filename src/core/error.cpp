@@ -1,0 +1,37 @@
+#include "parley/error.hpp"
+
+namespace parley {
+namespace {
+
+class category final : public std::error_category {
+ public:
+  [[nodiscard]] const char* name() const noexcept override { return "parley"; }
+
+  [[nodiscard]] std::string message(int code) const override {
+    switch (static_cast<errc>(code)) {
+      case errc::invalid_rank: return "invalid rank";
+      case errc::invalid_tag: return "invalid tag";
+      case errc::truncated: return "the message is larger than the receive buffer";
+      case errc::size_mismatch: return "the message does not fit the receiver's type";
+      case errc::cancelled: return "the operation was cancelled";
+      case errc::would_block: return "a continuation cannot wait";
+      case errc::no_state: return "the future is empty";
+      case errc::out_of_memory: return "no memory for the message";
+      case errc::closed: return "the runtime has ended";
+      case errc::invalid_setting: return "invalid setting";
+      case errc::start_failed: return "the job could not start";
+      case errc::already_running: return "this process cannot have another runtime";
+      case errc::transfer_failed: return "the transfer failed";
+    }
+    return "unknown error";
+  }
+};
+
+}  // namespace
+
+const std::error_category& error_category() noexcept {
+  static const category only;
+  return only;
+}
+
+}  // namespace parley

@@ -1,0 +1,96 @@
+#include <fmt/core.h>
+
+#include "core/lane.hpp"
+#include "parley/detail/future_base.hpp"
+
+namespace parley::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+// While an exception unwinds, the peer may never do its part. A transfer that needs only a poll
+// or two should not end the job, though.
+constexpr auto patience_while_unwinding = 200ms;
+
+void require_state(const future_base& future) {
+  if (!future.valid()) throw error(errc::no_state);
+}
+
+void refuse_inside_continuation() {
+  if (continuation_queue::current() != nullptr) {
+    throw error(errc::would_block, "return the future from the continuation, or call then on it");
+  }
+}
+
+}  // namespace
+
+bool future_base::poll() const {
+  require_state(*this);
+  operation_->home->progress(lane::user_code::held_back);
+  return operation_->done();
+}
+
+void future_base::wait() const {
+  require_state(*this);
+  refuse_inside_continuation();
+  operation_->home->wait(*operation_, lane::user_code::runs);
+}
+
+bool future_base::wait_for(std::chrono::duration<double> patience) const {
+  require_state(*this);
+  auto deadline = clock::now();
+  if (patience > 0s) {
+    refuse_inside_continuation();
+    constexpr auto for_ever = std::chrono::years(100);  // and the clock cannot overflow
+    deadline = patience < for_ever ? deadline + std::chrono::ceil<duration>(patience)
+                                   : clock::time_point::max();
+  }
+  lane& home = *operation_->home;
+  home.progress(lane::user_code::runs);
+  return operation_->done() || home.wait(*operation_, lane::user_code::runs, deadline);
+}
+
+bool future_base::cancel() const {
+  require_state(*this);
+  if (settled()) return false;
+  const lane::guard held(*operation_->home);
+  return !operation_->done() && operation_->cancel();
+}
+
+void future_base::drop() noexcept {
+  std::unique_ptr<operation> dropped(operation_);
+  if (dropped->done()) return;
+  lane& home = *dropped->home;
+  {
+    const lane::guard held(home);
+    if (dropped->done()) return;
+    if (hold_ == hold::owning || !dropped->abandon()) {
+      home.continuations().adopt(*dropped.release());
+    }
+  }
+  if (!dropped) {
+    // A program that only ever detaches must not pile up what has finished.
+    if (home.continuations().is_due()) home.continuations().sweep();
+    return;
+  }
+  const auto deadline = std::uncaught_exceptions() > 0 ? clock::now() + patience_while_unwinding
+                                                       : clock::time_point::max();
+  if (dropped->done() || home.wait(*dropped, lane::user_code::held_back, deadline)) return;
+  home.plane().abort(1, {.code = "future.unwinding",
+                         .reason = "an exception is destroying a buffer that a transfer still uses",
+                         .remedy = "Catch the exception while the future lives, or move the buffer "
+                                   "into the operation."});
+}
+
+void future_base::throw_failure(const operation& failed) {
+  if (failed.exception) std::rethrow_exception(failed.exception);
+  if (failed.failure == errc::truncated || failed.failure == errc::size_mismatch ||
+      failed.failure == errc::out_of_memory) {
+    const envelope& sent = failed.received;
+    throw error(failed.failure, fmt::format("rank {} sent {} bytes with tag {}", sent.source,
+                                            sent.bytes, sent.tag.value));
+  }
+  throw error(failed.failure);
+}
+
+}  // namespace parley::detail

@@ -1,0 +1,214 @@
+#include "core/lane.hpp"
+
+#include <linux/futex.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+
+#include "core/timespec.hpp"
+
+namespace parley::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A look at the descriptors is a system call, and a look at the clock costs several polls.
+constexpr duration descriptor_interval = 50us;
+constexpr std::uint64_t polls_per_clock_reading = 128;
+
+// How long a sleeper relies on another thread that was polling.
+constexpr duration trust_in_others = 1ms;
+
+std::atomic<lane*> main_lane{nullptr};
+
+}  // namespace
+
+lane::lane(control& plane)
+    : continuations_(*this),
+      leader_bell_(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd")),
+      control_(plane) {
+  main_lane.store(this, std::memory_order_release);
+}
+
+lane::~lane() {
+  lane* self = this;
+  main_lane.compare_exchange_strong(self, nullptr);
+}
+
+lane* lane::main() noexcept { return main_lane.load(std::memory_order_acquire); }
+
+void lane::add(event_source& source) { sources_.push_back(&source); }
+
+void lane::remove(event_source& source) { std::erase(sources_, &source); }
+
+void lane::close() {
+  lane* self = this;
+  main_lane.compare_exchange_strong(self, nullptr);
+  {
+    const guard held(*this);
+    closed_ = true;
+  }
+  continuations_.discard();
+}
+
+int lane::poll_thoroughly() {
+  int work = descriptors_.dispatch();
+  work += poll_sources();
+  if (work > 0) disarm();
+  return work;
+}
+
+int lane::poll_by_the_clock() {
+  const auto now = clock::now();
+  if (!armed_ && now < next_descriptor_check_) return poll_sources();
+  next_descriptor_check_ = now + descriptor_interval;
+  disarm();
+  return poll_thoroughly();
+}
+
+inline int lane::poll_for_application(bool mind_descriptors) {
+  // Counted even if the lane is taken, so that a progress actor that has it steps back.
+  const std::uint64_t polls = application_polls() + 1;
+  application_polls_.store(polls, std::memory_order_relaxed);
+  const guard held(*this, guard::if_free{});
+  if (!held) return 0;
+  if (mind_descriptors || armed_ || polls % polls_per_clock_reading == 0) [[unlikely]] {
+    return poll_by_the_clock();
+  }
+  return poll_sources();
+}
+
+inline int lane::run_user_code(user_code continuations) {
+  return continuations == user_code::runs && continuations_.is_due() ? continuations_.run() : 0;
+}
+
+int lane::progress(user_code continuations) {
+  const int work = poll_for_application(true);
+  return work + run_user_code(continuations);
+}
+
+bool lane::wait(operation& awaited, user_code continuations, clock::time_point deadline) {
+  const bool has_deadline = deadline != clock::time_point::max();
+  bool spinning = policy_.spin > duration::zero();
+  bool worked = true;
+  clock::time_point last_work;
+  for (std::uint64_t round = 1;; ++round) {
+    int work = poll_for_application(!spinning);
+    if (awaited.done()) return true;
+    work += run_user_code(continuations);
+    worked |= work > 0;
+    if (spinning && !has_deadline && round % polls_per_clock_reading != 0) continue;
+
+    const auto now = clock::now();
+    if (now >= deadline) return awaited.done();
+    if (std::exchange(worked, false)) last_work = now;
+    const duration idle = now - last_work;
+    spinning = idle < policy_.spin;
+    if (spinning || work > 0) continue;
+    if (idle < policy_.spin + policy_.yield) {
+      sched_yield();
+    } else {
+      rest(awaited, continuations, deadline);
+      if (awaited.done()) return true;
+      worked = true;
+    }
+  }
+}
+
+// Sleeps until there is a reason to poll again. It locks without `guard`, since merely looking
+// must not wake the leader.
+void lane::rest(operation& awaited, user_code continuations, clock::time_point deadline) {
+  std::uint64_t polls_seen = application_polls();
+  mutex_.lock();
+  awaited.awaited = true;
+  while (!awaited.done() && (continuations == user_code::held_back || !continuations_.is_due())) {
+    const duration left = deadline - clock::now();
+    if (left <= duration::zero()) break;
+    const std::uint64_t polls = application_polls();
+    const bool others_poll = std::exchange(polls_seen, polls) != polls;
+    if (has_leader_) {
+      follow(left);
+    } else if (others_poll) {
+      follow(std::min(left, trust_in_others));
+    } else if (lead(left)) {
+      break;
+    }
+  }
+  // This thread may have been the one that a parked progress actor relied on.
+  if (!has_leader_) note_use();
+  unlock_unbiased(true);
+}
+
+// Sleeps on the descriptors, without the lock, and says whether there was work.
+bool lane::lead(duration limit) {
+  limit = std::min(limit, arm());
+  if (limit == duration::zero()) return true;
+  has_leader_ = true;
+  mutex_.unlock(false);
+
+  std::array<pollfd, 2> watched{
+      {{.fd = descriptors_.get(), .events = POLLIN}, {.fd = leader_bell_.get(), .events = POLLIN}}};
+  const timespec timeout = to_timespec(limit);
+  ppoll(watched.data(), watched.size(), &timeout, nullptr);
+
+  mutex_.lock();
+  has_leader_ = false;
+  eventfd_t rings = 0;
+  if (std::exchange(leader_woken_, false)) eventfd_read(leader_bell_.get(), &rings);
+  wake_followers();  // one of them may have to take over
+  return poll_thoroughly() > 0;
+}
+
+void lane::follow(duration limit) {
+  const std::uint32_t epoch = wake_epoch_.load(std::memory_order_relaxed);
+  ++followers_;
+  mutex_.unlock(false);
+  const timespec timeout = to_timespec(limit);
+  syscall(SYS_futex, &wake_epoch_, FUTEX_WAIT_PRIVATE, epoch, &timeout);
+  mutex_.lock();
+  --followers_;
+}
+
+void lane::wake_followers() noexcept {
+  if (followers_ == 0) return;
+  wake_epoch_.fetch_add(1, std::memory_order_relaxed);
+  syscall(SYS_futex, &wake_epoch_, FUTEX_WAKE_PRIVATE, INT_MAX);
+}
+
+void lane::wake_sleepers() noexcept {
+  if (has_leader_ && !std::exchange(leader_woken_, true)) eventfd_write(leader_bell_.get(), 1);
+  wake_followers();
+}
+
+duration lane::arm() {
+  armed_ = true;
+  duration limit = event_source::no_limit;
+  for (event_source* source : sources_) limit = std::min(limit, source->arm());
+  // What arrived before its source was armed rings no bell.
+  if (poll_sources() == 0 && limit > duration::zero()) return limit;
+  disarm();
+  return duration::zero();
+}
+
+void lane::disarm() {
+  if (!std::exchange(armed_, false)) return;
+  for (event_source* source : sources_) source->disarm();
+}
+
+// Whoever sleeps did so on a picture of the lane that this thread is about to change.
+void lane::note_use() {
+  if (has_leader_) wake_sleepers();
+  if (on_next_use_) std::exchange(on_next_use_, nullptr)();
+}
+
+// The biased way in skips `note_use`, so there is no bias while anyone depends on it.
+void lane::unlock_unbiased(bool by_application) noexcept {
+  mutex_.unlock(by_application && !has_leader_ && !on_next_use_);
+}
+
+}  // namespace parley::detail

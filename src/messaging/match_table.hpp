@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "messaging/messaging.hpp"
+
+namespace parley::detail {
+
+/// An intrusive list that keeps the order of insertion. It owns nothing.
+template <class Node>
+struct chain {
+  struct links {
+    Node* previous = nullptr;
+    Node* next = nullptr;
+  };
+
+  template <links Node::*Links>
+  void append(Node& node) noexcept {
+    node.*Links = {last, nullptr};
+    (last != nullptr ? (last->*Links).next : first) = &node;
+    last = &node;
+  }
+
+  template <links Node::*Links>
+  void erase(Node& node) noexcept {
+    const auto [previous, next] = node.*Links;
+    (previous != nullptr ? (previous->*Links).next : first) = next;
+    (next != nullptr ? (next->*Links).previous : last) = previous;
+  }
+
+  Node* first = nullptr;
+  Node* last = nullptr;
+};
+
+/// A hash table from `Node::key` to the nodes with exactly that key, oldest first. Nodes are linked
+/// through `Node::in_bucket`, and are not owned.
+template <class Node>
+class match_table {
+ public:
+  [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
+
+  [[nodiscard]] Node* oldest(match_key key) noexcept {
+    Node* node = bucket(key).first;
+    while (node != nullptr && !(node->key == key)) node = node->in_bucket.next;
+    return node;
+  }
+
+  void insert(Node& node) {
+    if (size_ > mask_) grow();
+    ++size_;
+    link(node);
+  }
+
+  void erase(Node& node) noexcept {
+    --size_;
+    bucket(node.key).template erase<&Node::in_bucket>(node);
+  }
+
+  [[nodiscard]] std::vector<Node*> all() const {
+    std::vector<Node*> nodes;
+    for (const chain<Node>& each : buckets_) {
+      for (Node* node = each.first; node != nullptr; node = node->in_bucket.next) {
+        nodes.push_back(node);
+      }
+    }
+    return nodes;
+  }
+
+ private:
+  static constexpr std::size_t first_buckets = 64;
+
+  chain<Node>& bucket(match_key key) noexcept {
+    const std::uint64_t packed = static_cast<std::uint32_t>(key.tag) ^
+                                 (std::uint64_t{static_cast<std::uint32_t>(key.peer)} << 20U) ^
+                                 (std::uint64_t{key.context} << 36U);
+    constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+    return buckets_[((packed * golden_ratio) >> 40U) & mask_];
+  }
+
+  void link(Node& node) noexcept { bucket(node.key).template append<&Node::in_bucket>(node); }
+
+  [[gnu::noinline]] void grow() {
+    const std::vector<Node*> nodes = all();
+    buckets_ = std::vector<chain<Node>>(buckets_.size() * 4);
+    mask_ = buckets_.size() - 1;
+    for (Node* node : nodes) link(*node);
+  }
+
+  std::vector<chain<Node>> buckets_ = std::vector<chain<Node>>(first_buckets);
+  std::size_t mask_ = first_buckets - 1;
+  std::size_t size_ = 0;
+};
+
+}  // namespace parley::detail

@@ -1,0 +1,156 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "core/lane.hpp"
+#include "messaging/match_table.hpp"
+
+namespace parley::detail {
+
+class matcher;
+
+/// A receive or a probe.
+class receive_operation final : public operation {
+ public:
+  receive_operation(lane& owner, matcher& table, match_key wanted, writable_bytes buffer) noexcept
+      : operation(&owner), key(wanted), room(buffer), matcher_(&table) {}
+
+  bool cancel() noexcept override;
+
+  /// Completes it, once `room` is filled, with the failure that matching found, if any.
+  void finish() noexcept { home->complete(*this, failure); }
+
+  match_key key;
+  writable_bytes room;  ///< After matching, exactly the part that is to be filled.
+
+ private:
+  friend class matcher;
+  friend class match_table<receive_operation>;
+
+  matcher* matcher_;  // null once it has matched
+  std::uint64_t sequence_ = 0;
+  chain<receive_operation>::links in_bucket;
+};
+
+/// Pairs messages with receives, in the order of arrival and of posting. Without wildcards the cost
+/// does not depend on how many are waiting. Every call comes with the lane held.
+class matcher {
+ public:
+  /// The messaging component that feeds the matcher.
+  class owner {
+   public:
+    /// An announced message has matched: fill `matched.room`, and then call `matched.finish()`.
+    virtual void fetch(receive_operation& matched, bytes_view ticket) = 0;
+
+    /// An eager message that had to be kept has been received, so its credit is free.
+    virtual void release(int source, std::size_t bytes) = 0;
+
+   protected:
+    ~owner() = default;
+  };
+
+  matcher(lane& home, owner& engine) : lane_(home), owner_(engine) {}
+  matcher(const matcher&) = delete;
+  matcher& operator=(const matcher&) = delete;
+  ~matcher();
+
+  operation* receive(match_key from, writable_bytes buffer) {
+    return post(*new receive_operation(lane_, *this, from, buffer));
+  }
+  operation* receive(match_key from, std::unique_ptr<attachment> storage);
+  operation* probe(match_key from);
+
+  /// A whole message has arrived. Returns false if no receive wanted it, so that a copy is kept.
+  bool on_eager(match_key key, bytes_view payload) {
+    receive_operation* const taker = take_receive(key);
+    if (taker == nullptr) {
+      keep(key, payload.size(), payload, false);
+      return false;
+    }
+    deliver(*taker, key, payload);
+    return true;
+  }
+
+  /// The envelope of a message of `size` bytes has arrived. `ticket` is copied, for `fetch`.
+  void on_announced(match_key key, std::size_t size, bytes_view ticket);
+
+  /// Fails every unmatched receive and probe with `errc::closed`.
+  void close();
+
+ private:
+  friend class receive_operation;
+
+  // A message that no receive has taken yet. Its payload, or its ticket, follows it in memory.
+  struct unexpected {
+    match_key key;
+    bool announced;
+    std::size_t size;
+    std::size_t stored_size;
+    chain<unexpected>::links in_bucket;
+    chain<unexpected>::links in_arrivals;
+
+    writable_bytes stored() noexcept {
+      return {reinterpret_cast<std::byte*>(this + 1), stored_size};
+    }
+  };
+
+  static bool has_wildcard(match_key key) noexcept { return (key.peer | key.tag) < 0; }
+
+  operation* post(receive_operation& posted) {
+    if (arrivals_.first != nullptr && take_unexpected(posted)) return &posted;
+    posted.sequence_ = next_sequence_++;
+    receives_.insert(posted);
+    wildcard_receives_ += has_wildcard(posted.key) ? 1 : 0;
+    return &posted;
+  }
+
+  receive_operation* take_receive(match_key key) noexcept {
+    receive_operation* taker = receives_.oldest(key);
+    if (wildcard_receives_ > 0) taker = oldest_with_wildcards(key, taker);
+    if (taker != nullptr) unpost(*taker);
+    return taker;
+  }
+
+  void unpost(receive_operation& posted) noexcept {
+    receives_.erase(posted);
+    wildcard_receives_ -= has_wildcard(posted.key) ? 1 : 0;
+  }
+
+  static void bind(receive_operation& taker, match_key key, std::size_t size) noexcept {
+    taker.matcher_ = nullptr;
+    taker.received = {.source = key.peer, .tag = tag{key.tag}, .bytes = size};
+    if (taker.attached || size > taker.room.size()) [[unlikely]] {
+      find_room(taker);
+    } else {
+      taker.room = taker.room.first(size);
+    }
+  }
+
+  static void deliver(receive_operation& taker, match_key key, bytes_view payload) noexcept {
+    bind(taker, key, payload.size());
+    copy_bytes(taker.room.data(), payload.first(taker.room.size()));
+    taker.finish();
+  }
+
+  static void find_room(receive_operation& taker) noexcept;
+  static void destroy(unexpected* message) noexcept;
+  receive_operation* oldest_with_wildcards(match_key key, receive_operation* exact) noexcept;
+  unexpected* find_unexpected(match_key wanted) noexcept;
+  bool take_unexpected(receive_operation& taker);
+  void keep(match_key key, std::size_t size, bytes_view stored, bool announced);
+  void answer(receive_operation& probing, const unexpected& message) noexcept;
+  void withdraw(receive_operation& waiting, errc cause) noexcept;
+
+  lane& lane_;
+  owner& owner_;
+  match_table<receive_operation> receives_;  // under their keys as given, wildcards included
+  std::uint64_t next_sequence_ = 0;
+  int wildcard_receives_ = 0;
+  match_table<unexpected> unexpected_;
+  chain<unexpected> arrivals_;  // owns them
+  std::vector<receive_operation*> probes_;
+};
+
+}  // namespace parley::detail
