@@ -86,3 +86,10 @@ add_dependencies(command_tests test_programs)
 add_dependencies(cluster_tests test_programs)
 
 add_subdirectory(rdma)
+
+parley_test(command missing_package ${CMAKE_COMMAND} -G ${CMAKE_GENERATOR}
+            -S ${PROJECT_SOURCE_DIR} -B ${CMAKE_CURRENT_BINARY_DIR}/missing_package
+            -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}
+            -DCMAKE_FIND_ROOT_PATH=/nowhere -DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY)
+set_tests_properties(command/missing_package PROPERTIES
+                     PASS_REGULAR_EXPRESSION "CMake Error.*install the package libcaf-dev")

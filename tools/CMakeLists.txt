@@ -7,3 +7,12 @@ target_link_libraries(parley_command PRIVATE parley parley_internals deps::cli11
                                              deps::json)
 # Optimising the command-line parser would take longer than all its runs together.
 set_source_files_properties(parley/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+# A job loads the modules, so whoever builds the command wants them too.
+get_property(components GLOBAL PROPERTY parley_components)
+foreach(component IN LISTS components)
+  cmake_path(GET component FILENAME name)
+  if(TARGET parley_${name})
+    add_dependencies(parley_command parley_${name})
+  endif()
+endforeach()

@@ -45,6 +45,9 @@ class process {
   [[nodiscard]] pid_t id() const { return id_; }
   void signal(int number) const;
 
+  /// Adds to standard input, which must have been kept open.
+  void send(std::string_view text) { unsent_ += text; }
+
   /// Waits until standard output holds `text` that many times, and returns all of it so far.
   const std::string& wait_for_output(std::string_view text, std::size_t times = 1);
 
