@@ -1,0 +1,1 @@
+target_link_libraries(parley PRIVATE deps::asio)

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "core/descriptor.hpp"
+#include "core/watch_set.hpp"
+#include "transport/transport.hpp"
+
+namespace parley::detail::tcp {
+
+/// Precedes every payload on a connection.
+struct frame {
+  enum class content : std::uint32_t { packet = 1, stream };
+
+  std::uint64_t header;  ///< Of a packet.
+  std::uint32_t size;
+  content kind;
+};
+
+inline constexpr std::size_t packet_limit = std::size_t{64} << 10U;
+inline constexpr std::size_t stream_frame_limit = std::size_t{256} << 10U;
+
+/// The link to one peer: frames over a non-blocking socket. It refuses to send until `open`.
+///
+/// A frame is taken whole or not at all. What the socket has no room for is kept, and until that
+/// has left, the link refuses more. So it never holds a caller's buffer, and its own stay bounded.
+class connection final : public link, private descriptor_handler {
+ public:
+  connection(int peer, watch_set& watched, const reporter& log);
+
+  void open(descriptor socket, packet_sink& sink);
+
+  /// Reads once, and delivers what is complete. Returns whether anything had arrived.
+  bool receive();
+
+  /// From now on, the end of the connection is not a loss.
+  void expect_end() noexcept { end_expected_ = true; }
+
+  [[nodiscard]] bool has_output() const noexcept { return !output_.empty(); }
+
+  bool try_send(std::uint64_t header, bytes_view payload, bool more) override;
+  void flush() override;
+  std::size_t try_stream(bytes_view data) override;
+  void close() noexcept override;
+
+ private:
+  void on_ready(std::uint32_t epoll_events) override;
+
+  void keep(bytes_view bytes) { output_.insert(output_.end(), bytes.begin(), bytes.end()); }
+  void write_out(bytes_view tail);
+
+  bool receive_stream();
+  std::size_t count_received(ssize_t result);
+  void deliver_input();
+  bytes_view deliver_stream(bytes_view bytes);
+  writable_bytes stream_target();
+
+  void fail(std::string_view code, std::string_view why);
+
+  descriptor socket_;
+  bool has_room_ = false;  ///< Open, and not waiting for the socket to drain.
+  bool end_expected_ = false;
+  int peer_;
+
+  std::vector<std::byte> output_;
+
+  std::vector<std::byte> input_;  ///< Grows with the packets that arrive.
+  std::size_t input_size_ = 0;    ///< The start of a frame, between calls.
+  std::size_t stream_left_ = 0;   ///< Of the current stream frame. While not 0, there is no input.
+
+  packet_sink* sink_ = nullptr;
+  watch_set& watched_;
+  const reporter& log_;
+};
+
+}  // namespace parley::detail::tcp

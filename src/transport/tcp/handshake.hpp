@@ -1,0 +1,77 @@
+#pragma once
+
+#include <asio/io_context.hpp>
+#include <asio/ip/tcp.hpp>
+#include <asio/steady_timer.hpp>
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include "core/watch_set.hpp"
+#include "transport/tcp/greeting.hpp"
+
+namespace parley::detail::tcp {
+
+/// A socket on its way to becoming a connection. One step is pending at a time, with a time limit.
+/// A step that fails hangs up and calls the failure handler; after `hang_up` nothing is called.
+///
+/// A lane cannot sleep on Asio's own descriptor. So while a step waits, the socket is also in the
+/// lane's watch set, whose handler `waker` must poll the context.
+class handshake : public std::enable_shared_from_this<handshake> {
+ public:
+  using failure_handler = std::function<void(std::string_view why)>;
+
+  handshake(asio::io_context& context, watch_set& watched, descriptor_handler& waker,
+            failure_handler on_failure);
+
+  /// Begins with a socket that a listener has accepted.
+  void adopt(descriptor accepted, const asio::ip::tcp::endpoint& remote);
+  void connect(const asio::ip::tcp::endpoint& remote, duration limit, std::function<void()> then);
+
+  /// Needs no step: a new socket has room for a greeting, and a failure shows when it is next read.
+  void say(const greeting& said);
+  void hear(duration limit, std::function<void(const greeting&)> then);
+
+  /// Closes the socket, and fails unless `hang_up` comes within the limit.
+  void await_other_call(duration limit);
+
+  /// Gives up the socket, made ready for frames.
+  descriptor finish();
+  void hang_up() noexcept;
+
+  [[nodiscard]] bool has_ended() const noexcept { return ended_; }
+  [[nodiscard]] const asio::ip::tcp::endpoint& remote() const noexcept { return remote_; }
+
+ private:
+  void limit_step(duration limit, std::string_view what);
+  bool goes_on(const asio::error_code& problem);
+  void fail(std::string_view why);
+  void close_socket() noexcept;
+
+  asio::ip::tcp::socket socket_;
+  asio::ip::tcp::endpoint remote_;
+  asio::steady_timer timer_;
+  greeting heard_{};
+  bool ended_ = false;
+  watch_set& watched_;
+  descriptor_handler& waker_;
+  failure_handler on_failure_;
+};
+
+/// `10.0.0.1:4000` or `[fd00::1]:4000`.
+std::string name_of(const asio::ip::tcp::endpoint& point);
+
+/// Sockets are made by system calls and then given to Asio, which would not close them on `exec`.
+inline constexpr int socket_flags = SOCK_CLOEXEC | SOCK_NONBLOCK;
+
+/// Gives `socket` to one of Asio's sockets or acceptors.
+template <class Holder>
+void assign(Holder& holder, const asio::ip::tcp& protocol, descriptor socket) {
+  holder.assign(protocol, socket.get());
+  socket.release();
+}
+
+/// Throws `std::system_error`.
+descriptor new_socket(const asio::ip::tcp& protocol);
+
+}  // namespace parley::detail::tcp
