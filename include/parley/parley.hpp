@@ -1,6 +1,7 @@
 #pragma once
 
 #include "parley/buffer.hpp"
+#include "parley/diagnostic.hpp"
 #include "parley/error.hpp"
 #include "parley/future.hpp"
 #include "parley/group.hpp"

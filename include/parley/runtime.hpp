@@ -8,11 +8,17 @@
 
 namespace parley {
 
-/// This process's membership of a job. A process has at most one at a time.
+/// This process's membership of a job. Any thread may use it.
+///
+/// A process has at most one at a time, and joins a launcher's job only once; another attempt
+/// throws `errc::already_running`. A forked child must not use it, but may destroy it.
 class runtime {
  public:
   /// Joins the job, together with all other ranks; a program started alone is a job of one.
-  /// Throws `parley::error` if the job cannot start.
+  ///
+  /// If the job cannot start, one rank prints why, and all throw `parley::error` with
+  /// `errc::invalid_setting` or `errc::start_failed`. Uncaught, that ends the process with status 1
+  /// and no further message.
   explicit runtime(const options& chosen = {});
   runtime(const runtime&) = delete;
   runtime& operator=(const runtime&) = delete;
@@ -25,6 +31,12 @@ class runtime {
 
   /// Advances transfers and runs ready continuations, without blocking. Says whether it did any.
   bool progress();
+
+  /// Every candidate of every framework, and what became of it.
+  [[nodiscard]] parley::verdict verdict() const;
+
+  /// The way that messages take to a rank of `world()`. Throws `errc::invalid_rank`.
+  [[nodiscard]] path path_to(int rank) const;
 
   /// Ends every rank of the job, with `status` as the job's exit status.
   [[noreturn]] void abort(int status);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 namespace parley {
 
@@ -13,6 +14,49 @@ struct path {
   double gigabits_per_second = 0;  ///< The link's nominal speed; 0 if unknown.
 
   friend bool operator==(const path&, const path&) = default;
+};
+
+/// What the ranks agreed on as the job started. It is the same on all of them.
+struct verdict {
+  enum class outcome {
+    chosen,
+    lost,      ///< It offered to run, and was not needed or not allowed.
+    declined,  ///< It cannot run, or the user's list leaves it out.
+    failed,    ///< It won, and then could not start.
+  };
+
+  /// What became of a component on some ranks. It has one entry for each group that differs.
+  struct candidate {
+    std::string component;
+    verdict::outcome outcome = outcome::declined;
+    std::vector<int> ranks;
+    std::string why;
+    std::string code;  ///< Stable; empty unless it declined or failed.
+    std::string remedy;
+
+    friend bool operator==(const candidate&, const candidate&) = default;
+  };
+
+  struct framework {
+    std::string name;
+    bool open = false;                  ///< A closed one has candidates only with `probe.thorough`.
+    std::vector<candidate> candidates;  ///< The chosen come first.
+
+    friend bool operator==(const framework&, const framework&) = default;
+  };
+
+  /// Ranks that can share memory.
+  struct host {
+    std::string name;
+    std::vector<int> ranks;
+
+    friend bool operator==(const host&, const host&) = default;
+  };
+
+  std::vector<host> hosts;
+  std::vector<framework> frameworks;
+
+  friend bool operator==(const verdict&, const verdict&) = default;
 };
 
 }  // namespace parley

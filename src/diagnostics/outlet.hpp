@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include "core/descriptor.hpp"
+#include "core/settings.hpp"
+#include "parley/diagnostic.hpp"
+
+namespace parley::detail {
+
+/// Where this rank's diagnostics go, and in which format. Only the logger writes to it.
+class outlet {
+ public:
+  using sink = std::function<void(const diagnostic&)>;
+
+  outlet(const settings& config, sink application);
+
+  /// Switches from standard error to `log.file`, if that is set. Throws `failure`.
+  void open_file(const settings& config);
+
+  void write(diagnostic said) const;
+
+  /// For when the logger itself does not answer.
+  static void write_to_standard_error(const diagnostic& said);
+
+ private:
+  bool json_;
+  sink sink_;
+  descriptor file_;
+};
+
+}  // namespace parley::detail

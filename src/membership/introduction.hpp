@@ -1,0 +1,51 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/job.hpp"
+#include "parley/verdict.hpp"
+
+namespace parley::detail {
+
+/// A limit on the CPU time of a control group and all below it.
+struct cpu_quota {
+  std::string group;
+  double cpus = 0;
+};
+
+/// What a rank tells all others before anything else.
+struct introduction {
+  std::string host_identity;  ///< Equal for ranks that can share memory.
+  std::string kernel;         ///< Equal for ranks that draw on the same CPUs.
+  std::string host_name;
+  std::vector<std::uint64_t> affinity;  ///< A bit for each CPU that the rank may run on.
+  std::optional<cpu_quota> quota;
+  std::uint64_t key_low = 0;  ///< Random. Rank 0's becomes the job's key.
+  std::uint64_t key_high = 0;
+  bool wants_explanation = false;
+  bool wants_thorough_probes = false;
+};
+
+introduction introduce_this_process();
+
+/// The tightest quota on the cgroup v2 `group` and its ancestors, below the folder `mount`.
+std::optional<cpu_quota> tightest_quota(const std::string& mount, std::string group);
+
+std::string pack_introduction(const introduction& self);
+
+/// What follows from the introductions of all ranks.
+struct roster {
+  job ranks;
+  std::vector<verdict::host> hosts;
+  bool explains = false;
+  bool thorough = false;
+};
+
+roster make_roster(const std::vector<std::string>& introductions, int rank);
+
+}  // namespace parley::detail
