@@ -1,0 +1,354 @@
+#include "messaging/ucx/module/engine.hpp"
+
+#include <fmt/core.h>
+
+#include <set>
+#include <utility>
+
+namespace parley::detail::ucx {
+namespace {
+
+// Up to the first size a message with credit never waits for a receive; above the second it always
+// does. In between UCX decides, by its transports and `UCX_RNDV_THRESH`.
+constexpr std::size_t always_eager = std::size_t{8} << 10U;
+constexpr std::size_t largest_eager = std::size_t{64} << 10U;
+
+// No transport of UCX sends more than this without a request, so trying would be a waste.
+constexpr std::size_t largest_immediate = std::size_t{2} << 10U;
+
+// UCX gathers an eager payload in one block, whose size it keeps in 32 bits.
+constexpr std::size_t largest_active_part = std::size_t{256} << 10U;
+
+constexpr protocol protocol_for(std::size_t size) noexcept {
+  if (size <= always_eager) return protocol::eager;
+  return size <= largest_eager ? protocol::either : protocol::rendezvous;
+}
+
+/// The memory that a message may take up at its receiver. A remote payload holds one of UCX's
+/// receive buffers.
+constexpr std::size_t charge_for(std::size_t size) noexcept {
+  constexpr std::size_t bookkeeping = 128;
+  constexpr std::size_t receive_buffer = std::size_t{8} << 10U;
+  return bookkeeping + (size <= largest_eager ? size : receive_buffer);
+}
+
+header envelope_of(packet kind, match_key to) noexcept {
+  return header{kind, static_cast<std::uint32_t>(to.tag), to.context};
+}
+
+match_key key_of(const header& head) noexcept {
+  return {head.context(), static_cast<int>(head.source), static_cast<int>(head.argument)};
+}
+
+class sending_copy final : public transfer {
+ public:
+  explicit sending_copy(bytes_view original) : bytes(original.begin(), original.end()) {}
+
+  const std::vector<std::byte> bytes;
+};
+
+class fetching final : public transfer {
+ public:
+  explicit fetching(receive_operation& taker) noexcept : taker_(taker) {}
+
+  void on_end(errc failure) noexcept override {
+    if (failure != errc{}) taker_.failure = failure;
+    taker_.finish();
+  }
+
+ private:
+  receive_operation& taker_;
+};
+
+}  // namespace
+
+class engine::send_operation final : public operation {
+ public:
+  send_operation(lane& owner, bytes_view bytes) noexcept : operation(&owner), data(bytes) {}
+
+  bytes_view data;
+  std::optional<std::uint64_t> offered_as;
+  int transfers = 0;  // that use `data`: the message itself, and the body of a demand
+};
+
+class engine::sending final : public transfer {
+ public:
+  sending(engine& owner, send_operation& client) noexcept : engine_(owner), client_(client) {
+    ++client_.transfers;
+  }
+
+  void on_end(errc failure) noexcept override {
+    if (failure != errc{}) client_.failure = failure;
+    if (--client_.transfers > 0) return;
+    if (client_.offered_as) {
+      engine_.offered_.erase(*client_.offered_as);
+      // After a farewell, UCX's success may only mean that the receiver dropped the payload.
+      if (engine_.is_winding_down_) client_.failure = errc::closed;
+    }
+    engine_.lane_.complete(client_, client_.failure);
+  }
+
+ private:
+  engine& engine_;
+  send_operation& client_;
+};
+
+engine::engine(const activation& given, surroundings here, tuning tuned)
+    : lane_(given.home),
+      log_(given.log),
+      here_(std::move(here)),
+      window_(tuned.credit),
+      accounts_(static_cast<std::size_t>(given.ranks.size)),
+      matcher_(lane_, *this),
+      worker_(given, here_, tuned.connect_timeout, *this) {}
+
+// The bound is the receiver's, so each rank publishes its window before its worker's address.
+std::string engine::address() const {
+  const bytes_view window = encode(window_);
+  return std::string(reinterpret_cast<const char*>(window.data()), window.size()) +
+         worker_.address();
+}
+
+void engine::start(const address_book& addresses) {
+  addresses_ = addresses;
+  worker_.start([this](int peer) { return addresses_(peer).substr(sizeof window_); });
+}
+
+void engine::open_account(int peer) {
+  account& state = account_of(peer);
+  if (std::exchange(state.is_open, true)) return;
+  const std::string address = addresses_(peer);
+  state.credit =
+      decode<std::size_t>(std::as_bytes(std::span{address}).first(sizeof window_)).value();
+  log_.used(peer);
+}
+
+void engine::wind_down() {
+  is_winding_down_ = true;
+  worker_.wind_down();
+  matcher_.close();
+  std::set<int> holders;
+  for (const auto& [id, pending] : offered_) holders.insert(peer_in(id));
+  for (const int peer : holders) send_copy(peer, header{packet::farewell});
+}
+
+bool engine::is_idle() const { return awaited_.empty() && worker_.is_idle(); }
+
+void engine::stop() {
+  is_winding_down_ = true;
+  for (const auto& [id, payload] : std::exchange(unmatched_, {})) worker_.drop(payload);
+  for (const auto& [id, body] : awaited_) worker_.drop(body.whole);
+  worker_.stop();
+  matcher_.close();
+  for (const auto& [id, body] : std::exchange(awaited_, {})) {
+    lane_.complete(*body.taker, errc::closed);
+  }
+  for (const auto& [id, pending] : std::exchange(offered_, {})) {
+    lane_.complete(*pending, errc::closed);
+  }
+}
+
+operation* engine::send(match_key to, bytes_view data) {
+  account& state = account_of(to.peer);
+  state.bytes_sent += data.size();
+  if (data.size() <= largest_immediate && state.credit >= charge_for(data.size()) &&
+      worker_.try_send(to.peer, envelope_of(packet::message, to), data)) [[likely]] {
+    state.credit -= charge_for(data.size());
+    return nullptr;
+  }
+  return start_send(to, data);
+}
+
+operation* engine::start_send(match_key to, bytes_view data) {
+  open_account(to.peer);
+  account& state = account_of(to.peer);
+  const bool has_credit = state.credit >= charge_for(data.size());
+  const protocol way = protocol_for(data.size());
+  auto* const pending = new send_operation(lane_, data);
+
+  if (!has_credit || way != protocol::eager) {
+    const auto next_id = [&] { return packet_id(to.peer, worker_.next_sequence(to.peer)); };
+    // Sequence numbers wrap, so an old send may still have this one.
+    while (!offered_.try_emplace(next_id(), pending).second) {
+      send_copy(to.peer, header{packet::credit, 0});
+    }
+    pending->offered_as = next_id();
+  }
+  if (has_credit) {
+    state.credit -= charge_for(data.size());
+    worker_.send(to.peer, envelope_of(packet::message, to), data, way,
+                 std::make_unique<sending>(*this, *pending));
+  } else {
+    send_copy(to.peer, envelope_of(packet::announcement, to), encode(data.size()));
+  }
+  return pending;
+}
+
+void engine::send_copy(int peer, header head, bytes_view payload) {
+  if (payload.size() <= largest_immediate && worker_.try_send(peer, head, payload)) return;
+  auto task = std::make_unique<sending_copy>(payload);
+  const bytes_view copy = task->bytes;
+  worker_.send(peer, head, copy, protocol::eager, std::move(task));
+}
+
+operation* engine::receive(match_key from, writable_bytes buffer) {
+  return matcher_.receive(from, buffer);
+}
+
+operation* engine::receive(match_key from, std::unique_ptr<attachment> storage) {
+  return matcher_.receive(from, std::move(storage));
+}
+
+operation* engine::probe(match_key from) { return matcher_.probe(from); }
+
+void engine::send_active(int peer, active_channel channel, bytes_view payload) {
+  open_account(peer);
+  const auto number = static_cast<std::uint32_t>(channel);
+  for (; payload.size() > largest_active_part; payload = payload.subspan(largest_active_part)) {
+    send_copy(peer, header{packet::active_part, 0, number}, payload.first(largest_active_part));
+  }
+  send_copy(peer, header{packet::active_end, 0, number}, payload);
+}
+
+path engine::path_to(int peer) {
+  const std::vector<resource> lanes = worker_.lanes_to(peer);
+  if (lanes.empty()) return {.component = "ucx"};
+  device used = device_of(lanes.front(), here_.ports);
+  return {.component = "ucx",
+          .transport = lanes.front().transport,
+          .device = std::move(used.name),
+          .link = std::move(used.link),
+          .gigabits_per_second = used.gigabits_per_second};
+}
+
+std::uint64_t engine::bytes_sent_to(int peer) const {
+  return accounts_[static_cast<std::size_t>(peer)].bytes_sent;
+}
+
+void engine::on_packet(const header& head, bytes_view payload) {
+  if (head.kind() == packet::message) [[likely]] {
+    const match_key key = key_of(head);
+    if (matcher_.on_eager(key, payload)) release(key.peer, payload.size());
+  } else if (!on_other_packet(head, payload)) {
+    reject(head);
+  }
+}
+
+bool engine::on_other_packet(const header& head, bytes_view payload) {
+  const auto source = static_cast<int>(head.source);
+  switch (head.kind()) {
+    case packet::announcement: {
+      const auto size = decode<std::size_t>(payload);
+      if (size) matcher_.on_announced(key_of(head), *size, encode(ticket{head.sequence, 0}));
+      return size.has_value();
+    }
+    case packet::demand: return on_demand(source, head.argument, payload);
+    case packet::body: {
+      receive_operation* const taker = take_awaited(head, payload.size());
+      if (taker == nullptr) return false;
+      copy_bytes(taker->room.data(), payload);
+      taker->finish();
+      return true;
+    }
+    case packet::credit: account_of(source).credit += head.argument; return true;
+    case packet::active_part:
+    case packet::active_end: on_active_part(head, payload); return true;
+    case packet::farewell: drop_unmatched(source); return true;
+    default: return false;
+  }
+}
+
+void engine::on_remote(const header& head, std::size_t size, remote_payload payload) {
+  const auto source = static_cast<int>(head.source);
+  if (head.kind() == packet::message) {
+    unmatched_.emplace(packet_id(source, head.sequence), payload);
+    return matcher_.on_announced(key_of(head), size, encode(ticket{head.sequence, 1}));
+  }
+  receive_operation* const taker = head.kind() == packet::body ? take_awaited(head, size) : nullptr;
+  if (taker != nullptr) {
+    return worker_.fetch(source, payload, taker->room, std::make_unique<fetching>(*taker));
+  }
+  worker_.drop(payload);
+  reject(head);
+}
+
+void engine::fetch(receive_operation& matched, bytes_view kept) {
+  const int source = matched.received.source;
+  const std::size_t size = matched.received.bytes;
+  const ticket message = decode<ticket>(kept).value();
+  const std::uint64_t id = packet_id(source, message.sequence);
+
+  remote_payload whole = remote_payload::none;
+  if (message.has_credit != 0) {
+    const auto found = unmatched_.extract(id);
+    if (found.empty()) return lane_.complete(matched, errc::closed);  // after a farewell
+    whole = found.mapped();
+    release(source, size);
+    if (matched.room.size() == size) {
+      return worker_.fetch(source, whole, matched.room, std::make_unique<fetching>(matched));
+    }
+  }
+  awaited_.emplace(id, awaited_body{&matched, whole});
+  send_copy(source, header{packet::demand, message.sequence}, encode(matched.room.size()));
+}
+
+bool engine::on_demand(int peer, std::uint32_t sequence, bytes_view payload) {
+  const auto size = decode<std::size_t>(payload);
+  const auto found = offered_.find(packet_id(peer, sequence));
+  if (!size || found == offered_.end() || *size > found->second->data.size()) return false;
+  send_operation& pending = *found->second;
+  offered_.erase(found);
+  pending.offered_as.reset();
+  worker_.send(peer, header{packet::body, sequence}, pending.data.first(*size), protocol_for(*size),
+               std::make_unique<sending>(*this, pending));
+  return true;
+}
+
+/// The receive that demanded this body, if there is one and the size is right.
+receive_operation* engine::take_awaited(const header& head, std::size_t size) {
+  const auto found = awaited_.find(packet_id(static_cast<int>(head.source), head.argument));
+  if (found == awaited_.end() || found->second.taker->room.size() != size) return nullptr;
+  const awaited_body body = found->second;
+  awaited_.erase(found);
+  worker_.drop(body.whole);
+  return body.taker;
+}
+
+// Credit goes back in batches, so three quarters of the window are always the sender's to use.
+void engine::release(int source, std::size_t bytes) {
+  std::size_t& owed = account_of(source).owed;
+  owed += charge_for(bytes);
+  if (owed < window_ / 4 || is_winding_down_) [[likely]] {
+    return;
+  }
+  send_copy(source, header{packet::credit, static_cast<std::uint32_t>(std::exchange(owed, 0))});
+}
+
+void engine::on_active_part(const header& head, bytes_view payload) {
+  const auto source = static_cast<int>(head.source);
+  const bool is_last = head.kind() == packet::active_end;
+  if (is_last && !partial_actives_.contains(source)) {
+    return deliver_active(head.context(), source, payload);
+  }
+  std::vector<std::byte>& so_far = partial_actives_[source];
+  so_far.insert(so_far.end(), payload.begin(), payload.end());
+  if (is_last) deliver_active(head.context(), source, partial_actives_.extract(source).mapped());
+}
+
+void engine::drop_unmatched(int peer) {
+  std::erase_if(unmatched_, [&](const auto& held) {
+    if (peer_in(held.first) != peer) return false;
+    worker_.drop(held.second);
+    return true;
+  });
+}
+
+void engine::reject(const header& head) {
+  log_.lost(static_cast<int>(head.source),
+            {.code = "ucx.bad_packet",
+             .reason = fmt::format("it sent a packet (kind {}) that makes no sense here",
+                                   static_cast<int>(head.kind())),
+             .remedy = "run the same build of Parley on all ranks"});
+}
+
+}  // namespace parley::detail::ucx

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstdint>
+#include <unordered_map>
+#include <vector>
+
+#include "messaging/matcher.hpp"
+#include "messaging/ucx/module/worker.hpp"
+
+namespace parley::detail::ucx {
+
+/// Matching and flow control over a UCP worker.
+///
+/// A message with credit is one packet, and UCX moves its payload eagerly or by its own rendezvous.
+/// Without credit only an announcement goes, and the receiver demands the body once it has matched.
+/// UCX cannot fetch part of a payload, so a truncated receive demands its part too.
+class engine final : public messaging, private worker::sink, private matcher::owner {
+ public:
+  engine(const activation& given, surroundings here, tuning tuned);
+
+  [[nodiscard]] std::string address() const override;
+  void start(const address_book& addresses) override;
+  void wind_down() override;
+  [[nodiscard]] bool is_idle() const override;
+  void stop() override;
+
+  operation* send(match_key to, bytes_view data) override;
+  operation* receive(match_key from, writable_bytes buffer) override;
+  operation* receive(match_key from, std::unique_ptr<attachment> storage) override;
+  operation* probe(match_key from) override;
+  void send_active(int peer, active_channel channel, bytes_view payload) override;
+  path path_to(int peer) override;
+  [[nodiscard]] std::uint64_t bytes_sent_to(int peer) const override;
+
+ private:
+  class send_operation;
+  class sending;
+
+  struct account {
+    std::size_t credit = 0;  // what this rank may still send; zero before the first use
+    std::size_t owed = 0;    // what it has consumed and not yet given back
+    std::uint64_t bytes_sent = 0;
+    bool is_open = false;
+  };
+
+  // What the matcher keeps of a message whose payload has not come.
+  struct ticket {
+    std::uint32_t sequence;
+    std::uint32_t has_credit;
+  };
+
+  struct awaited_body {
+    receive_operation* taker;
+    remote_payload whole;  // of a truncated message: it holds the send open until the body is here
+  };
+
+  account& account_of(int peer) { return accounts_[static_cast<std::size_t>(peer)]; }
+  void open_account(int peer);
+  operation* start_send(match_key to, bytes_view data);
+  void send_copy(int peer, header head, bytes_view payload = {});
+
+  void on_packet(const header& head, bytes_view payload) override;
+  void on_remote(const header& head, std::size_t size, remote_payload payload) override;
+  bool on_other_packet(const header& head, bytes_view payload);
+  bool on_demand(int peer, std::uint32_t sequence, bytes_view payload);
+  void on_active_part(const header& head, bytes_view payload);
+  receive_operation* take_awaited(const header& head, std::size_t size);
+  void drop_unmatched(int peer);
+  void reject(const header& head);
+
+  void fetch(receive_operation& matched, bytes_view kept) override;
+  void release(int source, std::size_t bytes) override;
+
+  lane& lane_;
+  reporter log_;
+  surroundings here_;
+  std::size_t window_;  // the credit that each peer starts with
+  address_book addresses_;
+  bool is_winding_down_ = false;
+  std::vector<account> accounts_;
+
+  // These three are keyed by the `packet_id` of a message or an announcement.
+  std::unordered_map<std::uint64_t, send_operation*> offered_;  // sends that may get a demand
+  std::unordered_map<std::uint64_t, remote_payload> unmatched_;
+  std::unordered_map<std::uint64_t, awaited_body> awaited_;
+
+  std::unordered_map<int, std::vector<std::byte>> partial_actives_;  // by source
+  matcher matcher_;
+  worker worker_;
+};
+
+}  // namespace parley::detail::ucx

@@ -1,0 +1,24 @@
+#include "core/module.hpp"
+#include "messaging/ucx/module/engine.hpp"
+
+namespace parley::detail::ucx {
+namespace {
+
+inventory inspect(const reporter& log) {
+  const log_route route{log};
+  return context{route}.found();
+}
+
+std::unique_ptr<messaging> activate(const activation& given, surroundings here, tuning tuned) {
+  return std::make_unique<engine>(given, std::move(here), tuned);
+}
+
+std::string version() { return ucp_get_version_string(); }
+
+constexpr entry functions{.inspect = inspect, .activate = activate};
+
+}  // namespace
+
+extern "C" const module_exports parley_module{PARLEY_MODULE_VERSION, &functions, version};
+
+}  // namespace parley::detail::ucx
