@@ -1,0 +1,110 @@
+// messaging/ucx on a real device.
+#include "support/ucx.hpp"
+
+#include <fmt/core.h>
+
+#include "support/rdma.hpp"
+
+namespace parley::test {
+namespace {
+
+/// Any TCP stays on loopback.
+outcome run_job(const command& words, environment variables = {}) {
+  need_ucx_module();
+  variables["UCX_NET_DEVICES"] = "lo," + real_port().name();
+  variables["PARLEY_TRANSPORT_TCP_INTERFACES"] = "lo";
+  return run(words, {.environment = variables, .deadline = std::chrono::minutes{5}});
+}
+
+command on_two_hosts(const command& settings, const command& words) {
+  return parley_run(2, settings + as_separate_hosts(words));
+}
+
+/// The job `ring` succeeds in silence, and its largest messages cross the device.
+void check_ring_crosses_the_device(const command& job) {
+  constexpr std::uint64_t frames_of_two_largest = 2 * (256 << 10) / 4096;
+  const std::uint64_t before = device_counter("rcvd_pkts");
+  check_silent(run_job(job));
+  CHECK(device_counter("rcvd_pkts") - before >= frames_of_two_largest);
+}
+
+bool shows_ucx_on_the_port(const outcome& explained) {
+  return has_line(explained.out, {"ucx → rc_", " on " + real_port().name(), real_port().link});
+}
+
+TEST_CASE("UCX passes the conformance suite over RDMA", "[ucx][conformance]") {
+  const std::uint64_t before = device_counter("rcvd_pkts");
+  const outcome result = run_job(parley_run(2, {"--set=messaging=ucx", built("bin/job_tests")}),
+                                 {{"UCX_TLS", "rc"}, {"PARLEY_TEST_SMALL", "1"}});
+  CAPTURE(result);
+  CHECK(result.status == 0);
+  CHECK(result.err.empty());
+  CHECK(device_counter("rcvd_pkts") - before > 1000);
+}
+
+TEST_CASE("a sleeper wakes for every message, and unreceived ones do not hold up the end", "[ucx]") {
+  check_silent(run_job(on_two_hosts({}, ucx_job("naps"))));
+  check_silent(run_job(on_two_hosts({}, ucx_job("leftovers"))));
+}
+
+TEST_CASE("UCX on an RDMA device leaves the process as it was", "[ucx]") {
+  check_silent(run_job(on_two_hosts({}, ucx_job("guest"))));
+}
+
+TEST_CASE("UCX carries the job in silence while verbs cannot start the device", "[ucx]") {
+  need_verbs_module();
+  const command broken_verbs{"--set=transport.verbs.gid_index=200"};
+  check_ring_crosses_the_device(on_two_hosts(broken_verbs, ucx_job("ring")));
+
+  const outcome explained = run_job(on_two_hosts(broken_verbs, explaining_rank()));
+  CAPTURE(explained);
+  CHECK(shows_ucx_on_the_port(explained));
+  CHECK(has_line(explained.out, {"verbs", "declined", "GID"}));
+  CHECK(explained.err.empty());
+}
+
+TEST_CASE("without the verbs module UCX still uses the RDMA device", "[ucx]") {
+  const scratch_folder modules;
+  REQUIRE(run({"install", "-m755", need_ucx_module(), modules.path()}).status == 0);
+  REQUIRE(run({"chmod", "a+rx", modules.path()}).status == 0);
+  const command only_ucx{"--set=module_folder=" + modules.path()};
+  check_ring_crosses_the_device(on_two_hosts(only_ucx, ucx_job("ring")));
+
+  const outcome explained = run_job(on_two_hosts(only_ucx, explaining_rank()));
+  CAPTURE(explained);
+  CHECK(shows_ucx_on_the_port(explained));
+  CHECK(has_line(explained.out, {"verbs", "declined", "verbs.so is missing"}));
+}
+
+TEST_CASE("with UCX selected on an InfiniBand port nothing is said of allow_ib", "[ucx]") {
+  // Parley takes the link layer from sysfs. UCX asks the device, and so still works.
+  const scratch_folder folder;
+  const std::string file = folder.write("link_layer", "InfiniBand\n");
+  const command disguise{
+      "unshare", "--mount", "sh", "-c",
+      fmt::format(R"(mount --bind "$0" /sys/class/infiniband/{}/ports/{}/link_layer && exec "$@")",
+                  real_port().device, real_port().number),
+      file};
+  const command demanding{"--set=require=infiniband", "--set=probe.thorough=true"};
+  check_ring_crosses_the_device(disguise + on_two_hosts(demanding, ucx_job("ring")));
+}
+
+TEST_CASE("if UCX has RDMA on one rank only, all ranks take native", "[ucx]") {
+  const outcome explained = run_job(on_two_hosts({}, on_rank_1("UCX_TLS=tcp", explaining_rank())));
+  CAPTURE(explained);
+  CHECK(explained.status == 0);
+  CHECK(has_line(explained.out, {"native", "chosen"}));
+  CHECK(has_line(explained.out, {"ucx", "declined", "rank 1", "only TCP"}));
+}
+
+TEST_CASE("a named UCX leaves the RDMA device alone on one host", "[ucx]") {
+  const outcome result =
+      run(parley_run(2, command{"--set=messaging=ucx", "--set=verbose=40"} + ucx_job("ring")),
+          {.deadline = std::chrono::minutes{5}});
+  CAPTURE(result);
+  CHECK(has_line(result.err, {"connecting to rank 1", "/memory"}));
+  CHECK_FALSE(has_line(result.err, {"connecting to", real_port().name()}));
+}
+
+}  // namespace
+}  // namespace parley::test
