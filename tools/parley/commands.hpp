@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -33,10 +34,14 @@ struct info_request {
 
 struct bench_request {
   std::string name;
+  std::optional<std::string> size;  ///< Of a message, as the user wrote it.
+  std::chrono::duration<double> duration{2};
   detail::settings_sources settings;
   bool json = false;
-  bool as_rank = false;  ///< As in `explain_request`.
+  std::string terminal;  ///< The hidden option `--terminal`: where rank 0 shows its progress.
 };
+
+std::vector<std::string> benchmark_names();
 
 int run(const run_request& request);
 int explain(const explain_request& request);

@@ -18,6 +18,7 @@ namespace {
 constexpr int usage_status = 2;
 constexpr int most_ranks = 65536;
 constexpr double longest_grace_seconds = 86400;
+constexpr double longest_bench_seconds = 3600;
 
 void add_settings(CLI::App& command, detail::settings_sources& given) {
   const auto set = [&given](const std::string& text) {
@@ -98,11 +99,29 @@ CLI::App& add_info(CLI::App& app, info_request& request) {
 
 CLI::App& add_bench(CLI::App& app, bench_request& request) {
   CLI::App& command = *app.add_subcommand("bench", "Measure Parley on this machine");
-  command.add_option("NAME", request.name, "latency, rate, bandwidth, overlap, idle or limits")
-      ->required();
+  command.footer("It starts two ranks, unless a launcher has: mpirun -n 2 parley bench latency");
+  command.add_option("NAME", request.name, "What to measure")
+      ->required()
+      ->transform(CLI::IsMember(benchmark_names(), CLI::ignore_case));
+  command.add_option("--size", request.size, "Bytes in a message, such as 8, 64K or 1MiB")
+      ->type_name("SIZE");
+  command
+      .add_option_function<double>(
+          "--seconds",
+          [&request](double seconds) {
+            if (!(seconds > 0 && seconds <= longest_bench_seconds)) {
+              throw CLI::ValidationError(
+                  "--seconds",
+                  fmt::format("{} is not above 0 and at most {}", seconds, longest_bench_seconds));
+            }
+            request.duration = std::chrono::duration<double>(seconds);
+          },
+          "How long to take samples")
+      ->type_name("SECONDS")
+      ->default_str(fmt::format("{}", request.duration.count()));
   add_settings(command, request.settings);
   add_json(command, request.json);
-  add_as_rank(command, request.as_rank);
+  command.add_option("--terminal", request.terminal)->group("");
   return command;
 }
 

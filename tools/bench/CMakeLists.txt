@@ -1,0 +1,41 @@
+# The harness needs only the standard library, so that any MPI's wrapper can link it.
+file(GLOB sources CONFIGURE_DEPENDS harness/*.cpp)
+add_library(bench_harness STATIC ${sources})
+target_include_directories(bench_harness PUBLIC . ${PROJECT_SOURCE_DIR}/src)
+set_target_properties(bench_harness PROPERTIES POSITION_INDEPENDENT_CODE ON)
+
+# Nothing in these two is timed, so optimising them would only slow the build.
+file(GLOB sources CONFIGURE_DEPENDS report/*.cpp)
+add_library(bench_report STATIC ${sources})
+target_link_libraries(bench_report PUBLIC bench_harness deps::fmt PRIVATE deps::json)
+target_compile_options(bench_report PRIVATE -O0)
+
+file(GLOB sources CONFIGURE_DEPENDS comparison/*.cpp)
+add_executable(bench_compare ${sources})
+target_link_libraries(bench_compare PRIVATE bench_report)
+target_compile_options(bench_compare PRIVATE -O0)
+set(folders
+  PARLEY_SOURCE_DIR="${PROJECT_SOURCE_DIR}" PARLEY_BINARY_DIR="${PROJECT_BINARY_DIR}"
+  PARLEY_HARNESS="$<TARGET_FILE:bench_harness>" PARLEY_COMPILER="${CMAKE_CXX_COMPILER}")
+set_source_files_properties(comparison/contenders.cpp PROPERTIES COMPILE_DEFINITIONS "${folders}")
+
+add_executable(bench_parley ranks/parley.cpp)
+target_link_libraries(bench_parley PRIVATE bench_harness Parley::parley)
+
+set_target_properties(bench_compare bench_parley PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+add_dependencies(bench_compare bench_parley parley_command)
+target_link_libraries(parley_command PRIVATE bench_report)
+
+# The comparison compiles these itself, once for each peer. The targets show them to clang-tidy.
+find_path(mpich_INCLUDE_DIR mpi.h PATH_SUFFIXES mpich)
+find_path(ucx_INCLUDE_DIR ucp/api/ucp.h)
+function(parley_peer_source name headers)
+  if(headers)
+    add_library(bench_${name} OBJECT EXCLUDE_FROM_ALL ranks/${name}.cpp)
+    target_include_directories(bench_${name} SYSTEM PRIVATE ${headers})
+    target_link_libraries(bench_${name} PRIVATE bench_harness)
+  endif()
+endfunction()
+parley_peer_source(mpi ${mpich_INCLUDE_DIR})
+parley_peer_source(ucp ${ucx_INCLUDE_DIR})

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "harness/series.hpp"
+#include "harness/session.hpp"
+#include "harness/workloads.hpp"
+
+namespace parley::bench {
+
+/// What the machine does with no library in the way: `cache-line` and `socket` are one-way times
+/// between the ranks, and `memcpy` is one core's speed. The ordered size is that of a socket's
+/// message. What the ranks cannot do is left out, with a note.
+std::vector<series> limits(session& pair, const order& asked);
+
+}  // namespace parley::bench

@@ -1,0 +1,153 @@
+#include "report/comparison_result.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "report/text.hpp"
+
+namespace parley::bench {
+
+namespace {
+
+/// For a median within a placement. Rows whose samples are long make do with one.
+constexpr std::size_t fewest_placed_samples = 3;
+
+outcome met_if(bool holds) { return holds ? outcome::met : outcome::missed; }
+
+outcome check(const target& goal, double ours, double theirs) {
+  switch (goal.is) {
+    case target::kind::ratio_at_most: return met_if(ours <= goal.bound * theirs);
+    case target::kind::ratio_at_least: return met_if(ours >= goal.bound * theirs);
+    case target::kind::value_at_most: return met_if(ours <= goal.bound);
+    case target::kind::excess_at_most: return met_if(ours <= theirs + goal.bound);
+  }
+  return outcome::open;
+}
+
+std::vector<double> values_in(const placements& found, std::size_t index, const measured_row& row,
+                              const entry& wanted) {
+  const auto guide = std::find_if(row.entries.begin(), row.entries.end(),
+                                  [&](const entry& each) { return each.name == wanted.guide; });
+  if (guide == row.entries.end()) return found.select(wanted.samples, index);
+  std::vector<double> guides(found.exchange_ns().size());
+  for (std::size_t each = 0; each < guides.size(); ++each) {
+    guides[each] = summarise(found.select(guide->samples, each)).median;
+  }
+  return select_by_likeness(values_of(wanted.samples), guides, index);
+}
+
+template <class Values>
+judged_row judge_row(const measured_row& row, std::size_t fewest, Values values) {
+  judged_row judged{.name = row.name, .unit = row.unit, .goal = row.goal};
+  const summary ours = summarise(values(row.entries.at(0)));
+  std::vector<outcome> verdicts;
+  if (row.goal.is == target::kind::value_at_most && ours.count >= fewest) {
+    verdicts.push_back(check(row.goal, ours.median, 0));
+  }
+  for (const entry& each : row.entries) {
+    judged_entry line{.name = each.name, .figures = summarise(values(each))};
+    const bool comparable = std::min(ours.count, line.figures.count) >= fewest;
+    if (comparable && &each != &row.entries.front() && line.figures.median > 0) {
+      line.ratio = ours.median / line.figures.median;
+    }
+    if (each.is_rival) {
+      verdicts.push_back(comparable ? check(row.goal, ours.median, line.figures.median)
+                                    : outcome::open);
+      line.verdict = verdicts.back();
+    }
+    judged.entries.push_back(std::move(line));
+  }
+  if (!verdicts.empty()) judged.verdict = *std::max_element(verdicts.begin(), verdicts.end());
+  return judged;
+}
+
+std::string as_text(const judged_table& judged) {
+  std::vector<std::vector<std::string>> lines{
+      {"row", "program", "median", "quartiles", "samples", "ratio", "target"}};
+  for (const judged_row& row : judged.rows) {
+    for (const judged_entry& each : row.entries) {
+      const bool ours = &each == &row.entries.front();
+      const summary& figures = each.figures;
+      std::string verdict = each.verdict ? name_of(*each.verdict) : "";
+      if (ours) {
+        verdict = fmt::format("**{}**: {}", name_of(row.verdict), describe(row.goal, row.unit));
+      }
+      lines.push_back(
+          {ours ? row.name : "", each.name,
+           figures.count > 0 ? rounded(figures.median) + ' ' + row.unit : "",
+           figures.count > 1
+               ? rounded(figures.lower_quartile) + " to " + rounded(figures.upper_quartile)
+               : "",
+           std::to_string(figures.count), each.ratio ? fmt::format("{:.2f}", *each.ratio) : "",
+           verdict});
+    }
+  }
+  const std::string heading =
+      judged.exchange_ns
+          ? fmt::format("Where a bare exchange takes {} ns", rounded(*judged.exchange_ns))
+          : "In any placement";
+  return fmt::format("### {}\n\n{}", heading, table(lines));
+}
+
+}  // namespace
+
+std::vector<judged_table> judge(const std::vector<measured_row>& rows) {
+  std::vector<sample> all;
+  for (const measured_row& row : rows) {
+    for (const entry& each : row.entries) {
+      all.insert(all.end(), each.samples.begin(), each.samples.end());
+    }
+  }
+  const placements found(all);
+  std::vector<judged_table> tables;
+  for (const double exchange_ns : found.exchange_ns()) tables.push_back({exchange_ns});
+
+  judged_table anywhere;
+  for (const measured_row& row : rows) {
+    if (!row.by_placement) {
+      anywhere.rows.push_back(
+          judge_row(row, 1, [](const entry& each) { return values_of(each.samples); }));
+    } else if (tables.empty()) {
+      anywhere.rows.push_back(judge_row(row, 1, [](const entry&) { return std::vector<double>{}; }));
+    } else {
+      for (std::size_t index = 0; index < tables.size(); ++index) {
+        const auto values = [&](const entry& each) { return values_in(found, index, row, each); };
+        tables[index].rows.push_back(judge_row(row, fewest_placed_samples, values));
+      }
+    }
+  }
+  if (!anywhere.rows.empty()) tables.push_back(std::move(anywhere));
+  return tables;
+}
+
+std::string name_of(outcome verdict) {
+  switch (verdict) {
+    case outcome::met: return "met";
+    case outcome::missed: return "missed";
+    case outcome::open: break;
+  }
+  return "open";
+}
+
+std::string describe(const target& goal, const std::string& unit) {
+  switch (goal.is) {
+    case target::kind::ratio_at_most: return fmt::format("ratio at most {:g}", goal.bound);
+    case target::kind::ratio_at_least: return fmt::format("ratio at least {:g}", goal.bound);
+    case target::kind::excess_at_most: return fmt::format("at most {:g} {} more", goal.bound, unit);
+    case target::kind::value_at_most: break;
+  }
+  return fmt::format("at most {:g} {}", goal.bound, unit);
+}
+
+std::string as_text(const comparison_result& result) {
+  std::string text = fmt::format("{}. Rounds: {}.\nA ratio is Parley's median over the other's.\n",
+                                 result.machine, result.rounds);
+  for (const judged_table& each : result.tables) text += '\n' + as_text(each);
+  if (!result.notes.empty()) text += '\n';
+  for (const std::string& note : result.notes) text += "- " + note + '\n';
+  return text;
+}
+
+}  // namespace parley::bench
