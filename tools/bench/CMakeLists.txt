@@ -10,22 +10,26 @@ add_library(bench_report STATIC ${sources})
 target_link_libraries(bench_report PUBLIC bench_harness deps::fmt PRIVATE deps::json)
 target_compile_options(bench_report PRIVATE -O0)
 
-file(GLOB sources CONFIGURE_DEPENDS comparison/*.cpp)
-add_executable(bench_compare ${sources})
-target_link_libraries(bench_compare PRIVATE bench_report)
-target_compile_options(bench_compare PRIVATE -O0)
-set(folders
-  PARLEY_SOURCE_DIR="${PROJECT_SOURCE_DIR}" PARLEY_BINARY_DIR="${PROJECT_BINARY_DIR}"
-  PARLEY_HARNESS="$<TARGET_FILE:bench_harness>" PARLEY_COMPILER="${CMAKE_CXX_COMPILER}")
-set_source_files_properties(comparison/contenders.cpp PROPERTIES COMPILE_DEFINITIONS "${folders}")
-
 add_executable(bench_parley ranks/parley.cpp)
 target_link_libraries(bench_parley PRIVATE bench_harness Parley::parley)
 
-set_target_properties(bench_compare bench_parley PROPERTIES
+set_target_properties(bench_parley PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
-add_dependencies(bench_compare bench_parley parley_command)
 target_link_libraries(parley_command PRIVATE bench_report)
+
+file(GLOB sources CONFIGURE_DEPENDS comparison/*.cpp)
+if(sources)
+  add_executable(bench_compare ${sources})
+  target_link_libraries(bench_compare PRIVATE bench_report)
+  target_compile_options(bench_compare PRIVATE -O0)
+  set(folders
+    PARLEY_SOURCE_DIR="${PROJECT_SOURCE_DIR}" PARLEY_BINARY_DIR="${PROJECT_BINARY_DIR}"
+    PARLEY_HARNESS="$<TARGET_FILE:bench_harness>" PARLEY_COMPILER="${CMAKE_CXX_COMPILER}")
+  set_source_files_properties(comparison/contenders.cpp PROPERTIES COMPILE_DEFINITIONS "${folders}")
+  set_target_properties(bench_compare PROPERTIES
+                        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+  add_dependencies(bench_compare bench_parley parley_command)
+endif()
 
 # The comparison compiles these itself, once for each peer. The targets show them to clang-tidy.
 find_path(mpich_INCLUDE_DIR mpi.h PATH_SUFFIXES mpich)
