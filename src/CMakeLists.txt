@@ -7,6 +7,7 @@ parley_sources(transport)
 
 
 parley_component(transport verbs)
+parley_component(messaging ucx)
 
 parley_component(bootstrap single)
 parley_component(bootstrap pmi)
