@@ -1,7 +1,9 @@
 # The harness needs only the standard library, so that any MPI's wrapper can link it.
 file(GLOB sources CONFIGURE_DEPENDS harness/*.cpp)
 add_library(bench_harness STATIC ${sources})
-target_include_directories(bench_harness PUBLIC . ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(bench_harness PUBLIC ${PROJECT_SOURCE_DIR}/src)
+# Only for quoted names, or the script `compare` would stand in for the standard header.
+target_compile_options(bench_harness PUBLIC -iquote${CMAKE_CURRENT_SOURCE_DIR})
 set_target_properties(bench_harness PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
 # Nothing in these two is timed, so optimising them would only slow the build.
