@@ -3,6 +3,7 @@ target_link_libraries(parley PRIVATE deps::toml)
 parley_sources(group)
 parley_sources(bootstrap)
 parley_sources(messaging)
+parley_sources(progress)
 parley_sources(transport)
 
 
@@ -11,4 +12,9 @@ parley_component(messaging ucx)
 
 parley_component(bootstrap single)
 parley_component(bootstrap pmi)
+parley_component(messaging native)
+parley_component(transport self)
+parley_component(transport shm)
+parley_component(progress adaptive)
+parley_component(progress manual)
 parley_write_registry()

@@ -3,8 +3,10 @@
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string_view>
+#include <vector>
 
 #include "core/bytes.hpp"
 #include "core/component.hpp"
@@ -67,12 +69,12 @@ class messaging : public instance {
   [[nodiscard]] virtual std::uint64_t bytes_sent_to(int peer) const = 0;
 
  protected:
-  void deliver_active(std::size_t channel, int source, bytes_view payload) const {
-    if (channel < handlers_.size() && handlers_[channel]) handlers_[channel](source, payload);
-  }
+  /// Collects the parts of an active message, and runs its handler with the last.
+  void deliver_active(std::size_t channel, int source, bytes_view part, bool is_last);
 
  private:
   std::array<active_handler, static_cast<std::size_t>(active_channel::count)> handlers_;
+  std::map<int, std::vector<std::byte>> unfinished_;  // by source
 };
 
 }  // namespace parley::detail

@@ -6,6 +6,13 @@
 
 namespace parley::detail {
 
+struct wait_policy;
+
+inline constexpr duration default_spin_budget = std::chrono::milliseconds(1);
+
+/// How to spend `budget` before sleeping, given the CPUs that this rank may use.
+wait_policy wait_policy_for(const job& ranks, duration budget);
+
 /// Decides who polls a lane, and when. `start` sets the lane's `wait_policy`.
 class progress : public instance {
  public:

@@ -30,7 +30,7 @@ class packet_sink {
   ~packet_sink() = default;
 };
 
-/// Memory that a peer may copy from or to. `address` may be advanced within the exposed range.
+/// Memory that a peer may copy from. `address` may be advanced within the exposed range.
 struct remote_memory {
   std::uint64_t address = 0;
   std::uint64_t key = 0;
@@ -52,8 +52,6 @@ struct link_traits {
   bool gathers = false;
   /// `try_stream` works. Otherwise bulk data that cannot be copied directly travels as packets.
   bool streams = false;
-  /// Direct copies use the CPU, so from this size both ranks should copy half. Zero for never.
-  std::size_t shared_copy_from = 0;
 };
 
 /// The way to one peer.
@@ -74,18 +72,13 @@ class link {
   /// is a refusal. The next call continues with the rest. Packets may be sent in between.
   virtual std::size_t try_stream(bytes_view /*data*/) { return 0; }
 
-  /// Lets the peer read `memory`, or write it, until `withdraw`. Empty if this link cannot.
-  virtual std::optional<remote_memory> expose(bytes_view /*memory*/, bool /*writable*/) {
-    return std::nullopt;
-  }
+  /// Lets the peer read `memory` until `withdraw`. Empty if this link cannot.
+  virtual std::optional<remote_memory> expose(bytes_view /*memory*/) { return std::nullopt; }
   virtual void withdraw(remote_memory /*exposed*/) noexcept {}
 
-  /// Starts a direct copy of any size, or returns false if this link cannot. A write is in the
-  /// peer's memory before any packet that is sent after `on_copied`.
+  /// Starts a direct copy of any size but zero, or returns false if this link cannot. Copies end
+  /// in the order in which they started.
   virtual bool read(writable_bytes /*to*/, remote_memory /*from*/, copy_observer& /*observer*/) {
-    return false;
-  }
-  virtual bool write(bytes_view /*from*/, remote_memory /*to*/, copy_observer& /*observer*/) {
     return false;
   }
 

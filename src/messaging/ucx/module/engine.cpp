@@ -252,7 +252,9 @@ bool engine::on_other_packet(const header& head, bytes_view payload) {
     }
     case packet::credit: account_of(source).credit += head.argument; return true;
     case packet::active_part:
-    case packet::active_end: on_active_part(head, payload); return true;
+    case packet::active_end:
+      deliver_active(head.context(), source, payload, head.kind() == packet::active_end);
+      return true;
     case packet::farewell: drop_unmatched(source); return true;
     default: return false;
   }
@@ -322,17 +324,6 @@ void engine::release(int source, std::size_t bytes) {
     return;
   }
   send_copy(source, header{packet::credit, static_cast<std::uint32_t>(std::exchange(owed, 0))});
-}
-
-void engine::on_active_part(const header& head, bytes_view payload) {
-  const auto source = static_cast<int>(head.source);
-  const bool is_last = head.kind() == packet::active_end;
-  if (is_last && !partial_actives_.contains(source)) {
-    return deliver_active(head.context(), source, payload);
-  }
-  std::vector<std::byte>& so_far = partial_actives_[source];
-  so_far.insert(so_far.end(), payload.begin(), payload.end());
-  if (is_last) deliver_active(head.context(), source, partial_actives_.extract(source).mapped());
 }
 
 void engine::drop_unmatched(int peer) {

@@ -63,7 +63,6 @@ class engine final : public messaging, private worker::sink, private matcher::ow
   void on_remote(const header& head, std::size_t size, remote_payload payload) override;
   bool on_other_packet(const header& head, bytes_view payload);
   bool on_demand(int peer, std::uint32_t sequence, bytes_view payload);
-  void on_active_part(const header& head, bytes_view payload);
   receive_operation* take_awaited(const header& head, std::size_t size);
   void drop_unmatched(int peer);
   void reject(const header& head);
@@ -84,7 +83,6 @@ class engine final : public messaging, private worker::sink, private matcher::ow
   std::unordered_map<std::uint64_t, remote_payload> unmatched_;
   std::unordered_map<std::uint64_t, awaited_body> awaited_;
 
-  std::unordered_map<int, std::vector<std::byte>> partial_actives_;  // by source
   matcher matcher_;
   worker worker_;
 };

@@ -39,7 +39,7 @@ connection::connection(surroundings& shared, int peer, const port_address& agree
     greeting_route_ = port.own(ibv_create_ah(port.domain(), &route), "find a route");
     pair_ = shared_.queues.make_queue_pair(send_slots, inline_limit_);
     ibv_qp_attr values{.qp_state = IBV_QPS_INIT,
-                       .qp_access_flags = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE,
+                       .qp_access_flags = IBV_ACCESS_REMOTE_READ,
                        .port_num = port.number()};
     port.check(ibv_modify_qp(pair_.get(), &values,
                              IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS),
@@ -201,11 +201,9 @@ handle<ibv_mr> connection::pin_for_transfer(bytes_view memory, unsigned access) 
   return region;
 }
 
-std::optional<remote_memory> connection::expose(bytes_view memory, bool writable) {
+std::optional<remote_memory> connection::expose(bytes_view memory) {
   if (memory.size() < shared_.tuned.rdma_threshold) return std::nullopt;
-  handle<ibv_mr> region = pin_for_transfer(
-      memory, IBV_ACCESS_REMOTE_READ |
-                  (writable ? unsigned{IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE} : 0U));
+  handle<ibv_mr> region = pin_for_transfer(memory, IBV_ACCESS_REMOTE_READ);
   if (!region) return std::nullopt;
   const remote_memory exposed{.address = std::bit_cast<std::uintptr_t>(memory.data()),
                               .key = region->rkey};
@@ -216,19 +214,9 @@ std::optional<remote_memory> connection::expose(bytes_view memory, bool writable
 void connection::withdraw(remote_memory exposed) noexcept { exposed_.erase(exposed.key); }
 
 bool connection::read(writable_bytes to, remote_memory from, copy_observer& observer) {
-  return start_copy(to, from, IBV_WR_RDMA_READ, observer);
-}
-
-bool connection::write(bytes_view from, remote_memory to, copy_observer& observer) {
-  return start_copy(from, to, IBV_WR_RDMA_WRITE, observer);
-}
-
-bool connection::start_copy(bytes_view local, remote_memory remote, ibv_wr_opcode direction,
-                            copy_observer& observer) {
-  handle<ibv_mr> region = pin_for_transfer(
-      local, direction == IBV_WR_RDMA_READ ? unsigned{IBV_ACCESS_LOCAL_WRITE} : 0U);
+  handle<ibv_mr> region = pin_for_transfer(to, IBV_ACCESS_LOCAL_WRITE);
   if (!region) return false;
-  copies_.push_back({std::move(region), remote, direction, &observer});
+  copies_.push_back({std::move(region), from, &observer});
   advance();
   return !closed_;
 }
@@ -243,7 +231,7 @@ bool connection::post_piece(copy& next) {
   ibv_sge part{.addr = std::bit_cast<std::uintptr_t>(next.local->addr) + offset,
                .length = static_cast<std::uint32_t>(size),
                .lkey = next.local->lkey};
-  ibv_send_wr request{.sg_list = &part, .num_sge = 1, .opcode = next.direction};
+  ibv_send_wr request{.sg_list = &part, .num_sge = 1, .opcode = IBV_WR_RDMA_READ};
   request.wr.rdma = {.remote_addr = next.remote.address + offset,
                      .rkey = static_cast<std::uint32_t>(next.remote.key)};
   const auto what = is_last ? work_id::kind::last_piece : work_id::kind::piece;

@@ -29,10 +29,9 @@ class connection final : public link {
   connection(surroundings& shared, int peer, const port_address& agreed);
 
   bool try_send(std::uint64_t header, bytes_view payload, bool more) override;
-  std::optional<remote_memory> expose(bytes_view memory, bool writable) override;
+  std::optional<remote_memory> expose(bytes_view memory) override;
   void withdraw(remote_memory exposed) noexcept override;
   bool read(writable_bytes to, remote_memory from, copy_observer& observer) override;
-  bool write(bytes_view from, remote_memory to, copy_observer& observer) override;
   void close() noexcept override;
 
   // The handshake; see `greeting`.
@@ -69,7 +68,6 @@ class connection final : public link {
   struct copy {
     handle<ibv_mr> local;
     remote_memory remote;
-    ibv_wr_opcode direction;
     copy_observer* observer;
     std::size_t posted = 0;
   };
@@ -82,8 +80,6 @@ class connection final : public link {
   bool post(ibv_send_wr& request, work_id id, bool needs_completion);
   bool post_packet(std::span<ibv_sge> parts, work_id id);
   bool post_piece(copy& next);
-  bool start_copy(bytes_view local, remote_memory remote, ibv_wr_opcode direction,
-                  copy_observer& observer);
   handle<ibv_mr> pin_for_transfer(bytes_view memory, unsigned access);
 
   surroundings& shared_;

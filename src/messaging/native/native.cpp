@@ -1,0 +1,241 @@
+// Parley's own matching, flow control and protocols, over the transport of each pair of ranks.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "messaging/matcher.hpp"
+#include "messaging/native/outbox.hpp"
+#include "messaging/native/rendezvous.hpp"
+#include "transport/fabric.hpp"
+
+namespace parley::detail {
+namespace native {
+namespace {
+
+const parameter<byte_count> credit{
+    .name = "credit",
+    .default_value = {std::size_t{1} << 20U},
+    .help = "The most memory that one sender's messages may fill here before they are received.",
+    .minimum = byte_count{std::size_t{4} << 10U},
+    .maximum = byte_count{std::size_t{1} << 30U}};
+
+/// The memory that a message may take up at its receiver.
+constexpr std::size_t charge_for(std::size_t size) noexcept { return size + 128; }
+
+/// Stands in for a link that could not be made, until the job ends.
+class dead_link final : public link {
+ public:
+  dead_link() : link({.packet_limit = 256}) {}
+  bool try_send(std::uint64_t /*header*/, bytes_view /*payload*/, bool /*more*/) override {
+    return false;
+  }
+};
+
+/// What exists for a peer from the first packet that goes to it.
+struct connection {
+  connection(lane& home, backlog& list, link& way, std::size_t window)
+      : credit(window),
+        eager_limit(way.traits.packet_limit),
+        out(home, list, way),
+        large(home, out) {}
+
+  std::size_t credit;
+  std::size_t eager_limit;
+  std::uint64_t bytes_sent = 0;
+  outbox out;
+  rendezvous large;
+};
+
+struct peer_state {
+  std::unique_ptr<connection> connected;
+  std::size_t credit_owed = 0;
+};
+
+class engine final : public messaging, private packet_sink, private matcher::owner {
+ public:
+  explicit engine(const activation& given)
+      : lane_(given.home),
+        peers_(static_cast<std::size_t>(given.ranks.size)),
+        window_(given.config[credit].bytes),
+        matcher_(lane_, *this),
+        log_(given.log),
+        fabric_(std::static_pointer_cast<fabric>(given.plane.open(transport::framework))) {
+    fabric_->deliver_to(*this);
+  }
+
+  // The bound is the receiver's, so each rank publishes its own.
+  [[nodiscard]] std::string address() const override { return std::to_string(window_); }
+
+  void start(const address_book& addresses) override {
+    addresses_ = addresses;
+    lane_.add(backlog_);
+  }
+
+  // With no receive left to match, no rank starts to read another's memory.
+  void wind_down() override {
+    is_winding_down_ = true;
+    matcher_.close();
+  }
+
+  [[nodiscard]] bool is_idle() const override {
+    return std::ranges::all_of(connections_, [](const connection* each) {
+      return each->out.empty() && !each->large.is_fetching();
+    });
+  }
+
+  void stop() override {
+    lane_.remove(backlog_);
+    for (connection* each : connections_) each->out.way().close();
+    matcher_.close();
+    for (connection* each : connections_) {
+      each->large.close();
+      each->out.close();
+    }
+  }
+
+  operation* send(match_key to, bytes_view data) override {
+    connection& peer = connection_to(to.peer);
+    peer.bytes_sent += data.size();
+    if (data.size() > peer.eager_limit || peer.credit < charge_for(data.size())) [[unlikely]] {
+      return peer.large.announce(to, data);
+    }
+    peer.credit -= charge_for(data.size());
+    return peer.out.send({packet::eager, to}, data);
+  }
+
+  operation* receive(match_key from, writable_bytes buffer) override {
+    return matcher_.receive(from, buffer);
+  }
+
+  operation* receive(match_key from, std::unique_ptr<attachment> storage) override {
+    return matcher_.receive(from, std::move(storage));
+  }
+
+  operation* probe(match_key from) override { return matcher_.probe(from); }
+
+  void send_active(int peer, active_channel channel, bytes_view payload) override {
+    connection& to = connection_to(peer);
+    const auto number = static_cast<std::uint32_t>(channel);
+    for (; payload.size() > to.eager_limit; payload = payload.subspan(to.eager_limit)) {
+      to.out.post(header{packet::active_part, number}, payload.first(to.eager_limit));
+    }
+    to.out.post(header{packet::active_end, number}, payload);
+  }
+
+  path path_to(int peer) override {
+    path way = fabric_->path_to(peer);
+    way.component = "native";
+    return way;
+  }
+
+  [[nodiscard]] std::uint64_t bytes_sent_to(int peer) const override {
+    const auto& connected = peers_[static_cast<std::size_t>(peer)].connected;
+    return connected ? connected->bytes_sent : 0;
+  }
+
+ private:
+  peer_state& state_of(int peer) noexcept { return peers_[static_cast<std::size_t>(peer)]; }
+
+  connection& connection_to(int peer) {
+    connection* const connected = state_of(peer).connected.get();
+    return connected != nullptr ? *connected : connect(peer);
+  }
+
+  [[gnu::noinline]] connection& connect(int peer) {
+    link* way = &dead_link_;
+    try {
+      way = &fabric_->connect(peer);
+    } catch (const failure& failed) {
+      log_.lost(peer, failed.cause);
+    }
+    auto& connected = state_of(peer).connected;
+    connected = std::make_unique<connection>(lane_, backlog_, *way, std::stoull(addresses_(peer)));
+    return *connections_.emplace_back(connected.get());
+  }
+
+  void on_packet(int source, std::uint64_t bits, bytes_view payload) override {
+    const header head{bits};
+    if (head.kind() == packet::eager) [[likely]] {
+      if (matcher_.on_eager(head.key(source), payload)) release(source, payload.size());
+    } else if (!on_other_packet(source, head, payload)) {
+      log_.lost(source,
+                {.code = "native.bad_packet",
+                 .reason = fmt::format("it sent a packet (kind {}) that makes no sense here",
+                                       static_cast<int>(head.kind())),
+                 .remedy = "Run the same build of Parley on all ranks."});
+    }
+  }
+
+  [[gnu::noinline]] bool on_other_packet(int source, header head, bytes_view payload) {
+    switch (head.kind()) {
+      case packet::announce: {
+        const auto message = decode<announcement>(payload);
+        if (message) matcher_.on_announced(head.key(source), message->size, payload);
+        return message.has_value();
+      }
+      case packet::pull: return connection_to(source).large.on_pull(payload);
+      case packet::bulk: return connection_to(source).large.on_bulk(payload);
+      case packet::taken: return connection_to(source).large.on_taken(payload);
+      case packet::credit: connection_to(source).credit += head.argument(); return true;
+      case packet::active_part:
+      case packet::active_end:
+        deliver_active(head.argument(), source, payload, head.kind() == packet::active_end);
+        return true;
+      default: return false;
+    }
+  }
+
+  writable_bytes stream_target(int source) override {
+    return connection_to(source).large.stream_target();
+  }
+
+  void on_streamed(int source, std::size_t bytes) override {
+    connection_to(source).large.on_streamed(bytes);
+  }
+
+  void fetch(receive_operation& matched, bytes_view ticket) override {
+    connection_to(matched.received.source).large.fetch(matched, *decode<announcement>(ticket));
+  }
+
+  // Credit goes back in batches, so three quarters of the window are always the sender's to use.
+  void release(int source, std::size_t bytes) override {
+    std::size_t& owed = state_of(source).credit_owed;
+    owed += charge_for(bytes);
+    if (owed >= window_ / 4 && !is_winding_down_) [[unlikely]] {
+      const auto returned = static_cast<std::uint32_t>(std::exchange(owed, 0));
+      connection_to(source).out.post(header{packet::credit, returned});
+    }
+  }
+
+  lane& lane_;
+  std::vector<peer_state> peers_;
+  std::size_t window_;
+  bool is_winding_down_ = false;
+  matcher matcher_;
+  backlog backlog_;
+  std::vector<connection*> connections_;
+  dead_link dead_link_;
+  address_book addresses_;
+  reporter log_;
+  std::shared_ptr<fabric> fabric_;
+};
+
+answer probe(const probe_context& /*context*/) {
+  return offer{.priority = 30,
+               .capabilities = capability::over_transports,
+               .merit = "Parley's own protocols, over the best transport for each pair of ranks"};
+}
+
+std::unique_ptr<messaging> activate(const activation& given) {
+  return std::make_unique<engine>(given);
+}
+
+}  // namespace
+}  // namespace native
+
+extern const component<messaging> messaging_native{.name = "native",
+                                                   .parameters = {&native::credit},
+                                                   .probe = native::probe,
+                                                   .activate = native::activate};
+
+}  // namespace parley::detail

@@ -1,0 +1,100 @@
+#include "messaging/native/rendezvous.hpp"
+
+namespace parley::detail::native {
+
+// The sender's side.
+
+operation* rendezvous::announce(match_key to, bytes_view data) {
+  // A message that lacked only credit is small, and is not worth exposing.
+  const bool is_large = data.size() > out_.way().traits.packet_limit;
+  const announced message{new operation(&lane_), data,
+                          is_large ? out_.way().expose(data) : std::nullopt};
+  const std::uint64_t number = next_number_++;
+  announced_.emplace(number, message);
+  out_.post({packet::announce, to},
+            encode(announcement{number, data.size(), message.exposed.value_or(remote_memory{})}));
+  return message.sender;
+}
+
+std::optional<rendezvous::announced> rendezvous::retire(std::uint64_t number) {
+  const auto found = announced_.extract(number);
+  if (found.empty()) return std::nullopt;
+  if (found.mapped().exposed) out_.way().withdraw(*found.mapped().exposed);
+  return found.mapped();
+}
+
+bool rendezvous::on_pull(bytes_view payload) {
+  const auto wanted = decode<request>(payload);
+  if (!wanted || wanted->size == 0) return false;
+  const auto found = announced_.find(wanted->number);
+  if (found == announced_.end() || wanted->size > found->second.data.size()) return false;
+  out_.stream(found->second.data.first(wanted->size), *found->second.sender);
+  retire(wanted->number);
+  return true;
+}
+
+bool rendezvous::on_taken(bytes_view payload) {
+  const auto number = decode<std::uint64_t>(payload);
+  const auto message = number ? retire(*number) : std::nullopt;
+  if (message) lane_.complete(*message->sender);
+  return message.has_value();
+}
+
+// The receiver's side.
+
+void rendezvous::fetch(receive_operation& matched, const announcement& message) {
+  const reading wanted{&matched, message.number};
+  if (matched.room.empty()) {
+    confirm(wanted);
+  } else if (message.source.address != 0 && out_.way().read(matched.room, message.source, *this)) {
+    reads_.push_back(wanted);
+  } else {
+    pull(wanted);
+  }
+}
+
+void rendezvous::on_copied(bool succeeded) {
+  const reading oldest = reads_.front();
+  reads_.pop_front();
+  succeeded ? confirm(oldest) : pull(oldest);
+}
+
+void rendezvous::confirm(reading message) {
+  out_.post(header{packet::taken}, encode(message.number));
+  message.taker->finish();
+}
+
+void rendezvous::pull(reading message) {
+  pulls_.push_back(message.taker);
+  out_.post(header{packet::pull}, encode(request{message.number, message.taker->room.size()}));
+}
+
+writable_bytes rendezvous::stream_target() const noexcept {
+  return pulls_.empty() ? writable_bytes{} : pulls_.front()->room;
+}
+
+void rendezvous::on_streamed(std::size_t bytes) {
+  receive_operation& taker = *pulls_.front();
+  taker.room = taker.room.subspan(bytes);
+  if (!taker.room.empty()) return;
+  pulls_.pop_front();
+  taker.finish();
+}
+
+bool rendezvous::on_bulk(bytes_view payload) {
+  const writable_bytes target = stream_target();
+  if (payload.empty() || payload.size() > target.size()) return false;
+  copy_bytes(target.data(), payload);
+  on_streamed(payload.size());
+  return true;
+}
+
+void rendezvous::close() {
+  for (const auto& [number, message] : std::exchange(announced_, {})) {
+    lane_.complete(*message.sender, errc::closed);
+  }
+  for (const reading each : std::exchange(reads_, {})) lane_.complete(*each.taker, errc::closed);
+  for (receive_operation* taker : std::exchange(pulls_, {})) lane_.complete(*taker, errc::closed);
+}
+
+}  // namespace parley::detail::native

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+
+#include "messaging/matcher.hpp"
+#include "messaging/native/outbox.hpp"
+
+namespace parley::detail::native {
+
+/// The messages to and from one peer that wait at their sender until a receive has matched.
+///
+/// The receiver copies the bytes straight from the sender's buffer and answers `taken`. Where the
+/// link cannot, or the copy fails, it answers `pull`, and the sender streams them. Handlers of
+/// packets return false if the packet makes no sense.
+class rendezvous final : private copy_observer {
+ public:
+  rendezvous(lane& home, outbox& out) : lane_(home), out_(out) {}
+
+  operation* announce(match_key to, bytes_view data);
+  bool on_pull(bytes_view payload);
+  bool on_taken(bytes_view payload);
+
+  void fetch(receive_operation& matched, const announcement& message);
+  [[nodiscard]] writable_bytes stream_target() const noexcept;
+  void on_streamed(std::size_t bytes);
+  bool on_bulk(bytes_view payload);
+
+  [[nodiscard]] bool is_fetching() const noexcept { return !reads_.empty() || !pulls_.empty(); }
+
+  /// Fails all that is pending with `errc::closed`. The link is closed already.
+  void close();
+
+ private:
+  struct announced {
+    operation* sender;
+    bytes_view data;
+    std::optional<remote_memory> exposed;
+  };
+
+  struct reading {
+    receive_operation* taker;
+    std::uint64_t number;
+  };
+
+  std::optional<announced> retire(std::uint64_t number);
+  void on_copied(bool succeeded) override;
+  void pull(reading message);
+  void confirm(reading message);
+
+  lane& lane_;
+  outbox& out_;
+  std::uint64_t next_number_ = 0;
+  std::unordered_map<std::uint64_t, announced> announced_;
+  std::deque<reading> reads_;
+  std::deque<receive_operation*> pulls_;  // the `room` of each shrinks as it is filled
+};
+
+}  // namespace parley::detail::native

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+
+#include "messaging/messaging.hpp"
+#include "transport/transport.hpp"
+
+// The packets of messaging/native. All ranks of a job have one byte order.
+namespace parley::detail::native {
+
+enum class packet : std::uint8_t {
+  eager,        ///< A whole message.
+  announce,     ///< The envelope of a message that waits at its sender: an `announcement`.
+  pull,         ///< The receiver asks for the bytes of an announced message: a `request`.
+  bulk,         ///< The next bytes that were pulled, on a link that has no stream.
+  taken,        ///< The receiver has all that it wants of an announced message: its number.
+  credit,       ///< The argument is credit that the receiver gives back.
+  active_part,  ///< The start or middle of an active message. The argument is its channel.
+  active_end,
+};
+
+/// A packet's kind in 8 bits, a context in 24, and a tag or another argument in 32.
+struct header {
+  constexpr explicit header(std::uint64_t packed) noexcept : bits(packed) {}
+  constexpr explicit header(packet what, std::uint32_t value = 0, std::uint32_t space = 0) noexcept
+      : bits(std::uint64_t{value} << 32U | space << 8U | static_cast<std::uint8_t>(what)) {}
+  constexpr header(packet what, match_key to) noexcept
+      : header(what, static_cast<std::uint32_t>(to.tag), to.context) {}
+
+  [[nodiscard]] constexpr packet kind() const noexcept { return static_cast<packet>(bits & 0xffU); }
+  [[nodiscard]] constexpr std::uint32_t argument() const noexcept { return bits >> 32U; }
+  [[nodiscard]] constexpr match_key key(int source) const noexcept {
+    return {static_cast<std::uint32_t>(bits) >> 8U, source, static_cast<int>(argument())};
+  }
+
+  std::uint64_t bits;
+};
+
+static_assert(context_count <= 1U << 24U);
+
+struct announcement {
+  std::uint64_t number;
+  std::uint64_t size;
+  remote_memory source;  ///< Its address is zero if the receiver cannot read it directly.
+};
+
+struct request {
+  std::uint64_t number;
+  std::uint64_t size;
+};
+
+}  // namespace parley::detail::native

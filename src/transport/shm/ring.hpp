@@ -1,0 +1,176 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+#include "core/bytes.hpp"
+
+// A queue of packets from one process to another, in memory that both map. A small packet is one
+// cache line, which holds its ready flag too, and neither side uses a locked instruction.
+namespace parley::detail::shm {
+
+inline constexpr std::size_t line_size = 64;
+inline constexpr std::size_t apart = 2 * line_size;  // CPUs prefetch lines in pairs
+inline constexpr std::uint32_t slot_count = 256;
+inline constexpr std::size_t packet_limit = std::size_t{16} << 10U;
+inline constexpr std::size_t least_data_size = 4 * packet_limit;
+
+struct alignas(line_size) slot {
+  std::atomic<std::uint32_t> stamp;  ///< The packet's number, from 1. It is written last.
+  std::uint32_t size;
+  std::uint64_t header;
+  std::array<std::byte, 48> payload;  ///< A longer one lies in the data area.
+};
+static_assert(sizeof(slot) == line_size);
+
+/// Counts slots, and bytes of the data area, since the ring was made. Both wrap.
+struct alignas(8) position {
+  std::uint32_t slots = 0;
+  std::uint32_t data = 0;
+};
+
+/// A large message that the ring's reader is copying from its writer, who may help
+/// (cross_copy.hpp).
+struct joint_copy {
+  struct alignas(8) chunk_range {
+    std::uint32_t first = 0;
+    std::uint32_t end = 0;
+  };
+
+  std::atomic<chunk_range> unclaimed;
+  std::atomic<std::uint32_t> helped;  ///< Chunks that the writer has ended.
+  std::atomic<bool> help_failed;
+  std::uint64_t source;
+  std::uint64_t target;
+  std::uint64_t size;
+};
+
+/// Asks the other side for a wake-up.
+///
+/// A fence between publishing and `take` would cost as much as the message, so there is none, and
+/// one that is raised just then can be missed. But then what was published is about to become
+/// visible, so the first sleep after `raise` returns true must be short.
+class alignas(apart) sleep_flag {
+ public:
+  /// Returns false if it was still up.
+  bool raise() noexcept { return !up_.exchange(true, std::memory_order_seq_cst); }
+
+  void lower() noexcept { up_.store(false, std::memory_order_relaxed); }
+
+  /// Lowers it, and says whether a wake-up is owed. Call it after publishing.
+  bool take() noexcept {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    return up_.load(std::memory_order_relaxed) && up_.exchange(false, std::memory_order_relaxed);
+  }
+
+ private:
+  std::atomic<bool> up_;
+};
+
+/// The start of the shared memory, which begins as zeros. The data area follows it.
+struct ring {
+  alignas(apart) std::atomic<position> consumed;
+  sleep_flag reader_sleeps;
+  sleep_flag writer_sleeps;
+  alignas(apart) joint_copy copy;
+  alignas(apart) std::array<slot, slot_count> slots;
+};
+static_assert(std::atomic<position>::is_always_lock_free);
+
+/// What both ends know. Each derives the place of a payload from the sizes before it.
+class ring_end {
+ public:
+  /// `data_size` is a power of two, and at least `least_data_size`.
+  ring_end(ring& shared, std::size_t data_size) noexcept
+      : ring_(&shared), data_size_(static_cast<std::uint32_t>(data_size)) {}
+
+  [[nodiscard]] ring& shared() const noexcept { return *ring_; }
+
+ protected:
+  struct place {
+    std::byte* start;
+    std::uint32_t end;  // the next `position::data`
+  };
+
+  [[nodiscard]] slot& next_slot() const noexcept { return ring_->slots[at_.slots % slot_count]; }
+
+  // A payload takes whole lines, and skips the rest of the area rather than wrap.
+  [[nodiscard]] place next_place(std::size_t size) const noexcept {
+    const auto length = static_cast<std::uint32_t>((size + line_size - 1) & ~(line_size - 1));
+    const std::uint32_t offset = at_.data & (data_size_ - 1);
+    auto* const area = reinterpret_cast<std::byte*>(ring_ + 1);
+    if (offset + length <= data_size_) return {area + offset, at_.data + length};
+    return {area, at_.data + (data_size_ - offset) + length};
+  }
+
+  ring* ring_;
+  std::uint32_t data_size_;
+  position at_;
+};
+
+class ring_writer : public ring_end {
+ public:
+  using ring_end::ring_end;
+
+  /// `payload` is at most `packet_limit` long. Returns false if there is no room.
+  bool try_push(std::uint64_t header, bytes_view payload) noexcept {
+    slot& next = next_slot();
+    if (payload.size() <= next.payload.size()) [[likely]] {
+      if (at_.slots - consumed_.slots == slot_count && !has_room(at_.data)) return false;
+      copy_bytes(next.payload.data(), payload);
+    } else {
+      const place target = next_place(payload.size());
+      if (!fits(target.end) && !has_room(target.end)) return false;
+      std::memcpy(target.start, payload.data(), payload.size());
+      at_.data = target.end;
+    }
+    next.size = static_cast<std::uint32_t>(payload.size());
+    next.header = header;
+    // Shows the packet to the reader, who acquires the stamp.
+    next.stamp.store(++at_.slots, std::memory_order_release);
+    return true;
+  }
+
+ private:
+  [[nodiscard]] bool fits(std::uint32_t data_end) const noexcept {
+    return at_.slots - consumed_.slots < slot_count && data_end - consumed_.data <= data_size_;
+  }
+
+  // Acquiring proves that the reader has left what it counts.
+  bool has_room(std::uint32_t data_end) noexcept {
+    consumed_ = ring_->consumed.load(std::memory_order_acquire);
+    return fits(data_end);
+  }
+
+  position consumed_;  // as last seen, so that the reader keeps that line in its cache
+};
+
+class ring_reader : public ring_end {
+ public:
+  using ring_end::ring_end;
+
+  [[nodiscard]] bool has_packet() const noexcept {
+    return next_slot().stamp.load(std::memory_order_acquire) == at_.slots + 1;
+  }
+
+  /// After `has_packet`, shows the packet to `take(header, payload)` and frees it. Returns false,
+  /// for ever, if its size is impossible.
+  template <class Take>
+  bool pop(Take take) {
+    const slot& next = next_slot();
+    bytes_view payload{next.payload.data(), next.size};
+    if (payload.size() > next.payload.size()) {
+      if (payload.size() > packet_limit) return false;
+      const place source = next_place(payload.size());
+      payload = {source.start, payload.size()};
+      at_.data = source.end;
+    }
+    ++at_.slots;
+    take(next.header, payload);
+    ring_->consumed.store(at_, std::memory_order_release);
+    return true;
+  }
+};
+
+}  // namespace parley::detail::shm

@@ -1,0 +1,342 @@
+// Shared memory between the ranks of one host: a ring for each direction of each pair that talks.
+#include <algorithm>
+#include <bit>
+#include <deque>
+#include <map>
+
+#include "core/lane.hpp"
+#include "transport/shm/cross_copy.hpp"
+#include "transport/shm/doorbell.hpp"
+#include "transport/shm/segment.hpp"
+#include "transport/transport.hpp"
+
+namespace parley::detail {
+namespace shm {
+namespace {
+
+using namespace std::chrono_literals;
+
+const parameter<bool> cross_memory{
+    .name = "cross_memory",
+    .default_value = true,
+    .help = "Copy large messages straight between processes, where the kernel allows it."};
+
+// Bounds the sleep after raising a `sleep_flag`, and between attempts at a full doorbell.
+constexpr duration short_sleep = 1ms;
+
+// Enough to keep a burst cheap, and few enough to be fair to other senders.
+constexpr int packets_per_poll = 64;
+
+/// Rings shrink on a crowded host, so that a rank that talks to all has about 8 MiB of them.
+std::size_t data_size_for(const job& ranks) {
+  const auto neighbours = static_cast<std::size_t>(
+      std::ranges::count(ranks.host_of, ranks.host_of[static_cast<std::size_t>(ranks.rank)]));
+  return std::clamp(std::bit_floor((std::size_t{8} << 20U) / neighbours), least_data_size,
+                    4 * least_data_size);
+}
+
+finding no_ring(const std::system_error& cause) {
+  return {.code = "shm.no_memory",
+          .reason = fmt::format("shared memory cannot be set up ({})", cause.what()),
+          .remedy = "Raise the limits on open files (ulimit -n) and on memory (ulimit -v)."};
+}
+
+/// A peer's ring to this rank.
+struct inlet {
+  explicit inlet(const doorbell::handover& given)
+      : memory(given.file),
+        reader(memory.shared(), memory.data_size()),
+        peer(given.peer),
+        process(given.process) {}
+
+  segment memory;
+  ring_reader reader;
+  int peer;
+  pid_t process;
+};
+
+class outlet;
+
+/// What the links share with their transport.
+struct surroundings {
+  doorbell bell;
+  reporter log;
+  bool may_cross;
+  std::map<int, inlet> inlets = {};
+  std::vector<outlet*> busy = {};  ///< Those with a refused packet, or with a part in a copy.
+};
+
+/// This rank's ring to a peer, and the large messages between the two.
+class outlet final : public link {
+ public:
+  outlet(surroundings& shared, int peer, const descriptor& file)
+      : link({.packet_limit = packet_limit}),
+        memory_(file),
+        writer_(memory_.shared(), memory_.data_size()),
+        shared_(shared),
+        peer_(peer),
+        may_read_(shared.may_cross),
+        may_help_(shared.may_cross) {}
+
+  bool try_send(std::uint64_t header, bytes_view payload, bool /*more*/) override {
+    was_refused_ = !writer_.try_push(header, payload);
+    if (was_refused_) [[unlikely]] {
+      become_busy();
+      return false;
+    }
+    wake(writer_.shared().reader_sleeps);
+    return true;
+  }
+
+  std::optional<remote_memory> expose(bytes_view memory) override {
+    if (!shared_.may_cross) return std::nullopt;
+    ++exposures_;
+    become_busy();
+    return remote_memory{.address = std::bit_cast<std::uintptr_t>(memory.data())};
+  }
+
+  void withdraw(remote_memory /*exposed*/) noexcept override { --exposures_; }
+
+  bool read(writable_bytes to, remote_memory from, copy_observer& observer) override {
+    if (!may_read_) return false;
+    reads_.push_back({to, from.address, &observer});
+    become_busy();
+    return true;
+  }
+
+  void close() noexcept override {
+    reads_.clear();
+    current_read_.reset();
+    exposures_ = 0;
+  }
+
+  int copy() { return help_peer() + advance_read(); }
+
+  /// Returns true if a flag went up.
+  bool arm() noexcept {
+    return (was_refused_ || exposures_ > 0) && writer_.shared().writer_sleeps.raise();
+  }
+
+  [[nodiscard]] bool is_reading() const noexcept { return !reads_.empty(); }
+
+  /// Says whether it must stay among the busy.
+  bool stays_busy() noexcept {
+    is_busy_ = was_refused_ || exposures_ > 0 || is_reading();
+    if (!is_busy_) disarm();
+    return is_busy_;
+  }
+
+  void disarm() noexcept { writer_.shared().writer_sleeps.lower(); }
+
+ private:
+  struct wanted_read {
+    writable_bytes to;
+    std::uint64_t from;
+    copy_observer* observer;
+  };
+
+  void wake(sleep_flag& flag) {
+    if (flag.take()) [[unlikely]] {
+      ring_bell();
+    }
+  }
+
+  [[gnu::noinline]] void ring_bell() { shared_.bell.ring(peer_); }
+
+  [[gnu::noinline]] void become_busy() {
+    if (!std::exchange(is_busy_, true)) shared_.busy.push_back(this);
+  }
+
+  int help_peer() {
+    if (exposures_ == 0 || !may_help_) return 0;
+    const auto found = shared_.inlets.find(peer_);
+    if (found == shared_.inlets.end()) return 0;
+    const help result = help_with(writer_.shared().copy, found->second.process);
+    if (result == help::not_needed) return 0;
+    may_help_ = result == help::given;
+    wake(writer_.shared().reader_sleeps);
+    return 1;
+  }
+
+  int advance_read() {
+    if (reads_.empty()) return 0;
+    if (!current_read_) {
+      // The message was announced through this ring, so it exists.
+      const inlet& source = shared_.inlets.at(peer_);
+      ring& theirs = source.reader.shared();
+      current_read_.emplace(theirs.copy, source.process, reads_.front().from, reads_.front().to);
+      if (current_read_->has_parts()) wake(theirs.writer_sleeps);
+    }
+    const cross_read::outcome result = current_read_->advance();
+    if (result == cross_read::outcome::waiting) return 0;
+    if (result == cross_read::outcome::copied_some) return 1;
+    if (const int refusal = current_read_->refusal(); refusal != 0 && may_read_) {
+      may_read_ = false;
+      shared_.log.log(verbosity::connections,
+                      "cannot read the memory of rank {} ({}), so large messages take the ring",
+                      peer_, std::generic_category().message(refusal));
+    }
+    copy_observer& observer = *reads_.front().observer;
+    current_read_.reset();
+    reads_.pop_front();
+    observer.on_copied(result == cross_read::outcome::succeeded);
+    return 1;
+  }
+
+  segment memory_;
+  ring_writer writer_;
+  bool was_refused_ = false;
+  bool is_busy_ = false;
+  surroundings& shared_;
+  int peer_;
+  bool may_read_;
+  bool may_help_;
+  int exposures_ = 0;
+  std::deque<wanted_read> reads_;
+  std::optional<cross_read> current_read_;
+};
+
+class shared_memory final : public transport, private event_source, private descriptor_handler {
+ public:
+  explicit shared_memory(const activation& given)
+      : shared_{.bell = {given.ranks, given.log},
+                .log = given.log,
+                .may_cross = given.config[cross_memory]},
+        lane_(given.home),
+        data_size_(data_size_for(given.ranks)) {}
+
+  [[nodiscard]] std::string address() const override { return shared_.bell.address(); }
+
+  void start(const address_book& addresses) override {
+    shared_.bell.set_addresses(addresses);
+    lane_.descriptors().watch(shared_.bell.get(), *this);
+    lane_.add(*this);
+  }
+
+  [[nodiscard]] bool is_idle() const override {
+    return !shared_.bell.owes() && std::ranges::none_of(shared_.busy, &outlet::is_reading);
+  }
+
+  void stop() override {
+    lane_.remove(*this);
+    lane_.descriptors().forget(shared_.bell.get());
+  }
+
+  link& connect(int peer) override {
+    try {
+      descriptor file = segment::make_file(data_size_);
+      outlet& made = outlets_.emplace_back(shared_, peer, file);
+      shared_.bell.ring(peer, std::move(file));
+      shared_.log.log(verbosity::connections, "made a ring to rank {}", peer);
+      return made;
+    } catch (const std::system_error& cause) {
+      throw failure(no_ring(cause));
+    }
+  }
+
+  [[nodiscard]] path path_to(int /*peer*/) const override {
+    return {.transport = "shm", .link = "memory"};
+  }
+
+ private:
+  int poll() override {
+    int work = 0;
+    for (inlet* source : polled_) {
+      if (source->reader.has_packet()) work += drain(*source);
+    }
+    if (!shared_.busy.empty() || shared_.bell.owes()) [[unlikely]] {
+      work += attend_to_the_rest();
+    }
+    return work;
+  }
+
+  int drain(inlet& source) {
+    const auto deliver = [&](std::uint64_t header, bytes_view payload) {
+      sink().on_packet(source.peer, header, payload);
+    };
+    int count = 0;
+    do {
+      if (!source.reader.pop(deliver)) [[unlikely]] {
+        shared_.log.lost(source.peer, {.code = "shm.bad_packet",
+                                       .reason = "something has overwritten its shared memory"});
+        break;
+      }
+    } while (++count < packets_per_poll && source.reader.has_packet());
+    if (source.reader.shared().writer_sleeps.take()) [[unlikely]] {
+      shared_.bell.ring(source.peer);
+    }
+    return count;
+  }
+
+  [[gnu::noinline]] int attend_to_the_rest() {
+    shared_.bell.pay_what_is_owed();
+    int work = 0;
+    // NOLINTNEXTLINE(modernize-loop-convert): a finished copy may add to the list
+    for (std::size_t index = 0; index < shared_.busy.size(); ++index) {
+      work += shared_.busy[index]->copy();
+    }
+    std::erase_if(shared_.busy, [](outlet* each) { return !each->stays_busy(); });
+    return work;
+  }
+
+  duration arm() override {
+    bool must_look_again = shared_.bell.owes();
+    for (inlet* source : polled_) must_look_again |= source->reader.shared().reader_sleeps.raise();
+    for (outlet* each : shared_.busy) must_look_again |= each->arm();
+    return must_look_again ? short_sleep : no_limit;
+  }
+
+  void disarm() override {
+    for (inlet* source : polled_) source->reader.shared().reader_sleeps.lower();
+    for (outlet* each : shared_.busy) each->disarm();
+  }
+
+  void on_ready(std::uint32_t /*epoll_events*/) override {
+    while (const auto given = shared_.bell.answer()) {
+      try {
+        if (!given->file) throw std::system_error(EMFILE, std::generic_category(), "recvmsg");
+        const auto [place, is_new] = shared_.inlets.try_emplace(given->peer, *given);
+        if (is_new) polled_.push_back(&place->second);
+      } catch (const std::system_error& cause) {
+        shared_.log.lost(given->peer, no_ring(cause));
+      }
+    }
+  }
+
+  std::vector<inlet*> polled_;
+  surroundings shared_;
+  std::deque<outlet> outlets_;
+  lane& lane_;
+  std::size_t data_size_;
+};
+
+answer probe(const probe_context& context) {
+  try {
+    const segment trial(segment::make_file(least_data_size));
+    const doorbell bell(context.ranks, context.log);
+  } catch (const std::system_error& cause) {
+    finding found = no_ring(cause);
+    return decline{std::move(found.code), std::move(found.reason), std::move(found.remedy)};
+  }
+  return offer{.priority = 80,
+               .capabilities = capability::reaches_host,
+               .merit = "shared memory is the fastest way within a host"};
+}
+
+std::unique_ptr<transport> activate(const activation& given) {
+  try {
+    return std::make_unique<shared_memory>(given);
+  } catch (const std::system_error& cause) {
+    throw failure(no_ring(cause));
+  }
+}
+
+}  // namespace
+}  // namespace shm
+
+extern const component<transport> transport_shm{.name = "shm",
+                                                .parameters = {&shm::cross_memory},
+                                                .probe = shm::probe,
+                                                .activate = shm::activate};
+
+}  // namespace parley::detail
