@@ -9,12 +9,22 @@ add_compile_options(-O0)
 
 set(isolate ${PROJECT_SOURCE_DIR}/tools/isolate)
 
-add_library(test_support STATIC support/catch.cpp support/hosts.cpp
-                                support/process.cpp support/rdma.cpp support/scratch.cpp)
+set(PARLEY_TEST_LAUNCHER "" CACHE FILEPATH
+    "Another build's `parley`, which starts the job tests so that this build need not make one")
+set(launcher $<TARGET_FILE:parley_command>)
+if(PARLEY_TEST_LAUNCHER)
+  set(launcher ${PARLEY_TEST_LAUNCHER})
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS support/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+add_library(test_support STATIC ${sources})
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(test_support PUBLIC parley_internals Catch2::Catch2 deps::json)
 set_source_files_properties(support/process.cpp PROPERTIES COMPILE_DEFINITIONS
   "PARLEY_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";PARLEY_BINARY_DIR=\"${PROJECT_BINARY_DIR}\"")
+# It must be the first to include Catch2.
+set_source_files_properties(support/catch.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_library(test_main OBJECT support/main.cpp)
 target_link_libraries(test_main PRIVATE test_support)
 
@@ -68,7 +78,7 @@ endfunction()
 function(parley_job_test name ranks)
   cmake_parse_arguments(arg "" "" "FILTER" ${ARGN})
   list(TRANSFORM arg_UNPARSED_ARGUMENTS PREPEND "--set=" OUTPUT_VARIABLE settings)
-  parley_test(job ${name} $<TARGET_FILE:parley_command> run -n ${ranks} --tag-output ${settings}
+  parley_test(job ${name} ${launcher} run -n ${ranks} --tag-output ${settings}
               $<TARGET_FILE:job_tests> ${arg_FILTER})
 endfunction()
 
@@ -81,11 +91,14 @@ endforeach()
 
 target_include_directories(unit_tests PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/actors)
 target_link_libraries(unit_tests PRIVATE deps::caf)
-add_dependencies(job_tests parley_command)
+if(NOT PARLEY_TEST_LAUNCHER)
+  add_dependencies(job_tests parley_command)
+endif()
 add_dependencies(command_tests test_programs)
 add_dependencies(cluster_tests test_programs)
 
 add_subdirectory(rdma)
+include(ucx.cmake)
 
 parley_test(command missing_package ${CMAKE_COMMAND} -G ${CMAKE_GENERATOR}
             -S ${PROJECT_SOURCE_DIR} -B ${CMAKE_CURRENT_BINARY_DIR}/missing_package
