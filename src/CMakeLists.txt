@@ -7,6 +7,7 @@ parley_sources(progress)
 parley_sources(transport)
 
 
+parley_component(transport tcp)
 parley_component(transport verbs)
 parley_component(messaging ucx)
 

@@ -31,8 +31,9 @@ bool is_passing(int error) { return error == EAGAIN || error == EINTR; }
 
 }  // namespace
 
-connection::connection(int peer, watch_set& watched, const reporter& log)
+connection::connection(int rank, int peer, watch_set& watched, const reporter& log)
     : link({.packet_limit = packet_limit, .gathers = true, .streams = true}),
+      rank_(rank),
       peer_(peer),
       watched_(watched),
       log_(log) {}
@@ -52,11 +53,24 @@ void connection::close() noexcept {
   output_.clear();
 }
 
-void connection::fail(std::string_view code, std::string_view why) {
+// The two ends see different causes. Their findings must be equal, to be printed as one.
+void connection::broke(std::string_view why) {
+  if (!end_expected_) log_.log(verbosity::connections, "lost rank {}: {}", peer_, why);
+  fail("tcp.connection_lost", "broke",
+       "Check that both are running, and the network between them.");
+}
+
+void connection::misread(std::string_view why) {
+  fail("tcp.bad_frame", fmt::format("is corrupt: {}", why), {});
+}
+
+void connection::fail(std::string_view code, std::string_view what, std::string_view remedy) {
   close();
   if (end_expected_) return;
   log_.lost(peer_, {std::string(code),
-                    fmt::format("the TCP connection to rank {} ended: {}", peer_, why)});
+                    fmt::format("the TCP connection between ranks {} and {} {}",
+                                std::min(rank_, peer_), std::max(rank_, peer_), what),
+                    std::string(remedy)});
 }
 
 void connection::on_ready(std::uint32_t epoll_events) {
@@ -89,7 +103,7 @@ std::size_t connection::try_stream(bytes_view data) {
 void connection::write_out(bytes_view tail) {
   const ssize_t result = send_both(socket_.get(), output_, tail);
   if (result < 0 && !is_passing(errno)) {
-    fail("tcp.connection_lost", std::generic_category().message(errno));
+    broke(std::generic_category().message(errno));
     return;
   }
   const auto sent = static_cast<std::size_t>(std::max<ssize_t>(result, 0));
@@ -136,9 +150,9 @@ bool connection::receive_stream() {
 std::size_t connection::count_received(ssize_t result) {
   if (result > 0) return static_cast<std::size_t>(result);
   if (result == 0) {
-    fail("tcp.connection_lost", "the peer closed it");
+    broke("the peer closed it");
   } else if (!is_passing(errno)) {
-    fail("tcp.connection_lost", std::generic_category().message(errno));
+    broke(std::generic_category().message(errno));
   }
   return 0;
 }
@@ -158,7 +172,7 @@ void connection::deliver_input() {
       stream_left_ = next.size;
       rest = deliver_stream(behind);
     } else {
-      fail("tcp.bad_frame", "a frame has an unknown kind or is too long");
+      misread("a frame has an unknown kind or is too long");
     }
   }
 
@@ -185,7 +199,7 @@ bytes_view connection::deliver_stream(bytes_view bytes) {
 /// Where the current frame goes on. Fails the connection if it is empty.
 writable_bytes connection::stream_target() {
   const writable_bytes target = sink_->stream_target(peer_);
-  if (target.empty()) fail("tcp.bad_frame", "data arrived that no receive has asked for");
+  if (target.empty()) misread("data arrived that no receive has asked for");
   return target.first(std::min(target.size(), stream_left_));
 }
 

@@ -28,7 +28,7 @@ inline constexpr std::size_t stream_frame_limit = std::size_t{256} << 10U;
 /// has left, the link refuses more. So it never holds a caller's buffer, and its own stay bounded.
 class connection final : public link, private descriptor_handler {
  public:
-  connection(int peer, watch_set& watched, const reporter& log);
+  connection(int rank, int peer, watch_set& watched, const reporter& log);
 
   void open(descriptor socket, packet_sink& sink);
 
@@ -57,11 +57,14 @@ class connection final : public link, private descriptor_handler {
   bytes_view deliver_stream(bytes_view bytes);
   writable_bytes stream_target();
 
-  void fail(std::string_view code, std::string_view why);
+  void broke(std::string_view why);
+  void misread(std::string_view why);
+  void fail(std::string_view code, std::string_view what, std::string_view remedy);
 
   descriptor socket_;
   bool has_room_ = false;  ///< Open, and not waiting for the socket to drain.
   bool end_expected_ = false;
+  int rank_;
   int peer_;
 
   std::vector<std::byte> output_;

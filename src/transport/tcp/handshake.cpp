@@ -33,8 +33,8 @@ std::string name_of(const asio::ip::tcp::endpoint& point) {
                                  : fmt::format("{}:{}", host, point.port());
 }
 
-descriptor new_socket(const asio::ip::tcp& protocol) {
-  return descriptor(checked(::socket(protocol.family(), SOCK_STREAM | socket_flags, 0), "socket"));
+int new_socket(const asio::ip::tcp& protocol) {
+  return checked(::socket(protocol.family(), SOCK_STREAM | socket_flags, 0), "socket");
 }
 
 handshake::handshake(asio::io_context& context, watch_set& watched, descriptor_handler& waker,
@@ -45,9 +45,9 @@ handshake::handshake(asio::io_context& context, watch_set& watched, descriptor_h
       waker_(waker),
       on_failure_(std::move(on_failure)) {}
 
-void handshake::adopt(descriptor accepted, const asio::ip::tcp::endpoint& remote) {
+void handshake::adopt(int accepted, const asio::ip::tcp::endpoint& remote) {
   remote_ = remote;
-  assign(socket_, remote.protocol(), std::move(accepted));
+  assign(socket_, remote.protocol(), accepted);
 }
 
 void handshake::connect(const asio::ip::tcp::endpoint& remote, duration limit,

@@ -24,8 +24,8 @@ class handshake : public std::enable_shared_from_this<handshake> {
   handshake(asio::io_context& context, watch_set& watched, descriptor_handler& waker,
             failure_handler on_failure);
 
-  /// Begins with a socket that a listener has accepted.
-  void adopt(descriptor accepted, const asio::ip::tcp::endpoint& remote);
+  /// Takes over a socket that a listener has accepted.
+  void adopt(int accepted, const asio::ip::tcp::endpoint& remote);
   void connect(const asio::ip::tcp::endpoint& remote, duration limit, std::function<void()> then);
 
   /// Needs no step: a new socket has room for a greeting, and a failure shows when it is next read.
@@ -64,14 +64,16 @@ std::string name_of(const asio::ip::tcp::endpoint& point);
 /// Sockets are made by system calls and then given to Asio, which would not close them on `exec`.
 inline constexpr int socket_flags = SOCK_CLOEXEC | SOCK_NONBLOCK;
 
-/// Gives `socket` to one of Asio's sockets or acceptors.
+/// Gives `socket` to one of Asio's sockets or acceptors, or closes it and throws.
 template <class Holder>
-void assign(Holder& holder, const asio::ip::tcp& protocol, descriptor socket) {
-  holder.assign(protocol, socket.get());
-  socket.release();
+void assign(Holder& holder, const asio::ip::tcp& protocol, int socket) try {
+  holder.assign(protocol, socket);
+} catch (const std::system_error&) {
+  ::close(socket);
+  throw;
 }
 
-/// Throws `std::system_error`.
-descriptor new_socket(const asio::ip::tcp& protocol);
+/// A socket to `assign`. Throws `std::system_error`.
+int new_socket(const asio::ip::tcp& protocol);
 
 }  // namespace parley::detail::tcp

@@ -108,7 +108,7 @@ void switchboard::accept_from(acceptor& listener) {
       errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM;
   // Any other failure means that nobody is waiting, or that one caller has given up.
   if (accepted < 0 && !is_exhausted) return;
-  descriptor socket(checked(accepted, "accept"));
+  checked(accepted, "accept");
 
   if (incoming_.size() >= static_cast<std::size_t>(ranks_.size) + stranger_limit) {
     incoming_.front()->hang_up();
@@ -117,7 +117,7 @@ void switchboard::accept_from(acceptor& listener) {
   handshake& incoming = *incoming_.emplace_back(new_handshake([this, remote](std::string_view why) {
     log_.log(verbosity::connections, "dropped a call from {}: {}", name_of(remote), why);
   }));
-  incoming.adopt(std::move(socket), remote);
+  incoming.adopt(accepted, remote);
   incoming.hear(limits_.handshake,
                 [this, &incoming](const greeting& heard) { answer(incoming, heard); });
 }

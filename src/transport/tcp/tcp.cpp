@@ -142,7 +142,7 @@ class tcp_transport final : public transport, private event_source {
 
   connection& connection_to(int peer) {
     connection& found =
-        connections_.try_emplace(peer, peer, lane_.descriptors(), log_).first->second;
+        connections_.try_emplace(peer, ranks_.rank, peer, lane_.descriptors(), log_).first->second;
     if (winding_down_) found.expect_end();
     return found;
   }
