@@ -30,7 +30,7 @@ inline constexpr auto parameter_aliases = std::to_array<parameter_alias>({
 struct component_alias {
   std::string_view framework;
   std::string_view spelling;
-  std::string_view name;
+  std::string_view name = {};  ///< Empty if Parley has nothing like it: it may only be excluded.
 };
 
 inline constexpr auto component_aliases = std::to_array<component_alias>({
@@ -38,6 +38,11 @@ inline constexpr auto component_aliases = std::to_array<component_alias>({
     {"transport", "sm", "shm"},
     {"transport", "vader", "shm"},
     {"transport", "openib", "verbs"},
+    {"messaging", "cm"},
+    {"transport", "ofi"},
+    {"transport", "smcuda"},
+    {"transport", "uct"},
+    {"transport", "usnic"},
 });
 
 }  // namespace parley::detail

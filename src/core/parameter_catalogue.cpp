@@ -48,7 +48,8 @@ void parameter_catalogue::add_framework(std::string_view framework,
                                         const std::vector<any_component>& components) {
   lists_.push_back({.name = framework,
                     .default_value = {},
-                    .help = "Components that may be chosen: `a,b` only these, `^a,b` all others."});
+                    .help = "Components that may be chosen: `a,b` only these, `^a,b` all others; "
+                            "empty allows all."});
   parameter<name_list>& list = lists_.back();
   add("", &list);
   const std::string prefix = std::string(framework) + '.';

@@ -50,7 +50,7 @@ constexpr auto time_units = std::to_array<unit>({{"h", 3'600'000'000'000},
                                                  {"μs", 1'000},
                                                  {"ns", 1}});
 
-[[noreturn]] void refuse(std::string reason, std::string remedy = {}) {
+[[noreturn]] void refuse_value(std::string reason, std::string remedy = {}) {
   throw failure({"setting.bad_value", std::move(reason), std::move(remedy)});
 }
 
@@ -71,7 +71,7 @@ std::optional<std::int64_t> parse_quantity(std::string_view text, std::span<cons
 
   const double scaled = number * static_cast<double>(found->factor);
   if (scaled >= static_cast<double>(std::numeric_limits<std::int64_t>::max())) {
-    refuse("it is too large");
+    refuse_value("it is too large");
   }
   return std::llround(scaled);
 }
@@ -89,17 +89,17 @@ std::string choose(std::string_view word, const std::vector<std::string_view>& c
   for (const std::string_view choice : choices) {
     if (lower_case(choice) == lower) return std::string(choice);
   }
-  if (word.empty()) refuse("it is empty", fmt::format("Choose from: {}.", joined(choices)));
-  refuse(fmt::format("there is no '{}'", word),
-         fmt::format("Did you mean '{}'? Choose from: {}.", nearest_word(lower, choices),
-                     joined(choices)));
+  if (word.empty()) refuse_value("it is empty", fmt::format("Choose from: {}.", joined(choices)));
+  refuse_value(fmt::format("there is no {}", quoted_briefly(word)),
+               fmt::format("Did you mean '{}'? Choose from: {}.", nearest_word(lower, choices),
+                           joined(choices)));
 }
 
 bool parse(const parameter<bool>& /*declared*/, std::string_view text) {
   const std::string word = lower_case(text);
   if (word == "true" || word == "yes" || word == "on" || word == "1") return true;
   if (word == "false" || word == "no" || word == "off" || word == "0") return false;
-  refuse("it is neither true nor false", "Write true or false.");
+  refuse_value("it is neither true nor false", "Write true or false.");
 }
 
 std::int64_t parse(const parameter<std::int64_t>& /*declared*/, std::string_view text) {
@@ -107,21 +107,21 @@ std::int64_t parse(const parameter<std::int64_t>& /*declared*/, std::string_view
   std::int64_t number = 0;
   const char* const end = text.data() + text.size();
   const auto [rest, problem] = std::from_chars(text.data(), end, number);
-  if (problem == std::errc::result_out_of_range) refuse("it is too large");
-  if (problem != std::errc{} || rest != end) refuse("it is not a whole number");
+  if (problem == std::errc::result_out_of_range) refuse_value("it is too large");
+  if (problem != std::errc{} || rest != end) refuse_value("it is not a whole number");
   return number;
 }
 
 byte_count parse(const parameter<byte_count>& /*declared*/, std::string_view text) {
   const auto bytes = parse_quantity(text, size_units);
-  if (!bytes) refuse("it is not a size", "Write it like 4096, 64KiB or 1.5MiB.");
+  if (!bytes) refuse_value("it is not a size", "Write it like 4096, 64KiB or 1.5MiB.");
   return {static_cast<std::size_t>(*bytes)};
 }
 
 duration parse(const parameter<duration>& /*declared*/, std::string_view text) {
   const auto nanoseconds = parse_quantity(text, time_units);
   if (!nanoseconds) {
-    refuse("it is not a duration", "Write a number and its unit: ns, us, ms, s, min or h.");
+    refuse_value("it is not a duration", "Write a number and its unit: ns, us, ms, s, min or h.");
   }
   return duration{*nanoseconds};
 }
@@ -164,7 +164,7 @@ T parse_in_range(const parameter<T>& declared, std::string_view text) {
   T value = parse(declared, text);
   if constexpr (std::totally_ordered<T>) {
     if (value < declared.minimum.value_or(value) || value > declared.maximum.value_or(value)) {
-      refuse("it is out of range", fmt::format("It must be {}.", allowed_values(declared)));
+      refuse_value("it is out of range", fmt::format("It must be {}.", allowed_values(declared)));
     }
   }
   return value;
@@ -182,21 +182,21 @@ name_list parse_names(std::string_view text) {
     // `^a,^b` can mean only one thing, but `a,^b` could mean two.
     if (list.excludes && name.starts_with('^')) name.remove_prefix(1);
     if (name.find('^') != std::string_view::npos) {
-      refuse("a list cannot both allow and exclude",
-             "Write a,b to allow only these, or ^a,b to allow all but these.");
+      refuse_value("a list cannot both allow and exclude",
+                   "Write a,b to allow only these, or ^a,b to allow all but these.");
     }
     if (!name.empty()) list.names.emplace_back(name);
   }
-  if (list.excludes && list.names.empty()) refuse("no name follows the ^");
+  if (list.excludes && list.names.empty()) refuse_value("no name follows the ^");
   return list;
 }
 
 parameter_value parse_value(any_parameter declared, std::string_view text) {
   text = trimmed(text);
   if (text.size() > longest_value) {
-    refuse(fmt::format("it is longer than {} characters", longest_value));
+    refuse_value(fmt::format("it is longer than {} bytes", longest_value));
   }
-  if (text.find('\0') != std::string_view::npos) refuse("it contains a null character");
+  if (text.find('\0') != std::string_view::npos) refuse_value("it contains a null character");
   return std::visit([&](auto* each) { return parameter_value{parse_in_range(*each, text)}; },
                     declared);
 }

@@ -39,6 +39,11 @@ std::vector<setting> settings::all() const {
   for (const auto& [name, declared] : names_->entries()) {
     if (const auto found = given_.find(declared); found != given_.end()) {
       list.push_back({name, declared, to_text(found->second.value), found->second.origin, true});
+    } else if (name.ends_with(".verbose")) {
+      const int inherited = verbosity(name.substr(0, name.find('.')));
+      const bool differs = inherited != verbosity::normal;
+      list.push_back(
+          {name, declared, std::to_string(inherited), differs ? "inherited" : "default", false});
     } else {
       list.push_back({name, declared, describe(declared).default_value, "default", false});
     }

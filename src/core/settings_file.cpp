@@ -9,17 +9,20 @@
 #include <map>
 
 #include "core/descriptor.hpp"
+#include "core/libraries.hpp"
 #include "core/spelling.hpp"
 
 namespace parley::detail {
 namespace {
 
 constexpr std::size_t largest_file = 1U << 20U;
+// The parser recurses for each dot of a key, so a line without a limit could exhaust the stack.
+constexpr std::size_t longest_line = 8192;
 constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
 using assignments_by_line = std::multimap<toml::source_index, assignment>;
 
-[[noreturn]] void refuse(std::string reason, std::string remedy = {}) {
+[[noreturn]] void refuse_file(std::string reason, std::string remedy = {}) {
   throw failure({"setting.bad_file", std::move(reason), std::move(remedy)});
 }
 
@@ -32,31 +35,46 @@ std::string contents_of(const std::string& path) try {
              checked(uninterrupted([&] { return ::read(file.get(), block.data(), block.size()); }),
                      "read")) {
     text.append(block.data(), static_cast<std::size_t>(size));
-    if (text.size() > largest_file) refuse(fmt::format("{} is larger than 1 MiB", path));
+    if (text.size() > largest_file) refuse_file(fmt::format("{} is larger than 1 MiB", path));
   }
   return text;
 } catch (const std::system_error& problem) {
-  refuse(fmt::format("cannot read the settings file '{}': {}", path, problem.code().message()));
+  refuse_file(
+      fmt::format("cannot read the settings file '{}': {}", path, problem.code().message()));
 }
 
 /// In TOML a key cannot be both a value and a table, but `transport = "tcp"` beside
 /// `[transport.tcp]` is the natural thing to write. So such a line gets a key that no table has.
-std::string with_lists_renamed(std::string_view text, const parameter_catalogue& names) {
-  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
-  std::string renamed;
-  while (!text.empty() && !trimmed(text).starts_with('[')) {
-    std::string_view line = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
-    text.remove_prefix(line.size());
-    const std::size_t equals = line.find('=');
-    const std::string key = lower_case(trimmed(line.substr(0, equals)));
-    if (equals != std::string_view::npos && names.is_framework(key) &&
-        !trimmed(line.substr(equals + 1)).starts_with('{')) {
-      renamed += fmt::format("\"{}.components\" ", key);
-      line.remove_prefix(equals);
+std::string with_list_renamed(std::string_view line, const parameter_catalogue& names) {
+  const std::size_t equals = line.find('=');
+  std::string key = lower_case(trimmed(line.substr(0, equals)));
+  const bool is_quoted =
+      key.size() > 2 && key.front() == key.back() && (key.front() == '"' || key.front() == '\'');
+  if (is_quoted) key = key.substr(1, key.size() - 2);
+  const bool is_list = equals != std::string_view::npos && names.is_framework(key) &&
+                       !trimmed(line.substr(equals + 1)).starts_with('{');
+  return is_list ? fmt::format("\"{}.components\" {}", key, line.substr(equals))
+                 : std::string(line);
+}
+
+/// The file as the parser gets it, line for line.
+std::string prepared_text(const std::string& path, const parameter_catalogue& names) {
+  const std::string contents = contents_of(path);
+  std::string_view rest = contents;
+  if (rest.starts_with(byte_order_mark)) rest.remove_prefix(byte_order_mark.size());
+  std::string text;
+  bool in_table = false;
+  for (int number = 1; !rest.empty(); ++number) {
+    const std::string_view line = rest.substr(0, std::min(rest.find('\n'), rest.size() - 1) + 1);
+    rest.remove_prefix(line.size());
+    if (line.size() > longest_line) {
+      refuse_file(
+          fmt::format("{}:{}: the line is longer than {} bytes", path, number, longest_line));
     }
-    renamed += line;
+    in_table = in_table || trimmed(line).starts_with('[');
+    text += in_table ? std::string(line) : with_list_renamed(line, names);
   }
-  return renamed.append(text);
+  return text;
 }
 
 /// The value as it would be written after `--set`, if it can be.
@@ -95,8 +113,8 @@ assignments_by_line flatten(const toml::table& root, const std::string& path) {
       const std::string origin = fmt::format("{}:{}", path, line);
       const auto value = value_text(node);
       if (!value) {
-        refuse(fmt::format("{}: no parameter takes a value of this kind", origin),
-               "Write a string, a number, true, false or an array of strings.");
+        refuse_file(fmt::format("{}: no parameter takes a value of this kind", origin),
+                    "Write a string, a number, true, false or an array of strings.");
       }
       found.emplace(line, assignment{name, *value, origin});
     }
@@ -108,13 +126,17 @@ assignments_by_line flatten(const toml::table& root, const std::string& path) {
 
 std::vector<assignment> read_settings_file(const std::string& path,
                                            const parameter_catalogue& names) try {
-  const toml::table root = toml::parse(with_lists_renamed(contents_of(path), names));
+  const toml::table root = toml::parse(prepared_text(path, names));
   std::vector<assignment> in_order;
   for (auto& [line, given] : flatten(root, path)) in_order.push_back(std::move(given));
   return in_order;
 } catch (const toml::parse_error& problem) {
-  refuse(fmt::format("{}:{}: {}", path, problem.source().begin.line, problem.description()),
-         R"(The file is TOML, in UTF-8. Text and units need quotes: transport = "shm,tcp".)");
+  refuse_file(fmt::format("{}:{}: {}", path, problem.source().begin.line, problem.description()),
+              R"(The file is TOML, in UTF-8. Text and units need quotes: transport = "shm,tcp".)");
+}
+
+std::string toml_version() {
+  return fmt::format("{}.{}.{}", TOML_LIB_MAJOR, TOML_LIB_MINOR, TOML_LIB_PATCH);
 }
 
 }  // namespace parley::detail

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <iomanip>
 #include <sstream>
 
@@ -55,26 +56,24 @@ std::vector<assignment> take_over(const std::vector<std::string>& environment,
   return list;
 }
 
-/// Users' text for a message: in quotes, on one line, and not too long.
-std::string shown(std::string_view text) {
-  constexpr std::size_t longest = 80;
-  text = trimmed(text);
-  const std::string_view start = text.substr(0, std::min(longest, text.find_first_of("\r\n")));
-  return fmt::format("'{}{}'", start, start.size() < text.size() ? "..." : "");
-}
-
 /// Turns a value that was given under one of Open MPI's spellings into Parley's.
 std::string translated(const std::string& value, const parameter_alias& alias,
                        const parameter_catalogue& names) {
   if (!alias.excludes && !names.is_framework(alias.name)) return value;
   name_list list = parse_names(value);
   if (alias.excludes && !list.names.empty()) list.excludes = true;
-  for (std::string& word : list.names) {
-    for (const auto& [framework, spelling, name] : component_aliases) {
-      if (framework == alias.name && spelling == lower_case(word)) word = name;
+  for (const component_alias& each : component_aliases) {
+    if (each.framework != alias.name) continue;
+    const auto is_meant = [&](const std::string& word) {
+      return lower_case(word) == each.spelling;
+    };
+    if (!each.name.empty()) {
+      std::replace_if(list.names.begin(), list.names.end(), is_meant, std::string(each.name));
+    } else if (list.excludes) {
+      std::erase_if(list.names, is_meant);
     }
   }
-  return to_text(list);
+  return list.names.empty() ? "" : to_text(list);
 }
 
 /// Applies sources one after the other, so the last one wins.
@@ -106,9 +105,10 @@ class loader {
   void apply(const assignment& given) {
     const auto alias = resolve_name(given.name, *names_);
     if (!alias) {
-      throw failure({"setting.unknown_name",
-                     fmt::format("{}: there is no parameter {}", given.origin, shown(given.name)),
-                     suggestion(nearest_name(given.name, *names_))});
+      throw failure(
+          {"setting.unknown_name",
+           fmt::format("{}: there is no parameter {}", given.origin, quoted_briefly(given.name)),
+           suggestion(nearest_name(given.name, *names_))});
     }
     const auto* const known = names_->find(alias->name);
     if (known == nullptr) refuse_alias(*alias, given.origin);
@@ -118,7 +118,7 @@ class loader {
     } catch (const failure& problem) {
       throw failure({problem.cause.code,
                      fmt::format("{}: {} cannot be {}: {}", given.origin, known->name,
-                                 shown(given.value), problem.cause.reason),
+                                 quoted_briefly(given.value), problem.cause.reason),
                      problem.cause.remedy});
     }
   }
@@ -166,7 +166,8 @@ class loader {
 
 assignment from_set_option(std::string_view argument) {
   if (argument.find('=') == std::string_view::npos) {
-    throw failure({"setting.no_value", fmt::format("--set: {} has no value", shown(argument)),
+    throw failure({"setting.no_value",
+                   fmt::format("--set: {} has no value", quoted_briefly(argument)),
                    "Write --set name=value, with no space around the =."});
   }
   return {std::string(name_of(argument)), std::string(value_of(argument)), "--set"};

@@ -4,6 +4,11 @@
 #include <numeric>
 
 namespace parley::detail {
+namespace {
+
+constexpr std::size_t longest_shown = 80;
+
+}  // namespace
 
 std::string_view trimmed(std::string_view text) {
   constexpr std::string_view blanks = " \t\r\n";
@@ -21,7 +26,16 @@ std::string lower_case(std::string_view text) {
   return lower;
 }
 
+std::string quoted_briefly(std::string_view text) {
+  text = trimmed(text);
+  std::size_t size = std::min({longest_shown, text.size(), text.find_first_of("\r\n")});
+  const auto continues_letter = [](unsigned char byte) { return (byte & 0xC0U) == 0x80U; };
+  while (size > 0 && size < text.size() && continues_letter(text[size])) --size;  // of UTF-8
+  return '\'' + std::string(text.substr(0, size)) + (size < text.size() ? "...'" : "'");
+}
+
 std::size_t edit_distance(std::string_view from, std::string_view to) {
+  from = from.substr(0, longest_shown);  // Anything longer is far from every name already.
   // Three rows of the table of distances between all prefixes.
   std::vector<std::size_t> older(to.size() + 1);
   std::vector<std::size_t> above(to.size() + 1);

@@ -11,6 +11,9 @@ namespace parley::detail {
 std::string_view trimmed(std::string_view text);
 std::string lower_case(std::string_view text);
 
+/// A user's text for a message: in quotes, on one line, and not too long.
+std::string quoted_briefly(std::string_view text);
+
 /// How many letters must be added, dropped, changed or swapped to turn one word into the other.
 std::size_t edit_distance(std::string_view from, std::string_view to);
 
