@@ -45,6 +45,9 @@ foreach(source IN LISTS sources)
   add_dependencies(test_programs program_${name})
 endforeach()
 
+add_custom_target(parameter_docs COMMENT "Renewing the tables of docs/parameters.md" VERBATIM
+  COMMAND program_parameter_reference ${PROJECT_SOURCE_DIR}/docs/parameters.md --write)
+
 # Builds tests/KIND/*.cpp into KIND_tests. A folder without a main.cpp gets support's.
 function(parley_test_binary kind)
   file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${kind}/*.cpp)

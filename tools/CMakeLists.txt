@@ -4,7 +4,7 @@ set_target_properties(parley_command PROPERTIES OUTPUT_NAME parley)
 target_include_directories(parley_command PRIVATE parley)
 target_compile_definitions(parley_command PRIVATE PARLEY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(parley_command PRIVATE parley parley_internals deps::cli11 deps::hwloc
-                                             deps::json)
+                                             deps::asio deps::json)
 # Optimising the command-line parser would take longer than all its runs together.
 set_source_files_properties(parley/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
