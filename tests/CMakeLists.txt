@@ -100,6 +100,7 @@ endif()
 add_dependencies(command_tests test_programs)
 add_dependencies(cluster_tests test_programs)
 
+include(job/suite.cmake)
 add_subdirectory(rdma)
 include(ucx.cmake)
 

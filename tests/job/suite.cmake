@@ -1,0 +1,23 @@
+# The conformance suite over messaging/native, with each transport and progress component.
+parley_job_test(self 1)
+parley_job_test(shm 2)
+parley_job_test(shm-crowded 5)
+parley_job_test(shm-rings-only 3 transport.shm.cross_memory=false)
+parley_job_test(shm-little-credit 3 messaging.native.credit=8KiB)
+parley_job_test(shm-never-spinning 2 progress.adaptive.spin=0s)
+parley_job_test(shm-manual 2 progress=manual FILTER "~[background]~[huge]")
+parley_job_test(tcp 2 transport=tcp)
+parley_job_test(tcp-crowded 4 transport=tcp)
+parley_job_test(tcp-manual 2 transport=tcp progress=manual FILTER "~[background]~[huge]")
+
+add_dependencies(job_tests program_without_cross_memory)
+foreach(call IN ITEMS read write)
+  parley_test(job shm-${call}-refused $<TARGET_FILE:program_without_cross_memory> ${call}
+              $<TARGET_FILE:parley_command> run -n 2 --tag-output $<TARGET_FILE:job_tests>)
+endforeach()
+
+# A sanitizer's shadow of such a message would not fit most machines.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  parley_job_test(shm-huge 2 FILTER "[huge]")
+  parley_job_test(tcp-huge 2 transport=tcp FILTER "[huge]")
+endif()
