@@ -3,6 +3,7 @@
 
 #include "support/catch.hpp"
 #include "support/process.hpp"
+#include "support/scratch.hpp"
 
 namespace parley::test {
 namespace {
@@ -49,6 +50,16 @@ TEST_CASE("any bytes can be gathered, in small and large jobs, under either laun
   CAPTURE(ranks, result);
   CHECK(result.status == 0);
   CHECK(occurrences(result.out, "ok\n") == static_cast<std::size_t>(ranks));
+}
+
+TEST_CASE("settings from options and from a file reach every rank") {
+  static const scratch_folder folder;  // The cases are made once, and outlive each run.
+  const command how =
+      GENERATE(command{"--set", "bootstrap=single"}, command{"--mca", "bootstrap", "single"},
+               command{"--config", folder.write("job.toml", "bootstrap = 'single'\n")});
+  const outcome result = run(parley_run(2, how + command{program("rank")}));
+  CAPTURE(how, result);
+  CHECK(result.out == "rank 0 of 1\nrank 0 of 1\n");
 }
 
 TEST_CASE("a rank's script may run one program after another") {

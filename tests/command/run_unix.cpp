@@ -65,8 +65,8 @@ TEST_CASE("the program's arguments reach it untouched") {
 }
 
 TEST_CASE("a bad request gets one error that names the cause, and starts no rank") {
-  const scratch_folder folder;
-  const auto [options, cause] = GENERATE_REF(table<command, std::string>({
+  static const scratch_folder folder;  // The cases are made once, and outlive each run.
+  const auto [options, cause] = GENERATE(table<command, std::string>({
       {{"-n", "0"}, "0"},
       {{"-n", "many"}, "many"},
       {{"--bind", "sockets"}, "sockets"},
@@ -199,7 +199,8 @@ TEST_CASE("a filter that a rank started may finish its output") {
 }
 
 TEST_CASE("a failing rank ends the job with its status, and its last words come first") {
-  const outcome result = run(parley_run(3, shell(R"(
+  // The grace period is for a job that is told to stop, and does not prolong one that failed.
+  const outcome result = run(parley_run(3, command{"--grace", "1000"} + shell(R"(
     trap '' TERM
     [ $PMI_RANK = 2 ] || exec sleep 1000
     seq 20000 >&2; printf 'last words' >&2; exit 3)")));
@@ -251,7 +252,7 @@ TEST_CASE("after SIGTERM a rank has the whole grace period, though another has e
 TEST_CASE("ranks that outstay the grace period, or a second interrupt, are killed") {
   const bool by_interrupts = GENERATE(false, true);
   process job(parley_run(2, command{"--grace", by_interrupts ? "1000" : "0.1"} + shell(R"(
-    trap '' TERM; trap 'echo interrupted' INT
+    trap '' TERM; trap 'sleep 0.2; echo interrupted' INT
     sleep 1000 & echo ready; wait; wait)")));
   job.wait_for_output("ready", 2);
   job.signal(by_interrupts ? SIGINT : SIGTERM);
@@ -264,6 +265,15 @@ TEST_CASE("ranks that outstay the grace period, or a second interrupt, are kille
   CHECK(result.status == 128 + SIGKILL);
   CHECK(lines(result.err).size() == 1);
   CHECK(contains(result.err, "--grace"));
+}
+
+TEST_CASE("an interrupt that `timeout` sends twice counts once") {
+  process job(command{"timeout", "1000"} + parley_run(1, shell(R"(
+    trap 'sleep 0.1; echo saved; kill $!; exit 0' INT
+    sleep 1000 & echo ready; wait)")));
+  job.wait_for_output("ready");
+  job.signal(SIGINT);
+  CHECK(job.finish().out == "ready\nsaved\n");
 }
 
 TEST_CASE("a signal that the caller ignores stays ignored") {

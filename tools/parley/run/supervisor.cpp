@@ -22,6 +22,10 @@ constexpr clock::duration wait_for_exit_status = 300ms;
 /// How long what the ranks started may keep writing after the last rank has ended.
 constexpr clock::duration wait_for_leftovers = 1s;
 
+/// A signal that comes again this soon is one request: `timeout` sends it to its child, and then to
+/// its whole process group.
+constexpr clock::duration echo_window = 100ms;
+
 bool is_same_file(int first, int second) {
   struct stat one {};
   struct stat other {};
@@ -118,11 +122,18 @@ void supervisor::handle(int signal) {
 }
 
 void supervisor::stop(int signal) {
-  const bool insists = signal == SIGINT && stop_signal_ == SIGINT;
-  if (stop_signal_ == 0) stop_signal_ = signal;
+  const auto now = clock::now();
+  if (stop_signal_ == 0) {
+    stop_signal_ = signal;
+    stop_time_ = now;
+  } else if (signal == stop_signal_ && now < stop_time_ + echo_window) {
+    return;
+  } else if (signal == stop_signal_ && signal == SIGINT) {
+    return kill_by(now);  // The user insists.
+  }
   signal_all(signal);
   signal_all(SIGCONT);  // A stopped rank could not act on it.
-  kill_by(clock::now() + (insists ? 0s : grace_));
+  kill_by(now + grace_);
 }
 
 void supervisor::signal_all(int signal) const {

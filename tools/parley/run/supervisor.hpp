@@ -65,6 +65,7 @@ class supervisor {
 
   int status_ = 0;
   int stop_signal_ = 0;
+  clock::time_point stop_time_;
   bool has_failed_ = false;
   std::optional<clock::time_point> kill_time_;
   bool has_killed_ = false;
