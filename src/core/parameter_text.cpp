@@ -89,10 +89,23 @@ std::string choose(std::string_view word, const std::vector<std::string_view>& c
   for (const std::string_view choice : choices) {
     if (lower_case(choice) == lower) return std::string(choice);
   }
-  if (word.empty()) refuse_value("it is empty", fmt::format("Choose from: {}.", joined(choices)));
-  refuse_value(fmt::format("there is no {}", quoted_briefly(word)),
-               fmt::format("Did you mean '{}'? Choose from: {}.", nearest_word(lower, choices),
-                           joined(choices)));
+  std::string remedy = fmt::format("Choose from: {}.", joined(choices));
+  if (word.empty()) refuse_value("it is empty", remedy);
+  const std::string_view nearest = nearest_word(lower, choices);
+  if (edit_distance(lower, nearest) < std::max(lower.size(), nearest.size())) {
+    remedy = fmt::format("Did you mean '{}'? {}", nearest, remedy);
+  }
+  refuse_value(fmt::format("there is no {}", quoted_briefly(word)), remedy);
+}
+
+/// Text copied from a web page has no-break spaces, which would hide in a name.
+std::string with_plain_spaces(std::string_view text) {
+  constexpr std::string_view no_break_space = "\xC2\xA0";
+  std::string plain(text);
+  for (std::size_t at = 0; (at = plain.find(no_break_space, at)) != std::string::npos;) {
+    plain.replace(at, no_break_space.size(), " ");
+  }
+  return plain;
 }
 
 bool parse(const parameter<bool>& /*declared*/, std::string_view text) {
@@ -174,7 +187,8 @@ T parse_in_range(const parameter<T>& declared, std::string_view text) {
 
 name_list parse_names(std::string_view text) {
   name_list list;
-  text = trimmed(text);
+  const std::string plain = with_plain_spaces(text);
+  text = trimmed(plain);
   list.excludes = text.starts_with('^');
   while (!text.empty()) {
     std::string_view name = text.substr(0, text.find_first_of(", \t\r\n"));
@@ -197,6 +211,10 @@ parameter_value parse_value(any_parameter declared, std::string_view text) {
     refuse_value(fmt::format("it is longer than {} bytes", longest_value));
   }
   if (text.find('\0') != std::string_view::npos) refuse_value("it contains a null character");
+  const auto* const as_text = std::get_if<const parameter<std::string>*>(&declared);
+  const std::string plain = with_plain_spaces(text);
+  // Free text may name a file, so it stays as it is.
+  if (as_text == nullptr || !(*as_text)->choices.empty()) text = trimmed(plain);
   return std::visit([&](auto* each) { return parameter_value{parse_in_range(*each, text)}; },
                     declared);
 }

@@ -103,6 +103,9 @@ TEST_CASE("values are read as people type them") {
                                     {&note, " a = \"B\" ", "a = \"B\""},
                                     {&interfaces, "eth0, ib0,", "eth0,ib0"},
                                     {&interfaces, "^ lo ^docker0", "^lo,docker0"},
+                                    {&interfaces, "^lo,\u00A0docker0", "^lo,docker0"},
+                                    {&room, "64\u00A0KiB\u00A0", "64KiB"},
+                                    {&note, "a\u00A0b", "a\u00A0b"},
                                     {&interfaces, "", ""}};
   for (const auto& [declared, typed, expected] : samples) {
     CAPTURE(typed);
@@ -190,6 +193,7 @@ TEST_CASE("an unknown name gets the nearest known one") {
     CHECK(contains(said, "Did you mean '" + slip.second + "'?"));
   }
   CHECK(contains(complaint([] { load_one("transport", "shmm"); }), "Did you mean 'shm'?"));
+  CHECK_FALSE(contains(complaint([] { load_one("transport", "qqq"); }), "Did you mean"));
   CHECK(contains(complaint([] { from_set_option("verbose"); }), "'verbose' has no value"));
 }
 
