@@ -21,10 +21,10 @@ namespace parley::detail::tcp {
 namespace {
 
 using asio::ip::address;
-using endpoint = asio::ip::udp::endpoint;
+using udp_endpoint = asio::ip::udp::endpoint;
 
 address address_in(const sockaddr& given, int family) {
-  endpoint point;
+  udp_endpoint point;
   std::memcpy(point.data(), &given, family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6));
   point.data()->sa_family = static_cast<sa_family_t>(family);
   return point.address();
@@ -142,9 +142,9 @@ std::vector<listening_point> points_to_try(std::vector<listening_point> publishe
 
 device interface_towards(const address& remote, const std::vector<local_address>& own) {
   // Connecting a datagram socket sends nothing, but chooses the route and so the local address.
-  const endpoint target(remote, 9);
+  const udp_endpoint target(remote, 9);
   const descriptor probe(::socket(target.protocol().family(), SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  endpoint source;
+  udp_endpoint source;
   auto size = static_cast<socklen_t>(source.capacity());
   if (::connect(probe.get(), target.data(), static_cast<socklen_t>(target.size())) != 0 ||
       ::getsockname(probe.get(), source.data(), &size) != 0) {
