@@ -4,6 +4,7 @@
 #include <random>
 
 #include "support/catch.hpp"
+#include "support/loss_record.hpp"
 #include "transport/tcp/connection.hpp"
 #include "transport/tcp/switchboard.hpp"
 
@@ -13,18 +14,6 @@ namespace {
 using namespace std::chrono_literals;
 using asio::ip::make_address;
 using byte_string = std::vector<std::byte>;
-
-/// Takes the place of the control plane, and keeps what is lost.
-struct loss_record final : control {
-  void log(std::string_view, int, std::string) override {}
-  void report(std::string_view, finding) override {}
-  void used(std::string_view, int) override {}
-  void lost(std::string_view, int, finding cause) override { losses.push_back(std::move(cause)); }
-  void abort(int, finding cause) override { throw failure(std::move(cause)); }
-  std::shared_ptr<instance> open(std::string_view) override { return nullptr; }
-
-  std::vector<finding> losses;
-};
 
 struct arrivals final : packet_sink {
   void on_packet(int, std::uint64_t header, bytes_view payload) override {

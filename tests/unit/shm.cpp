@@ -1,0 +1,120 @@
+// The parts of transport/shm, with both ends in one process.
+#include <sys/mman.h>
+#include <sys/socket.h>
+
+#include <deque>
+#include <random>
+
+#include "support/catch.hpp"
+#include "support/loss_record.hpp"
+#include "transport/shm/cross_copy.hpp"
+#include "transport/shm/doorbell.hpp"
+#include "transport/shm/segment.hpp"
+
+namespace parley::detail::shm {
+
+TEST_CASE("a ring keeps packets whole and in order, and refuses only while it holds some") {
+  const unsigned seed = GENERATE(range(0U, 4U));
+  CAPTURE(seed);
+  std::mt19937 random(seed);
+  const descriptor file = segment::make_file(least_data_size);
+  const segment writers_view(file);
+  const segment readers_view(file);
+  ring_writer writer(writers_view.shared(), writers_view.data_size());
+  ring_reader reader(readers_view.shared(), readers_view.data_size());
+  const std::size_t largest = seed % 2 == 0 ? packet_limit : 100;
+
+  std::deque<std::string> inside;
+  std::uint64_t pushed = 0;
+  std::uint64_t popped = 0;
+  int refusals = 0;
+  int faults = 0;
+  for (int burst = 0; burst < 40; ++burst) {
+    for (auto count = random() % 400; count > 0; --count) {
+      std::string packet(random() % (largest + 1), static_cast<char>(pushed));
+      if (writer.try_push(pushed, std::as_bytes(std::span{packet}))) {
+        inside.push_back(std::move(packet));
+        ++pushed;
+      } else {
+        faults += static_cast<int>(inside.empty());
+        ++refusals;
+      }
+    }
+    for (auto count = random() % 400; count > 0 && !inside.empty(); --count) {
+      REQUIRE(reader.has_packet());
+      reader.pop([&](std::uint64_t header, bytes_view payload) {
+        const std::string_view text(reinterpret_cast<const char*>(payload.data()), payload.size());
+        faults += static_cast<int>(header != popped++ || text != inside.front());
+      });
+      inside.pop_front();
+    }
+    REQUIRE(reader.has_packet() == !inside.empty());
+  }
+  REQUIRE(faults == 0);
+  REQUIRE(refusals > 0);
+}
+
+TEST_CASE("a slot with an impossible size is not delivered") {
+  const segment memory(segment::make_file(least_data_size));
+  REQUIRE(ring_writer(memory.shared(), memory.data_size()).try_push(1, {}));
+  memory.shared().slots[0].size = packet_limit + 1;
+  ring_reader reader(memory.shared(), memory.data_size());
+  REQUIRE_FALSE(reader.pop([](std::uint64_t, bytes_view) { FAIL("it was delivered"); }));
+}
+
+TEST_CASE("a file that could shrink is not mapped as a ring") {
+  const descriptor file(checked(memfd_create("unsealed", MFD_CLOEXEC), "memfd_create"));
+  checked(ftruncate(file.get(), sizeof(ring) + least_data_size), "ftruncate");
+  REQUIRE_THROWS_AS(segment(file), std::system_error);
+}
+
+TEST_CASE("a large copy is whole however much of it the sender takes") {
+  const auto size = GENERATE(as<std::size_t>{}, 1, 16385, 100'000, 3'000'001);
+  const int helpings = GENERATE(0, 1, 1000);
+  CAPTURE(size, helpings);
+  std::vector<std::byte> source(size);
+  for (std::size_t at = 0; at < size; at += 509) source[at] = static_cast<std::byte>(at % 251 + 1);
+  std::vector<std::byte> target(size + 1, std::byte{7});
+  joint_copy shared{};
+  cross_read copy(shared, getpid(), reinterpret_cast<std::uintptr_t>(source.data()),
+                  std::span{target}.first(size));
+  int helped = 0;
+  while (helped < helpings && help_with(shared, getpid()) == help::given) ++helped;
+  REQUIRE((helped > 0) == (helpings > 0 && copy.has_parts()));
+  auto result = copy.advance();
+  while (result == cross_read::outcome::copied_some) result = copy.advance();
+  REQUIRE(result == cross_read::outcome::succeeded);
+  REQUIRE(std::memcmp(source.data(), target.data(), size) == 0);
+  REQUIRE(target.back() == std::byte{7});
+}
+
+TEST_CASE("a doorbell takes rings only from its own job, and owes what the kernel refuses") {
+  loss_record plane;
+  const reporter log(plane, "transport/shm", verbosity::normal);
+  const job first{.rank = 0, .size = 2, .key = {1, 2}};
+  const job second{.rank = 1, .size = 2, .key = {1, 2}};
+  const job another{.rank = 1, .size = 2, .key = {1, 3}};
+  doorbell listener(first, log);
+  doorbell member(second, log);
+  doorbell outsider(another, log);
+  for (doorbell* each : {&member, &outsider}) {
+    each->set_addresses([&](int /*rank*/) { return listener.address(); });
+  }
+
+  outsider.ring(0, segment::make_file(least_data_size));
+  REQUIRE_FALSE(listener.answer());
+
+  while (!member.owes()) member.ring(0);
+  member.ring(0, segment::make_file(least_data_size));
+  REQUIRE_FALSE(listener.answer());
+  member.pay_what_is_owed();
+  REQUIRE_FALSE(member.owes());
+  const auto given = listener.answer();
+  REQUIRE(given);
+  REQUIRE(given->peer == 1);
+  REQUIRE(given->process == getpid());
+  REQUIRE(segment(given->file).data_size() == least_data_size);
+  REQUIRE(plane.losses.empty());
+}
+
+}  // namespace parley::detail::shm
