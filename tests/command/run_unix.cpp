@@ -64,13 +64,21 @@ TEST_CASE("the program's arguments reach it untouched") {
   CHECK(lines(result.out) == arguments);
 }
 
+TEST_CASE("numbers in options are decimal, and a time may have a unit") {
+  const outcome result = run(parley_command({"run", "-n", "010", "--grace", "500ms", "echo"}));
+  CAPTURE(result);
+  CHECK(lines(result.out).size() == 10);
+}
+
 TEST_CASE("a bad request gets one error that names the cause, and starts no rank") {
   static const scratch_folder folder;  // The cases are made once, and outlive each run.
   const auto [options, cause] = GENERATE(table<command, std::string>({
       {{"-n", "0"}, "0"},
       {{"-n", "many"}, "many"},
       {{"--bind", "sockets"}, "sockets"},
+      {{"-n", "65537"}, "65536"},
       {{"--grace", "-1"}, "--grace"},
+      {{"--grace", ""}, "--grace"},
       {{"--tag-outptu"}, "--tag-outptu"},
       {{"--set", "transport"}, "transport"},
       {{"-n", "4", "--set", "bootstrap=pmii"}, "'pmi'"},

@@ -11,14 +11,49 @@
 #include <vector>
 
 #include "commands.hpp"
+#include "core/parameter_text.hpp"
 
 namespace parley::tool {
 namespace {
 
 constexpr int usage_status = 2;
-constexpr int most_ranks = 65536;
-constexpr double longest_grace_seconds = 86400;
-constexpr double longest_bench_seconds = 3600;
+
+// Numbers in options are read as those of parameters are.
+const detail::parameter<std::int64_t> ranks_option{
+    .name = "-n,--np", .help = "How many ranks to start", .minimum = 1, .maximum = 65536};
+
+const detail::parameter<detail::duration> grace_option{
+    .name = "--grace",
+    .help = "How long ranks may take to end after SIGTERM or SIGINT",
+    .minimum = detail::duration::zero(),
+    .maximum = std::chrono::hours{24}};
+
+const detail::parameter<detail::duration> seconds_option{.name = "--seconds",
+                                                         .help = "How long to take samples",
+                                                         .minimum = std::chrono::milliseconds{1},
+                                                         .maximum = std::chrono::hours{1}};
+
+/// Reads `text`, in the unit `implied` if it ends with a digit.
+template <class T>
+T read_option(const detail::parameter<T>& option, const std::string& text,
+              const std::string& implied = "") {
+  try {
+    const bool is_bare = !text.empty() && text.back() >= '0' && text.back() <= '9';
+    return std::get<T>(detail::parse_value(&option, is_bare ? text + implied : text));
+  } catch (const detail::failure& error) {
+    throw CLI::ValidationError(fmt::format("{} cannot be '{}': {}\n  {}",
+                                           option.name.substr(0, option.name.find(',')), text,
+                                           error.cause.reason, error.cause.remedy));
+  }
+}
+
+void add_seconds(CLI::App& command, const detail::parameter<detail::duration>& option,
+                 std::chrono::duration<double>& seconds) {
+  const auto set = [&](const std::string& text) { seconds = read_option(option, text, "s"); };
+  command.add_option_function<std::string>(std::string(option.name), set, std::string(option.help))
+      ->type_name("SECONDS")
+      ->default_str(fmt::format("{}", seconds.count()));
+}
 
 void add_settings(CLI::App& command, detail::settings_sources& given) {
   const auto set = [&given](const std::string& text) {
@@ -41,10 +76,14 @@ void add_settings(CLI::App& command, detail::settings_sources& given) {
 }
 
 void add_ranks(CLI::App& command, int& ranks) {
-  command.add_option("-n,--np", ranks, "How many ranks to start")
+  const auto set = [&ranks](const std::string& text) {
+    ranks = static_cast<int>(read_option(ranks_option, text));
+  };
+  command
+      .add_option_function<std::string>(std::string(ranks_option.name), set,
+                                        std::string(ranks_option.help))
       ->type_name("N")
-      ->check(CLI::Range(1, most_ranks).description(""))
-      ->capture_default_str();
+      ->default_str(std::to_string(ranks));
 }
 
 void add_json(CLI::App& command, bool& json) { command.add_flag("--json", json, "Print JSON"); }
@@ -65,19 +104,7 @@ CLI::App& add_run(CLI::App& app, run_request& request) {
       ->transform(CLI::IsMember({"cores", "none"}, CLI::ignore_case).description(""))
       ->type_name("cores|none");
   command.add_flag("--tag-output", request.tag_output, "Begin each line of output with its rank");
-  command
-      .add_option_function<double>(
-          "--grace",
-          [&request](double seconds) {
-            if (!(seconds >= 0 && seconds <= longest_grace_seconds)) {
-              throw CLI::ValidationError(
-                  "--grace", fmt::format("{} is not from 0 to {}", seconds, longest_grace_seconds));
-            }
-            request.grace = std::chrono::duration<double>(seconds);
-          },
-          "How long ranks may take to end after SIGTERM or SIGINT")
-      ->type_name("SECONDS")
-      ->default_str(fmt::format("{}", request.grace.count()));
+  add_seconds(command, grace_option, request.grace);
   return command;
 }
 
@@ -105,20 +132,7 @@ CLI::App& add_bench(CLI::App& app, bench_request& request) {
       ->transform(CLI::IsMember(benchmark_names(), CLI::ignore_case));
   command.add_option("--size", request.size, "Bytes in a message, such as 8, 64K or 1MiB")
       ->type_name("SIZE");
-  command
-      .add_option_function<double>(
-          "--seconds",
-          [&request](double seconds) {
-            if (!(seconds > 0 && seconds <= longest_bench_seconds)) {
-              throw CLI::ValidationError(
-                  "--seconds",
-                  fmt::format("{} is not above 0 and at most {}", seconds, longest_bench_seconds));
-            }
-            request.duration = std::chrono::duration<double>(seconds);
-          },
-          "How long to take samples")
-      ->type_name("SECONDS")
-      ->default_str(fmt::format("{}", request.duration.count()));
+  add_seconds(command, seconds_option, request.duration);
   add_settings(command, request.settings);
   add_json(command, request.json);
   command.add_option("--terminal", request.terminal)->group("");
