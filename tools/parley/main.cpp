@@ -41,9 +41,10 @@ T read_option(const detail::parameter<T>& option, const std::string& text,
     const bool is_bare = !text.empty() && text.back() >= '0' && text.back() <= '9';
     return std::get<T>(detail::parse_value(&option, is_bare ? text + implied : text));
   } catch (const detail::failure& error) {
-    throw CLI::ValidationError(fmt::format("{} cannot be '{}': {}\n  {}",
+    const auto& [code, reason, remedy] = error.cause;
+    throw CLI::ValidationError(fmt::format("{} cannot be '{}': {}{}{}",
                                            option.name.substr(0, option.name.find(',')), text,
-                                           error.cause.reason, error.cause.remedy));
+                                           reason, remedy.empty() ? "" : "\n  ", remedy));
   }
 }
 
