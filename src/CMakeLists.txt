@@ -5,6 +5,11 @@ parley_sources(bootstrap)
 parley_sources(messaging)
 parley_sources(progress)
 parley_sources(transport)
+parley_sources(selection)
+parley_sources(diagnostics)
+parley_sources(membership)
+parley_sources(explanation)
+target_link_libraries(parley PRIVATE deps::json)
 
 
 parley_component(transport tcp)

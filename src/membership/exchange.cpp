@@ -57,7 +57,8 @@ std::vector<std::string> unseal(const std::vector<std::string>& sealed) {
     payloads.push_back(std::move(given.payload));
   }
   if (!troubles.empty()) throw refusal(merge(troubles), true);
-  require_one(steps, "they are", {.code = "job.out_of_step", .reason = "the ranks are out of step"});
+  require_one(steps, "they are",
+              {.code = "job.out_of_step", .reason = "the ranks are out of step"});
   return payloads;
 }
 

@@ -19,10 +19,15 @@ namespace parley::detail {
 template <>
 inline constexpr auto fields_of<cpu_quota> = std::tuple{&cpu_quota::group, &cpu_quota::cpus};
 template <>
-inline constexpr auto fields_of<introduction> = std::tuple{
-    &introduction::host_identity, &introduction::kernel, &introduction::host_name,
-    &introduction::affinity, &introduction::quota, &introduction::key_low, &introduction::key_high,
-    &introduction::wants_explanation, &introduction::wants_thorough_probes};
+inline constexpr auto fields_of<introduction> = std::tuple{&introduction::host_identity,
+                                                           &introduction::kernel,
+                                                           &introduction::host_name,
+                                                           &introduction::affinity,
+                                                           &introduction::quota,
+                                                           &introduction::key_low,
+                                                           &introduction::key_high,
+                                                           &introduction::wants_explanation,
+                                                           &introduction::wants_thorough_probes};
 
 namespace {
 

@@ -44,7 +44,7 @@ class judge {
     if (const auto* no = std::get_if<decline>(&cast.answer_of(component))) {
       const bool failed = std::any_of(
           cast.responses.begin(), cast.responses.end(),
-          [&](const response& each) { return each.failed && each.component == component; });
+          [&](const named_answer& each) { return each.failed && each.component == component; });
       return {component, failed ? outcome::failed : outcome::declined, {}, no->reason, no->code,
               no->remedy};
     }
@@ -98,10 +98,9 @@ std::vector<verdict::candidate> candidates_of(const decision& made) {
     }
     std::stable_sort(groups.begin(), groups.end(), by_outcome);
   }
-  std::stable_sort(by_component.begin(), by_component.end(),
-                   [&](const auto& left, const auto& right) {
-                     return by_outcome(left.front(), right.front());
-                   });
+  std::stable_sort(
+      by_component.begin(), by_component.end(),
+      [&](const auto& left, const auto& right) { return by_outcome(left.front(), right.front()); });
 
   std::vector<verdict::candidate> all;
   for (const auto& groups : by_component) all.insert(all.end(), groups.begin(), groups.end());

@@ -84,10 +84,10 @@ diagnostic unreachable_error(const election& votes, const pair_class& example, r
                    .code = votes.framework + ".unreachable",
                    .summary = fmt::format("rank {} cannot reach itself", first)};
   if (example.apart != distance::same_rank) {
-    error.summary = fmt::format(
-        "ranks {} and {}, on {}, cannot reach each other{}", first, second,
-        example.apart == distance::same_host ? "one host" : "different hosts",
-        error.ranks.size() > 2 ? ", and nor can other pairs" : "");
+    error.summary =
+        fmt::format("ranks {} and {}, on {}, cannot reach each other{}", first, second,
+                    example.apart == distance::same_host ? "one host" : "different hosts",
+                    error.ranks.size() > 2 ? ", and nor can other pairs" : "");
   }
   for (const std::string& component : votes.components()) {
     error.details.push_back(why_not_between(votes, component, first, second));

@@ -17,8 +17,8 @@ template <>
 inline constexpr auto fields_of<decline> =
     std::tuple{&decline::code, &decline::reason, &decline::remedy, &decline::strands_rdma};
 template <>
-inline constexpr auto fields_of<response> =
-    std::tuple{&response::component, &response::said, &response::failed};
+inline constexpr auto fields_of<named_answer> =
+    std::tuple{&named_answer::component, &named_answer::said, &named_answer::failed};
 template <>
 inline constexpr auto fields_of<name_list> = std::tuple{&name_list::names, &name_list::excludes};
 template <>
@@ -66,7 +66,7 @@ std::string_view name_of(requirement required) {
 const answer& ballot::answer_of(std::string_view component) const {
   static const answer absent =
       decline{.code = "selection.absent", .reason = "this build of Parley does not have it"};
-  for (const response& each : responses) {
+  for (const named_answer& each : responses) {
     if (each.component == component) return each.said;
   }
   return absent;
@@ -77,7 +77,7 @@ const offer* ballot::offer_of(std::string_view component) const {
 }
 
 void ballot::strike(std::string_view component, const finding& cause) {
-  for (response& each : responses) {
+  for (named_answer& each : responses) {
     const auto* offered = std::get_if<offer>(&each.said);
     if (each.component != component || offered == nullptr) continue;
     const bool had_rdma = has(offered->capabilities, capability::rdma);
@@ -118,7 +118,7 @@ rank_set election::everyone() const {
 std::vector<std::string> election::components() const {
   std::vector<std::string> all;
   for (const kind& each : kinds) {
-    for (const response& given : each.cast.responses) {
+    for (const named_answer& given : each.cast.responses) {
       if (std::find(all.begin(), all.end(), given.component) == all.end()) {
         all.push_back(given.component);
       }

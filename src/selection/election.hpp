@@ -38,17 +38,17 @@ enum class requirement : std::uint8_t { none, rdma, infiniband };
 requirement requirement_named(std::string_view name);
 std::string_view name_of(requirement required);
 
-struct response {
+struct named_answer {
   std::string component;
   answer said;
   bool failed = false;  ///< It offered; `said` is why it then could not be activated.
 
-  friend bool operator==(const response&, const response&) = default;
+  friend bool operator==(const named_answer&, const named_answer&) = default;
 };
 
 /// All that one rank brings to the choice within a framework.
 struct ballot {
-  std::vector<response> responses;
+  std::vector<named_answer> responses;
   name_list listed = {};      ///< The user's list for this framework,
   name_list transports = {};  ///< and for `transport`.
   requirement required = requirement::none;

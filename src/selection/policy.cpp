@@ -119,7 +119,7 @@ std::string job_obstacle(const std::string& component, const election& votes) {
 
 std::optional<std::string> best_for_rank(const ballot& cast) {
   ranking offers;
-  for (const response& each : cast.responses) {
+  for (const named_answer& each : cast.responses) {
     if (const auto* offered = std::get_if<offer>(&each.said)) {
       offers.consider(each.component, offered->priority);
     }
@@ -130,7 +130,7 @@ std::optional<std::string> best_for_rank(const ballot& cast) {
 std::optional<std::string> best_for_pair(const ballot& first, const ballot& second,
                                          distance apart) {
   ranking offers;
-  for (const response& each : first.responses) {
+  for (const named_answer& each : first.responses) {
     const offer* here = std::get_if<offer>(&each.said);
     const offer* there = second.offer_of(each.component);
     if (here != nullptr && there != nullptr &&

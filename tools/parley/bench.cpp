@@ -5,13 +5,12 @@
 #include <unistd.h>
 
 #include <array>
-#include <cstdlib>
 #include <stdexcept>
 
-#include "bootstrap/environment.hpp"
 #include "commands.hpp"
 #include "core/descriptor.hpp"
 #include "harness/catalogue.hpp"
+#include "rank_options.hpp"
 #include "ranks/parley_communicator.hpp"
 #include "report/bench_result.hpp"
 #include "report/text.hpp"
@@ -22,20 +21,6 @@ namespace {
 
 using bench::parley_communicator;
 using benchmark = bench::benchmark<parley_communicator>;
-
-bool started_by_launcher() {
-  return !detail::variable("PMI_FD").empty() || !detail::variable("PMI_PORT").empty() ||
-         !detail::variable("PMIX_NAMESPACE").empty();
-}
-
-/// Another launcher knows nothing of this command's `--set` and `--config`.
-options options_of(const detail::settings_sources& given) {
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): there is only one thread so far.
-  if (!given.file.empty()) ::setenv("PARLEY_CONFIG", given.file.c_str(), 1);
-  options chosen;
-  for (const auto& each : given.command_line) chosen.settings[each.name] = each.value;
-  return chosen;
-}
 
 bench::bench_result measure(runtime& job, const benchmark& chosen, const bench::order& asked,
                             const std::string& terminal_path) {

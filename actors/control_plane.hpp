@@ -1,0 +1,93 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <shared_mutex>
+#include <string>
+#include <vector>
+
+#include "bootstrap/bootstrap.hpp"
+#include "core/registry.hpp"
+#include "diagnostics/outlet.hpp"
+#include "membership/exchange.hpp"
+#include "progress/progress.hpp"
+#include "rank_setup.hpp"
+#include "selection/decision.hpp"
+
+namespace parley::detail {
+
+/// The actor system, as ordinary threads see it. The calls of `control` stay harmless after `end`,
+/// since an abandoned probe may still make them; all others belong between `begin` and `end`.
+class control_plane final : public control {
+ public:
+  control_plane();
+  control_plane(const control_plane&) = delete;
+  control_plane& operator=(const control_plane&) = delete;
+  ~control_plane();
+
+  /// Starts the actors' threads, the logger and the membership actor.
+  void begin(const rank_setup& setup, std::shared_ptr<const outlet> destination);
+
+  /// Waits for every actor to exit.
+  void end();
+
+  void log(std::string_view origin, int verbosity, std::string line) override;
+  void report(std::string_view origin, finding found) override;
+  void used(std::string_view origin, int peer) override;
+  void lost(std::string_view origin, int peer, finding cause) override;
+  [[noreturn]] void abort(int status, finding cause) override;
+  std::shared_ptr<instance> open(std::string_view framework) override;
+
+  [[noreturn]] void end_job(int status, const diagnostic& why);
+
+  // Selectors. Add them all before a component could open another framework.
+
+  void add_framework(std::string_view framework, const std::vector<any_component>& components,
+                     shared_setup setup);
+
+  /// Collective. Throws `refusal`.
+  void survey(std::string_view framework);
+
+  /// Empty if the framework was neither opened nor surveyed.
+  std::optional<decision> decision_on(std::string_view framework);
+
+  /// Returns when the framework's instances are gone, unless references to it remain.
+  void close(std::string_view framework);
+
+  // Membership.
+
+  void join(const std::shared_ptr<bootstrap>& launcher);
+
+  /// These are collective and throw `refusal`. Only `exchange` has a deadline.
+  std::vector<std::string> exchange(contribution mine);
+  std::vector<std::string> part(contribution mine);
+
+  // The logger; `logger_actor` says what each does.
+
+  void say(diagnostic said, int verbosity);
+  void announce(std::vector<decision> all);
+  void link(std::function<void(int peer, const std::string& bytes)> send);
+  void heard(int source, std::string bytes);
+  std::string hand_over();
+  void settle(std::vector<std::string> handed_by_rank);
+  void flush();
+
+  // The progress actor.
+
+  void start_progress(progress& driver);
+  void stop_progress();
+
+ private:
+  struct actors;
+
+  /// Runs `action` with the actors, unless they have ended.
+  template <class Action>
+  void while_running(Action action);
+
+  std::shared_mutex ending_;  ///< Exclusive only while `actors_` or its handles change.
+  std::unique_ptr<actors> actors_;
+  std::atomic<bool> is_ending_job_{false};
+};
+
+}  // namespace parley::detail

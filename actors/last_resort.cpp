@@ -1,0 +1,63 @@
+#include "last_resort.hpp"
+
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#include <exception>
+
+#include "diagnostics/wording.hpp"
+
+namespace parley::detail {
+namespace {
+
+constexpr std::terminate_handler default_handler = __gnu_cxx::__verbose_terminate_handler;
+
+std::atomic<control*> watching_plane{nullptr};
+std::atomic<pid_t> watched_process{0};
+
+class failed_start final : public error {
+ public:
+  using error::error;
+};
+
+void on_terminate() {
+  try {
+    if (std::current_exception()) throw;
+  } catch (const failed_start&) {
+    std::fflush(stdout);
+    std::_Exit(EXIT_FAILURE);
+  } catch (...) {
+    control* const plane = watching_plane;
+    if (plane != nullptr && watched_process == ::getpid()) {
+      plane->abort(EXIT_FAILURE, {.code = "job.uncaught_exception",
+                                  .reason = "uncaught exception: " + caught_finding({}).reason});
+    }
+  }
+  default_handler();
+}
+
+void replace_handler(std::terminate_handler expected, std::terminate_handler wanted) {
+  if (std::get_terminate() == expected) std::set_terminate(wanted);
+}
+
+}  // namespace
+
+void throw_failed_start(errc code, const std::string& cause) {
+  replace_handler(default_handler, on_terminate);
+  throw failed_start(code, cause);
+}
+
+uncaught_exception_watch::uncaught_exception_watch(control& plane) {
+  watched_process = ::getpid();
+  watching_plane = &plane;
+  replace_handler(default_handler, on_terminate);
+}
+
+uncaught_exception_watch::~uncaught_exception_watch() {
+  replace_handler(on_terminate, default_handler);
+  watching_plane = nullptr;
+}
+
+}  // namespace parley::detail

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+
+#include "core/job.hpp"
+#include "core/reporter.hpp"
+#include "core/settings.hpp"
+#include "errands.hpp"
+
+namespace parley::detail {
+
+class lane;
+class started_instances;
+
+/// What components are probed with and made from. It is shared and constant, so that it outlives
+/// even a probe that is abandoned.
+struct rank_setup {
+  settings config;
+  job ranks = {};
+  bool thorough = false;
+  std::shared_ptr<control> plane;
+  std::shared_ptr<lane> home;
+  std::shared_ptr<started_instances> started;
+  std::shared_ptr<errands> helpers;
+
+  [[nodiscard]] reporter reporter_for(const std::string& origin) const {
+    return {*plane, origin, config.verbosity(origin)};
+  }
+};
+
+using shared_setup = std::shared_ptr<const rank_setup>;
+
+}  // namespace parley::detail

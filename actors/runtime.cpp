@@ -1,0 +1,96 @@
+#include "parley/runtime.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <atomic>
+
+#include "group/group_state.hpp"
+#include "last_resort.hpp"
+#include "session.hpp"
+
+namespace parley {
+namespace {
+
+using detail::lane;
+
+/// The right to be this process's runtime.
+class sole_claim {
+ public:
+  sole_claim() {
+    if (is_spent) {
+      throw error(errc::already_running, "it has left its job, which a rank can join only once");
+    }
+    if (is_taken.exchange(true)) throw error(errc::already_running, "one exists already");
+  }
+  sole_claim(const sole_claim&) = delete;
+  sole_claim& operator=(const sole_claim&) = delete;
+  ~sole_claim() { is_taken = false; }
+
+  /// Only a job of one can be started again.
+  static void spend() { is_spent = true; }
+
+ private:
+  static inline std::atomic<bool> is_taken{false};
+  static inline std::atomic<bool> is_spent{false};
+};
+
+}  // namespace
+
+class runtime::implementation {
+ public:
+  explicit implementation(const options& chosen) : job(chosen, detail::known_components()) {
+    if (job.ranks().size > 1) sole_claim::spend();
+  }
+
+  sole_claim claim;
+  detail::session job;
+  detail::uncaught_exception_watch watch{job.plane()};
+  const group world = detail::group_state::make_world(job.home(), job.engine(), job.ranks());
+  const pid_t owner = ::getpid();
+  const int exceptions_at_start = std::uncaught_exceptions();
+};
+
+runtime::runtime(const options& chosen)
+    : implementation_(std::make_unique<implementation>(chosen)) {}
+
+runtime::~runtime() {
+  if (implementation_->owner != ::getpid()) {
+    // A forked child has none of the threads, and the connections are its parent's.
+    [[maybe_unused]] static const implementation* volatile left_alone = nullptr;
+    left_alone = implementation_.release();
+    return;
+  }
+  if (std::uncaught_exceptions() > implementation_->exceptions_at_start) {
+    implementation_->job.plane().abort(
+        1, {.code = "job.exception",
+            .reason = "an exception was thrown past its runtime",
+            .remedy = "to see or handle it, catch it while the runtime lives"});
+  }
+  implementation_->job.leave();
+}
+
+group runtime::world() const { return implementation_->world; }
+
+bool runtime::progress() {
+  return implementation_->job.home()->progress(lane::user_code::runs) > 0;
+}
+
+verdict runtime::verdict() const { return implementation_->job.verdict(); }
+
+path runtime::path_to(int rank) const {
+  const detail::session& job = implementation_->job;
+  if (rank < 0 || rank >= job.ranks().size) {
+    throw error(errc::invalid_rank, fmt::format("the job has ranks 0 to {}, and no rank {}",
+                                                job.ranks().size - 1, rank));
+  }
+  const lane::guard held(*job.home());
+  return job.engine().path_to(rank);
+}
+
+void runtime::abort(int status) {
+  implementation_->job.plane().end_job(
+      status, {.summary = fmt::format("the program ended the job with status {}", status)});
+}
+
+}  // namespace parley

@@ -1,0 +1,257 @@
+// Counts the references to one framework, and negotiates with the other ranks to open it.
+#include <algorithm>
+#include <map>
+
+#include "actor_base.hpp"
+#include "core/lane.hpp"
+#include "core/runtime_parameters.hpp"
+#include "core/started_instances.hpp"
+#include "selection/activation_round.hpp"
+#include "selection/policy.hpp"
+#include "transport/fabric.hpp"
+
+namespace parley::detail {
+namespace {
+
+using names_of_components = std::vector<std::string>;
+
+/// Whether all ranks met it alike, and so can go on together to the next offer.
+bool leaves_ranks_in_step(const refusal& refused) {
+  return refused.agreed && !refused.said.code.starts_with("job.");
+}
+
+class selector final : public actor_base<selector_actor> {
+ public:
+  selector(caf::actor_config& config, std::string_view framework,
+           const std::vector<any_component>& components, membership_actor membership,
+           shared_setup setup)
+      : actor_base(config),
+        framework_(framework),
+        membership_(std::move(membership)),
+        setup_(std::move(setup)) {
+    for (const any_component& each : components) {
+      if (each.framework != framework) continue;
+      names_.emplace_back(each.name);
+      hosts_[names_.back()] = spawn_component(system(), each, setup_);
+    }
+  }
+
+  behavior_type make_behavior() override {
+    return {[this](open_atom) { return request_of(purpose::open); },
+            [this](release_atom) {
+              if (references_ > 0 && --references_ == 0) close([] {});
+            },
+            [this](survey_atom) { return request_of(purpose::survey); },
+            [this](verdict_atom) { return made_ ? decisions{*made_} : decisions{}; },
+            [this](close_atom) {
+              auto reply = make_response_promise<done_atom>();
+              close([reply]() mutable { reply.deliver(done_atom::value); });
+              return reply;
+            }};
+  }
+
+  void on_exit() override {
+    for (const auto& [name, host] : hosts_) send_exit(host, caf::exit_reason::user_shutdown);
+    hosts_.clear();
+  }
+
+ private:
+  enum class purpose { open, survey };
+
+  struct petition {
+    purpose wanted;
+    caf::typed_response_promise<opened> reply;
+  };
+
+  caf::typed_response_promise<opened> request_of(purpose wanted) {
+    auto reply = make_response_promise<opened>();
+    petitions_.push_back({wanted, reply});
+    if (petitions_.size() == 1) serve();
+    return reply;
+  }
+
+  /// Petitions are served one at a time, so those that come during a negotiation share its result.
+  void serve() {
+    const bool wants_reference = petitions_.front().wanted == purpose::open;
+    if (wants_reference ? !front_ : !made_) return prepare(0);
+    references_ += wants_reference ? 1 : 0;
+    answer_petition({.front = wants_reference ? front_ : nullptr});
+  }
+
+  void answer_petition(opened outcome) {
+    petitions_.front().reply.deliver(std::move(outcome));
+    petitions_.erase(petitions_.begin());
+    if (!petitions_.empty()) serve();
+  }
+
+  // The steps of a negotiation, in their order.
+
+  void prepare(std::size_t index) {
+    if (index == names_.size()) return query();
+    ask<prepare_atom, done_atom>({names_[index]},
+                                 [this, index](const auto&) { prepare(index + 1); });
+  }
+
+  void query() {
+    ask<query_atom, named_answer>(names_, [this](std::vector<named_answer> responses) {
+      const settings& config = setup_->config;
+      const ballot cast{std::move(responses), config.components(framework_),
+                        config.components("transport"),
+                        requirement_named(config[runtime_parameters::require])};
+      exchange({"choosing " + framework_, pack_ballot(cast)},
+               [this](const std::vector<std::string>& ballots) { count(ballots); });
+    });
+  }
+
+  void count(const std::vector<std::string>& ballots) {
+    election votes{.framework = framework_, .host_of = setup_->ranks.host_of};
+    for (const std::string& bytes : ballots) votes.add(unpack_ballot(bytes));
+    if (petitions_.front().wanted == purpose::open) {
+      beneath_.reset();
+      return choose(std::move(votes));
+    }
+    made_ = std::make_shared<const decision>(decision{.votes = std::move(votes)});
+    serve();
+  }
+
+  void choose(election votes) {
+    made_ = std::make_shared<const decision>(decide(std::move(votes)));
+    if (made_->error)
+      return fail(beneath_ ? with_other_ways(*beneath_) : refusal{*made_->error, true});
+    const names_of_components winners = made_->winners_on(setup_->ranks.rank);
+    names_of_components losers = names_;
+    std::erase_if(losers, [&](const std::string& name) {
+      return std::find(winners.begin(), winners.end(), name) != winners.end();
+    });
+    for (const std::string& name : losers) active_.erase(name);
+    ask<release_atom, done_atom>(losers, [this, winners](const auto&) { activate(winners); });
+  }
+
+  void activate(const names_of_components& winners) {
+    ask<activate_atom, activated>(winners, [this, winners](std::vector<activated> outcomes) {
+      std::vector<attempt> attempts;
+      for (activated& each : outcomes) {
+        const std::string& name = winners[attempts.size()];
+        if (each.beneath) beneath_ = each.beneath;
+        if (each.made) active_[name] = std::move(each.made);
+        attempts.push_back({name, std::move(each.address), std::move(each.failed)});
+      }
+      if (beneath_ && !leaves_ranks_in_step(*beneath_)) return fail(*beneath_);
+      exchange({"starting " + framework_, pack_attempts(attempts)},
+               [this](const std::vector<std::string>& all) { conclude(all); });
+    });
+  }
+
+  void conclude(const std::vector<std::string>& attempts) {
+    const auto round = std::make_shared<const activation_round>(attempts);
+    if (!round->succeeded()) return choose(round->without_failures(made_->votes));
+    {
+      const lane::guard held(*setup_->home);
+      for (const auto& each : active_) {
+        setup_->started->start(*each.second, [round, name = each.first](int rank) {
+          return round->address_of(name, rank);
+        });
+      }
+    }
+    front_ = rules_of(framework_).chosen_for == scope::pair ? weave() : active_.begin()->second;
+    serve();
+  }
+
+  [[nodiscard]] std::shared_ptr<instance> weave() const {
+    std::vector<fabric::member> members;
+    std::map<std::string, std::size_t> index_of;
+    for (const auto& [name, made] : active_) {
+      index_of[name] = members.size();
+      members.push_back({std::static_pointer_cast<transport>(made),
+                         setup_->reporter_for(made_->votes.origin_of(name))});
+    }
+    return std::make_shared<fabric>(
+        std::move(members), [index_of, made = made_, rank = setup_->ranks.rank](int peer) {
+          const election& votes = made->votes;
+          const auto best = best_for_pair(votes.ballot_of(rank), votes.ballot_of(peer),
+                                          distance_between(votes, rank, peer));
+          return index_of.at(best.value());
+        });
+  }
+
+  /// A requirement that the framework beneath cannot meet might have been met in this one.
+  [[nodiscard]] refusal with_other_ways(refusal refused) const {
+    if (refused.said.code != "require.unmet") return refused;
+    for (const verdict::candidate& each : candidates_of(*made_)) {
+      if (each.outcome == verdict::outcome::failed) continue;
+      refused.said.details.push_back(made_->votes.origin_of(each.component) + ": " + each.why);
+    }
+    return refused;
+  }
+
+  void fail(const refusal& refused) {
+    close([this, refused] { answer_petition({.refused = refused}); });
+  }
+
+  void close(std::function<void()> then) {
+    {
+      const lane::guard held(*setup_->home);
+      for (const auto& [name, made] : active_) setup_->started->stop(*made);
+    }
+    active_.clear();
+    front_.reset();
+    references_ = 0;
+    if (made_ && made_->open) made_ = std::make_shared<const decision>(decision{made_->votes});
+    ask<release_atom, done_atom>(names_, [then = std::move(then)](const auto&) { then(); });
+  }
+
+  // Plumbing.
+
+  /// Asks the components all at once, and goes on with their replies, in the same order.
+  template <class Atom, class Reply>
+  void ask(const names_of_components& asked, std::function<void(std::vector<Reply>)> then) {
+    if (asked.empty()) return then({});
+    const auto replies = std::make_shared<std::vector<Reply>>(asked.size());
+    const auto missing = std::make_shared<std::size_t>(asked.size());
+    for (std::size_t index = 0; index < asked.size(); ++index) {
+      request(hosts_.at(asked[index]), caf::infinite, Atom::value).then([=, this](Reply& reply) {
+        (*replies)[index] = std::move(reply);
+        if (--*missing == 0) guarded([&] { then(std::move(*replies)); });
+      });
+    }
+  }
+
+  void exchange(contribution mine, std::function<void(const std::vector<std::string>&)> then) {
+    request(membership_, caf::infinite, exchange_atom::value, std::move(mine))
+        .then([this, then = std::move(then)](const gathered& all) {
+          guarded([&] { all.refused ? fail(*all.refused) : then(all.payloads); });
+        });
+  }
+
+  /// An exception would end the actor, and leave the petitioner waiting.
+  void guarded(const std::function<void()>& step) {
+    try {
+      step();
+    } catch (...) {
+      fail({describe(severity::error, {}, framework_, caught_finding("selection.failed")), false});
+    }
+  }
+
+  std::string framework_;
+  membership_actor membership_;
+  shared_setup setup_;
+  names_of_components names_;
+  std::map<std::string, component_actor> hosts_;
+
+  std::vector<petition> petitions_;
+  std::shared_ptr<const decision> made_;
+  std::optional<refusal> beneath_;
+  std::map<std::string, std::shared_ptr<instance>> active_;
+  std::shared_ptr<instance> front_;  ///< Set while the framework is open.
+  int references_ = 0;
+};
+
+}  // namespace
+
+selector_actor spawn_selector(caf::actor_system& system, std::string_view framework,
+                              const std::vector<any_component>& components,
+                              membership_actor membership, shared_setup setup) {
+  return system.spawn<selector>(framework, components, std::move(membership), std::move(setup));
+}
+
+}  // namespace parley::detail

@@ -1,0 +1,284 @@
+#include "session.hpp"
+
+#include <sys/epoll.h>
+
+#include <future>
+
+#include "core/archive.hpp"
+#include "core/lane.hpp"
+#include "core/runtime_parameters.hpp"
+#include "core/settings_sources.hpp"
+#include "core/signals_blocked.hpp"
+#include "core/started_instances.hpp"
+#include "explanation/explanation.hpp"
+#include "last_resort.hpp"
+
+namespace parley::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Nothing signals that an instance has become idle, so a rank that waits for it looks this often.
+constexpr duration idle_check_interval = 200us;
+
+/// Several things travel in one exchange, since each costs a round through the launcher.
+using bundle = std::vector<std::string>;
+
+std::vector<std::string> column(const std::vector<std::string>& bundles, std::size_t index) {
+  std::vector<std::string> parts;
+  parts.reserve(bundles.size());
+  for (const std::string& bytes : bundles) parts.push_back(unpack<bundle>(bytes).at(index));
+  return parts;
+}
+
+refusal caught_refusal() {
+  try {
+    throw;
+  } catch (const refusal& refused) {
+    return refused;
+  } catch (...) {
+    return {describe(severity::error, {}, {}, caught_finding("job.failed")), false};
+  }
+}
+
+}  // namespace
+
+session::session(const options& chosen, const std::vector<any_component>& components) {
+  // A rank with a bad setting still joins, so that the job gets one error and nobody waits.
+  try {
+    setup_.config = load_settings({.program = chosen.settings}, components);
+  } catch (const failure& failed) {
+    bad_setting_ = failed.cause;
+  }
+  begin(chosen);
+  try {
+    join(components);
+    open_frameworks(components);
+    go_live();
+  } catch (...) {
+    refuse(caught_refusal());
+  }
+}
+
+void session::begin(const options& chosen) {
+  const auto destination = std::make_shared<outlet>(setup_.config, chosen.sink);
+  try {
+    destination->open_file(setup_.config);
+  } catch (const failure& failed) {
+    bad_setting_ = failed.cause;
+  }
+  setup_.plane = plane_;
+  setup_.helpers = helpers_;
+  setup_.started = std::make_shared<started_instances>();
+  // Groups keep the lane beyond the runtime, and it refers to the control plane.
+  setup_.home = {new lane(*plane_), [plane = plane_](const lane* ended) { delete ended; }};
+  plane_->begin(setup_, destination);
+}
+
+void session::join(const std::vector<any_component>& components) {
+  plane_->add_framework(bootstrap::framework, components, std::make_shared<rank_setup>(setup_));
+  launcher_ = open<bootstrap>();
+  plane_->join(launcher_);
+
+  introduction self = introduce_this_process();
+  self.wants_explanation = setup_.config[runtime_parameters::explain];
+  self.wants_thorough_probes = setup_.config[runtime_parameters::probe_thorough];
+  const ballot cast = plane_->decision_on(bootstrap::framework).value().votes.ballot_of(0);
+  const std::vector<std::string> all = plane_->exchange(
+      {"joining", pack(bundle{pack_introduction(self), pack_ballot(cast)}), bad_setting_});
+  roster_ = make_roster(column(all, 0), launcher_->rank());
+
+  // Each rank chose its way in alone; the verdict shows the choices of all.
+  election votes{.framework = std::string{bootstrap::framework}, .host_of = ranks().host_of};
+  for (const std::string& bytes : column(all, 1)) votes.add(unpack_ballot(bytes));
+  decisions_.push_back(decide(std::move(votes)));
+}
+
+void session::open_frameworks(const std::vector<any_component>& components) {
+  setup_.ranks = ranks();
+  setup_.thorough = roster_.thorough;
+  const auto shared = std::make_shared<const rank_setup>(setup_);
+  for (const framework_rules& each : frameworks()) {
+    if (each.name != bootstrap::framework) plane_->add_framework(each.name, components, shared);
+  }
+  try {
+    driver_ = open<progress>();
+    engine_ = open<messaging>();
+    if (roster_.thorough) {
+      for (const framework_rules& each : frameworks()) plane_->survey(each.name);
+    }
+  } catch (const refusal&) {
+    collect_decisions();
+    throw;
+  }
+  collect_decisions();
+}
+
+void session::collect_decisions() {
+  for (const framework_rules& each : frameworks()) {
+    if (each.name == bootstrap::framework) continue;
+    std::optional<decision> made = plane_->decision_on(each.name);
+    if (!made) continue;
+    if (engine_) made->error.reset();  // The job found a way without that framework.
+    decisions_.push_back(*std::move(made));
+  }
+  plane_->announce(decisions_);
+}
+
+void session::go_live() {
+  {
+    const lane::guard held(*home());
+    engine_->on_active(active_channel::diagnostics, [this](int source, bytes_view payload) {
+      plane_->heard(source, {reinterpret_cast<const char*>(payload.data()), payload.size()});
+    });
+    if (const int socket = launcher_->launcher_descriptor(); socket >= 0) {
+      home()->descriptors().watch(socket, *this, EPOLLRDHUP);
+      watches_launcher_ = true;
+    }
+  }
+  plane_->link([this](int peer, const std::string& bytes) {
+    const lane::guard held(*home());
+    if (home()->is_closed()) return;
+    try {
+      engine_->send_active(peer, active_channel::diagnostics, std::as_bytes(std::span{bytes}));
+    } catch (const failure&) {
+      // No acknowledgement will come, so the finding is printed where it was made.
+    }
+  });
+  if (driver_->runs_in_background()) plane_->start_progress(*driver_);
+}
+
+void session::on_ready(std::uint32_t /*epoll_events*/) {
+  plane_->abort(1, {.code = "job.launcher_gone", .reason = "the launcher is gone"});
+}
+
+void session::refuse(refusal refused) {
+  diagnostic& said = refused.said;
+  if (!launcher_) {
+    if (bad_setting_) said = describe(severity::error, {}, {}, *bad_setting_);
+    said.ranks.clear();
+    refused.agreed = false;
+  }
+  if (!refused.agreed || said.ranks.front() == launcher_->rank()) {
+    plane_->say(said, verbosity::normal);
+  }
+  plane_->flush();
+  if (refused.agreed) {
+    // The first rank to exit may end the job, so none does before the error is out.
+    try {
+      launcher_->barrier(clock::now() + setup_.config[runtime_parameters::start_timeout]);
+    } catch (const failure&) {
+      refused.agreed = false;
+    }
+  }
+  dismantle(refused.agreed);
+  const bool is_setting = said.code.starts_with("setting.") || said.code.starts_with("log.");
+  throw_failed_start(is_setting ? errc::invalid_setting : errc::start_failed, body_text(said));
+}
+
+void session::leave() noexcept {
+  try {
+    plane_->stop_progress();
+    {
+      // The threads that talk to the launcher need the core more than a spin does.
+      const lane::guard held(*home());
+      home()->set_wait_policy({});
+    }
+    if (roster_.explains) explain();
+    plane_->settle(meet("leaving", plane_->hand_over()));
+    wait_until_idle();
+    plane_->settle(meet("closing connections", plane_->hand_over()));
+    dismantle(true);
+  } catch (...) {
+    plane_->end_job(1, caught_refusal().said);
+  }
+}
+
+std::vector<std::string> session::meet(std::string step, std::string payload) {
+  lane& driven = *home();
+  operation met(&driven);
+  std::future<std::vector<std::string>> all;
+  {
+    const signals_blocked inherited;
+    all = std::async(std::launch::async, [&] {
+      std::packaged_task parting([&] { return plane_->part({step, payload}); });
+      parting();
+      const lane::guard held(driven);
+      driven.complete(met);
+      return parting.get_future().get();
+    });
+  }
+  driven.wait(met, lane::user_code::held_back);
+  return all.get();
+}
+
+void session::wait_until_idle() {
+  lane& driven = *home();
+  {
+    const lane::guard held(driven);
+    setup_.started->wind_down();
+  }
+  const auto is_idle = [&] {
+    const lane::guard held(driven);
+    return setup_.started->are_idle();
+  };
+  const auto deadline = clock::now() + setup_.config[runtime_parameters::start_timeout];
+  for (operation never(&driven); !is_idle();) {
+    if (clock::now() > deadline) {
+      throw failure({.code = "job.never_idle",
+                     .reason = "transfers were still under way long after all ranks had ended",
+                     .remedy = "wait for large sends to finish, or raise start.timeout"});
+    }
+    driven.wait(never, lane::user_code::held_back, clock::now() + idle_check_interval);
+  }
+}
+
+void session::explain() {
+  std::string mine;
+  {
+    const lane::guard held(*home());
+    mine = pack_observation(observe(*engine_, ranks(), decisions_));
+  }
+  const std::vector<std::string> all = meet("explaining", std::move(mine));
+  if (ranks().rank != 0) return;
+  const explanation whole = assemble_explanation(verdict(), all, setup_.config.all());
+  const bool json = setup_.config[runtime_parameters::log_format] == "json";
+  plane_->say({.severity = severity::explanation, .text = json ? to_json(whole) : to_text(whole)},
+              verbosity::silent);
+}
+
+void session::dismantle(bool in_good_order) {
+  plane_->stop_progress();
+  {
+    const lane::guard held(*home());
+    if (watches_launcher_) home()->descriptors().forget(launcher_->launcher_descriptor());
+    setup_.started->stop_all();
+  }
+  home()->close();
+  engine_.reset();
+  driver_.reset();
+  for (const framework_rules& each : frameworks()) {
+    if (each.name != bootstrap::framework) plane_->close(each.name);
+  }
+  plane_->flush();
+  if (launcher_) in_good_order ? launcher_->leave() : launcher_->abort(1);
+  launcher_.reset();
+  helpers_->dismiss();
+  plane_->end();
+}
+
+verdict session::verdict() const {
+  parley::verdict whole{.hosts = roster_.hosts};
+  for (const framework_rules& each : frameworks()) {
+    verdict::framework& entry = whole.frameworks.emplace_back();
+    entry.name = each.name;
+    for (const decision& made : decisions_) {
+      if (made.votes.framework != each.name) continue;
+      entry.open = made.open;
+      entry.candidates = candidates_of(made);
+    }
+  }
+  return whole;
+}
+
+}  // namespace parley::detail

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "control_plane.hpp"
+#include "core/event_source.hpp"
+#include "membership/introduction.hpp"
+#include "messaging/messaging.hpp"
+#include "parley/options.hpp"
+
+namespace parley::detail {
+
+/// One process's time in a job: the order of the steps that start and end it.
+class session final : private descriptor_handler {
+ public:
+  /// Collective. Throws `parley::error` once some rank has printed the cause.
+  session(const options& chosen, const std::vector<any_component>& components);
+  session(const session&) = delete;
+  session& operator=(const session&) = delete;
+  ~session() = default;
+
+  /// Collective, and the last call. Ends the job if it cannot be done.
+  void leave() noexcept;
+
+  [[nodiscard]] control_plane& plane() const { return *plane_; }
+  [[nodiscard]] const std::shared_ptr<lane>& home() const { return setup_.home; }
+  [[nodiscard]] const job& ranks() const { return roster_.ranks; }
+
+  /// Only with the lane held and open.
+  [[nodiscard]] messaging& engine() const { return *engine_; }
+
+  [[nodiscard]] parley::verdict verdict() const;
+
+ private:
+  void begin(const options& chosen);
+  void join(const std::vector<any_component>& components);
+  void open_frameworks(const std::vector<any_component>& components);
+  void collect_decisions();
+  void go_live();
+  [[noreturn]] void refuse(refusal refused);
+
+  /// Waits for all ranks while this thread drives the lane, and returns what each brought.
+  std::vector<std::string> meet(std::string step, std::string payload);
+  void wait_until_idle();
+  void explain();
+  void dismantle(bool in_good_order);
+
+  /// The launcher has hung up.
+  void on_ready(std::uint32_t epoll_events) override;
+
+  template <class Interface>
+  std::shared_ptr<Interface> open() {
+    return std::static_pointer_cast<Interface>(plane_->open(Interface::framework));
+  }
+
+  std::shared_ptr<control_plane> plane_ = std::make_shared<control_plane>();
+  std::shared_ptr<errand_threads> helpers_ = std::make_shared<errand_threads>();
+  rank_setup setup_;
+  std::optional<finding> bad_setting_;
+  roster roster_;
+  std::vector<decision> decisions_;
+  std::shared_ptr<bootstrap> launcher_;
+  std::shared_ptr<progress> driver_;
+  std::shared_ptr<messaging> engine_;
+  bool watches_launcher_ = false;
+};
+
+}  // namespace parley::detail
