@@ -13,7 +13,7 @@ parley_job_test(tcp-manual 2 transport=tcp progress=manual FILTER "~[background]
 add_dependencies(job_tests program_without_cross_memory)
 foreach(call IN ITEMS read write)
   parley_test(job shm-${call}-refused $<TARGET_FILE:program_without_cross_memory> ${call}
-              $<TARGET_FILE:parley_command> run -n 2 --tag-output $<TARGET_FILE:job_tests>)
+              ${launcher} run -n 2 --tag-output $<TARGET_FILE:job_tests>)
 endforeach()
 
 # A sanitizer's shadow of such a message would not fit most machines.
