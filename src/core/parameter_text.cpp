@@ -103,7 +103,7 @@ std::string with_plain_spaces(std::string_view text) {
   constexpr std::string_view no_break_space = "\xC2\xA0";
   std::string plain(text);
   for (std::size_t at = 0; (at = plain.find(no_break_space, at)) != std::string::npos;) {
-    plain.replace(at, no_break_space.size(), " ");
+    plain.replace(at, no_break_space.size(), 1, ' ');
   }
   return plain;
 }

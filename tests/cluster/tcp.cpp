@@ -1,0 +1,275 @@
+// transport/tcp between real ranks.
+#include <fmt/core.h>
+
+#include "support/catch.hpp"
+#include "support/hosts.hpp"
+
+namespace parley::test::tcp_tests {
+namespace {
+
+command transfer(const std::string& mode, std::size_t bytes) {
+  return {program("transfer"), mode, std::to_string(bytes)};
+}
+
+void check_transferred(const outcome& result) {
+  CAPTURE(result);
+  CHECK(result.status == 0);
+  CHECK(result.out == "ok\n");
+  CHECK(result.err.empty());
+}
+
+void check_failed_once(const outcome& result, const std::vector<std::string>& parts) {
+  CAPTURE(result);
+  CHECK(result.status != 0);
+  CHECK(occurrences(result.err, "parley: ") == 1);
+  for (const std::string& part : parts) CHECK(contains(result.err, part));
+}
+
+std::string shell(const hosts& cluster, int host, const std::string& script) {
+  const outcome result = run(cluster.on(host, {"bash", "-ec", script}));
+  CAPTURE(script, result);
+  REQUIRE(result.status == 0);
+  return result.out;
+}
+
+/// The local `address:port` of each TCP socket of a host that is in `state`.
+std::vector<std::string> sockets(const hosts& cluster, int host, const std::string& state) {
+  return lines(shell(cluster, host, "ss -Htn state " + state + " | awk '{ print $3 }' | sort"));
+}
+
+/// The one address of a host that has connections.
+std::string address_in_use(const hosts& cluster, int host) {
+  const auto open = sockets(cluster, host, "established");
+  REQUIRE(open.size() == 1);
+  return open[0].substr(0, open[0].rfind(':'));
+}
+
+std::string until_up(const std::string& interface) {
+  return fmt::format(
+      "ip link set {0} up; until ip link show {0} | grep -q 'state UP'; "
+      "do sleep 0.01; done",
+      interface);
+}
+
+/// Joins hosts 0 and 1 by a second interface, `eth1`, at 10.88.0.1 and 10.88.0.2.
+void add_direct_cable(const hosts& cluster) {
+  process far_end(cluster.on(1, {"sh", "-c", "echo here; exec cat"}), {.keep_input_open = true});
+  far_end.wait_for_output("here");
+  shell(cluster, 0,
+        fmt::format("ip link add eth1 type veth peer name eth1 netns {}; ip link set eth1 up",
+                    far_end.id()));
+  shell(cluster, 1, "ip address add 10.88.0.2/24 dev eth1;" + until_up("eth1"));
+  shell(cluster, 0, "ip address add 10.88.0.1/24 dev eth1;" + until_up("eth1"));
+}
+
+/// Gives hosts 0 and 1 an interface `dead`, which seems to join them and leads nowhere.
+void add_dead_ends(const hosts& cluster) {
+  for (const int host : {0, 1}) {
+    shell(cluster, host,
+          fmt::format("ip link add dead type veth peer name stub; ip link set stub up;"
+                      "ip address add 10.99.0.{}/24 dev dead; {}",
+                      host + 1, until_up("dead")));
+  }
+}
+
+/// tests/programs/conversation.cpp, which is ready for a command.
+class conversation {
+ public:
+  conversation(const hosts& cluster, const std::vector<int>& host_of, const command& options = {})
+      : job_(parley_run(static_cast<int>(host_of.size()),
+                        options + cluster.place(host_of, {program("conversation")})),
+             {.keep_input_open = true}) {
+    job_.wait_for_output("ready");
+  }
+
+  void ask(int peer) {
+    job_.send(fmt::format("ask {}\n", peer));
+    job_.wait_for_output("ready", ++prompts_);
+  }
+
+  outcome end_with(const std::string& input) {
+    job_.send(input + '\n');
+    return job_.finish();
+  }
+
+  void check_quiet_end() {
+    const outcome result = end_with("end");
+    CAPTURE(result);
+    CHECK(result.status == 0);
+    CHECK(result.err.empty());
+  }
+
+ private:
+  process job_;
+  std::size_t prompts_ = 1;
+};
+
+TEST_CASE("messages of every size cross hosts over TCP, silently and with no settings") {
+  const hosts cluster(3);
+  for (const std::size_t bytes : {0U, 8U, 65'536U, 65'544U, 6'000'000U}) {
+    CAPTURE(bytes);
+    check_transferred(
+        run(parley_run(6, cluster.place({0, 0, 1, 1, 2, 2}, transfer("all", bytes)))));
+  }
+  check_transferred(run(parley_run(3, cluster.place({0, 1, 2}, transfer("flood", 40'000)))));
+  check_transferred(run(parley_run(2, cluster.place({0, 1}, transfer("ignored", 20'000'000)))));
+}
+
+TEST_CASE("TCP carries messages through tiny socket buffers") {
+  const hosts cluster(2);
+  for (const int host : {0, 1}) {
+    shell(cluster, host, "echo 4096 4096 4096 | tee /proc/sys/net/ipv4/tcp_[rw]mem");
+  }
+  check_transferred(run(parley_run(2, cluster.place({0, 1}, transfer("all", 300'000)))));
+  check_transferred(run(parley_run(2, cluster.place({0, 1}, transfer("flood", 1000)))));
+}
+
+TEST_CASE("a TCP connection is made at its first use, and then kept") {
+  const hosts cluster(3);
+  conversation job(cluster, {0, 1, 2});
+  CHECK(sockets(cluster, 0, "established").empty());
+  job.ask(2);
+  const auto first = sockets(cluster, 0, "established");
+  CHECK(first.size() == 1);
+  CHECK(sockets(cluster, 1, "established").empty());
+  job.ask(2);
+  CHECK(sockets(cluster, 0, "established") == first);
+  job.ask(1);
+  CHECK(sockets(cluster, 0, "established").size() == 2);
+  job.check_quiet_end();
+}
+
+TEST_CASE("ranks that all call each other at once get one connection a pair") {
+  const hosts cluster(2);
+  // Without background progress, each rank has called all others before it answers any.
+  const command options{"--set=progress=manual", "--set=transport=tcp",
+                        "--set=transport.tcp.verbose=40"};
+  for (int round = 0; round < 5; ++round) {
+    const outcome result =
+        run(parley_run(6, options + cluster.place({0, 1, 0, 1, 0, 1}, transfer("all", 8))));
+    CAPTURE(result);
+    CHECK(result.out == "ok\n");
+    CHECK(occurrences(result.err, "connected to rank") == 6 * 5);
+  }
+}
+
+TEST_CASE("a window of 64 small sends leaves in a few TCP segments") {
+  const hosts cluster(2);
+  conversation job(cluster, {0, 1});
+  const auto segments = [&] {
+    return std::stoi(shell(cluster, 0, "ss -Htni | grep -o 'data_segs_out:[0-9]*' | cut -d: -f2"));
+  };
+  job.ask(1);
+  const int before = segments();
+  constexpr int windows = 10;
+  for (int window = 0; window < windows; ++window) job.ask(1);
+  CHECK(segments() - before <= windows * 4);
+  job.check_quiet_end();
+}
+
+TEST_CASE("the list of interfaces decides where TCP listens and which way it takes") {
+  const hosts cluster(2);
+  add_direct_cable(cluster);
+  struct choice {
+    std::string option;
+    std::string address;
+    std::size_t listeners;
+  };
+  const std::vector<choice> choices{{"transport.tcp.interfaces=eth1", "10.88.0.2", 1},
+                                    {"transport.tcp.interfaces=^eth1", "10.77.0.2", 1},
+                                    {"transport.tcp.interfaces=10.88.0.0/16", "10.88.0.2", 1},
+                                    {"transport.tcp.interfaces=ib0,eth1,eth0", "10.88.0.2", 2},
+                                    {"transport.tcp.interfaces=eth0,eth1", "10.77.0.2", 2},
+                                    {"btl_tcp_if_exclude=lo,eth0", "10.88.0.2", 1}};
+  for (const choice& each : choices) {
+    CAPTURE(each.option);
+    conversation job(cluster, {0, 1}, {"--set", each.option});
+    job.ask(1);
+    CHECK(sockets(cluster, 1, "listening").size() == each.listeners);
+    CHECK(address_in_use(cluster, 1) == each.address);
+    job.check_quiet_end();
+  }
+}
+
+TEST_CASE("a list of interfaces that allows none is one error, which names those that are up") {
+  const hosts cluster(2);
+  const std::string list = GENERATE("eht0", "lo", "^eth0");
+  check_failed_once(run(parley_run(4, command{"--set=transport.tcp.interfaces=" + list} +
+                                          cluster.place({0, 0, 1, 1}, transfer("all", 8)))),
+                    {"no allowed network interface", "eth0", "transport.tcp.interfaces"});
+}
+
+TEST_CASE("TCP passes over an address that leads nowhere, and says so if there is no other") {
+  const hosts cluster(2);
+  add_dead_ends(cluster);
+  const auto through = [&](const std::string& list) {
+    return run(parley_run(2, command{"--set=transport.tcp.connect_timeout=500ms",
+                                     "--set=transport.tcp.interfaces=" + list} +
+                                 cluster.place({0, 1}, transfer("one", 8))));
+  };
+  check_transferred(through("dead,eth0"));
+  check_failed_once(through("dead"), {"tcp.unreachable", "10.99.0.", "within 500ms"});
+}
+
+TEST_CASE("TCP joins hosts that have only IPv6") {
+  const hosts cluster(2);
+  if (run(cluster.on(0, {"test", "-e", "/proc/net/if_inet6"})).status != 0) {
+    skip("this kernel has no IPv6");
+  }
+  for (const int host : {0, 1}) {
+    shell(cluster, host,
+          fmt::format("ip -4 address flush dev eth0; ip address add fd77::{}/64 dev eth0 nodad",
+                      host + 1));
+  }
+  check_transferred(run(parley_run(2, cluster.place({0, 1}, transfer("all", 100'000)))));
+}
+
+TEST_CASE("strangers on a rank's port are ignored") {
+  const hosts cluster(3);
+  conversation job(cluster, {0, 1});
+  const std::string point = sockets(cluster, 1, "listening").at(0);
+  // One hangs up, one speaks HTTP, one sends noise, one stops halfway, and many stay silent.
+  process strangers(cluster.on(2, {"bash", "-c", R"(
+    port=/dev/tcp/${1/://}
+    : <> "$port"
+    printf 'GET / HTTP/1.1\r\nHost: 10.77.0.2\r\nAccept: */*\r\n\r\n' > "$port"
+    head -c 100000 /dev/zero > "$port"
+    exec {halfway}<> "$port" && printf Parley >&$halfway
+    for _ in {1..100}; do exec {silent}<> "$port" || exit; done
+    echo called; exec cat)",
+                                   "strangers", point}),
+                    {.keep_input_open = true});
+  strangers.wait_for_output("called");
+  job.ask(1);
+  job.check_quiet_end();
+}
+
+TEST_CASE("a broken TCP connection ends the job with one message") {
+  const hosts cluster(2);
+  conversation job(cluster, {0, 1, 1});
+  job.ask(1);
+  check_failed_once(job.end_with("cut ask 1"), {"tcp.connection_lost", "ranks 0 and 1"});
+}
+
+TEST_CASE("a job on one host uses no network but loopback") {
+  const hosts cluster(1);
+  const std::string list = GENERATE("", "eth0");
+  conversation job(cluster, {0, 0},
+                   {"--set=transport=tcp", "--set=transport.tcp.interfaces=" + list});
+  job.ask(1);
+  CHECK(sockets(cluster, 0, "established").size() == 2);
+  CHECK(shell(cluster, 0, "ss -Htuna | awk '{ print $5 }' | cut -d: -f1 | sort -u") ==
+        "127.0.0.1\n");
+  job.check_quiet_end();
+}
+
+TEST_CASE("a job that shared memory serves opens no TCP socket") {
+  const hosts cluster(1);
+  conversation job(cluster, {0, 0});
+  job.ask(1);
+  CHECK(shell(cluster, 0, "ss -Htuna").empty());
+  job.check_quiet_end();
+}
+
+}  // namespace
+}  // namespace parley::test::tcp_tests
