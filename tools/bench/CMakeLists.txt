@@ -6,7 +6,7 @@ target_include_directories(bench_harness PUBLIC ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(bench_harness PUBLIC -iquote${CMAKE_CURRENT_SOURCE_DIR})
 set_target_properties(bench_harness PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
-# Nothing in these two is timed, so optimising them would only slow the build.
+# Nothing in the report or the comparison is timed, so optimising them would only slow the build.
 file(GLOB sources CONFIGURE_DEPENDS report/*.cpp)
 add_library(bench_report STATIC ${sources})
 target_link_libraries(bench_report PUBLIC bench_harness deps::fmt PRIVATE deps::json)
@@ -14,24 +14,19 @@ target_compile_options(bench_report PRIVATE -O0)
 
 add_executable(bench_parley ranks/parley.cpp)
 target_link_libraries(bench_parley PRIVATE bench_harness Parley::parley)
-
-set_target_properties(bench_parley PROPERTIES
-                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 target_link_libraries(parley_command PRIVATE bench_report)
 
 file(GLOB sources CONFIGURE_DEPENDS comparison/*.cpp)
-if(sources)
-  add_executable(bench_compare ${sources})
-  target_link_libraries(bench_compare PRIVATE bench_report)
-  target_compile_options(bench_compare PRIVATE -O0)
-  set(folders
-    PARLEY_SOURCE_DIR="${PROJECT_SOURCE_DIR}" PARLEY_BINARY_DIR="${PROJECT_BINARY_DIR}"
-    PARLEY_HARNESS="$<TARGET_FILE:bench_harness>" PARLEY_COMPILER="${CMAKE_CXX_COMPILER}")
-  set_source_files_properties(comparison/contenders.cpp PROPERTIES COMPILE_DEFINITIONS "${folders}")
-  set_target_properties(bench_compare PROPERTIES
-                        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
-  add_dependencies(bench_compare bench_parley parley_command)
-endif()
+add_executable(bench_compare ${sources})
+target_link_libraries(bench_compare PRIVATE bench_report parley)
+target_compile_options(bench_compare PRIVATE -O0)
+set(folders
+  PARLEY_SOURCE_DIR="${PROJECT_SOURCE_DIR}" PARLEY_BINARY_DIR="${PROJECT_BINARY_DIR}"
+  PARLEY_HARNESS="$<TARGET_FILE:bench_harness>" PARLEY_COMPILER="${CMAKE_CXX_COMPILER}")
+set_source_files_properties(comparison/installations.cpp PROPERTIES COMPILE_DEFINITIONS "${folders}")
+add_dependencies(bench_compare bench_parley parley_command)
+set_target_properties(bench_parley bench_compare PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 
 # The comparison compiles these itself, once for each peer. The targets show them to clang-tidy.
 find_path(mpich_INCLUDE_DIR mpi.h PATH_SUFFIXES mpich)

@@ -22,7 +22,8 @@ namespace {
 using bench::parley_communicator;
 using benchmark = bench::benchmark<parley_communicator>;
 
-bench::bench_result measure(runtime& job, const benchmark& chosen, const bench::order& asked,
+bench::bench_result measure(runtime& job, const benchmark& chosen,
+                            const std::vector<bench::order>& orders,
                             const std::string& terminal_path) {
   parley_communicator other(job);
   bench::session pair(other);
@@ -30,12 +31,21 @@ bench::bench_result measure(runtime& job, const benchmark& chosen, const bench::
   const detail::descriptor terminal{
       other.rank() == 0 ? ::open(terminal_path.c_str(), O_WRONLY | O_NOCTTY | O_CLOEXEC) : -1};
   bench::progress_line progress(terminal.get());
-  pair.on_sample = [&](double part) { progress.show(chosen.name, part); };
-  const std::vector<bench::series> measured = chosen.run(other, pair, asked);
-  return bench::evaluate(std::string{chosen.name}, measured, pair.notes());
+  std::vector<bench::series> measured;
+  for (const bench::order& asked : orders) {
+    const std::string activity = fmt::format("{}, {}", chosen.name, bench::size_text(asked.bytes));
+    pair.on_sample = [&](double part) { progress.show(activity, part); };
+    for (bench::series& each : chosen.run(other, pair, asked)) measured.push_back(std::move(each));
+  }
+  bench::bench_result result = bench::evaluate(std::string{chosen.name}, measured, pair.notes());
+  const path taken = job.path_to(1 - other.rank());
+  result.path = fmt::format("{} over {}{}{}", taken.component, taken.transport,
+                            taken.device.empty() ? "" : " on ", taken.device);
+  return result;
 }
 
-int be_rank(const bench_request& request, const benchmark& chosen, const bench::order& asked) {
+int be_rank(const bench_request& request, const benchmark& chosen,
+            const std::vector<bench::order>& orders) {
   runtime job(options_of(request.settings));
   const group world = job.world();
   if (world.size() != 2) {
@@ -46,7 +56,7 @@ int be_rank(const bench_request& request, const benchmark& chosen, const bench::
     return 1;
   }
   try {
-    const bench::bench_result result = measure(job, chosen, asked, request.terminal);
+    const bench::bench_result result = measure(job, chosen, orders, request.terminal);
     if (world.rank() == 0) fmt::print("{}", request.json ? as_json(result) : as_text(result));
   } catch (const std::exception& failure) {
     fmt::print(stderr, "parley: error: rank {}: {}\n", world.rank(), failure.what());
@@ -66,15 +76,16 @@ std::vector<std::string> benchmark_names() {
 int bench(const bench_request& request) {
   const benchmark* const chosen = bench::find_benchmark<parley_communicator>(request.name);
   if (chosen == nullptr) throw std::invalid_argument("there is no benchmark " + request.name);
-  const bench::order asked{
-      .bytes = request.size ? bench::parse_size(*request.size) : chosen->default_bytes,
-      .duration = request.duration};
-  if (started_by_launcher()) return be_rank(request, *chosen, asked);
+  const std::string sizes = request.size.value_or(std::to_string(chosen->default_bytes));
+  std::vector<bench::order> orders;
+  for (const std::size_t bytes : bench::parse_sizes(sizes)) {
+    orders.push_back({bytes, request.duration});
+  }
+  if (started_by_launcher()) return be_rank(request, *chosen, orders);
 
   run_request ranks{.ranks = 2,
-                    .program = {"/proc/self/exe", "bench", request.name,
-                                fmt::format("--size={}", asked.bytes),
-                                fmt::format("--seconds={}", asked.duration.count())},
+                    .program = {"/proc/self/exe", "bench", request.name, "--size=" + sizes,
+                                fmt::format("--seconds={}", request.duration.count())},
                     .settings = request.settings};
   if (request.json) ranks.program.emplace_back("--json");
   if (std::array<char, 256> path{}; ::ttyname_r(STDERR_FILENO, path.data(), path.size()) == 0) {

@@ -34,7 +34,7 @@ struct info_request {
 
 struct bench_request {
   std::string name;
-  std::optional<std::string> size;  ///< Of a message, as the user wrote it.
+  std::optional<std::string> size;  ///< Of the messages, as the user wrote them.
   std::chrono::duration<double> duration{2};
   detail::settings_sources settings;
   bool json = false;

@@ -29,7 +29,7 @@ const detail::parameter<detail::duration> grace_option{
     .maximum = std::chrono::hours{24}};
 
 const detail::parameter<detail::duration> seconds_option{.name = "--seconds",
-                                                         .help = "How long to take samples",
+                                                         .help = "How long to take samples of each size",
                                                          .minimum = std::chrono::milliseconds{1},
                                                          .maximum = std::chrono::hours{1}};
 
@@ -131,8 +131,8 @@ CLI::App& add_bench(CLI::App& app, bench_request& request) {
   command.add_option("NAME", request.name, "What to measure")
       ->required()
       ->transform(CLI::IsMember(benchmark_names(), CLI::ignore_case));
-  command.add_option("--size", request.size, "Bytes in a message, such as 8, 64K or 1MiB")
-      ->type_name("SIZE");
+  command.add_option("--size", request.size, "Bytes in a message, such as 8 or 64K,1MiB")
+      ->type_name("SIZE[,SIZE]...");
   add_seconds(command, seconds_option, request.duration);
   add_settings(command, request.settings);
   add_json(command, request.json);

@@ -103,7 +103,8 @@ std::vector<series> limits(session& pair, const order& asked) {
   const auto exchange = [&](std::size_t steps) { pair.ring()->round_trips(steps); };
   const auto one_way = [](seconds step) { return in_ns(step) / 2; };
   if (pair.has_core_each()) {
-    results.push_back({"cache-line", "ns", 8, pair.time({.run = exchange, .figure = one_way}, asked.duration)});
+    results.push_back(
+        {"cache-line", "ns", 8, pair.time({.run = exchange, .figure = one_way}, asked.duration)});
   } else {
     pair.note("A cache line is not timed: the ranks do not have a core each.");
   }

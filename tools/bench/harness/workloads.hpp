@@ -122,9 +122,9 @@ std::vector<sample> overlap(Communicator& other, session& pair, const order& ask
     data.spoil(seed);
     pair.trade(seed);
     other.start_receive(data[0], started[0]);
+    const stopwatch watch;
     other.send(ready[0]);
     other.progress();
-    const stopwatch watch;
     const auto computing = [&] { return watch.elapsed() < head_start + computation; };
     bool early = false;
     while (!early && computing()) early = data.has_arrived(seed);

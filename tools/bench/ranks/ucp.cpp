@@ -18,7 +18,8 @@ namespace {
 using detail::checked;
 
 void require(ucs_status_t status, const char* call) {
-  if (status != UCS_OK) throw std::runtime_error(call + (": " + std::string{ucs_status_string(status)}));
+  if (status != UCS_OK)
+    throw std::runtime_error(call + (": " + std::string{ucs_status_string(status)}));
 }
 
 /// Holds its UCP objects until the process ends.

@@ -15,7 +15,8 @@ bench_result evaluate(const std::string& benchmark, const std::vector<series>& m
     quantity grouped{.name = name, .unit = unit, .bytes = bytes, .dropped = samples.size()};
     const placements found(samples);
     for (std::size_t index = 0; index < found.exchange_ns().size(); ++index) {
-      grouped.groups.push_back({found.exchange_ns()[index], summarise(found.select(samples, index))});
+      grouped.groups.push_back(
+          {found.exchange_ns()[index], summarise(found.select(samples, index))});
     }
     if (grouped.groups.empty()) {
       grouped.groups.push_back({.figures = summarise(values_of(samples))});
@@ -44,12 +45,14 @@ std::string as_text(const bench_result& result) {
                        std::to_string(figures.count)});
     }
     if (each.dropped > 0) {
-      remarks += fmt::format("Samples of {} dropped, as their placement was unsteady or rare: {}.\n",
-                             each.name, each.dropped);
+      remarks +=
+          fmt::format("Samples of {} at {} dropped, as their placement was unsteady or rare: {}.\n",
+                      each.name, size_text(each.bytes), each.dropped);
     }
   }
   for (const std::string& note : result.notes) remarks += note + '\n';
-  return table(lines) + (remarks.empty() ? "" : '\n' + remarks);
+  const std::string heading = result.path.empty() ? "" : "Path: " + result.path + ".\n\n";
+  return heading + table(lines) + (remarks.empty() ? "" : '\n' + remarks);
 }
 
 }  // namespace parley::bench

@@ -25,6 +25,7 @@ struct quantity {
 
 struct bench_result {
   std::string benchmark;
+  std::string path;  ///< That the messages took, such as `native over shm`.
   std::vector<quantity> quantities;
   std::vector<std::string> notes;
 };

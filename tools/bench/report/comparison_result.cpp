@@ -63,31 +63,60 @@ judged_row judge_row(const measured_row& row, std::size_t fewest, Values values)
   return judged;
 }
 
+std::string figure_of(const judged_entry& each, const std::string& unit) {
+  return each.figures.count > 0 ? rounded(each.figures.median) + ' ' + unit : "";
+}
+
+std::string ratio_of(const judged_entry& each) {
+  return each.ratio ? fmt::format("{:.2f}", *each.ratio) : "";
+}
+
+/// Null if no rival has enough samples.
+const judged_entry* best_rival(const judged_row& row) {
+  const double sign = row.goal.is == target::kind::ratio_at_least ? -1 : 1;
+  const judged_entry* best = nullptr;
+  for (const judged_entry& each : row.entries) {
+    if (!each.verdict || !each.ratio) continue;
+    if (best == nullptr || sign * *each.ratio > sign * *best->ratio) best = &each;
+  }
+  return best;
+}
+
+std::string overview(const std::vector<judged_table>& tables) {
+  std::vector<std::vector<std::string>> lines{
+      {"row", "bare exchange", "Parley", "best rival", "its median", "ratio", "target", "verdict"}};
+  for (const judged_table& judged : tables) {
+    for (const judged_row& row : judged.rows) {
+      const judged_entry nobody;
+      const judged_entry* const best = best_rival(row);
+      const judged_entry& rival = best != nullptr ? *best : nobody;
+      lines.push_back({row.name, judged.exchange_ns ? rounded(*judged.exchange_ns) + " ns" : "any",
+                       figure_of(row.entries.front(), row.unit), rival.name,
+                       figure_of(rival, row.unit), ratio_of(rival), describe(row.goal, row.unit),
+                       name_of(row.verdict)});
+    }
+  }
+  return "### Targets\n\n" + table(lines);
+}
+
 std::string as_text(const judged_table& judged) {
   std::vector<std::vector<std::string>> lines{
-      {"row", "program", "median", "quartiles", "samples", "ratio", "target"}};
+      {"row", "program", "median", "quartiles", "samples", "ratio", "verdict"}};
   for (const judged_row& row : judged.rows) {
     for (const judged_entry& each : row.entries) {
       const bool ours = &each == &row.entries.front();
       const summary& figures = each.figures;
-      std::string verdict = each.verdict ? name_of(*each.verdict) : "";
-      if (ours) {
-        verdict = fmt::format("**{}**: {}", name_of(row.verdict), describe(row.goal, row.unit));
-      }
-      lines.push_back(
-          {ours ? row.name : "", each.name,
-           figures.count > 0 ? rounded(figures.median) + ' ' + row.unit : "",
-           figures.count > 1
-               ? rounded(figures.lower_quartile) + " to " + rounded(figures.upper_quartile)
-               : "",
-           std::to_string(figures.count), each.ratio ? fmt::format("{:.2f}", *each.ratio) : "",
-           verdict});
+      lines.push_back({ours ? row.name : "", each.name, figure_of(each, row.unit),
+                       figures.count > 1 ? rounded(figures.lower_quartile) + " to " +
+                                               rounded(figures.upper_quartile)
+                                         : "",
+                       std::to_string(figures.count), ratio_of(each),
+                       each.verdict ? name_of(*each.verdict) : ""});
     }
   }
-  const std::string heading =
-      judged.exchange_ns
-          ? fmt::format("Where a bare exchange takes {} ns", rounded(*judged.exchange_ns))
-          : "In any placement";
+  const std::string heading = judged.exchange_ns ? fmt::format("Where a bare exchange takes {} ns",
+                                                               rounded(*judged.exchange_ns))
+                                                 : "In any placement";
   return fmt::format("### {}\n\n{}", heading, table(lines));
 }
 
@@ -110,7 +139,8 @@ std::vector<judged_table> judge(const std::vector<measured_row>& rows) {
       anywhere.rows.push_back(
           judge_row(row, 1, [](const entry& each) { return values_of(each.samples); }));
     } else if (tables.empty()) {
-      anywhere.rows.push_back(judge_row(row, 1, [](const entry&) { return std::vector<double>{}; }));
+      anywhere.rows.push_back(
+          judge_row(row, 1, [](const entry&) { return std::vector<double>{}; }));
     } else {
       for (std::size_t index = 0; index < tables.size(); ++index) {
         const auto values = [&](const entry& each) { return values_in(found, index, row, each); };
@@ -144,9 +174,10 @@ std::string describe(const target& goal, const std::string& unit) {
 std::string as_text(const comparison_result& result) {
   std::string text = fmt::format("{}. Rounds: {}.\nA ratio is Parley's median over the other's.\n",
                                  result.machine, result.rounds);
-  for (const judged_table& each : result.tables) text += '\n' + as_text(each);
+  text += '\n' + overview(result.tables);
   if (!result.notes.empty()) text += '\n';
   for (const std::string& note : result.notes) text += "- " + note + '\n';
+  for (const judged_table& each : result.tables) text += '\n' + as_text(each);
   return text;
 }
 

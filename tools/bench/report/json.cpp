@@ -63,6 +63,7 @@ std::string as_json(const bench_result& result) {
   }
   return text_of({{"format_version", format_version},
                   {"benchmark", result.benchmark},
+                  {"path", result.path},
                   {"results", results},
                   {"notes", result.notes}});
 }

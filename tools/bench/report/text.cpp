@@ -38,12 +38,23 @@ std::size_t parse_size(std::string_view text) {
 
   std::size_t factor = 1;
   for (const std::string prefix : {"", "k", "m", "g"}) {
-    const bool named = unit == prefix || unit == prefix + "b" || (factor > 1 && unit == prefix + "ib");
+    const bool named =
+        unit == prefix || unit == prefix + "b" || (factor > 1 && unit == prefix + "ib");
     if (named && error == std::errc{} && number <= largest / factor) return number * factor;
     factor *= 1024;
   }
-  throw std::invalid_argument(fmt::format(
-      "`{}` is not a size from 0 to {}, such as 8, 64K or 1MiB", text, size_text(largest)));
+  throw std::invalid_argument(fmt::format("`{}` is not a size from 0 to {}, such as 8, 64K or 1MiB",
+                                          text, size_text(largest)));
+}
+
+std::vector<std::size_t> parse_sizes(std::string_view text) {
+  std::vector<std::size_t> sizes;
+  for (std::size_t start = 0; start <= text.size();) {
+    const std::size_t end = std::min(text.find(',', start), text.size());
+    sizes.push_back(parse_size(text.substr(start, end - start)));
+    start = end + 1;
+  }
+  return sizes;
 }
 
 std::string table(const std::vector<std::vector<std::string>>& lines) {

@@ -18,6 +18,9 @@ std::string size_text(std::size_t bytes);
 /// Reads `8`, `64k` or `1 MiB`, up to 1 GiB. Throws `std::invalid_argument`.
 std::size_t parse_size(std::string_view text);
 
+/// Reads sizes that commas separate.
+std::vector<std::size_t> parse_sizes(std::string_view text);
+
 /// Lays out cells, headings first, as a Markdown table that also reads well on a terminal.
 std::string table(const std::vector<std::vector<std::string>>& lines);
 

@@ -1,0 +1,94 @@
+#include "comparison/contenders.hpp"
+
+#include <algorithm>
+
+#include "comparison/perftest.hpp"
+
+namespace parley::bench {
+
+namespace {
+
+/// Allows for a slow launcher, and for benchmarks whose samples are longer than `duration`.
+seconds limit_for(std::size_t benchmarks, seconds duration) {
+  return seconds{20} + 2 * static_cast<double>(benchmarks) * duration;
+}
+
+series time_jobs(const command& job, const command& environment, seconds duration) {
+  series times{job_start, "ms"};
+  for (const stopwatch all; times.samples.empty() || all.elapsed() < duration;) {
+    const stopwatch watch;
+    child(job, environment).finish(limit_for(0, duration));
+    times.samples.push_back({.value = in_ms(watch.elapsed())});
+  }
+  return times;
+}
+
+/// For a job whose ranks call `serve`.
+contender::measurement serving(const std::function<command()>& job, const command& environment) {
+  return [=](std::vector<std::string> names, seconds duration) {
+    const bool times_start = std::erase(names, job_start) > 0;
+    std::vector<series> results;
+    if (!names.empty()) {
+      child ranks(job() + command{std::to_string(duration.count())} + names, environment);
+      results = read_series(ranks.finish(limit_for(names.size(), duration)));
+    }
+    if (times_start) results.push_back(time_jobs(job(), environment, duration));
+    return results;
+  };
+}
+
+contender mpi_with(const installation& mpi, const std::string& suffix, const command& environment) {
+  const auto job = [mpi] {
+    return command{mpi.launcher, "-n", "2", "--bind-to", "core", program_for(mpi)};
+  };
+  const command as_anyone{"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1"};
+  return {mpi.name() + suffix, "", serving(job, environment + as_anyone)};
+}
+
+}  // namespace
+
+contender parley_with(const std::string& name, const command& options, const command& environment) {
+  command job = command{built("bin/parley"), "run", "-n", "2"} + options;
+  if (!environment.empty()) job = job + command{"env"} + environment;
+  job.push_back(built("bench/bench_parley"));
+  return {.name = name, .measure = serving([job] { return job; }, {}), .is_parley = true};
+}
+
+contender parley_over(const installation& ucx, const std::string& transports,
+                      const command& options) {
+  command environment{"UCX_TLS=" + transports};
+  if (ucx.prefix != "/usr") environment.push_back("LD_LIBRARY_PATH=" + ucx.prefix + "/lib");
+  contender parley = parley_with("Parley over " + ucx.name(),
+                                 options + command{"--set", "messaging=ucx"}, environment);
+  parley.wire = transports;
+  return parley;
+}
+
+std::vector<contender> mpi_variants(const installation& mpi) {
+  // Left to itself, UCX polls its sockets too.
+  const command only_memory{"UCX_TLS=sm,self"};
+  if (mpi.is == installation::kind::mpich) {
+    const command usual = only_memory + command{"MPIR_CVAR_CH4_NETMOD=ucx"};
+    return {mpi_with(mpi, "", usual),
+            mpi_with(mpi, " over UCX", usual + command{"MPIR_CVAR_NOLOCAL=1"})};
+  }
+  return {mpi_with(mpi, "", {"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader"}),
+          mpi_with(mpi, " over UCX",
+                   only_memory + command{"OMPI_MCA_pml=ucx", "OMPI_MCA_btl=self",
+                                         "OMPI_MCA_opal_common_ucx_tls=any",
+                                         "OMPI_MCA_opal_common_ucx_devices=any"})};
+}
+
+contender plain_ucp(const installation& ucx, const std::string& transports) {
+  const auto job = [ucx] { return command{program_for(ucx)}; };
+  return {"UCP " + ucx.version, transports, serving(job, {"UCX_TLS=" + transports})};
+}
+
+contender ucx_perftest(const installation& ucx, const std::string& transports) {
+  return {"ucx_perftest " + ucx.version, transports,
+          [=](const std::vector<std::string>& names, seconds) {
+            return run_perftest(ucx.launcher, transports, names);
+          }};
+}
+
+}  // namespace parley::bench

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "comparison/child.hpp"
+#include "comparison/installations.hpp"
+#include "harness/series.hpp"
+
+namespace parley::bench {
+
+/// A program, with its settings, that can run benchmarks.
+struct contender {
+  /// Runs the benchmarks for about `duration` each. Throws if the program cannot be built, or
+  /// fails.
+  using measurement =
+      std::function<std::vector<series>(const std::vector<std::string>& names, seconds duration)>;
+
+  std::string name;
+  std::string wire;  ///< Tells apart two of one name, which are never in one row.
+  measurement measure;
+  bool is_parley = false;
+};
+
+/// The name of a benchmark that times a whole job from outside, in milliseconds.
+inline const std::string job_start = "start";
+
+/// Parley with `options` for `parley run`, and `environment` for its ranks.
+contender parley_with(const std::string& name, const command& options,
+                      const command& environment = {});
+
+/// Parley's `messaging/ucx` on the libraries of `ucx`. `transports` is a value of `UCX_TLS`.
+contender parley_over(const installation& ucx, const std::string& transports,
+                      const command& options);
+
+/// An MPI in each way that could be its fastest on one host. The first is its usual one.
+std::vector<contender> mpi_variants(const installation& mpi);
+
+/// The workloads on UCP, with nothing above it.
+contender plain_ucp(const installation& ucx, const std::string& transports);
+
+/// UCX's own benchmark. It knows `latency`, `rate` and `bandwidth`, and is not bracketed.
+contender ucx_perftest(const installation& ucx, const std::string& transports);
+
+}  // namespace parley::bench

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace parley::bench {
+
+/// A library to compare with.
+struct installation {
+  enum class kind { open_mpi, mpich, ucx };
+
+  kind is = kind::ucx;
+  std::string version;
+  std::string prefix;
+  std::string launcher;  ///< `mpiexec`, or `ucx_perftest`.
+  std::string wrapper;   ///< `mpicxx`; empty for UCX.
+
+  /// `Open MPI 4.1.4`
+  [[nodiscard]] std::string name() const;
+};
+
+/// Finds the system's peers, and then those under each of `prefixes`. Of two with one name, the
+/// later counts. Throws `std::runtime_error` for a prefix that holds none.
+std::vector<installation> find_installations(const std::vector<std::string>& prefixes);
+
+/// The path of the workloads' program for `peer`, which is compiled if it is missing or stale.
+std::string program_for(const installation& peer);
+
+/// The path of `relative` in Parley's build folder.
+std::string built(const std::string& relative);
+
+}  // namespace parley::bench

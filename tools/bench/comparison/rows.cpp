@@ -1,0 +1,116 @@
+// The targets. A new one is a workload in the catalogue, and a row here.
+
+#include "comparison/rows.hpp"
+
+namespace parley::bench {
+
+namespace {
+
+using enum target::kind;
+using seats = std::vector<seat>;
+
+constexpr const char* ucx_memory = "sm,self";
+constexpr const char* ucx_tcp = "tcp,self";
+constexpr bool placed = true;
+
+constexpr target overlap_goal{value_at_most, 2};
+constexpr target idle_goal{value_at_most, 1};
+
+seats operator+(seats front, const seats& back) {
+  front.insert(front.end(), back.begin(), back.end());
+  return front;
+}
+
+seats as_rivals(seats all) {
+  for (seat& each : all) each.is_rival = true;
+  return all;
+}
+
+/// UCP comes first, and guides `ucx_perftest` into a placement.
+seats ucx_seats(const installation& ucx, const std::string& transports) {
+  const contender ucp = plain_ucp(ucx, transports);
+  return {{ucp}, {.who = ucx_perftest(ucx, transports), .guide = ucp.name}};
+}
+
+std::vector<planned_row> native_rows(const std::vector<installation>& peers,
+                                     const command& options) {
+  seats usual_mpi;
+  seats all_mpi;
+  seats all_ucx;
+  for (const installation& peer : peers) {
+    if (peer.is == installation::kind::ucx) {
+      all_ucx = all_ucx + ucx_seats(peer, ucx_memory);
+      continue;
+    }
+    const std::vector<contender> variants = mpi_variants(peer);
+    usual_mpi.push_back({variants.front()});
+    for (const contender& each : variants) all_mpi.push_back({each});
+  }
+
+  const auto parley = [&](const std::string& name, const std::string& setting) {
+    return parley_with(name, options + command{"--set", setting});
+  };
+  const seats ours{{parley_with("Parley", options)}};
+  const seats tcp{{parley("Parley over tcp", "transport=tcp")},
+                  {.who = parley_with("bare socket", options),
+                   .is_rival = true,
+                   .benchmark = "limits",
+                   .quantity = "socket"}};
+  const seats bare{{parley("Parley without modules", "module_folder=" + built("bench"))}};
+
+  // clang-format off
+  return {
+    {"latency",       "", "latency",   "ns",   {ratio_at_most, 1},   placed,  ours + as_rivals(all_mpi + all_ucx)},
+    {"rate",          "", "rate",      "M/s",  {ratio_at_least, 1},  placed,  ours + as_rivals(all_mpi) + all_ucx},
+    {"bandwidth",     "", "bandwidth", "GB/s", {ratio_at_least, 1},  placed,  ours + as_rivals(all_mpi + all_ucx)},
+    {"tcp-latency",   "", "latency",   "ns",   {ratio_at_most, 1.2}, placed,  tcp},
+    {"overlap",       "", "overlap",   "ms",   overlap_goal,         !placed, ours + usual_mpi},
+    {"idle",          "", "idle",      "%",    idle_goal,            !placed, ours + usual_mpi},
+    {"start",         "", job_start,   "ms",   {ratio_at_most, 0.2}, !placed, ours + as_rivals(usual_mpi)},
+    {"memory",        "", "memory",    "MiB",  {value_at_most, 24},  !placed, ours + usual_mpi},
+    {"modules-start", "", job_start,   "ms",   {excess_at_most, 10}, !placed, ours + as_rivals(bare)},
+  };
+  // clang-format on
+}
+
+std::vector<planned_row> ucx_rows(const installation& ucx, const command& options) {
+  const auto against_perftest = [&](const std::string& transports) {
+    seats all = seats{{parley_over(ucx, transports, options)}} + ucx_seats(ucx, transports);
+    all.back().is_rival = true;
+    return all;
+  };
+  const seats memory = against_perftest(ucx_memory);
+  const seats tcp = against_perftest(ucx_tcp);
+  const std::string& version = ucx.version;
+
+  // clang-format off
+  return {
+    {"ucx-latency",       version, "latency",   "ns",   {ratio_at_most, 1.15},  placed,  memory},
+    {"ucx-bandwidth",     version, "bandwidth", "GB/s", {ratio_at_least, 0.95}, placed,  memory},
+    {"ucx-tcp-latency",   version, "latency",   "ns",   {ratio_at_most, 1.15},  placed,  tcp},
+    {"ucx-tcp-bandwidth", version, "bandwidth", "GB/s", {ratio_at_least, 0.95}, placed,  tcp},
+    {"ucx-overlap",       version, "overlap",   "ms",   overlap_goal,           !placed, {memory.front()}},
+    {"ucx-idle",          version, "idle",      "%",    idle_goal,              !placed, {memory.front()}},
+  };
+  // clang-format on
+}
+
+}  // namespace
+
+std::vector<planned_row> plan_rows(const std::vector<installation>& peers, const command& options) {
+  std::vector<planned_row> rows = native_rows(peers, options);
+  for (const installation& peer : peers) {
+    if (peer.is != installation::kind::ucx) continue;
+    const std::vector<planned_row> more = ucx_rows(peer, options);
+    rows.insert(rows.end(), more.begin(), more.end());
+  }
+  for (planned_row& row : rows) {
+    for (seat& each : row.seats) {
+      if (each.benchmark.empty()) each.benchmark = row.benchmark;
+      if (each.quantity.empty()) each.quantity = each.benchmark;
+    }
+  }
+  return rows;
+}
+
+}  // namespace parley::bench
