@@ -65,11 +65,6 @@ std::string contents(int file) {
 
 }  // namespace
 
-command operator+(command front, const command& back) {
-  front.insert(front.end(), back.begin(), back.end());
-  return front;
-}
-
 child::child(const command& words, const command& environment)
     : name_(words.front().substr(words.front().rfind('/') + 1)),
       output_(checked(::memfd_create("output", MFD_CLOEXEC), "memfd_create")),

@@ -13,7 +13,12 @@ namespace parley::bench {
 /// A program and its arguments. No shell reads them.
 using command = std::vector<std::string>;
 
-command operator+(command front, const command& back);
+/// Joins two commands, or other lists.
+template <class Item>
+std::vector<Item> operator+(std::vector<Item> front, const std::vector<Item>& back) {
+  front.insert(front.end(), back.begin(), back.end());
+  return front;
+}
 
 /// A running command in a process group of its own, which the destructor kills. Its output goes to
 /// a file, so that nothing has to wake up and read while it measures.

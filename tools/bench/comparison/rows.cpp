@@ -16,11 +16,6 @@ constexpr bool placed = true;
 constexpr target overlap_goal{value_at_most, 2};
 constexpr target idle_goal{value_at_most, 1};
 
-seats operator+(seats front, const seats& back) {
-  front.insert(front.end(), back.begin(), back.end());
-  return front;
-}
-
 seats as_rivals(seats all) {
   for (seat& each : all) each.is_rival = true;
   return all;
