@@ -46,13 +46,22 @@ std::vector<sample> ping_pong(Channel& other, session& pair, const order& asked)
                    asked.duration);
 }
 
+/// What the messages of a window are sent from and received into.
+enum class buffers {
+  one_each,
+  one_for_all,  ///< As in `ucx_perftest`. The messages of a window are then equal.
+};
+
 /// Rank 0 sends a window of messages and waits for a short answer. Gives messages a second, times
 /// `scale`. A window is 64 messages, or as many as make 4 MiB, but at least 2.
 template <communicator Communicator>
-std::vector<sample> stream(Communicator& other, session& pair, const order& asked, double scale) {
+std::vector<sample> stream(Communicator& other, session& pair, const order& asked, buffers used,
+                           double scale) {
   const auto window =
       std::clamp<std::size_t>((4U << 20U) / std::max<std::size_t>(asked.bytes, 1), 2, 64);
-  messages data(window, asked.bytes);
+  const std::size_t count = used == buffers::one_each ? window : 1;
+  const std::size_t stride = used == buffers::one_each ? 1 : 0;
+  messages data(count, asked.bytes);
   messages answer(1, 8);
   std::vector<typename Communicator::request> started(window);
   std::uint64_t number = 0;
@@ -60,8 +69,8 @@ std::vector<sample> stream(Communicator& other, session& pair, const order& aske
   const auto send = [&](std::size_t steps) {
     for (std::size_t step = 0; step < steps; ++step) {
       for (std::size_t slot = 0; slot < window; ++slot) {
-        data.stamp(slot, ++number);
-        other.start_send(data[slot], started[slot]);
+        if (slot < count) data.stamp(slot, ++number);
+        other.start_send(data[slot * stride], started[slot]);
       }
       other.wait(started);
       other.receive(answer[0]);
@@ -71,10 +80,10 @@ std::vector<sample> stream(Communicator& other, session& pair, const order& aske
   const auto receive = [&](std::size_t steps) {
     for (std::size_t step = 0; step < steps; ++step) {
       for (std::size_t slot = 0; slot < window; ++slot) {
-        other.start_receive(data[slot], started[slot]);
+        other.start_receive(data[slot * stride], started[slot]);
       }
       other.wait(started);
-      for (std::size_t slot = 0; slot < window; ++slot) data.check_stamp(slot, ++number);
+      for (std::size_t slot = 0; slot < count; ++slot) data.check_stamp(slot, ++number);
       answer.stamp(0, number);
       other.send(answer[0]);
     }
@@ -175,7 +184,7 @@ std::vector<sample> idle(Communicator& other, session& pair, const order& asked)
 template <communicator Communicator>
 std::vector<sample> memory(Communicator& other, session& pair, const order& asked) {
   ping_pong(other, pair, {.bytes = asked.bytes, .duration = asked.duration / 4});
-  stream(other, pair, {.bytes = asked.bytes, .duration = asked.duration / 4}, 1);
+  stream(other, pair, {.bytes = asked.bytes, .duration = asked.duration / 4}, buffers::one_each, 1);
   const double mine = peak_resident_mib();
   return {{.value = std::max(mine, pair.trade(mine))}};
 }
