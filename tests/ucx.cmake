@@ -9,7 +9,13 @@ endfunction()
 if(TARGET parley_ucx)
   add_dependencies(test_programs parley_ucx)
   add_dependencies(job_tests parley_ucx)
+  add_dependencies(cluster_tests job_tests)
   parley_ucx_job_tests(ucx)
+  parley_job_test(ucx-never-spinning 2 messaging=ucx progress.adaptive.spin=0s)
+  parley_job_test(ucx-manual 2 messaging=ucx progress=manual FILTER "~[background]~[huge]")
+  if(TEST job/shm-huge)
+    parley_job_test(ucx-huge 2 messaging=ucx FILTER "[huge]")
+  endif()
 endif()
 
 # The same tests again, with the module that was built for PARLEY_OTHER_UCX.

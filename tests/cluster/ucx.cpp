@@ -31,6 +31,27 @@ TEST_CASE("a named UCX takes shared memory within a host and TCP between hosts")
   CHECK((has_line(result.out, {"ucx → sysv"}) || has_line(result.out, {"ucx → posix"})));
 }
 
+TEST_CASE("UCX passes the conformance suite within and between hosts at once") {
+  need_ucx_module();
+  const hosts cluster(2);
+  // Namespaces share a kernel, through which cma would take large messages past the network.
+  const outcome result =
+      run(parley_run(3, named + cluster.place({0, 0, 1}, {built("bin/job_tests")})),
+          {.environment = {{"UCX_TLS", "^cma"}}});
+  CAPTURE(result);
+  CHECK(result.status == 0);
+  CHECK(result.err.empty());
+}
+
+TEST_CASE("a UCX connection that breaks between hosts ends the job with an error") {
+  const hosts cluster(2);
+  const outcome result = run(parley_run(2, named + cluster.place({0, 1}, ucx_job("cut"))));
+  CAPTURE(result);
+  CHECK(result.status != 0);
+  CHECK(occurrences(result.err, "error:") == 1);
+  CHECK(contains(result.err, "ucx.connection_lost"));
+}
+
 TEST_CASE("a sleeper on another host wakes for every message over UCX") {
   const hosts cluster(2);
   check_silent(run(parley_run(2, named + cluster.place({0, 1}, ucx_job("naps")))));
@@ -38,8 +59,8 @@ TEST_CASE("a sleeper on another host wakes for every message over UCX") {
 
 TEST_CASE("a named UCX with only TCP does not meet require=rdma") {
   const hosts cluster(2);
-  const outcome result = run(
-      parley_run(2, named + command{"--set=require=rdma"} + cluster.place({0, 1}, ucx_job("ring"))));
+  const outcome result = run(parley_run(
+      2, named + command{"--set=require=rdma"} + cluster.place({0, 1}, ucx_job("ring"))));
   CAPTURE(result);
   CHECK(result.status != 0);
   CHECK(occurrences(result.err, "error:") == 1);

@@ -31,6 +31,10 @@ TEST_CASE("UCX leaves signal handlers, the alternate stack and the environment a
   check_silent(over_ucx(2, ucx_job("guest")));
 }
 
+TEST_CASE("a runtime over UCX leaves no thread or descriptor, and a second one works") {
+  check_silent(run(ucx_job("twice"), {.environment = {{"PARLEY_MESSAGING", "ucx"}}}));
+}
+
 TEST_CASE("a rank that sleeps on UCX's descriptor wakes for every message") {
   const std::string transports = GENERATE("all", "tcp");
   check_silent(over_ucx(2, ucx_job("naps"), {{"UCX_TLS", transports}}));

@@ -1,4 +1,7 @@
 // Jobs for the tests of messaging/ucx. Each mode prints what the tests look at, or fails.
+#include <dirent.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -90,6 +93,27 @@ void guest() {
   expect(process_state() == before, "the process is as it was, afterwards");
 }
 
+std::size_t entries_of(const char* folder) {
+  DIR* const listing = opendir(folder);
+  expect(listing != nullptr, "the folder can be read");
+  std::size_t count = 0;
+  while (readdir(listing) != nullptr) ++count;  // NOLINT(concurrency-mt-unsafe): its own listing
+  closedir(listing);
+  return count;
+}
+
+/// Without a launcher, one runtime may follow another.
+void twice() {
+  const std::size_t descriptors = entries_of("/proc/self/fd");
+  const std::size_t threads = entries_of("/proc/self/task");
+  for (int time = 0; time < 2; ++time) {
+    ring();
+    expect(entries_of("/proc/self/fd") == descriptors, "no descriptor is left");
+    // A joined thread may still be listed for a moment. One that is left makes this hang.
+    while (entries_of("/proc/self/task") > threads) std::this_thread::sleep_for(1ms);
+  }
+}
+
 void print_file(const char* name) { std::cout << std::ifstream{name}.rdbuf() << std::endl; }
 
 void libraries() {
@@ -135,13 +159,33 @@ void frozen_peer() {
   exchange(world);
 }
 
+/// Rank 1 shuts its own TCP connections down, as a failing network would, and both ranks live on.
+void cut() {
+  const parley::runtime runtime;
+  const parley::group world = runtime.world();
+  exchange(world);
+  world.barrier().get();
+  for (int number = 0; world.rank() == 1 && number < 256; ++number) {
+    sockaddr_in peer{};
+    socklen_t size = sizeof peer;
+    const bool is_connected = getpeername(number, reinterpret_cast<sockaddr*>(&peer), &size) == 0;
+    if (is_connected && peer.sin_family == AF_INET) shutdown(number, SHUT_RDWR);
+  }
+  world.receive<int>(1 - world.rank()).get();
+}
+
 }  // namespace
 
 int main(int count, char** arguments) {
-  const std::map<std::string, void (*)()> modes{
-      {"ring", ring},           {"naps", naps},       {"guest", guest},
-      {"libraries", libraries}, {"sockets", sockets}, {"leftovers", leftovers},
-      {"frozen-peer", frozen_peer}};
+  const std::map<std::string, void (*)()> modes{{"ring", ring},
+                                                {"naps", naps},
+                                                {"guest", guest},
+                                                {"libraries", libraries},
+                                                {"sockets", sockets},
+                                                {"leftovers", leftovers},
+                                                {"frozen-peer", frozen_peer},
+                                                {"twice", twice},
+                                                {"cut", cut}};
   try {
     modes.at(count == 2 ? arguments[1] : "")();
   } catch (const parley::error&) {

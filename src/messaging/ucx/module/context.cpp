@@ -69,7 +69,8 @@ void check_start(ucs_status_t status, const log_route& log) {
                            "transports and devices that UCX has"});
 }
 
-context::context(const log_route& log, const std::optional<std::string>& devices) {
+context::context(const log_route& log, const job& ranks,
+                 const std::optional<std::string>& devices) {
   ucp_config_t* read = nullptr;
   check_start(ucp_config_read(nullptr, nullptr, &read), log);
   const handle<ucp_config_t, ucp_config_release> config{read};
@@ -83,8 +84,14 @@ context::context(const log_route& log, const std::optional<std::string>& devices
   if (needs_soft_roce_cure()) check_start(ucp_config_modify(read, "UD_ETH_DGID_CHECK", "n"), log);
 
   // No tag is ever sent, but without that feature UCX may pick lanes that cannot wake a sleeper.
-  const ucp_params_t wanted{.field_mask = UCP_PARAM_FIELD_FEATURES,
-                            .features = UCP_FEATURE_AM | UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP};
+  // By the numbers of ranks, UCX turns to transports that keep less state for each peer.
+  const int host = ranks.host_of[static_cast<std::size_t>(ranks.rank)];
+  const ucp_params_t wanted{
+      .field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS |
+                    UCP_PARAM_FIELD_ESTIMATED_NUM_PPN,
+      .features = UCP_FEATURE_AM | UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP,
+      .estimated_num_eps = static_cast<std::size_t>(ranks.size),
+      .estimated_num_ppn = static_cast<std::size_t>(std::ranges::count(ranks.host_of, host))};
   ucp_context_h made = nullptr;
   check_start(ucp_init(&wanted, read, &made), log);
   handle_.reset(made);

@@ -31,7 +31,7 @@ void check_start(ucs_status_t status, const log_route& log);
 class context {
  public:
   /// With `devices`, it uses no network device but those. Throws `failure`.
-  explicit context(const log_route& log, const std::optional<std::string>& devices = {});
+  context(const log_route& log, const job& ranks, const std::optional<std::string>& devices = {});
 
   [[nodiscard]] const inventory& found() const noexcept { return found_; }
   [[nodiscard]] ucp_context_h get() const noexcept { return handle_.get(); }

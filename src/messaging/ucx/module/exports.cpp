@@ -6,7 +6,7 @@ namespace {
 
 inventory inspect(const reporter& log) {
   const log_route route{log};
-  return context{route}.found();
+  return context{route, job{}}.found();
 }
 
 std::unique_ptr<messaging> activate(const activation& given, surroundings here, tuning tuned) {

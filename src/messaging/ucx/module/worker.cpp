@@ -27,10 +27,10 @@ worker::worker(const activation& given, const surroundings& here, duration conne
       rank_(static_cast<std::uint32_t>(given.ranks.rank)),
       sequences_(static_cast<std::size_t>(given.ranks.size)),
       log_(given.log),
-      context_(std::in_place, log_),
+      context_(std::in_place, log_, given.ranks),
       endpoints_(given.ranks, given.log, connect_timeout) {
   if (const auto devices = narrowed_devices(context_->found(), here)) {
-    context_.emplace(log_, devices);
+    context_.emplace(log_, given.ranks, devices);
   }
 
   const ucp_worker_params_t wanted{.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
