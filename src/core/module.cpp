@@ -58,16 +58,12 @@ std::string loadable_module::file(const settings& config) const {
 
 void loadable_module::check_installed(const settings& config) const {
   const std::string path = file(config);
-  if (::access(path.c_str(), F_OK) == 0 && (about.built || config.is_set(&module_folder))) return;
-  if (!about.built) {
-    throw failure({.code = fmt::format("{}.not_built", about.name),
-                   .reason = fmt::format("Parley was built without its {} module", about.name),
-                   .remedy = fmt::format("install {} and build with -D{}=ON", about.package,
-                                         build_option(about.name))});
-  }
+  if (::access(path.c_str(), F_OK) == 0) return;
   throw failure({.code = fmt::format("{}.no_module", about.name),
                  .reason = fmt::format("the module {} is missing", path),
-                 .remedy = "install it, or set module_folder to the folder that holds it"});
+                 .remedy = fmt::format("install {} and build Parley with -D{}=ON, or set "
+                                       "module_folder to the folder that holds the module",
+                                       about.package, build_option(about.name))});
 }
 
 const module_exports& loadable_module::load(const settings& config) const {

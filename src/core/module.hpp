@@ -8,6 +8,7 @@
 
 // A component that needs an outside library has two parts. Its front is in libparley, and decides
 // whether the library is worth loading. Its module links that library, and is loaded at run time.
+// libparley is the same whichever modules are built, so they can be packaged and added separately.
 namespace parley::detail {
 
 /// Belongs to no component, so its name has no prefix.
@@ -25,7 +26,6 @@ class loadable_module {
  public:
   struct description {
     std::string_view name;     ///< Of the file `NAME.so`, and the start of finding codes.
-    bool built;                ///< `PARLEY_MODULE_BUILT`.
     std::string_view library;  ///< As users know it: `libibverbs`.
     std::string_view package;  ///< Debian's, with the library's headers.
   };
@@ -35,7 +35,7 @@ class loadable_module {
   loadable_module& operator=(const loadable_module&) = delete;
 
   /// Loads the module, for good. Any thread may call it, any number of times. Throws `failure` with
-  /// the code `NAME.not_built`, `NAME.no_module`, `NAME.no_library` or `NAME.wrong_version`.
+  /// the code `NAME.no_module`, `NAME.no_library` or `NAME.wrong_version`.
   [[nodiscard]] const module_exports& load(const settings& config) const;
 
   template <class Entry>

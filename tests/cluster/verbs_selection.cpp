@@ -138,13 +138,45 @@ TEST_CASE("a module whose probe hangs or throws has declined, and the job runs")
              {script == "hang" ? "did not answer" : "the stand-in threw"});
 }
 
+// This is why, in other tests, a folder that lacks a module's file stands for a build without it.
+TEST_CASE("turning the modules off removes their files, and changes nothing in the library") {
+  need_verbs_module();
+  const scratch_folder build;
+  const auto configure = [&](const command& options) {
+    const outcome result =
+        run(command{"cmake", "-S", source(""), "-B", build.path(), "-DPARLEY_BUILD_TESTS=OFF"} +
+                options,
+            {.deadline = std::chrono::minutes{2}});
+    CAPTURE(result);
+    REQUIRE(result.status == 0);
+  };
+  const auto steps_of = [&](const std::string& target) {
+    std::vector<std::string> steps = lines(build.read("compile_commands.json"));
+    std::erase_if(steps, [&](const auto& line) { return !contains(line, '/' + target + ".dir/"); });
+    return steps;
+  };
+
+  configure({});
+  const std::vector<std::string> library = steps_of("parley");
+  REQUIRE_FALSE(library.empty());
+  REQUIRE_FALSE(steps_of("parley_verbs").empty());
+  const std::string leftover = build.write("lib/parley/verbs.so", "");
+
+  configure({"-DPARLEY_WITH_VERBS=OFF", "-DPARLEY_WITH_UCX=OFF"});
+  CHECK(steps_of("parley") == library);
+  CHECK(steps_of("parley_verbs").empty());
+  CHECK(steps_of("parley_ucx").empty());
+  CHECK(::access(leftover.c_str(), F_OK) != 0);
+}
+
 TEST_CASE("without the modules a job runs silently, and explain says what is missing") {
   const made_up_host host;
   host.add({});
   const command nowhere{"--set=module_folder=" + host.path("modules")};
   check_silent(on_two_hosts(nowhere, host.variables()));
-  need_verbs_module();
-  check_says(explain(nowhere, host.variables()).out, {"modules/verbs.so is missing"});
+  check_says(explain(nowhere, host.variables()).out,
+             {"modules/verbs.so is missing", "-DPARLEY_WITH_VERBS=ON", "modules/ucx.so is missing",
+              "-DPARLEY_WITH_UCX=ON"});
 }
 
 TEST_CASE("without the modules' libraries a job runs silently, and explain names them") {

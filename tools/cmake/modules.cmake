@@ -14,8 +14,8 @@ function(parley_add_module target)
 endfunction()
 
 # For a component's own CMakeLists.txt. Declares the option PARLEY_WITH_<NAME>, which is on by
-# default if HEADER and LIBRARIES are found, and tells the front by PARLEY_MODULE_BUILT. If it is
-# on, builds module/*.cpp as the target parley_<name>, into lib/parley/<name>.so.
+# default if HEADER and LIBRARIES are found. If it is on, builds module/*.cpp as the target
+# parley_<name>, into lib/parley/<name>.so.
 function(parley_module name)
   cmake_parse_arguments(arg "" "HEADER;PACKAGE" "LIBRARIES" ${ARGN})
   list(GET arg_LIBRARIES 0 library)
@@ -28,16 +28,15 @@ function(parley_module name)
   string(TOUPPER PARLEY_WITH_${name} wanted)
   option(${wanted} "Build the ${name} module (needs ${arg_PACKAGE})" ${found})
 
-  file(GLOB front CONFIGURE_DEPENDS *.cpp)
-  set_property(SOURCE ${front} TARGET_DIRECTORY parley
-               APPEND PROPERTY COMPILE_DEFINITIONS PARLEY_MODULE_BUILT=$<BOOL:${${wanted}}>)
+  set(folder ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/parley)
   if(NOT ${wanted})
+    # One from before the option was turned off would still be loaded.
+    file(REMOVE ${folder}/${name}.so)
     return()
   endif()
 
   parley_require(${name} ${ARGN})
   file(GLOB sources CONFIGURE_DEPENDS module/*.cpp)
-  parley_add_module(parley_${name} NAME ${name} FOLDER ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/parley
-                    SOURCES ${sources})
+  parley_add_module(parley_${name} NAME ${name} FOLDER ${folder} SOURCES ${sources})
   target_link_libraries(parley_${name} PRIVATE deps::${name})
 endfunction()

@@ -24,8 +24,7 @@ const parameter<duration> connect_timeout{
     .minimum = std::chrono::milliseconds{1},
     .maximum = std::chrono::hours{24}};
 
-const loadable_module library{
-    {.name = "ucx", .built = PARLEY_MODULE_BUILT, .library = "UCX", .package = "libucx-dev"}};
+const loadable_module library{{.name = "ucx", .library = "UCX", .package = "libucx-dev"}};
 
 // NOLINTBEGIN(concurrency-mt-unsafe): `prepare` runs while no other thread of Parley's is busy.
 /// Sets environment variables that the user has not set, for as long as it lives.

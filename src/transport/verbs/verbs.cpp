@@ -14,10 +14,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-const loadable_module verbs_module{{.name = "verbs",
-                                    .built = PARLEY_MODULE_BUILT != 0,
-                                    .library = "libibverbs",
-                                    .package = "libibverbs-dev"}};
+const loadable_module verbs_module{
+    {.name = "verbs", .library = "libibverbs", .package = "libibverbs-dev"}};
 
 const parameter<bool> allow_ib{
     .name = "allow_ib",
