@@ -1,6 +1,10 @@
-parley_sources(.)
-target_link_libraries(parley PRIVATE deps::caf)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(parley_actors OBJECT ${sources})
+target_include_directories(parley_actors PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(parley_actors PRIVATE parley_internals deps::caf)
+target_link_libraries(parley PRIVATE parley_actors)
 
-# No payload passes through an actor, and optimising CAF's templates fully takes long.
-file(GLOB actors CONFIGURE_DEPENDS *.cpp)
-set_source_files_properties(${actors} TARGET_DIRECTORY parley PROPERTIES COMPILE_OPTIONS -Og)
+# CAF's templates are most of what there is to compile, so that is done once, and lightly
+# optimised: no payload passes through an actor.
+set_target_properties(parley_actors PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD ON)
+target_compile_options(parley_actors PRIVATE -Og -fno-semantic-interposition)
