@@ -1,6 +1,8 @@
 // transport/tcp between real ranks.
 #include <fmt/core.h>
 
+#include <thread>
+
 #include "support/catch.hpp"
 #include "support/hosts.hpp"
 
@@ -82,8 +84,10 @@ class conversation {
     job_.wait_for_output("ready");
   }
 
-  void ask(int peer) {
-    job_.send(fmt::format("ask {}\n", peer));
+  void ask(int peer) { perform(fmt::format("ask {}", peer)); }
+
+  void perform(const std::string& order) {
+    job_.send(order + '\n');
     job_.wait_for_output("ready", ++prompts_);
   }
 
@@ -164,6 +168,22 @@ TEST_CASE("a window of 64 small sends leaves in a few TCP segments") {
   constexpr int windows = 10;
   for (int window = 0; window < windows; ++window) job.ask(1);
   CHECK(segments() - before <= windows * 4);
+  job.check_quiet_end();
+}
+
+TEST_CASE("a rank that fell asleep after a busy spell wakes for the next message over TCP") {
+  const hosts cluster(2);
+  conversation job(cluster, {0, 1}, {"--set=progress.adaptive.spin=20ms"});
+  job.perform("chat 1");
+  std::this_thread::sleep_for(std::chrono::milliseconds{200});
+  job.ask(1);
+  job.check_quiet_end();
+}
+
+TEST_CASE("a busy TCP connection goes on when many more are made") {
+  const hosts cluster(2);
+  conversation job(cluster, {0, 1, 1, 1, 1, 1}, {"--set=progress=manual"});
+  for (const int peer : {1, 2, 3, 4, 5, 1, 2, 3}) job.perform(fmt::format("chat {}", peer));
   job.check_quiet_end();
 }
 

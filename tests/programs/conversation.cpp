@@ -2,6 +2,7 @@
 // Rank 0 prints `ready` at the start and after each command, until the input ends.
 //
 //   ask RANK   sends that rank a window of 64 numbers, and checks the sum that it returns
+//   chat RANK  asks it 100 times without a break
 //   cut        resets rank 0's TCP connections, as a firewall might
 //   end        ends the job
 #include <netinet/in.h>
@@ -48,6 +49,9 @@ void lead(const parley::group& world) {
   while (std::cout << "ready" << std::endl && std::cin >> command && command != "end") {
     int peer = 0;
     if (command == "ask" && std::cin >> peer) ask(world, peer);
+    if (command == "chat" && std::cin >> peer) {
+      for (int round = 0; round < 100; ++round) ask(world, peer);
+    }
     if (command == "cut") reset_connections();
   }
   for (int peer = 1; peer < world.size(); ++peer) {

@@ -42,8 +42,22 @@ void connection::open(descriptor socket, packet_sink& sink) {
   socket_ = std::move(socket);
   sink_ = &sink;
   input_.resize(first_input_size);
-  watched_.watch(socket_.get(), *this);
   has_room_ = true;
+  update_watch();
+}
+
+void connection::watch_input(bool wanted) {
+  if (std::exchange(watches_input_, wanted) != wanted && socket_) update_watch();
+}
+
+void connection::update_watch() {
+  if (!has_room_) {
+    watched_.watch(socket_.get(), *this, EPOLLIN | EPOLLOUT);
+  } else if (watches_input_) {
+    watched_.watch(socket_.get(), *this, EPOLLIN);
+  } else {
+    watched_.forget(socket_.get());
+  }
 }
 
 void connection::close() noexcept {
@@ -114,7 +128,7 @@ void connection::write_out(bytes_view tail) {
   // The kernel reports room only once there is plenty, so few frames are cut short and copied.
   if (has_room_ == has_output()) {
     has_room_ = !has_output();
-    watched_.watch(socket_.get(), *this, has_room_ ? EPOLLIN : EPOLLIN | EPOLLOUT);
+    update_watch();
   }
 }
 

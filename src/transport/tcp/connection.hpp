@@ -35,6 +35,10 @@ class connection final : public link, private descriptor_handler {
   /// Reads once, and delivers what is complete. Returns whether anything had arrived.
   bool receive();
 
+  /// Whether an arrival is reported through the watch set, as it is at first. That slows every
+  /// arrival, and is not needed while `receive` is called all the time.
+  void watch_input(bool wanted);
+
   /// From now on, the end of the connection is not a loss.
   void expect_end() noexcept { end_expected_ = true; }
 
@@ -50,6 +54,7 @@ class connection final : public link, private descriptor_handler {
 
   void keep(bytes_view bytes) { output_.insert(output_.end(), bytes.begin(), bytes.end()); }
   void write_out(bytes_view tail);
+  void update_watch();
 
   bool receive_stream();
   std::size_t count_received(ssize_t result);
@@ -63,6 +68,7 @@ class connection final : public link, private descriptor_handler {
 
   descriptor socket_;
   bool has_room_ = false;  ///< Open, and not waiting for the socket to drain.
+  bool watches_input_ = true;
   bool end_expected_ = false;
   int rank_;
   int peer_;

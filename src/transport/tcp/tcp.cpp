@@ -37,6 +37,9 @@ const parameter<duration> handshake_timeout{
 /// Up to this many sockets, reading each is quicker than asking `epoll` and then reading one.
 constexpr std::size_t direct_poll_limit = 3;
 
+/// After this many arrivals with no sleep between, sockets that are read directly leave `epoll`.
+constexpr std::uint64_t busy_streak = 16;
+
 /// Asio's timers cannot wake the lane, so during a handshake it sleeps no longer than this.
 constexpr duration timer_resolution = 50ms;
 
@@ -92,6 +95,7 @@ class tcp_transport final : public transport, private event_source {
   void start(const address_book& addresses) override {
     addresses_ = addresses;
     switchboard_.start(lane_.descriptors(), [this](int peer, descriptor socket) {
+      watch_inputs();
       open_.push_back(&connection_to(peer));
       open_.back()->open(std::move(socket), sink());
     });
@@ -134,11 +138,23 @@ class tcp_transport final : public transport, private event_source {
   int poll() override {
     int work = switchboard_.is_busy() ? switchboard_.poll() : 0;
     if (open_.size() > direct_poll_limit) return work + lane_.descriptors().dispatch();
-    for (connection* each : open_) work += each->receive() ? 1 : 0;
+    for (connection* each : open_) {
+      if (!each->receive()) continue;
+      ++work;  // So the lane is not armed after this poll, and calls `arm` before it sleeps.
+      if (++streak_ >= busy_streak) each->watch_input(false);
+    }
     return work;
   }
 
-  duration arm() override { return switchboard_.is_busy() ? timer_resolution : no_limit; }
+  duration arm() override {
+    watch_inputs();
+    return switchboard_.is_busy() ? timer_resolution : no_limit;
+  }
+
+  void watch_inputs() {
+    if (std::exchange(streak_, 0) < busy_streak) return;
+    for (connection* each : open_) each->watch_input(true);
+  }
 
   connection& connection_to(int peer) {
     connection& found =
@@ -160,6 +176,7 @@ class tcp_transport final : public transport, private event_source {
   switchboard switchboard_;
   std::unordered_map<int, connection> connections_;
   std::vector<connection*> open_;  ///< Grows only in the switchboard's handlers, never in a sink's.
+  std::uint64_t streak_ = 0;
   bool winding_down_ = false;
 };
 
