@@ -93,11 +93,11 @@ foreach(kind IN ITEMS unit command cluster)
 endforeach()
 
 target_include_directories(unit_tests PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/actors)
-target_link_libraries(unit_tests PRIVATE deps::caf)
+target_link_libraries(unit_tests PRIVATE bench_report deps::caf)
 if(NOT PARLEY_TEST_LAUNCHER)
   add_dependencies(job_tests parley_command)
 endif()
-add_dependencies(command_tests test_programs)
+add_dependencies(command_tests bench_compare test_programs)
 add_dependencies(cluster_tests test_programs)
 
 include(job/suite.cmake)

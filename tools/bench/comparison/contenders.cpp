@@ -1,6 +1,6 @@
 #include "comparison/contenders.hpp"
 
-#include <algorithm>
+#include <stdexcept>
 
 #include "comparison/perftest.hpp"
 
@@ -31,6 +31,7 @@ contender::measurement serving(const std::function<command()>& job, const comman
     if (!names.empty()) {
       child ranks(job() + command{std::to_string(duration.count())} + names, environment);
       results = read_series(ranks.finish(limit_for(names.size(), duration)));
+      if (results.size() < names.size()) throw std::runtime_error("it left out a benchmark");
     }
     if (times_start) results.push_back(time_jobs(job(), environment, duration));
     return results;

@@ -96,6 +96,18 @@ std::vector<installation> find_installations(const std::vector<std::string>& pre
   return all;
 }
 
+std::vector<std::string> missing_among(const std::vector<installation>& found) {
+  std::vector<std::string> missing;
+  const auto expect = [&](installation::kind wanted, const char* name, const char* packages) {
+    if (std::ranges::count(found, wanted, &installation::is) > 0) return;
+    missing.push_back(fmt::format("{} was not found: install {}, or use --peer.", name, packages));
+  };
+  expect(installation::kind::open_mpi, "Open MPI", "openmpi-bin and libopenmpi-dev");
+  expect(installation::kind::mpich, "MPICH", "mpich and libmpich-dev");
+  expect(installation::kind::ucx, "UCX", "ucx-utils and libucx-dev");
+  return missing;
+}
+
 std::string program_for(const installation& peer) {
   const std::size_t identity = std::hash<std::string>{}(peer.launcher + peer.version);
   std::string program = built(fmt::format("bench/peer-{:016x}", identity));

@@ -23,6 +23,9 @@ struct installation {
 /// later counts. Throws `std::runtime_error` for a prefix that holds none.
 std::vector<installation> find_installations(const std::vector<std::string>& prefixes);
 
+/// A sentence for each kind of peer that is not among `found`.
+std::vector<std::string> missing_among(const std::vector<installation>& found);
+
 /// The path of the workloads' program for `peer`, which is compiled if it is missing or stale.
 std::string program_for(const installation& peer);
 

@@ -150,7 +150,8 @@ std::string describe_machine() {
 }
 
 int compare(const request& asked) {
-  std::vector<planned_row> rows = plan_rows(find_installations(asked.prefixes), asked.settings);
+  const std::vector<installation> peers = find_installations(asked.prefixes);
+  std::vector<planned_row> rows = plan_rows(peers, asked.settings);
   keep_rows(rows, asked.rows);
   keep_peers(rows, asked.against);
   if (asked.list) {
@@ -167,7 +168,7 @@ int compare(const request& asked) {
 
   const measurements found = run_rounds(rows, asked.rounds, asked.duration);
   result.tables = judge(found.rows);
-  result.notes = found.failures;
+  result.notes = found.failures + missing_among(peers);
   if (!asked.against.empty()) result.notes.emplace_back("--against has left some peers out.");
   for (const std::string& word : asked.settings) {
     if (word != "--set") result.notes.push_back(fmt::format("Parley ran with {}.", word));

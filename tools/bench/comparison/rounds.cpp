@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <stdexcept>
 
 #include "report/text.hpp"
 
@@ -40,6 +41,7 @@ void take_turn(runner& next, int round, seconds duration, measurements& found) {
   if (next.failed || names.empty()) return;
   try {
     for (const series& result : next.who->measure(names, duration)) {
+      if (result.samples.empty()) throw std::runtime_error("it gave no figure for " + result.name);
       std::vector<sample>& kept = next.samples[result.name];
       kept.insert(kept.end(), result.samples.begin(), result.samples.end());
     }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <utility>
 
 #include "report/text.hpp"
@@ -135,12 +136,11 @@ std::vector<judged_table> judge(const std::vector<measured_row>& rows) {
 
   judged_table anywhere;
   for (const measured_row& row : rows) {
-    if (!row.by_placement) {
+    if (!row.by_placement || tables.empty()) {
+      // Without a placement, a row that needs one shows its figures and stays open.
+      const std::size_t fewest = row.by_placement ? SIZE_MAX : 1;
       anywhere.rows.push_back(
-          judge_row(row, 1, [](const entry& each) { return values_of(each.samples); }));
-    } else if (tables.empty()) {
-      anywhere.rows.push_back(
-          judge_row(row, 1, [](const entry&) { return std::vector<double>{}; }));
+          judge_row(row, fewest, [](const entry& each) { return values_of(each.samples); }));
     } else {
       for (std::size_t index = 0; index < tables.size(); ++index) {
         const auto values = [&](const entry& each) { return values_in(found, index, row, each); };

@@ -1,0 +1,156 @@
+// `parley bench` and tools/bench/compare. No check depends on how fast anything is.
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <cstdlib>
+#include <nlohmann/json.hpp>
+
+#include "support/catch.hpp"
+#include "support/process.hpp"
+#include "support/scratch.hpp"
+
+namespace parley::test {
+namespace {
+
+command brief_bench(const command& arguments) {
+  return parley_command(command{"bench", "--seconds=0.01"} + arguments);
+}
+
+command comparison(const command& arguments) {
+  return command{source("tools/bench/compare"), "--build", built("")} + arguments;
+}
+
+nlohmann::json report_of(const command& words) {
+  const outcome result = run(words + command{"--json"}, {.deadline = std::chrono::seconds{200}});
+  CAPTURE(result);
+  REQUIRE(result.status == 0);
+  CHECK(result.err.empty());
+  return nlohmann::json::parse(result.out);
+}
+
+void check_refused(const command& words, const std::string& cause) {
+  const outcome result = run(words);
+  CAPTURE(words, result);
+  CHECK(result.status != 0);
+  CHECK(result.out.empty());
+  CHECK(occurrences(result.err, "error:") == 1);
+  CHECK(contains(result.err, cause));
+}
+
+void need_two_cpus() {
+  cpu_set_t cpus{};
+  ::sched_getaffinity(0, sizeof cpus, &cpus);
+  if (CPU_COUNT(&cpus) < 2) skip("the comparison needs 2 cores");
+}
+
+TEST_CASE("every benchmark runs and gives figures") {
+  const std::string name =
+      GENERATE("latency", "rate", "bandwidth", "overlap", "idle", "memory", "limits");
+  const auto report = report_of(brief_bench({name}));
+  CAPTURE(report);
+  CHECK(report.at("benchmark") == name);
+  CHECK(report.at("path") == "native over shm");
+  CHECK(report.at("results").back().at("name") == (name == "limits" ? "socket" : name));
+  for (const auto& result : report.at("results")) {
+    CHECK(result.at("placements").at(0).at("median") > 0);
+  }
+}
+
+TEST_CASE("a benchmark takes settings and a list of sizes") {
+  const auto report = report_of(brief_bench({"Latency", "--size=0,13,64k", "--set=transport=tcp"}));
+  CHECK(contains(report.at("path").get<std::string>(), "native over tcp"));
+  std::vector<int> sizes;
+  for (const auto& result : report.at("results")) sizes.push_back(result.at("bytes"));
+  CHECK(sizes == std::vector{0, 13, 65536});
+}
+
+TEST_CASE("a benchmark runs as the ranks of a launcher, also on one core") {
+  const std::string cpu = std::to_string(::sched_getcpu());
+  const auto report =
+      report_of(command{"taskset", "-c", cpu} + parley_run(2, brief_bench({"rate"})));
+  CHECK(report.at("results").at(0).at("placements").at(0).at("exchange_ns").is_null());
+  CHECK(contains(report.at("notes").dump(), "do not have a core each"));
+}
+
+TEST_CASE("a benchmark shows its progress on a terminal, and keeps it out of its result") {
+  const detail::descriptor terminal{::posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK)};
+  REQUIRE(::unlockpt(terminal.get()) == 0);
+  const outcome result = run(command{"sh", "-c", R"(exec "$@" 2>"$0")", ::ptsname(terminal.get())} +
+                             brief_bench({"latency"}));
+  std::array<char, 4096> shown{};
+  REQUIRE(::read(terminal.get(), shown.data(), shown.size() - 1) > 0);
+  CHECK(contains(shown.data(), "] latency, 8 B"));
+  CHECK(result.out.starts_with("Path: native over shm.\n"));
+}
+
+TEST_CASE("a benchmark that is asked for wrongly gives one error") {
+  check_refused(brief_bench({"latenzy"}), "latency");
+  check_refused(brief_bench({"latency", "--size=8,lots"}), "`lots` is not a size");
+  check_refused(brief_bench({"latency", "--size=2G"}), "1 GiB");
+  check_refused(parley_command({"bench", "latency", "--seconds=0"}), "--seconds");
+  check_refused(brief_bench({"latency", "--set=transport=shmm"}), "shm");
+  check_refused(parley_run(3, brief_bench({"latency"})), "needs 2 ranks");
+}
+
+TEST_CASE("a comparison that is asked for wrongly gives one error") {
+  check_refused(comparison({"latenzy"}), "no row `latenzy`");
+  check_refused(comparison({"--rounds=1.5"}), "whole number");
+  check_refused(comparison({"--seconds=nan"}), "--seconds");
+  check_refused(comparison({"--seconds"}), "needs a value");
+  check_refused(comparison({"--fast"}), "no option --fast");
+  check_refused(comparison({"--peer=/nowhere"}), "/nowhere holds no peer");
+  check_refused(comparison({"--against=nobody"}), "matches no program");
+}
+
+TEST_CASE("the comparison runs Parley, both MPIs and UCX") {
+  need_two_cpus();
+  for (const char* peer : {"mpicxx.openmpi", "mpicxx.mpich", "ucx_perftest"}) {
+    if (run({"sh", "-c", R"(command -v "$0")", peer}).status != 0) {
+      skip(std::string{peer} + " is not installed");
+    }
+  }
+  const auto report =
+      report_of(comparison({"--rounds=1", "--seconds=0.05", "latency", "tcp", "start"}));
+  CAPTURE(report);
+  CHECK(report.at("notes").empty());
+  std::string measured;
+  for (const auto& table : report.at("placements")) {
+    for (const auto& row : table.at("rows")) {
+      for (const auto& each : row.at("programs")) {
+        measured += row.at("name").get<std::string>() + ": " + each.at("name").get<std::string>();
+        // On a busy machine no sample may be steady; one that is not bracketed always counts.
+        if (row.at("name") == "start") CHECK(each.at("median") > 0);
+      }
+    }
+  }
+  for (const char* expected :
+       {"latency: Open MPI", "latency: MPICH", "latency: UCP", "latency: ucx_perftest",
+        "tcp-latency: bare socket", "start: MPICH"}) {
+    CHECK(contains(measured, expected));
+  }
+}
+
+TEST_CASE("a peer that fails leaves its target open, and says why") {
+  need_two_cpus();
+  const scratch_folder prefix;
+  ::chmod(prefix.write("bin/mpiexec", "#!/bin/sh\necho 'mpiexec (Open MPI) 0.1'\n").c_str(), 0700);
+  ::chmod(prefix.write("bin/mpicxx", "#!/bin/sh\necho 'no mpi.h'; exit 3\n").c_str(), 0700);
+  const auto report =
+      report_of(comparison({"--peer", prefix.path(), "--against=mpi 0.1", "--rounds=1", "start"}));
+  CHECK(report.at("placements").at(0).at("rows").at(0).at("verdict") == "open");
+  CHECK(contains(report.at("notes").dump(),
+                 "Open MPI 0.1 failed: mpicxx ended with status 3: no mpi.h"));
+}
+
+TEST_CASE("the comparison fails when Parley does") {
+  need_two_cpus();
+  const outcome result = run(comparison({"--set=transport=self", "modules-start"}));
+  CAPTURE(result);
+  CHECK(result.status == 1);
+  CHECK(contains(result.out, "Parley failed: parley ended with status 1"));
+}
+
+}  // namespace
+}  // namespace parley::test

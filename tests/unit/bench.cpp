@@ -1,0 +1,250 @@
+// The benchmarks' statistics, verdicts and checks. Nothing here depends on how long anything takes.
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <nlohmann/json.hpp>
+#include <random>
+#include <sstream>
+
+#include "harness/catalogue.hpp"
+#include "report/bench_result.hpp"
+#include "report/comparison_result.hpp"
+#include "report/text.hpp"
+#include "support/catch.hpp"
+#include "support/process.hpp"
+
+namespace parley::bench {
+namespace {
+
+using test::contains;
+using values = std::vector<double>;
+
+std::vector<sample> taken_at(double exchange_ns, double value, std::size_t count = 5) {
+  return std::vector<sample>(count, {value, exchange_ns, exchange_ns});
+}
+
+std::vector<sample> mixed(std::vector<sample> first, const std::vector<sample>& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+TEST_CASE("a summary interpolates its quantiles") {
+  const summary figures = summarise({40, 10, 30, 20});
+  CHECK(figures.count == 4);
+  CHECK(values{figures.minimum, figures.lower_quartile, figures.median, figures.upper_quartile,
+               figures.maximum} == values{10, 17.5, 25, 32.5, 40});
+  CHECK(summarise({7}).upper_quartile == 7);
+  CHECK(summarise({}).count == 0);
+}
+
+TEST_CASE("placements are found from noisy samples, and strays join none") {
+  const unsigned seed = GENERATE(range(0U, 20U));
+  CAPTURE(seed);
+  std::mt19937 random(seed);
+  std::uniform_real_distribution<double> noise(0.93, 1.07);
+  const values truth{30, 79, 286};
+  std::vector<sample> samples;
+  std::vector<std::size_t> counts;
+  for (const double exchange : truth) {
+    counts.push_back(20 + random() % 100);
+    for (std::size_t made = 0; made < counts.back(); ++made) {
+      samples.push_back({exchange, exchange * noise(random), exchange * noise(random)});
+    }
+  }
+  // A chain of these must not tie two clusters together.
+  for (const double stray : {115.0, 140.0, 170.0, 200.0, 900.0})
+    samples.push_back({0, stray, stray});
+  samples = mixed(samples, std::vector<sample>(50, {0, 79, 286}));
+  std::shuffle(samples.begin(), samples.end(), random);
+
+  const placements found(samples);
+  REQUIRE(found.exchange_ns().size() == truth.size());
+  for (std::size_t index = 0; index < truth.size(); ++index) {
+    CHECK(found.select(samples, index) == values(counts[index], truth[index]));
+  }
+}
+
+TEST_CASE("a result has a group for each placement, and counts the samples that it drops") {
+  const auto samples = mixed(mixed(taken_at(286, 400), taken_at(79, 120, 4)), {{999, 79, 286}});
+  const bench_result result = evaluate("latency", {{"latency", "ns", 8, samples}}, {"a \"note\""});
+  const auto document = nlohmann::json::parse(as_json(result));
+  const auto& latency = document.at("results").at(0);
+  CHECK(latency.at("dropped") == 1);
+  REQUIRE(latency.at("placements").size() == 2);
+  CHECK(latency["placements"][0].at("exchange_ns") == 79);
+  CHECK(latency["placements"][0].at("median") == 120);
+  CHECK(latency["placements"][1].at("samples") == 5);
+  CHECK(document.at("notes").at(0) == "a \"note\"");
+  CHECK(contains(as_text(result), "| latency  | 8 B  | 286 ns        | 400 ns |"));
+}
+
+TEST_CASE("samples that were never steady are summarised whole, with a note") {
+  const bench_result result =
+      evaluate("rate", {{"rate", "M/s", 8, {{1, 50, 99}, {3, 99, 50}}}}, {});
+  const placed_summary& group = result.quantities.at(0).groups.at(0);
+  CHECK_FALSE(group.exchange_ns);
+  CHECK(group.figures.median == 2);
+  CHECK(contains(result.notes.at(0), "too few were steady"));
+}
+
+TEST_CASE("each kind of target is met up to its bound, and missed beyond") {
+  const auto verdict = [](target goal, double ours) {
+    const entry rival{"rival", {{100}}, true};
+    const entry only_shown{"shown", {{1}}};
+    return judge({{"row", "ns", goal, false, {{"Parley", {{ours}}}, rival, only_shown}}})
+        .at(0)
+        .rows.at(0)
+        .verdict;
+  };
+  using enum target::kind;
+  CHECK(verdict({ratio_at_most, 1.25}, 125) == outcome::met);
+  CHECK(verdict({ratio_at_most, 1.25}, 126) == outcome::missed);
+  CHECK(verdict({ratio_at_least, 0.75}, 75) == outcome::met);
+  CHECK(verdict({ratio_at_least, 0.75}, 74) == outcome::missed);
+  CHECK(verdict({value_at_most, 24}, 24) == outcome::met);
+  CHECK(verdict({value_at_most, 24}, 25) == outcome::missed);
+  CHECK(verdict({excess_at_most, 10}, 110) == outcome::met);
+  CHECK(verdict({excess_at_most, 10}, 111) == outcome::missed);
+}
+
+TEST_CASE("programs are compared within a placement, whatever their luck in drawing it") {
+  // Over all samples Parley's median is the lower, although it loses where the cores are near.
+  const entry ours{"Parley", mixed(taken_at(79, 150, 20), taken_at(286, 300))};
+  const entry ucp{"UCP", mixed(taken_at(79, 120), taken_at(286, 335, 20)), true};
+  const entry unbracketed{"perftest", {{340}, {125}, {341}, {126}, {342}, {127}}, true, "UCP"};
+  const target goal{target::kind::ratio_at_most, 1};
+  const comparison_result result{
+      .tables = judge({{"latency", "ns", goal, true, {ours, ucp, unbracketed}}}),
+      .notes = {"not UTF-8: \xff"}};
+
+  const auto tables = nlohmann::json::parse(as_json(result)).at("placements");
+  REQUIRE(tables.size() == 2);
+  const auto& near = tables[0].at("rows").at(0);
+  const auto& far = tables[1].at("rows").at(0);
+  CHECK(near.at("verdict") == "missed");
+  CHECK(near.at("programs").at(1).at("ratio") == 1.25);
+  CHECK(near.at("programs").at(2).at("median") == 126);
+  CHECK(far.at("verdict") == "met");
+  CHECK(far.at("programs").at(2).at("median") == 341);
+  CHECK(contains(as_text(result), "| 79.0 ns       | 150 ns | UCP        | 120 ns     | 1.25  |"));
+}
+
+TEST_CASE("a target stays open while its evidence is missing") {
+  const auto verdict = [](std::vector<entry> entries) {
+    const target goal{target::kind::ratio_at_most, 1};
+    return judge({{"latency", "ns", goal, true, std::move(entries)}}).at(0).rows.at(0).verdict;
+  };
+  const entry ours{"Parley", taken_at(79, 100)};
+  const entry slower{"slower", taken_at(79, 200), true};
+  CHECK(verdict({ours, slower}) == outcome::met);
+  CHECK(verdict({ours}) == outcome::open);
+  CHECK(verdict({ours, slower, {"failed", {}, true}}) == outcome::open);
+  CHECK(verdict({{"Parley", {}}, slower}) == outcome::open);
+  CHECK(verdict({{"Parley", {{100, 79, 286}}}, {"slower", {{200, 286, 79}}, true}}) ==
+        outcome::open);
+}
+
+TEST_CASE("series are read back from among a library's own output") {
+  const series written{"latency", "ns", 8, {{123.5, 79, 80}, {2e6, 0, 0}}};
+  std::ostringstream out;
+  out << "UCX WARN 3 4\n\n";
+  write_series(out, written);
+  CHECK(read_series(out.str()) == std::vector{written});
+}
+
+TEST_CASE("sizes are read as people write them") {
+  CHECK(parse_sizes("0,8B, 64k ,1 MiB,1gb") ==
+        std::vector<std::size_t>{0, 8, 64 << 10, 1 << 20, 1 << 30});
+  for (const char* bad : {"", "8,", "-1", "1.5M", "8ib", "K", "2G", "99999999999999999999"}) {
+    CAPTURE(bad);
+    CHECK_THROWS_AS(parse_sizes(bad), std::invalid_argument);
+  }
+}
+
+TEST_CASE("a buffer has arrived only when each of its pages has") {
+  constexpr std::size_t bytes = 3 * 4096 + 5;
+  messages sent(1, bytes);
+  messages received(1, bytes);
+  sent.fill(1);
+  received.spoil(1);
+  std::copy(sent[0].begin() + 4096, sent[0].end(), received[0].begin() + 4096);
+  CHECK_FALSE(received.has_arrived(1));
+  std::copy_n(sent[0].begin(), 4096, received[0].begin());
+  CHECK(received.has_arrived(1));
+}
+
+/// No message of the harness's own has this size.
+constexpr std::size_t payload_bytes = 101;
+
+/// Joins two threads, and damages one byte of every payload. No real library does so on request.
+struct faulty_wire {
+  std::size_t damaged_byte = 0;
+  std::mutex mutex;
+  std::condition_variable changed;
+  std::array<std::deque<std::vector<std::byte>>, 2> for_rank;
+  std::string first_failure;
+};
+
+struct faulty_communicator {
+  using request = std::optional<incoming>;
+
+  faulty_wire& wire;
+  int me;
+
+  [[nodiscard]] int rank() const { return me; }
+
+  void progress() {
+    const std::lock_guard lock(wire.mutex);
+    if (!wire.first_failure.empty()) throw std::runtime_error("the other rank failed");
+  }
+
+  void send(outgoing data) {
+    const std::lock_guard lock(wire.mutex);
+    auto& copy = wire.for_rank.at(1 - me).emplace_back(data.begin(), data.end());
+    if (copy.size() == payload_bytes) copy.at(wire.damaged_byte) ^= std::byte{1};
+    wire.changed.notify_all();
+  }
+
+  void receive(incoming data) {
+    std::unique_lock lock(wire.mutex);
+    auto& queue = wire.for_rank.at(me);
+    wire.changed.wait(lock, [&] { return !queue.empty() || !wire.first_failure.empty(); });
+    if (queue.empty()) throw std::runtime_error("the other rank failed");
+    std::copy(queue.front().begin(), queue.front().end(), data.begin());
+    queue.pop_front();
+  }
+
+  void start_send(outgoing data, request&) { send(data); }
+  static void start_receive(incoming data, request& started) { started = data; }
+
+  void wait(std::span<request> started) {
+    for (const request& each : started) {
+      if (each) receive(*each);
+    }
+  }
+};
+
+TEST_CASE("every benchmark notices a wrong byte at either end of a message") {
+  const std::string name = GENERATE("latency", "rate", "bandwidth", "overlap", "idle", "memory");
+  faulty_wire wire{.damaged_byte = GENERATE(std::size_t{0}, payload_bytes - 1)};
+  CAPTURE(name, wire.damaged_byte);
+  const auto be_rank = [&](int rank) {
+    try {
+      faulty_communicator other{wire, rank};
+      session pair(other);
+      find_benchmark<faulty_communicator>(name)->run(other, pair, {payload_bytes, seconds{0.01}});
+    } catch (const std::exception& failure) {
+      const std::lock_guard lock(wire.mutex);
+      if (wire.first_failure.empty()) wire.first_failure = failure.what();
+      wire.changed.notify_all();
+    }
+  };
+  std::thread second(be_rank, 1);
+  be_rank(0);
+  second.join();
+  CAPTURE(wire.first_failure);
+  CHECK(contains(wire.first_failure, wire.damaged_byte == 0 ? "at offset 0" : "at offset 96"));
+}
+
+}  // namespace
+}  // namespace parley::bench
