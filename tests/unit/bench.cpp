@@ -17,7 +17,7 @@ namespace parley::bench {
 namespace {
 
 using test::contains;
-using values = std::vector<double>;
+using numbers = std::vector<double>;
 
 std::vector<sample> taken_at(double exchange_ns, double value, std::size_t count = 5) {
   return std::vector<sample>(count, {value, exchange_ns, exchange_ns});
@@ -31,8 +31,8 @@ std::vector<sample> mixed(std::vector<sample> first, const std::vector<sample>& 
 TEST_CASE("a summary interpolates its quantiles") {
   const summary figures = summarise({40, 10, 30, 20});
   CHECK(figures.count == 4);
-  CHECK(values{figures.minimum, figures.lower_quartile, figures.median, figures.upper_quartile,
-               figures.maximum} == values{10, 17.5, 25, 32.5, 40});
+  CHECK(numbers{figures.minimum, figures.lower_quartile, figures.median, figures.upper_quartile,
+                figures.maximum} == numbers{10, 17.5, 25, 32.5, 40});
   CHECK(summarise({7}).upper_quartile == 7);
   CHECK(summarise({}).count == 0);
 }
@@ -42,7 +42,7 @@ TEST_CASE("placements are found from noisy samples, and strays join none") {
   CAPTURE(seed);
   std::mt19937 random(seed);
   std::uniform_real_distribution<double> noise(0.93, 1.07);
-  const values truth{30, 79, 286};
+  const numbers truth{30, 79, 286};
   std::vector<sample> samples;
   std::vector<std::size_t> counts;
   for (const double exchange : truth) {
@@ -60,7 +60,7 @@ TEST_CASE("placements are found from noisy samples, and strays join none") {
   const placements found(samples);
   REQUIRE(found.exchange_ns().size() == truth.size());
   for (std::size_t index = 0; index < truth.size(); ++index) {
-    CHECK(found.select(samples, index) == values(counts[index], truth[index]));
+    CHECK(found.select(samples, index) == numbers(counts[index], truth[index]));
   }
 }
 
@@ -161,15 +161,19 @@ TEST_CASE("sizes are read as people write them") {
   }
 }
 
-TEST_CASE("a buffer has arrived only when each of its pages has") {
-  constexpr std::size_t bytes = 3 * 4096 + 5;
+TEST_CASE("a message has arrived only when its stamp and the end of each 4 KiB have") {
+  using sizes = std::pair<std::size_t, std::size_t>;
+  const auto [bytes, late] =
+      GENERATE(sizes{1, 0}, sizes{8, 7}, sizes{9000, 4095}, sizes{9001, 9000});
   messages sent(1, bytes);
   messages received(1, bytes);
   sent.fill(1);
+  sent.stamp(0, 1);
   received.spoil(1);
-  std::copy(sent[0].begin() + 4096, sent[0].end(), received[0].begin() + 4096);
+  std::copy(sent[0].begin(), sent[0].end(), received[0].begin());
+  received[0][late] = ~sent[0][late];
   CHECK_FALSE(received.has_arrived(1));
-  std::copy_n(sent[0].begin(), 4096, received[0].begin());
+  received[0][late] = sent[0][late];
   CHECK(received.has_arrived(1));
 }
 

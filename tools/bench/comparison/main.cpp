@@ -27,8 +27,8 @@ Without a ROW it measures all; `ucx` stands for all rows that begin with `ucx-`.
   --peer PREFIX     add the Open MPI, MPICH and UCX that are installed under PREFIX
   --against TEXT    run only peers whose name has TEXT in it, such as UCP or 5.0; may be repeated
   --set NAME=VALUE  set a parameter of Parley
-  --rounds N        how often each program takes its turn (default: 4)
-  --seconds S       how long a program samples one workload in one turn (default: 0.2)
+  --rounds N        how often each program takes its turn (default: 8)
+  --seconds S       how long a program samples one workload in one turn (default: 0.1)
   --json            print JSON
   --list            list the rows and who runs in them, without measuring
 )";
@@ -38,8 +38,8 @@ struct request {
   std::vector<std::string> prefixes;
   std::vector<std::string> against;
   command settings;  ///< As options of `parley run`.
-  int rounds = 4;
-  seconds duration{0.2};
+  int rounds = 8;
+  seconds duration{0.1};
   bool json = false;
   bool list = false;
   bool help = false;

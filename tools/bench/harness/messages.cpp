@@ -51,8 +51,9 @@ void messages::check_pattern(std::uint64_t seed) const {
 
 bool messages::has_arrived(std::uint64_t seed) {
   constexpr std::size_t page = 4096;
+  if (((peek(words_[0]) ^ mixed(seed)) & stamp_mask_) != 0) return false;
   while (arrived_ < bytes_) {
-    const std::size_t end = std::min(arrived_ + page, bytes_);
+    const std::size_t end = std::min((arrived_ / page + 1) * page, bytes_);
     const std::size_t word = (end - 1) / word_size;
     const std::uint64_t wrong = peek(words_[word]) ^ pattern(seed, word);
     if ((wrong & mask_of(end - word * word_size)) != 0) return false;

@@ -33,8 +33,8 @@ class messages {
 
   void check_pattern(std::uint64_t seed) const;
 
-  /// Looks at the last byte of each page of the first message, which may still be on its way, and
-  /// says whether all have the pattern. It resumes where it stopped since `spoil`.
+  /// Says whether the first message, which may still be on its way, has `seed` as its stamp and the
+  /// pattern at the end of each 4 KiB. It resumes where it stopped since `spoil`.
   bool has_arrived(std::uint64_t seed);
 
  private:

@@ -129,6 +129,7 @@ std::vector<sample> overlap(Communicator& other, session& pair, const order& ask
   };
   const auto receive = [&](std::uint64_t seed) {
     data.spoil(seed);
+    data.stamp(0, seed + 1);
     pair.trade(seed);
     other.start_receive(data[0], started[0]);
     const stopwatch watch;
