@@ -1,0 +1,428 @@
+// The actors' protocols under CAF's test scheduler: no threads, no real time, and an order of
+// messages and errands that a seed decides.
+#include <algorithm>
+#include <caf/actor_system.hpp>
+#include <caf/actor_system_config.hpp>
+#include <caf/after.hpp>
+#include <caf/event_based_actor.hpp>
+#include <caf/scheduler/test_coordinator.hpp>
+#include <caf/scoped_actor.hpp>
+#include <caf/send.hpp>
+#include <random>
+#include <set>
+
+#include "core/lane.hpp"
+#include "core/settings_sources.hpp"
+#include "core/started_instances.hpp"
+#include "spawn.hpp"
+#include "support/catch.hpp"
+#include "support/loss_record.hpp"
+
+namespace parley::detail {
+namespace {
+
+using namespace std::chrono_literals;
+using history = std::vector<std::string>;
+
+/// An actor system whose messages and errands run only when the test says so.
+class stage final : public errands {
+ public:
+  explicit stage(unsigned seed = 0) : dice_(seed) {}
+  stage(const stage&) = delete;
+  stage& operator=(const stage&) = delete;
+
+  ~stage() {
+    held_.clear();
+    for (const caf::actor& each : cast_) caf::anon_send_exit(each, caf::exit_reason::user_shutdown);
+    play();
+  }
+
+  void run(std::function<void()> work, std::function<void()> then) override {
+    (errands_hang ? held_ : due_).emplace_back([work, then] {
+      work();
+      then();
+    });
+  }
+
+  /// Runs all that can run.
+  void play() {
+    auto& jobs = scheduler().jobs;
+    while (!jobs.empty() || !due_.empty()) {
+      const std::size_t pick = dice_() % (jobs.size() + due_.size());
+      if (pick < jobs.size()) {
+        std::swap(jobs.front(), jobs[pick]);
+        scheduler().run_once();
+      } else {
+        std::swap(due_.back(), due_[pick - jobs.size()]);
+        const auto errand = std::move(due_.back());
+        due_.pop_back();
+        errand();
+      }
+    }
+  }
+
+  void pass(duration time) {
+    play();
+    scheduler().advance_time(time);
+    play();
+  }
+
+  void let_errands_finish() {
+    due_ = std::exchange(held_, {});
+    play();
+  }
+
+  template <class Actor>
+  Actor keep(Actor spawned) {
+    cast_.push_back(caf::actor_cast<caf::actor>(spawned));
+    return spawned;
+  }
+
+  /// Returns a function that gives the reply, if there is one by then.
+  template <class Reply, class Actor, class... Message>
+  std::function<std::optional<Reply>()> ask(const Actor& receiver, Message... message) {
+    const auto asker = std::make_shared<caf::scoped_actor>(system);
+    (*asker)->send(caf::actor_cast<caf::actor>(receiver), std::move(message)...);
+    return [this, asker, reply = std::optional<Reply>{}]() mutable {
+      play();
+      (*asker)->receive([&](Reply& given) { reply = std::move(given); }, caf::after(0s) >> [] {});
+      return reply;
+    };
+  }
+
+  std::shared_ptr<errands> helpers() { return {std::shared_ptr<void>{}, this}; }
+
+ private:
+  struct test_config : caf::actor_system_config {
+    test_config() { set("scheduler.policy", caf::atom("testing")); }
+  };
+
+  caf::scheduler::test_coordinator& scheduler() {
+    return static_cast<caf::scheduler::test_coordinator&>(system.scheduler());
+  }
+
+  test_config config_;
+
+ public:
+  caf::actor_system system{config_};
+  bool errands_hang = false;
+
+ private:
+  std::mt19937 dice_;
+  std::vector<std::function<void()>> due_, held_;
+  std::vector<caf::actor> cast_;
+};
+
+/// Writes its life into a history.
+class puppet final : public instance {
+ public:
+  puppet(history& life, std::string name, int rank)
+      : life_(life), name_(std::move(name)), rank_(rank) {}
+  ~puppet() override { life_.push_back("destroy " + name_); }
+
+  [[nodiscard]] std::string address() const override { return name_ + std::to_string(rank_); }
+  void start(const address_book& addresses) override { life_.push_back("start " + addresses(0)); }
+  void stop() override { life_.push_back("stop " + name_); }
+
+ private:
+  history& life_;
+  std::string name_;
+  int rank_;
+};
+
+/// Ranks whose messaging framework has the components `best`, `good` and `poor`.
+struct play_job {
+  using faults = std::set<std::pair<std::string, int>>;  // component and rank
+  struct script {
+    int size = 1;
+    faults declines = {};
+    faults throws = {};
+    faults fails = {};
+    std::map<std::string, std::string> settings = {};
+  };
+
+  explicit play_job(script given, unsigned seed = 0)
+      : plan(std::move(given)), lives(static_cast<std::size_t>(plan.size)), on(seed) {
+    const auto plane = std::make_shared<loss_record>();
+    for (int rank = 0; rank < plan.size; ++rank) {
+      setups.push_back(std::make_shared<rank_setup>(rank_setup{
+          .config = load_settings({.environment = {}, .program = plan.settings}, components),
+          .ranks = {.rank = rank, .size = plan.size, .host_of = std::vector(lives.size(), 0)},
+          .plane = plane,
+          .home = std::make_shared<lane>(*plane),
+          .started = std::make_shared<started_instances>(),
+          .helpers = on.helpers()}));
+      selectors.push_back(on.keep(
+          spawn_selector(on.system, "messaging", components, membership_of(rank), setups.back())));
+    }
+  }
+
+  any_component component_named(const char* name, int priority) {
+    return {.framework = "messaging",
+            .name = name,
+            .probe = [=, this](const probe_context& context) -> answer {
+              ++probes;
+              if (plan.throws.contains({name, context.ranks.rank}))
+                throw std::runtime_error("ouch");
+              if (plan.declines.contains({name, context.ranks.rank}))
+                return decline{"no", "not here"};
+              return offer{.priority = priority};
+            },
+            .activate = [=, this](const activation& given) -> std::unique_ptr<instance> {
+              const int rank = given.ranks.rank;
+              if (plan.fails.contains({name, rank})) throw failure({"broken", "it broke"});
+              return std::make_unique<puppet>(lives[static_cast<std::size_t>(rank)], name, rank);
+            }};
+  }
+
+  /// The real one blocks in its bootstrap, which one thread cannot do for several ranks.
+  membership_actor membership_of(int rank) {
+    const auto behaviour = [this, rank](caf::event_based_actor* self) -> caf::behavior {
+      return {[=, this](exchange_atom, const contribution& mine) {
+        sealed[rank] = seal(mine);
+        waiting.push_back(self->make_response_promise());
+        if (std::ssize(sealed) < plan.size) return;
+        std::vector<std::string> all;
+        for (const auto& [from, bytes] : std::exchange(sealed, {})) all.push_back(bytes);
+        for (auto& reply : std::exchange(waiting, {})) reply.deliver(gathered{unseal(all)});
+      }};
+    };
+    return caf::actor_cast<membership_actor>(on.keep(on.system.spawn(behaviour)));
+  }
+
+  template <class Reply, class Atom>
+  std::vector<Reply> ask_all(Atom request) {
+    std::vector<std::function<std::optional<Reply>()>> asked;
+    asked.reserve(selectors.size());
+    for (const auto& each : selectors) asked.push_back(on.ask<Reply>(each, request));
+    std::vector<Reply> replies;
+    replies.reserve(asked.size());
+    for (const auto& reply : asked) replies.push_back(reply().value());
+    return replies;
+  }
+
+  /// As `outcome component on ranks`, after checking that all ranks agree.
+  history agreed_fates() {
+    const std::vector<decisions> all = ask_all<decisions>(verdict_atom::value);
+    const auto first = candidates_of(all.at(0).at(0));
+    for (const decisions& each : all) REQUIRE(candidates_of(each.at(0)) == first);
+    history fates;
+    for (const verdict::candidate& each : first) {
+      fates.push_back(fmt::format("{} {} on {}", name_of(each.outcome), each.component,
+                                  rank_ranges(each.ranks)));
+    }
+    return fates;
+  }
+
+  script plan;
+  std::vector<history> lives;
+  int probes = 0;
+  std::vector<any_component> components{component_named("best", 3), component_named("good", 2),
+                                        component_named("poor", 1)};
+  stage on;
+  std::map<int, std::string> sealed;
+  std::vector<caf::response_promise> waiting;
+  std::vector<shared_setup> setups;
+  std::vector<selector_actor> selectors;
+};
+
+TEST_CASE("ranks agree on the best offer that all make, in whatever order things happen") {
+  play_job ranks({.size = 3, .declines = {{"best", 2}}}, GENERATE(range(0U, 20U)));
+  for (const opened& each : ranks.ask_all<opened>(open_atom::value)) CHECK(each.front);
+  CHECK(ranks.agreed_fates() == history{"chosen good on 0-2", "lost best on 0-1",
+                                        "declined best on 2", "lost poor on 0-2"});
+  for (const history& life : ranks.lives) CHECK(life == history{"start good0"});
+}
+
+TEST_CASE("if an activation fails on one rank, all release it unstarted and take the next offer") {
+  play_job ranks({.size = 3, .fails = {{"best", 1}, {"good", 2}}}, GENERATE(range(0U, 20U)));
+  for (const opened& each : ranks.ask_all<opened>(open_atom::value)) CHECK(each.front);
+  CHECK(ranks.agreed_fates() == history{"chosen poor on 0-2", "lost best on 0,2",
+                                        "failed best on 1", "lost good on 0-1",
+                                        "failed good on 2"});
+  CHECK(ranks.lives[0] == history{"destroy best", "destroy good", "start poor0"});
+  CHECK(ranks.lives[1] == history{"destroy good", "start poor0"});
+  CHECK(ranks.probes == 9);
+}
+
+TEST_CASE("if nothing can run, all ranks get the same refusal with every candidate's reason") {
+  play_job ranks(
+      {.size = 2, .declines = {{"best", 0}}, .throws = {{"good", 1}}, .fails = {{"poor", 1}}},
+      GENERATE(range(0U, 10U)));
+  std::set<std::string> texts;
+  for (const opened& each : ranks.ask_all<opened>(open_atom::value)) {
+    CHECK(each.refused.value().agreed);
+    texts.insert(to_text(each.refused->said));
+  }
+  REQUIRE(texts.size() == 1);
+  for (const char* reason : {"best on rank 0: not here", "good on rank 1: its probe failed: ouch",
+                             "poor on rank 1: it broke"}) {
+    CAPTURE(*texts.begin(), reason);
+    CHECK(texts.begin()->find(reason) != std::string::npos);
+  }
+  CHECK(ranks.lives[0] == history{"destroy poor"});
+}
+
+TEST_CASE("a framework opens with its first reference and closes with its last") {
+  play_job ranks({}, GENERATE(range(0U, 10U)));
+  const selector_actor selector = ranks.selectors[0];
+  const auto release = [&] {
+    caf::anon_send(selector, release_atom::value);
+    ranks.on.play();
+  };
+  ranks.on.play();
+  CHECK(ranks.probes == 0);
+  {
+    const auto first = ranks.on.ask<opened>(selector, open_atom::value);
+    const auto second = ranks.on.ask<opened>(selector, open_atom::value);
+    CHECK(first().value().front == second().value().front);
+  }
+  release();
+  CHECK(ranks.lives[0] == history{"start best0"});
+  release();
+  CHECK(ranks.lives[0] == history{"start best0", "stop best", "destroy best"});
+
+  CHECK(ranks.ask_all<opened>(open_atom::value)[0].front);
+  CHECK(ranks.lives[0].back() == "start best0");
+  CHECK(ranks.probes == 3);
+}
+
+TEST_CASE("a survey probes what the user's list allows, and activates nothing") {
+  play_job ranks({.size = 2, .settings = {{"messaging", "^best"}}});
+  for (const opened& each : ranks.ask_all<opened>(survey_atom::value)) CHECK_FALSE(each.front);
+  CHECK(ranks.agreed_fates() ==
+        history{"lost good on 0-1", "lost poor on 0-1", "declined best on 0-1"});
+  CHECK(ranks.probes == 4);
+  CHECK(ranks.lives[0].empty());
+}
+
+TEST_CASE("a component that misses the deadline has declined, and its late answer is ignored") {
+  play_job ranks({.settings = {{"probe.timeout", "2s"}}});
+  any_component slow = ranks.components[0];
+  slow.prepare = [](const probe_context&) {};
+  const auto host = ranks.on.keep(spawn_component(ranks.on.system, slow, ranks.setups[0]));
+
+  ranks.on.errands_hang = GENERATE(true, false);
+  const auto prepared = ranks.on.ask<done_atom>(host, prepare_atom::value);
+  ranks.on.pass(1s);
+  if (ranks.on.errands_hang) {
+    CHECK_FALSE(prepared());
+  } else {
+    // The probe has a deadline of its own, which that of the preparation does not shorten.
+    ranks.on.errands_hang = true;
+    const auto probed = ranks.on.ask<named_answer>(host, query_atom::value);
+    ranks.on.pass(1999ms);
+    CHECK_FALSE(probed());
+  }
+  ranks.on.pass(1s);
+  CHECK(prepared());
+  ranks.on.let_errands_finish();
+  const named_answer given = ranks.on.ask<named_answer>(host, query_atom::value)().value();
+  CHECK(std::get<decline>(given.said).code == "probe.timeout");
+}
+
+/// The loggers of three ranks.
+struct play_loggers {
+  explicit play_loggers(unsigned seed = 0) : on(seed) {
+    for (int rank = 0; rank < 3; ++rank) {
+      const auto record = [this, rank](const diagnostic& said) {
+        printed.push_back(fmt::format("{} prints {}", rank, body_text(said)));
+      };
+      loggers.push_back(
+          on.keep(spawn_logger(on.system, {}, std::make_shared<outlet>(settings{}, record))));
+      caf::anon_send(loggers.back(), join_atom::value, rank);
+      caf::anon_send(loggers.back(), link_atom::value,
+                     courier{[this, rank](int peer, const std::string& bytes) {
+                       if (delivers) caf::anon_send(of(peer), heard_atom::value, rank, bytes);
+                     }});
+    }
+  }
+
+  const logger_actor& of(int rank) const { return loggers.at(static_cast<std::size_t>(rank)); }
+
+  void report(int rank, const std::string& reason) const {
+    caf::anon_send(of(rank), report_atom::value,
+                   describe(severity::warning, {}, {}, {.reason = reason}));
+  }
+
+  history printed;
+  bool delivers = true;
+  stage on;
+  std::vector<logger_actor> loggers;
+};
+
+TEST_CASE("equal late findings are printed once, by rank 0, with all their ranks") {
+  play_loggers ranks(GENERATE(range(0U, 10U)));
+  for (const int rank : {2, 1, 2}) ranks.report(rank, "odd");
+  ranks.on.pass(1s);
+  ranks.report(0, "odd");
+  ranks.report(1, "other");
+  ranks.on.pass(1s);
+  ranks.on.pass(1h);
+  CHECK(ranks.printed == history{"0 prints ranks 1-2: odd", "0 prints rank 1: other"});
+}
+
+TEST_CASE("a finding that rank 0 does not acknowledge is not lost") {
+  play_loggers ranks;
+  ranks.delivers = false;
+  ranks.report(2, "odd");
+  ranks.on.pass(1s);
+  CHECK(ranks.printed.empty());
+  history expected{"2 prints rank 2: odd"};
+
+  SECTION("its rank prints it in the end") { ranks.on.pass(1h); }
+  SECTION("or before an error") {
+    const diagnostic cause{.severity = severity::error, .summary = "fatal"};
+    CHECK(ranks.on.ask<done_atom>(ranks.of(2), fatal_atom::value, cause)());
+    expected.emplace_back("2 prints rank 2: fatal");
+  }
+  SECTION("or hands it over as the job ends") {
+    gathered all;
+    for (const auto& each : ranks.loggers) {
+      all.payloads.push_back(ranks.on.ask<std::string>(each, hand_over_atom::value)().value());
+    }
+    for (const auto& each : ranks.loggers) {
+      CHECK(ranks.on.ask<done_atom>(each, settle_atom::value, all)());
+    }
+    expected = {"0 prints rank 2: odd"};
+  }
+  ranks.on.pass(1h);
+  CHECK(ranks.printed == expected);
+}
+
+/// Rank 0 of a job whose other ranks always say the same.
+struct echoing_launcher final : bootstrap {
+  [[nodiscard]] int rank() const override { return 0; }
+  [[nodiscard]] int size() const override { return 2; }
+  std::vector<std::string> allgather(const std::string& mine, time_point /*deadline*/) override {
+    return {mine, mine};
+  }
+  void barrier(time_point /*deadline*/) override {}
+  void leave() override {}
+  void abort(int /*status*/) noexcept override {}
+};
+
+TEST_CASE("a lost peer ends the job after the launcher's head start, unless all are leaving") {
+  history endings;
+  stage on;
+  const auto membership = on.keep(spawn_membership(
+      on.system, on.helpers(), 1h, [&](const diagnostic& why) { endings.push_back(why.summary); }));
+  caf::anon_send(membership, join_atom::value,
+                 std::shared_ptr<bootstrap>{std::make_shared<echoing_launcher>()});
+  for (const char* cause : {"first", "second"}) {
+    caf::anon_send(membership, lost_atom::value, 1, diagnostic{.summary = cause});
+  }
+  on.pass(299ms);
+  CHECK(endings.empty());
+
+  const bool others_have_come = GENERATE(false, true);
+  on.errands_hang = !others_have_come;
+  const auto parted = on.ask<gathered>(membership, part_atom::value, contribution{"leaving"});
+  CHECK(parted().has_value() == others_have_come);
+  on.errands_hang = false;
+  on.pass(1ms);
+  CHECK(endings == (others_have_come ? history{} : history{"first"}));
+}
+
+}  // namespace
+}  // namespace parley::detail
