@@ -51,9 +51,10 @@ diagnostic nothing_runs_error(const decision& made, rank_set stranded) {
                    .code = framework + ".none",
                    .summary = fmt::format("no {} component can run", framework)};
   for (const verdict::candidate& each : candidates_of(made)) {
-    const auto concerned = [&](int rank) { return includes(error.ranks, rank); };
-    if (std::none_of(each.ranks.begin(), each.ranks.end(), concerned)) continue;
-    const std::string where = each.ranks == error.ranks ? "" : " on " + name_ranks(each.ranks);
+    rank_set concerned = each.ranks;
+    std::erase_if(concerned, [&](int rank) { return !includes(error.ranks, rank); });
+    if (concerned.empty()) continue;
+    const std::string where = concerned == error.ranks ? "" : " on " + name_ranks(concerned);
     error.details.push_back(fmt::format("{}{}: {}", each.component, where,
                                         with_remedy(each.why, each.code, each.remedy)));
   }

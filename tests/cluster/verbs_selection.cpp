@@ -92,7 +92,7 @@ TEST_CASE("a port that is down, or that the user excluded, gives no warning") {
   check_silent(on_two_hosts(native, host.variables()));
 
   host.add({.link_layer = "InfiniBand"});
-  check_silent(on_two_hosts({"--mca", "btl", "^openib"}, host.variables()));
+  check_silent(on_two_hosts(native + command{"--mca", "btl", "^openib"}, host.variables()));
 }
 
 TEST_CASE("on one host verbs is not needed, and does not touch libibverbs") {

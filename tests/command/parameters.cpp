@@ -73,8 +73,9 @@ TEST_CASE("a broken or missing file is one error with its name and line") {
 
 TEST_CASE("ranks see what the launcher was given, even from a file that can be read only once") {
   const outcome result =
-      run(parley_run(1, command{"--config", "/dev/stdin", "--mca", "btl", "^openib"} +
-                            parley_command({"info", "--json"})),
+      run(command{"sh", "-c", "cat | \"$@\"", "sh"} +
+              parley_run(1, command{"--config", "/dev/stdin", "--mca", "btl", "^openib"} +
+                                parley_command({"info", "--json"})),
           {.input = "[transport.tcp]\nconnect_timeout = '3s'\n"});
   CAPTURE(result);
   const json parameters = json::parse(result.out).at("parameters");

@@ -21,7 +21,7 @@ answer probe(const probe_context& context) {
   if (!context.named) {
     return decline{.code = "manual.not_named",
                    .reason = "it runs only when asked for by name",
-                   .remedy = "Set progress=manual."};
+                   .remedy = "set progress=manual"};
   }
   return offer{.priority = 10, .merit = "transfers advance only when the program waits or polls"};
 }
