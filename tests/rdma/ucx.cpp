@@ -13,7 +13,7 @@ outcome run_job(const command& words, environment variables = {}) {
   need_ucx_module();
   variables["UCX_NET_DEVICES"] = "lo," + real_port().name();
   variables["PARLEY_TRANSPORT_TCP_INTERFACES"] = "lo";
-  return run(words, {.environment = variables, .deadline = std::chrono::minutes{5}});
+  return run(words, {.environment = variables, .deadline = std::chrono::minutes{2}});
 }
 
 command on_two_hosts(const command& settings, const command& words) {
@@ -42,7 +42,8 @@ TEST_CASE("UCX passes the conformance suite over RDMA", "[ucx][conformance]") {
   CHECK(device_counter("rcvd_pkts") - before > 1000);
 }
 
-TEST_CASE("a sleeper wakes for every message, and unreceived ones do not hold up the end", "[ucx]") {
+TEST_CASE("a sleeper wakes for every message, and unreceived ones do not hold up the end",
+          "[ucx]") {
   check_silent(run_job(on_two_hosts({}, ucx_job("naps"))));
   check_silent(run_job(on_two_hosts({}, ucx_job("leftovers"))));
 }
@@ -81,7 +82,10 @@ TEST_CASE("with UCX selected on an InfiniBand port nothing is said of allow_ib",
   const scratch_folder folder;
   const std::string file = folder.write("link_layer", "InfiniBand\n");
   const command disguise{
-      "unshare", "--mount", "sh", "-c",
+      "unshare",
+      "--mount",
+      "sh",
+      "-c",
       fmt::format(R"(mount --bind "$0" /sys/class/infiniband/{}/ports/{}/link_layer && exec "$@")",
                   real_port().device, real_port().number),
       file};
@@ -97,10 +101,21 @@ TEST_CASE("if UCX has RDMA on one rank only, all ranks take native", "[ucx]") {
   CHECK(has_line(explained.out, {"ucx", "declined", "rank 1", "only TCP"}));
 }
 
+TEST_CASE("UCX that could not pin its buffers leaves the job to verbs, or is an error", "[ucx]") {
+  need_verbs_module();
+  const command limited = command{"prlimit", "--memlock=8388608"} + ucx_job("ring");
+  check_ring_crosses_the_device(on_two_hosts({}, limited));
+
+  const outcome refused = run_job(on_two_hosts({"--set=messaging=ucx"}, limited));
+  CAPTURE(refused);
+  CHECK(refused.status == 1);
+  CHECK(has_line(refused.err, {"error", "locked-memory limit is 8192 KiB"}));
+}
+
 TEST_CASE("a named UCX leaves the RDMA device alone on one host", "[ucx]") {
   const outcome result =
       run(parley_run(2, command{"--set=messaging=ucx", "--set=verbose=40"} + ucx_job("ring")),
-          {.deadline = std::chrono::minutes{5}});
+          {.deadline = std::chrono::minutes{2}});
   CAPTURE(result);
   CHECK(has_line(result.err, {"connecting to rank 1", "/memory"}));
   CHECK_FALSE(has_line(result.err, {"connecting to", real_port().name()}));

@@ -22,7 +22,7 @@ outcome run_job(int ranks, const command& arguments, const environment& variable
   const command settings{"--set=transport.tcp.interfaces=lo",
                          "--set=transport.verbs.devices=" + real_port().device};
   return run(parley_run(ranks, settings + arguments),
-             {.environment = variables, .deadline = std::chrono::minutes{5}});
+             {.environment = variables, .deadline = std::chrono::minutes{2}});
 }
 
 outcome over_verbs(int ranks, const command& arguments, const environment& variables = {}) {

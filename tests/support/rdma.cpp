@@ -67,7 +67,13 @@ command as_separate_hosts(const command& words) {
   if (run({"setpriv", "--reuid=61000", "true"}).status != 0) {
     skip("only root can give ranks users of their own");
   }
-  return command{"sh", "-c", R"(exec setpriv --reuid=$((61000 + PMI_RANK)) "$@")", "sh"} + words;
+  return command{"prlimit",
+                 "--memlock=unlimited",
+                 "sh",
+                 "-c",
+                 R"(exec setpriv --reuid=$((61000 + PMI_RANK)) "$@")",
+                 "sh"} +
+         words;
 }
 
 }  // namespace parley::test

@@ -24,6 +24,9 @@ const parameter<duration> connect_timeout{
     .minimum = std::chrono::milliseconds{1},
     .maximum = std::chrono::hours{24}};
 
+// UCX pins its receive buffers, 38 MiB in one piece, only as it connects, and hangs if it cannot.
+constexpr std::size_t pinned_by_ucx = std::size_t{64} << 20U;
+
 const loadable_module library{{.name = "ucx", .library = "UCX", .package = "libucx-dev"}};
 
 // NOLINTBEGIN(concurrency-mt-unsafe): `prepare` runs while no other thread of Parley's is busy.
@@ -47,7 +50,9 @@ class environment_defaults {
 // NOLINTEND(concurrency-mt-unsafe)
 
 surroundings look_around(const settings& config, const job& ranks) {
-  surroundings here{.ranks = ranks, .ports = survey_rdma_ports()};
+  surroundings here{.ranks = ranks,
+                    .ports = survey_rdma_ports(),
+                    .cannot_pin = check_locked_memory(pinned_by_ucx)};
   const std::string& required = config[runtime_parameters::require];
   if (required == "rdma") here.required = capability::rdma;
   if (required == "infiniband") here.required = capability::infiniband;

@@ -196,6 +196,9 @@ answer assess(const inventory& found, const surroundings& here, bool named) {
     }
   }
   if (!named && !has(made.capabilities, capability::rdma)) return no_rdma(found, here);
+  if (const auto& low = here.cannot_pin; low && has(made.capabilities, capability::rdma)) {
+    return decline{low->code, low->reason, low->remedy, true};
+  }
 
   const bool remote = here.ranks.hosts > 1;
   if (here.ranks.size > 1 &&

@@ -32,6 +32,7 @@ struct surroundings {
   job ranks;
   std::vector<rdma_port> ports = {};
   capability required = capability::none;  ///< Of traffic between hosts.
+  std::optional<finding> cannot_pin = {};  ///< The locked-memory limit is too low for UCX's RDMA.
 };
 
 /// The resources in the text of `ucp_context_print_info`.
