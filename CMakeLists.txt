@@ -20,7 +20,8 @@ target_include_directories(parley PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(parley PRIVATE parley_internals ${CMAKE_DL_LIBS})
 # Calls inside the library are direct, and may be inlined.
 target_compile_options(parley PRIVATE -fno-semantic-interposition)
-target_link_options(parley PRIVATE LINKER:-Bsymbolic-functions)
+target_link_options(parley PRIVATE LINKER:-Bsymbolic-functions
+                    LINKER:--version-script=${PROJECT_SOURCE_DIR}/tools/cmake/exports.map)
 
 add_subdirectory(src)
 add_subdirectory(actors)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <condition_variable>
 #include <functional>
 #include <list>
 #include <memory>
@@ -25,19 +26,30 @@ class errand_threads final : public errands, public std::enable_shared_from_this
  public:
   void run(std::function<void()> work, std::function<void()> then) override;
 
+  /// While this is set, a thread that has finished waits for another errand: a negotiation has
+  /// dozens, and starting a thread takes longer than most. Clearing it joins those that wait.
+  void keep_threads(bool wanted);
+
   /// Joins the threads that have finished, and abandons the others.
   void dismiss();
 
  private:
-  struct errand {
+  enum class stage { busy, idle, ended };
+
+  struct helper {
+    stage at = stage::busy;
+    std::function<void()> work;
     std::function<void()> then;  ///< Empty once finished or abandoned.
+    std::condition_variable called;
     std::thread runner;
   };
 
-  void join_finished();
+  void serve(const std::shared_ptr<helper>& self);
+  void join_ended();
 
-  std::mutex mutex_;
-  std::list<std::shared_ptr<errand>> errands_;
+  std::mutex mutex_;  // guards the helpers' fields too
+  std::list<std::shared_ptr<helper>> helpers_;
+  bool keeps_threads_ = true;
 };
 
 }  // namespace parley::detail

@@ -145,6 +145,7 @@ void session::go_live() {
       // No acknowledgement will come, so the finding is printed where it was made.
     }
   });
+  helpers_->keep_threads(false);
   if (driver_->runs_in_background()) plane_->start_progress(*driver_);
 }
 
@@ -178,6 +179,7 @@ void session::refuse(refusal refused) {
 
 void session::leave() noexcept {
   try {
+    helpers_->keep_threads(true);
     plane_->stop_progress();
     {
       // The threads that talk to the launcher need the core more than a spin does.

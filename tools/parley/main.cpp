@@ -28,10 +28,11 @@ const detail::parameter<detail::duration> grace_option{
     .minimum = detail::duration::zero(),
     .maximum = std::chrono::hours{24}};
 
-const detail::parameter<detail::duration> seconds_option{.name = "--seconds",
-                                                         .help = "How long to take samples of each size",
-                                                         .minimum = std::chrono::milliseconds{1},
-                                                         .maximum = std::chrono::hours{1}};
+const detail::parameter<detail::duration> seconds_option{
+    .name = "--seconds",
+    .help = "How long to take samples of each size",
+    .minimum = std::chrono::milliseconds{1},
+    .maximum = std::chrono::hours{1}};
 
 /// Reads `text`, in the unit `implied` if it ends with a digit.
 template <class T>

@@ -37,7 +37,7 @@ std::string digest(const std::vector<std::string>& texts) {
   return joined;
 }
 
-std::vector<std::string> expand(std::string_view joined) {
+std::vector<std::string> expand(std::string_view joined, int ranks) {
   std::vector<std::string> texts;
   for (auto end = joined.find(separator); end != std::string_view::npos;
        end = joined.find(separator)) {
@@ -50,6 +50,7 @@ std::vector<std::string> expand(std::string_view joined) {
     }
     texts.push_back(std::move(text));
   }
+  if (std::ssize(texts) != ranks) throw bad_reply(fmt::format("{} values", texts.size()));
   return texts;
 }
 
@@ -71,7 +72,9 @@ client::client(descriptor socket, identity who, time_point deadline)
   if (who_.hydra_id) ask_identity(deadline);
   launcher_.request("cmd=init pmi_version=1 pmi_subversion=1", "response_to_init", deadline);
   store_ = launcher_.request("cmd=get_my_kvsname", "my_kvsname", deadline)["kvsname"];
-  piece_length_ = piece_length(launcher_.request("cmd=get_maxes", "maxes", deadline), store_);
+  const message maxes = launcher_.request("cmd=get_maxes", "maxes", deadline);
+  piece_length_ = piece_length(maxes, store_);
+  longest_at_once_ = static_cast<std::size_t>(maxes.number(allgather_field).value_or(0));
 }
 
 void client::ask_identity(time_point deadline) {
@@ -120,23 +123,33 @@ std::vector<std::string> client::get_each(time_point deadline) {
   return texts;
 }
 
+std::vector<std::string> client::gather_at_once(std::string_view text, time_point deadline) {
+  if (longest_at_once_ == 0) return {};
+  const message reply =
+      launcher_.request(fmt::format("cmd={} value={}", allgather_command,
+                                    text.size() <= longest_at_once_ ? text : too_long),
+                        "barrier_out", deadline);
+  std::vector<std::string> texts = expand(reply["values"], size());
+  if (std::ranges::count(texts, too_long) != 0) texts.clear();
+  return texts;
+}
+
+std::vector<std::string> client::gather_by_keys(std::string_view text, time_point deadline) {
+  ++round_;
+  put(rank(), text, deadline);
+  barrier(deadline);
+  if (size() <= largest_small_job) return get_each(deadline);
+  const int digest_slot = size();
+  if (rank() == 0) put(digest_slot, digest(get_each(deadline)), deadline);
+  barrier(deadline);
+  return expand(get(digest_slot, deadline), size());
+}
+
 std::vector<std::string> client::allgather(const std::string& mine, time_point deadline) {
   if (size() == 1) return {mine};
-  ++round_;
-  put(rank(), to_text(mine), deadline);
-  barrier(deadline);
-
-  std::vector<std::string> values;
-  if (size() <= largest_small_job) {
-    values = get_each(deadline);
-  } else {
-    const int digest_slot = size();
-    if (rank() == 0) put(digest_slot, digest(get_each(deadline)), deadline);
-    barrier(deadline);
-    const std::string joined = get(digest_slot, deadline);
-    values = expand(joined);
-    if (std::ssize(values) != size()) throw bad_reply(joined);
-  }
+  const std::string text = to_text(mine);
+  std::vector<std::string> values = gather_at_once(text, deadline);
+  if (values.empty()) values = gather_by_keys(text, deadline);
   for (std::string& value : values) {
     auto bytes = from_text(value);
     if (!bytes) throw bad_reply(value);

@@ -32,6 +32,10 @@ class client final : public bootstrap {
  private:
   void ask_identity(time_point deadline);
 
+  /// Empty on all ranks if the launcher cannot, or some rank's text is too long.
+  std::vector<std::string> gather_at_once(std::string_view text, time_point deadline);
+  std::vector<std::string> gather_by_keys(std::string_view text, time_point deadline);
+
   // Values of any length, each under one `slot` of the current round.
   void put(int slot, std::string_view text, time_point deadline);
   std::string get(int slot, time_point deadline);
@@ -41,6 +45,7 @@ class client final : public bootstrap {
   identity who_;
   std::string store_;  ///< The name of the job's key-value space.
   std::size_t piece_length_ = 0;
+  std::size_t longest_at_once_ = 0;
   unsigned round_ = 0;  ///< Part of every key, since a key may be written only once.
 };
 

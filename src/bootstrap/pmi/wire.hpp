@@ -15,6 +15,13 @@ inline constexpr std::size_t portable_line_length = 1024;
 /// The field of the `maxes` reply by which `parley run` allows longer values than `vallen_max`.
 inline constexpr std::string_view long_values_field = "parley_vallen_max";
 
+/// The field of the `maxes` reply by which `parley run` offers `allgather_command`, for values up
+/// to that length. It is a barrier whose reply has all ranks' values, each followed by a comma. A
+/// rank with a longer value gives `too_long`, and all then use `put` and `get`.
+inline constexpr std::string_view allgather_field = "parley_allgather_max";
+inline constexpr std::string_view allgather_command = "parley_allgather";
+inline constexpr std::string_view too_long = "!";
+
 /// One line: `cmd=NAME key=value ...`, with the fields in any order.
 class message {
  public:

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <sys/socket.h>
 
+#include <algorithm>
+
 #include "run/channel.hpp"
 
 namespace parley::tool {
@@ -57,8 +59,10 @@ void pmi_server::serve(session& from, const pmi::message& request) {
     move(from, stage::joined);
     reply(from.socket, "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=0");
   } else if (command == "get_maxes") {
-    reply(from.socket, fmt::format("cmd=maxes kvsname_max=256 keylen_max=64 vallen_max=1024 {}={}",
-                                   pmi::long_values_field, longest_value));
+    reply(
+        from.socket,
+        fmt::format("cmd=maxes kvsname_max=256 keylen_max=64 vallen_max=1024 {}={} {}={}",
+                    pmi::long_values_field, longest_value, pmi::allgather_field, longest_share()));
   } else if (command == "get_appnum") {
     reply(from.socket, "cmd=appnum appnum=0");
   } else if (command == "get_universe_size") {
@@ -72,7 +76,10 @@ void pmi_server::serve(session& from, const pmi::message& request) {
     const auto found = published_.find(request["key"]);
     reply(from.socket, found == published_.end() ? "cmd=get_result rc=-1 msg=key_not_found"
                                                  : "cmd=get_result rc=0 value=" + found->second);
-  } else if (command == "barrier_in") {
+  } else if (command == "barrier_in" ||
+             (command == pmi::allgather_command && request["value"].size() <= longest_share())) {
+    from.share.reset();
+    if (command != "barrier_in") from.share = request["value"];
     move(from, stage::waiting);
     if (waiting_ == sessions_.size()) release_barrier();
   } else if (command == "finalize") {
@@ -85,6 +92,8 @@ void pmi_server::serve(session& from, const pmi::message& request) {
   }
 }
 
+std::size_t pmi_server::longest_share() const { return longest_value / sessions_.size(); }
+
 void pmi_server::move(session& rank, stage next) {
   if (rank.reached == stage::waiting) --waiting_;
   if (next == stage::waiting) ++waiting_;
@@ -94,9 +103,14 @@ void pmi_server::move(session& rank, stage next) {
 void pmi_server::release_barrier() {
   for (auto& [key, value] : unpublished_) published_[key] = std::move(value);
   unpublished_.clear();
+  std::string line = "cmd=barrier_out";
+  if (std::ranges::all_of(sessions_, [](const session& each) { return each.share.has_value(); })) {
+    line += " values=";
+    for (const session& each : sessions_) line += *each.share + ',';
+  }
   for (session& each : sessions_) {
     move(each, stage::joined);
-    reply(each.socket, "cmd=barrier_out");
+    reply(each.socket, line);
   }
 }
 

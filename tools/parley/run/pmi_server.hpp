@@ -46,10 +46,12 @@ class pmi_server {
   struct session : member {
     detail::descriptor socket;
     detail::pmi::inbox requests;
+    std::optional<std::string> share;  ///< Of the allgather in which it waits.
   };
 
   bool receive(session& from);
   void serve(session& from, const detail::pmi::message& request);
+  [[nodiscard]] std::size_t longest_share() const;
   void move(session& rank, stage next);
   void release_barrier();
 
