@@ -30,6 +30,11 @@ class biased_mutex {
     return false;
   }
 
+  /// For the favourite, while inside: whether it may stay, since nobody else wants the mutex.
+  [[nodiscard]] bool is_unwanted() const noexcept {
+    return bias_.load(std::memory_order_relaxed) != nullptr;
+  }
+
   // Releasing shows the favourite's writes to the revoker, who acquires this flag.
   void leave_biased() noexcept { favourite_inside_.store(false, std::memory_order_release); }
 

@@ -27,14 +27,34 @@ std::optional<Record> decode(bytes_view bytes) noexcept {
   return record;
 }
 
+inline constexpr std::size_t small_copy_limit = 48;
+
+/// Copies at most `small_copy_limit` bytes with no call, as pieces that may overlap.
+inline void copy_few_bytes(std::byte* to, bytes_view from) noexcept {
+  const std::size_t size = from.size();
+  const auto copy_ends = [&](std::size_t piece) {
+    std::memcpy(to, from.data(), piece);
+    std::memcpy(to + size - piece, from.data() + size - piece, piece);
+  };
+  if (size - 8 <= 8) [[likely]] {
+    copy_ends(8);
+  } else if (size > 16) {
+    copy_ends(16);
+    if (size > 32) std::memcpy(to + 16, from.data() + 16, 16);
+  } else if (size >= 4) {
+    copy_ends(4);
+  } else if (size != 0) {
+    copy_ends(1);
+    to[size / 2] = from[size / 2];
+  }
+}
+
 /// `memcpy` that accepts an empty range, and saves the call for the smallest messages.
 inline void copy_bytes(std::byte* to, bytes_view from) noexcept {
-  const std::size_t size = from.size();
-  if (size >= 8 && size <= 16) {
-    std::memcpy(to, from.data(), 8);
-    std::memcpy(to + size - 8, from.data() + size - 8, 8);
-  } else if (size != 0) {
-    std::memcpy(to, from.data(), size);
+  if (from.size() <= small_copy_limit) {
+    copy_few_bytes(to, from);
+  } else {
+    std::memcpy(to, from.data(), from.size());
   }
 }
 

@@ -5,7 +5,7 @@
 namespace parley::detail {
 namespace {
 
-thread_local const continuation* current_continuation = nullptr;
+[[gnu::tls_model("initial-exec")]] thread_local const continuation* current_continuation = nullptr;
 
 // A chain that keeps renewing itself must not keep its thread from polling and from returning.
 constexpr int longest_run = 64;

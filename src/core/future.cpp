@@ -12,13 +12,17 @@ using namespace std::chrono_literals;
 // or two should not end the job, though.
 constexpr auto patience_while_unwinding = 200ms;
 
+[[noreturn, gnu::cold, gnu::noinline]] void refuse(errc code, const char* cause = nullptr) {
+  throw cause == nullptr ? error(code) : error(code, cause);
+}
+
 void require_state(const future_base& future) {
-  if (!future.valid()) throw error(errc::no_state);
+  if (!future.valid()) refuse(errc::no_state);
 }
 
 void refuse_inside_continuation() {
   if (continuation_queue::current() != nullptr) {
-    throw error(errc::would_block, "return the future from the continuation, or call then on it");
+    refuse(errc::would_block, "return the future from the continuation, or call then on it");
   }
 }
 

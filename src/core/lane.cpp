@@ -19,10 +19,20 @@ using namespace std::chrono_literals;
 
 // A look at the descriptors is a system call, and a look at the clock costs several polls.
 constexpr duration descriptor_interval = 50us;
-constexpr std::uint64_t polls_per_clock_reading = 128;
+constexpr int polls_per_clock_reading = 128;
 
 // How long a sleeper relies on another thread that was polling.
 constexpr duration trust_in_others = 1ms;
+
+// An answer that takes longer than these comes from a distant core. Polling that without a pause
+// takes the cache line back from the writer before it has written.
+constexpr int polls_without_pause = 16;
+
+void pause_briefly() noexcept {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#endif
+}
 
 std::atomic<lane*> main_lane{nullptr};
 
@@ -63,21 +73,36 @@ int lane::poll_thoroughly() {
   return work;
 }
 
+// A poll takes nanoseconds or, with a system call or a large copy, far longer. So the number of
+// polls between two readings of the clock follows the time that they took.
 int lane::poll_by_the_clock() {
   const auto now = clock::now();
+  const duration elapsed = now - std::exchange(last_clock_reading_, now);
+  clock_stride_ = elapsed > descriptor_interval
+                      ? std::max(clock_stride_ / 4, 1)
+                      : std::min(clock_stride_ * 2, polls_per_clock_reading);
+  polls_until_clock_ = clock_stride_;
   if (!armed_ && now < next_descriptor_check_) return poll_sources();
+
   next_descriptor_check_ = now + descriptor_interval;
+  if (heartbeat_ && now >= next_heartbeat_) {
+    next_heartbeat_ = now + heartbeat_interval_;
+    heartbeat_();
+  }
   disarm();
   return poll_thoroughly();
 }
 
+// Counted even if the lane is taken, so that a progress actor that has it steps back.
+inline void lane::count_application_poll() noexcept {
+  application_polls_.store(application_polls() + 1, std::memory_order_relaxed);
+}
+
 inline int lane::poll_for_application(bool mind_descriptors) {
-  // Counted even if the lane is taken, so that a progress actor that has it steps back.
-  const std::uint64_t polls = application_polls() + 1;
-  application_polls_.store(polls, std::memory_order_relaxed);
+  count_application_poll();
   const guard held(*this, guard::if_free{});
   if (!held) return 0;
-  if (mind_descriptors || armed_ || polls % polls_per_clock_reading == 0) [[unlikely]] {
+  if (mind_descriptors || armed_ || --polls_until_clock_ <= 0) [[unlikely]] {
     return poll_by_the_clock();
   }
   return poll_sources();
@@ -92,7 +117,32 @@ int lane::progress(user_code continuations) {
   return work + run_user_code(continuations);
 }
 
+// The shortest way from a packet's arrival to its reader, with the lock taken only once.
+inline bool lane::sprint(const operation& awaited) {
+  if (!mutex_.enter_biased()) return false;
+  count_application_poll();
+  if (armed_) polls_until_clock_ = 0;
+  for (int count = 0; count < sprint_length_ && mutex_.is_unwanted(); ++count) {
+    const int work = --polls_until_clock_ > 0 ? poll_sources() : poll_by_the_clock();
+    if (work != 0) {
+      if (awaited.done() || continuations_.is_due()) break;
+      polls_until_clock_ = 0;  // it may have been a long copy
+    } else if (count >= polls_without_pause) {
+      pause_briefly();
+    }
+  }
+  mutex_.leave_biased();
+  return awaited.done();
+}
+
 bool lane::wait(operation& awaited, user_code continuations, clock::time_point deadline) {
+  if (deadline == clock::time_point::max() && !continuations_.is_due() && sprint(awaited)) {
+    return true;
+  }
+  return wait_patiently(awaited, continuations, deadline);
+}
+
+bool lane::wait_patiently(operation& awaited, user_code continuations, clock::time_point deadline) {
   const bool has_deadline = deadline != clock::time_point::max();
   bool spinning = policy_.spin > duration::zero();
   bool worked = true;

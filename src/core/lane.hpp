@@ -81,7 +81,10 @@ class lane {
 
   // For progress components.
 
-  void set_wait_policy(wait_policy policy) noexcept { policy_ = policy; }
+  void set_wait_policy(wait_policy policy) noexcept {
+    policy_ = policy;
+    sprint_length_ = policy.spin > duration::zero() ? longest_sprint : 1;
+  }
 
   /// Changes whenever an application thread polls. Needs no lock.
   [[nodiscard]] std::uint64_t application_polls() const noexcept {
@@ -101,7 +104,15 @@ class lane {
   /// Calls `notify` once, with the lane held, when an application thread next takes it.
   void on_next_use(std::function<void()> notify) { on_next_use_ = std::move(notify); }
 
+  /// Calls `notify` about every `interval`, with the lane held, while application threads poll.
+  void on_heartbeat(duration interval, std::function<void()> notify) {
+    heartbeat_interval_ = interval;
+    heartbeat_ = std::move(notify);
+  }
+
  private:
+  static constexpr int longest_sprint = 256;  // polls, which outlast a round trip within a host
+
   int poll_sources() {
     int work = 0;
     for (event_source* source : sources_) {
@@ -110,6 +121,10 @@ class lane {
     return work;
   }
 
+  bool sprint(const operation& awaited);
+  [[gnu::noinline]] bool wait_patiently(operation& awaited, user_code continuations,
+                                        clock::time_point deadline);
+  void count_application_poll() noexcept;
   int poll_for_application(bool mind_descriptors);
   int poll_by_the_clock();
   int run_user_code(user_code continuations);
@@ -124,6 +139,8 @@ class lane {
   biased_mutex mutex_;
   bool armed_ = false;
   bool closed_ = false;
+  int sprint_length_ = 1;
+  int polls_until_clock_ = 0;
   std::atomic<std::uint64_t> application_polls_{0};  // racing updates may be lost
   std::vector<event_source*> sources_;
   continuation_queue continuations_;
@@ -136,7 +153,12 @@ class lane {
   descriptor leader_bell_;
 
   watch_set descriptors_;
+  int clock_stride_ = 1;
+  clock::time_point last_clock_reading_{};
   clock::time_point next_descriptor_check_{};
+  clock::time_point next_heartbeat_{};
+  duration heartbeat_interval_{};
+  std::function<void()> heartbeat_;
   std::function<void()> on_next_use_;
   wait_policy policy_;
   control& control_;

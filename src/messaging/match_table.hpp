@@ -40,9 +40,13 @@ class match_table {
  public:
   [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
 
-  [[nodiscard]] Node* oldest(match_key key) noexcept {
-    Node* node = bucket(key).first;
-    while (node != nullptr && !(node->key == key)) node = node->in_bucket.next;
+  [[nodiscard]] Node* oldest(match_key key) noexcept { return first_with(key, bucket(key)); }
+
+  /// Finds and erases with one lookup.
+  Node* take_oldest(match_key key) noexcept {
+    chain<Node>& nodes = bucket(key);
+    Node* const node = first_with(key, nodes);
+    if (node != nullptr) erase(*node, nodes);
     return node;
   }
 
@@ -52,10 +56,7 @@ class match_table {
     link(node);
   }
 
-  void erase(Node& node) noexcept {
-    --size_;
-    bucket(node.key).template erase<&Node::in_bucket>(node);
-  }
+  void erase(Node& node) noexcept { erase(node, bucket(node.key)); }
 
   [[nodiscard]] std::vector<Node*> all() const {
     std::vector<Node*> nodes;
@@ -76,6 +77,17 @@ class match_table {
                                  (std::uint64_t{key.context} << 36U);
     constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
     return buckets_[((packed * golden_ratio) >> 40U) & mask_];
+  }
+
+  static Node* first_with(match_key key, const chain<Node>& nodes) noexcept {
+    Node* node = nodes.first;
+    while (node != nullptr && !(node->key == key)) node = node->in_bucket.next;
+    return node;
+  }
+
+  void erase(Node& node, chain<Node>& nodes) noexcept {
+    --size_;
+    nodes.template erase<&Node::in_bucket>(node);
   }
 
   void link(Node& node) noexcept { bucket(node.key).template append<&Node::in_bucket>(node); }

@@ -71,9 +71,8 @@ void matcher::find_room(receive_operation& taker) noexcept {
   taker.room = taker.room.first(std::min(size, taker.room.size()));
 }
 
-receive_operation* matcher::oldest_with_wildcards(match_key key,
-                                                  receive_operation* exact) noexcept {
-  receive_operation* oldest = exact;
+receive_operation* matcher::take_with_wildcards(match_key key) noexcept {
+  receive_operation* oldest = receives_.oldest(key);
   for (const match_key pattern :
        {match_key{key.context, any_rank, key.tag}, match_key{key.context, key.peer, any_tag.value},
         match_key{key.context, any_rank, any_tag.value}}) {
@@ -82,6 +81,7 @@ receive_operation* matcher::oldest_with_wildcards(match_key key,
       oldest = other;
     }
   }
+  if (oldest != nullptr) unpost(*oldest);
   return oldest;
 }
 

@@ -107,10 +107,7 @@ class matcher {
   }
 
   receive_operation* take_receive(match_key key) noexcept {
-    receive_operation* taker = receives_.oldest(key);
-    if (wildcard_receives_ > 0) taker = oldest_with_wildcards(key, taker);
-    if (taker != nullptr) unpost(*taker);
-    return taker;
+    return wildcard_receives_ == 0 ? receives_.take_oldest(key) : take_with_wildcards(key);
   }
 
   void unpost(receive_operation& posted) noexcept {
@@ -136,7 +133,7 @@ class matcher {
 
   static void find_room(receive_operation& taker) noexcept;
   static void destroy(unexpected* message) noexcept;
-  receive_operation* oldest_with_wildcards(match_key key, receive_operation* exact) noexcept;
+  receive_operation* take_with_wildcards(match_key key) noexcept;
   unexpected* find_unexpected(match_key wanted) noexcept;
   bool take_unexpected(receive_operation& taker);
   void keep(match_key key, std::size_t size, bytes_view stored, bool announced);

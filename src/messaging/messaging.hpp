@@ -19,7 +19,10 @@ namespace parley::detail {
 inline constexpr std::uint32_t context_count = 1U << 17U;
 
 /// Where a message goes, or which ones a receive accepts. It has been checked by the caller.
-struct match_key {
+///
+/// At 12 bytes g++ would assemble it on the stack to pass it. Reading that back waits for all
+/// earlier stores, a send's cache miss among them, and halves the message rate.
+struct alignas(8) match_key {
   std::uint32_t context;
   int peer;  ///< A rank of the job, or `any_rank`.
   int tag;   ///< Not negative, or `any_tag.value`.

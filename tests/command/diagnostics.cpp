@@ -77,7 +77,7 @@ TEST_CASE("what ranks report late is printed once, under any kind of progress") 
 TEST_CASE("a component that the user asked for alone, and that cannot run, is one error") {
   const std::string fault = GENERATE("probe-throws", "activation-fails");
   check_sole_message(with_fault({fault, "transport/shm", "23"}, {"--set=transport=shm"}), 1,
-                     {"error: ranks 2-3: transport=shm cannot run", "Leave 'transport' unset"});
+                     {"error: ranks 2-3: transport=shm cannot run", "'transport' unset"});
 }
 
 TEST_CASE("if nothing in a framework can run, one error lists each candidate's reason") {

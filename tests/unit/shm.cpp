@@ -1,15 +1,19 @@
 // The parts of transport/shm, with both ends in one process.
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 
 #include <deque>
 #include <random>
 
+#include "core/lane.hpp"
+#include "core/registry.hpp"
 #include "support/catch.hpp"
 #include "support/loss_record.hpp"
 #include "transport/shm/cross_copy.hpp"
 #include "transport/shm/doorbell.hpp"
 #include "transport/shm/segment.hpp"
+#include "transport/transport.hpp"
 
 namespace parley::detail::shm {
 
@@ -115,6 +119,47 @@ TEST_CASE("a doorbell takes rings only from its own job, and owes what the kerne
   REQUIRE(given->process == getpid());
   REQUIRE(segment(given->file).data_size() == least_data_size);
   REQUIRE(plane.losses.empty());
+}
+
+namespace {
+
+/// The whole transport, on one of two ranks.
+struct shm_end final : packet_sink {
+  explicit shm_end(int rank) : ranks{.rank = rank, .size = 2, .host_of = {0, 0}} {
+    const auto declared = std::ranges::find(known_components(), "shm", &any_component::name);
+    made = declared->activate({config, ranks, {plane, "transport/shm", 0}, home, plane});
+    carrier().deliver_to(*this);
+  }
+
+  [[nodiscard]] transport& carrier() const { return static_cast<transport&>(*made); }
+  void on_packet(int, std::uint64_t, bytes_view) override {}
+  writable_bytes stream_target(int) override { return {}; }
+  void on_streamed(int, std::size_t) override {}
+
+  job ranks;
+  settings config;
+  loss_record plane;
+  lane home{plane};
+  std::unique_ptr<instance> made;
+};
+
+}  // namespace
+
+TEST_CASE("a sender that was refused is woken for room, although a smaller packet left since") {
+  shm_end sender(0);
+  shm_end receiver(1);
+  sender.made->start([&](int /*rank*/) { return receiver.made->address(); });
+  receiver.made->start([&](int /*rank*/) { return sender.made->address(); });
+  link& way = sender.carrier().connect(1);
+  const std::vector<std::byte> large(packet_limit);
+  while (way.try_send(0, large, false)) continue;
+  REQUIRE(way.try_send(0, {}, false));
+  REQUIRE(sender.home.arm() > duration::zero());
+
+  while (receiver.home.poll_thoroughly() > 0) continue;
+  pollfd woken{.fd = sender.home.descriptors().get(), .events = POLLIN};
+  REQUIRE(::poll(&woken, 1, 0) == 1);
+  REQUIRE(sender.home.poll_thoroughly() > 0);
 }
 
 }  // namespace parley::detail::shm

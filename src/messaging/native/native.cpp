@@ -158,12 +158,15 @@ class engine final : public messaging, private packet_sink, private matcher::own
     if (head.kind() == packet::eager) [[likely]] {
       if (matcher_.on_eager(head.key(source), payload)) release(source, payload.size());
     } else if (!on_other_packet(source, head, payload)) {
-      log_.lost(source,
-                {.code = "native.bad_packet",
-                 .reason = fmt::format("it sent a packet (kind {}) that makes no sense here",
-                                       static_cast<int>(head.kind())),
-                 .remedy = "Run the same build of Parley on all ranks."});
+      reject(source, head);
     }
+  }
+
+  [[gnu::cold, gnu::noinline]] void reject(int source, header head) const {
+    log_.lost(source, {.code = "native.bad_packet",
+                       .reason = fmt::format("it sent a packet (kind {}) that makes no sense here",
+                                             static_cast<int>(head.kind())),
+                       .remedy = "Run the same build of Parley on all ranks."});
   }
 
   [[gnu::noinline]] bool on_other_packet(int source, header head, bytes_view payload) {
@@ -201,10 +204,14 @@ class engine final : public messaging, private packet_sink, private matcher::own
   void release(int source, std::size_t bytes) override {
     std::size_t& owed = state_of(source).credit_owed;
     owed += charge_for(bytes);
-    if (owed >= window_ / 4 && !is_winding_down_) [[unlikely]] {
-      const auto returned = static_cast<std::uint32_t>(std::exchange(owed, 0));
-      connection_to(source).out.post(header{packet::credit, returned});
+    if (owed >= window_ / 4) [[unlikely]] {
+      return_credit(source, std::exchange(owed, 0));
     }
+  }
+
+  [[gnu::noinline]] void return_credit(int source, std::size_t amount) {
+    if (is_winding_down_) return;
+    connection_to(source).out.post(header{packet::credit, static_cast<std::uint32_t>(amount)});
   }
 
   lane& lane_;

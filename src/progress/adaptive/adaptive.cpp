@@ -58,17 +58,30 @@ class adaptive final : public progress {
                                           std::clamp(given.ranks.cpus_per_rank, 0.01, 1.0))),
         alarm_(checked(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK), "timerfd")) {}
 
-  void start(const address_book& /*addresses*/) override { lane_.set_wait_policy(policy_); }
-  void stop() override { lane_.on_next_use(nullptr); }
+  // A tick takes the CPU from the application for tens of microseconds, so one that is polling puts
+  // it off, which costs a tenth of that.
+  void start(const address_book& /*addresses*/) override {
+    lane_.set_wait_policy(policy_);
+    lane_.on_heartbeat(tick_ * 2 / 3, [this] { schedule_tick(); });
+  }
+
+  void stop() override {
+    lane_.on_next_use(nullptr);
+    lane_.on_heartbeat({}, nullptr);
+  }
 
   [[nodiscard]] bool runs_in_background() const override { return true; }
 
   void step() override {
     if (!std::exchange(has_short_slices_, true)) ask_for_short_slices();
     sleep(attend());
+    is_interrupted_.store(false, std::memory_order_relaxed);
   }
 
-  void interrupt() noexcept override { set_alarm(1ns); }
+  void interrupt() noexcept override {
+    is_interrupted_.store(true, std::memory_order_relaxed);
+    set_alarm(1ns);
+  }
 
  private:
   struct nap {
@@ -97,14 +110,20 @@ class adaptive final : public progress {
       const duration limit = lane_.arm();
       if (limit > duration::zero()) return park({.limit = limit, .watches_lane = true});
     }
-    return {.limit = tick_};
+    schedule_tick();
+    return {.limit = event_source::no_limit};
   }
 
   // The next use starts the ticks again. It sets a timer rather than wake this thread, which would
   // take the CPU from the application just as that has work to do.
   nap park(nap planned) {
-    lane_.on_next_use([this] { set_alarm(tick_); });
+    lane_.on_next_use([this] { schedule_tick(); });
     return planned;
+  }
+
+  // A race with `interrupt` delays that by one tick, so the flag needs no ordering.
+  void schedule_tick() noexcept {
+    set_alarm(is_interrupted_.load(std::memory_order_relaxed) ? 1ns : tick_);
   }
 
   void set_alarm(duration delay) noexcept {
@@ -127,6 +146,7 @@ class adaptive final : public progress {
   duration tick_;
   descriptor alarm_;
   std::uint64_t polls_seen_ = 0;
+  std::atomic<bool> is_interrupted_{false};
   bool has_short_slices_ = false;
 };
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <utility>
 
 #include "core/bytes.hpp"
 
@@ -20,12 +21,12 @@ struct alignas(line_size) slot {
   std::atomic<std::uint32_t> stamp;  ///< The packet's number, from 1. It is written last.
   std::uint32_t size;
   std::uint64_t header;
-  std::array<std::byte, 48> payload;  ///< A longer one lies in the data area.
+  std::array<std::byte, small_copy_limit> payload;  ///< A longer one lies in the data area.
 };
 static_assert(sizeof(slot) == line_size);
 
 /// Counts slots, and bytes of the data area, since the ring was made. Both wrap.
-struct alignas(8) position {
+struct position {
   std::uint32_t slots = 0;
   std::uint32_t data = 0;
 };
@@ -70,13 +71,13 @@ class alignas(apart) sleep_flag {
 
 /// The start of the shared memory, which begins as zeros. The data area follows it.
 struct ring {
-  alignas(apart) std::atomic<position> consumed;
+  alignas(apart) std::atomic<std::uint32_t> consumed_slots;
+  std::atomic<std::uint32_t> consumed_data;
   sleep_flag reader_sleeps;
   sleep_flag writer_sleeps;
   alignas(apart) joint_copy copy;
   alignas(apart) std::array<slot, slot_count> slots;
 };
-static_assert(std::atomic<position>::is_always_lock_free);
 
 /// What both ends know. Each derives the place of a payload from the sizes before it.
 class ring_end {
@@ -113,37 +114,75 @@ class ring_writer : public ring_end {
  public:
   using ring_end::ring_end;
 
+  /// Whether a packet goes into a slot that is known to be free, so that `push_small` takes it.
+  [[nodiscard]] bool is_easy(bytes_view payload) const noexcept {
+    return payload.size() <= small_copy_limit && at_.slots - consumed_.slots < slot_count;
+  }
+
+  /// Starts to take the next slot's line from the reader, for a packet that may follow at once.
+  void claim_next_slot() noexcept {
+    claim_line(next_slot());
+    is_answering_ = true;
+  }
+
+  void push_small(std::uint64_t header, bytes_view payload) noexcept {
+    slot& next = next_slot();
+    copy_few_bytes(next.payload.data(), payload);
+    publish(next, header, payload.size());
+  }
+
   /// `payload` is at most `packet_limit` long. Returns false if there is no room.
   bool try_push(std::uint64_t header, bytes_view payload) noexcept {
-    slot& next = next_slot();
-    if (payload.size() <= next.payload.size()) [[likely]] {
-      if (at_.slots - consumed_.slots == slot_count && !has_room(at_.data)) return false;
-      copy_bytes(next.payload.data(), payload);
-    } else {
-      const place target = next_place(payload.size());
-      if (!fits(target.end) && !has_room(target.end)) return false;
-      std::memcpy(target.start, payload.data(), payload.size());
-      at_.data = target.end;
+    if (payload.size() <= small_copy_limit) {
+      if (!has_room(at_.data)) return false;
+      push_small(header, payload);
+      return true;
     }
-    next.size = static_cast<std::uint32_t>(payload.size());
-    next.header = header;
-    // Shows the packet to the reader, who acquires the stamp.
-    next.stamp.store(++at_.slots, std::memory_order_release);
+    const place target = next_place(payload.size());
+    if (!has_room(target.end)) return false;
+    std::memcpy(target.start, payload.data(), payload.size());
+    at_.data = target.end;
+    publish(next_slot(), header, payload.size());
     return true;
   }
 
+  [[nodiscard]] bool has_room_for_any() noexcept { return has_room(next_place(packet_limit).end); }
+
  private:
+  // Stores leave a core in order, so a burst would wait for its lines one after another.
+  static constexpr std::uint32_t slots_claimed_ahead = 4;
+
+  static void claim_line(const slot& wanted) noexcept {
+#if defined(__x86_64__)
+    asm volatile("prefetchw %0" : : "m"(wanted));  // the builtin needs -mprfchw to mean it
+#else
+    __builtin_prefetch(&wanted, 1);
+#endif
+  }
+
+  void publish(slot& next, std::uint64_t header, std::size_t size) noexcept {
+    next.size = static_cast<std::uint32_t>(size);
+    next.header = header;
+    // Shows the packet to the reader, who acquires the stamp.
+    next.stamp.store(++at_.slots, std::memory_order_release);
+    if (std::exchange(is_answering_, false)) return;
+    claim_line(ring_->slots[(at_.slots + slots_claimed_ahead) % slot_count]);
+  }
+
   [[nodiscard]] bool fits(std::uint32_t data_end) const noexcept {
     return at_.slots - consumed_.slots < slot_count && data_end - consumed_.data <= data_size_;
   }
 
   // Acquiring proves that the reader has left what it counts.
   bool has_room(std::uint32_t data_end) noexcept {
-    consumed_ = ring_->consumed.load(std::memory_order_acquire);
+    if (fits(data_end)) return true;
+    consumed_.slots = ring_->consumed_slots.load(std::memory_order_acquire);
+    consumed_.data = ring_->consumed_data.load(std::memory_order_acquire);
     return fits(data_end);
   }
 
   position consumed_;  // as last seen, so that the reader keeps that line in its cache
+  bool is_answering_ = false;
 };
 
 class ring_reader : public ring_end {
@@ -159,16 +198,16 @@ class ring_reader : public ring_end {
   template <class Take>
   bool pop(Take take) {
     const slot& next = next_slot();
-    bytes_view payload{next.payload.data(), next.size};
-    if (payload.size() > next.payload.size()) {
-      if (payload.size() > packet_limit) return false;
-      const place source = next_place(payload.size());
-      payload = {source.start, payload.size()};
-      at_.data = source.end;
+    const std::size_t size = next.size;
+    if (size <= small_copy_limit) [[likely]] {
+      take(next.header, bytes_view{next.payload.data(), size});
+    } else {
+      if (size > packet_limit) return false;
+      const place source = next_place(size);
+      take(next.header, bytes_view{source.start, size});
+      ring_->consumed_data.store(at_.data = source.end, std::memory_order_release);
     }
-    ++at_.slots;
-    take(next.header, payload);
-    ring_->consumed.store(at_, std::memory_order_release);
+    ring_->consumed_slots.store(++at_.slots, std::memory_order_release);
     return true;
   }
 };

@@ -24,6 +24,9 @@ const parameter<bool> cross_memory{
 // Bounds the sleep after raising a `sleep_flag`, and between attempts at a full doorbell.
 constexpr duration short_sleep = 1ms;
 
+// A packet from a core that shares a cache with this one comes within about this many polls.
+constexpr std::uint64_t polls_for_a_near_answer = 12;
+
 // Enough to keep a burst cheap, and few enough to be fair to other senders.
 constexpr int packets_per_poll = 64;
 
@@ -53,6 +56,7 @@ struct inlet {
   ring_reader reader;
   int peer;
   pid_t process;
+  ring_writer* way_back = nullptr;  ///< Null until this rank sends to the peer.
 };
 
 class outlet;
@@ -79,13 +83,11 @@ class outlet final : public link {
         may_help_(shared.may_cross) {}
 
   bool try_send(std::uint64_t header, bytes_view payload, bool /*more*/) override {
-    was_refused_ = !writer_.try_push(header, payload);
-    if (was_refused_) [[unlikely]] {
-      become_busy();
-      return false;
+    if (!writer_.is_easy(payload)) [[unlikely]] {
+      return try_harder(header, payload);
     }
-    wake(writer_.shared().reader_sleeps);
-    return true;
+    writer_.push_small(header, payload);
+    return announce_packet();
   }
 
   std::optional<remote_memory> expose(bytes_view memory) override {
@@ -110,7 +112,10 @@ class outlet final : public link {
     exposures_ = 0;
   }
 
-  int copy() { return help_peer() + advance_read(); }
+  [[nodiscard]] ring_writer& writer() noexcept { return writer_; }
+  [[nodiscard]] int peer() const noexcept { return peer_; }
+
+  int attend() { return notice_room() + help_peer() + advance_read(); }
 
   /// Returns true if a flag went up.
   bool arm() noexcept {
@@ -135,15 +140,28 @@ class outlet final : public link {
     copy_observer* observer;
   };
 
-  void wake(sleep_flag& flag) {
-    if (flag.take()) [[unlikely]] {
-      ring_bell();
-    }
+  // The rare paths are calls of their own, so that the common one needs no stack frame.
+  [[gnu::noinline]] bool try_harder(std::uint64_t header, bytes_view payload) {
+    if (writer_.try_push(header, payload)) return announce_packet();
+    was_refused_ = true;
+    become_busy();
+    return false;
   }
 
-  [[gnu::noinline]] void ring_bell() { shared_.bell.ring(peer_); }
+  bool announce_packet() { return !writer_.shared().reader_sleeps.take() || ring_bell(); }
 
-  [[gnu::noinline]] void become_busy() {
+  [[gnu::noinline]] bool ring_bell() {
+    shared_.bell.ring(peer_);
+    return true;
+  }
+
+  int notice_room() noexcept {
+    if (!was_refused_ || !writer_.has_room_for_any()) return 0;
+    was_refused_ = false;
+    return 1;
+  }
+
+  void become_busy() {
     if (!std::exchange(is_busy_, true)) shared_.busy.push_back(this);
   }
 
@@ -154,7 +172,7 @@ class outlet final : public link {
     const help result = help_with(writer_.shared().copy, found->second.process);
     if (result == help::not_needed) return 0;
     may_help_ = result == help::given;
-    wake(writer_.shared().reader_sleeps);
+    if (writer_.shared().reader_sleeps.take()) ring_bell();
     return 1;
   }
 
@@ -165,7 +183,7 @@ class outlet final : public link {
       const inlet& source = shared_.inlets.at(peer_);
       ring& theirs = source.reader.shared();
       current_read_.emplace(theirs.copy, source.process, reads_.front().from, reads_.front().to);
-      if (current_read_->has_parts()) wake(theirs.writer_sleeps);
+      if (current_read_->has_parts() && theirs.writer_sleeps.take()) ring_bell();
     }
     const cross_read::outcome result = current_read_->advance();
     if (result == cross_read::outcome::waiting) return 0;
@@ -196,7 +214,7 @@ class outlet final : public link {
   std::optional<cross_read> current_read_;
 };
 
-class shared_memory final : public transport, private event_source, private descriptor_handler {
+class shared_memory final : private event_source, public transport, private descriptor_handler {
  public:
   explicit shared_memory(const activation& given)
       : shared_{.bell = {given.ranks, given.log},
@@ -227,6 +245,7 @@ class shared_memory final : public transport, private event_source, private desc
       descriptor file = segment::make_file(data_size_);
       outlet& made = outlets_.emplace_back(shared_, peer, file);
       shared_.bell.ring(peer, std::move(file));
+      pair_rings(peer);
       shared_.log.log(verbosity::connections, "made a ring to rank {}", peer);
       return made;
     } catch (const std::system_error& cause) {
@@ -239,33 +258,64 @@ class shared_memory final : public transport, private event_source, private desc
   }
 
  private:
-  int poll() override {
-    int work = 0;
-    for (inlet* source : polled_) {
-      if (source->reader.has_packet()) work += drain(*source);
-    }
-    if (!shared_.busy.empty() || shared_.bell.owes()) [[unlikely]] {
-      work += attend_to_the_rest();
-    }
-    return work;
+  void pair_rings(int peer) {
+    const auto in = shared_.inlets.find(peer);
+    const auto out = std::ranges::find(outlets_, peer, &outlet::peer);
+    if (in != shared_.inlets.end() && out != outlets_.end()) in->second.way_back = &out->writer();
   }
 
-  int drain(inlet& source) {
-    const auto deliver = [&](std::uint64_t header, bytes_view payload) {
-      sink().on_packet(source.peer, header, payload);
-    };
-    int count = 0;
-    do {
-      if (!source.reader.pop(deliver)) [[unlikely]] {
-        shared_.log.lost(source.peer, {.code = "shm.bad_packet",
-                                       .reason = "something has overwritten its shared memory"});
-        break;
-      }
-    } while (++count < packets_per_poll && source.reader.has_packet());
-    if (source.reader.shared().writer_sleeps.take()) [[unlikely]] {
-      shared_.bell.ring(source.peer);
+  int poll() override {
+    for (inlet* source : polled_) {
+      if (!source->reader.has_packet()) continue;
+      return empty_polls_ == 0 ? take_packets() : take_lone_packet(*source);
     }
-    return count;
+    ++empty_polls_;
+    return has_other_work() ? attend_to_the_rest() : 0;
+  }
+
+  [[nodiscard]] bool has_other_work() const noexcept {
+    return !shared_.busy.empty() || shared_.bell.owes();
+  }
+
+  // A packet that follows an empty poll is probably waited for, and answered at once. Looking past
+  // it would put a cache miss before that answer. Instead the answer's line is claimed meanwhile.
+  // Its reader polls it, and so takes it back; the nearer that core, the later the claim must come.
+  [[gnu::noinline]] int take_lone_packet(inlet& source) {
+    ring_writer* const way_back = source.way_back;
+    const bool seems_distant = std::exchange(empty_polls_, 0) > polls_for_a_near_answer;
+    if (way_back != nullptr && seems_distant) way_back->claim_next_slot();
+    if (!pass_on(source)) return 0;
+    if (way_back != nullptr) way_back->claim_next_slot();
+    announce_room(source);
+    return 1;
+  }
+
+  [[gnu::noinline]] int take_packets() {
+    int work = 0;
+    for (inlet* source : polled_) {
+      int count = 0;
+      while (count < packets_per_poll && source->reader.has_packet() && pass_on(*source)) ++count;
+      if (count > 0) announce_room(*source);
+      work += count;
+    }
+    return has_other_work() ? work + attend_to_the_rest() : work;
+  }
+
+  bool pass_on(inlet& source) {
+    const bool is_sound = source.reader.pop([&](std::uint64_t header, bytes_view payload) {
+      sink().on_packet(source.peer, header, payload);
+    });
+    if (!is_sound) report_damage(source.peer);
+    return is_sound;
+  }
+
+  void announce_room(const inlet& source) {
+    if (source.reader.shared().writer_sleeps.take()) shared_.bell.ring(source.peer);
+  }
+
+  [[gnu::cold, gnu::noinline]] void report_damage(int peer) const {
+    shared_.log.lost(
+        peer, {.code = "shm.bad_packet", .reason = "something has overwritten its shared memory"});
   }
 
   [[gnu::noinline]] int attend_to_the_rest() {
@@ -273,7 +323,7 @@ class shared_memory final : public transport, private event_source, private desc
     int work = 0;
     // NOLINTNEXTLINE(modernize-loop-convert): a finished copy may add to the list
     for (std::size_t index = 0; index < shared_.busy.size(); ++index) {
-      work += shared_.busy[index]->copy();
+      work += shared_.busy[index]->attend();
     }
     std::erase_if(shared_.busy, [](outlet* each) { return !each->stays_busy(); });
     return work;
@@ -297,6 +347,7 @@ class shared_memory final : public transport, private event_source, private desc
         if (!given->file) throw std::system_error(EMFILE, std::generic_category(), "recvmsg");
         const auto [place, is_new] = shared_.inlets.try_emplace(given->peer, *given);
         if (is_new) polled_.push_back(&place->second);
+        pair_rings(given->peer);
       } catch (const std::system_error& cause) {
         shared_.log.lost(given->peer, no_ring(cause));
       }
@@ -304,6 +355,7 @@ class shared_memory final : public transport, private event_source, private desc
   }
 
   std::vector<inlet*> polled_;
+  std::uint64_t empty_polls_ = 0;  // since the last packet
   surroundings shared_;
   std::deque<outlet> outlets_;
   lane& lane_;
