@@ -99,6 +99,13 @@ class host final : public actor_base<component_inbox> {
             }};
   }
 
+  // A promise holds its actor.
+  void on_exit() override {
+    preparing_ = {};
+    activating_ = {};
+    asking_.clear();
+  }
+
  private:
   caf::typed_response_promise<done_atom> prepare() {
     auto reply = make_response_promise<done_atom>();

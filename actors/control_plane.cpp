@@ -166,7 +166,7 @@ void control_plane::end_job(int status, const diagnostic& why) {
     self->request(all.logger, wait_for_last_words, fatal_atom::value, why)
         .receive([&](done_atom /*unused*/) { is_said = true; }, [](const caf::error&) {});
   });
-  if (!is_said) outlet::write_to_standard_error(why);
+  if (!is_said && !why.summary.empty()) outlet::write_to_standard_error(why);
   if (launcher) launcher->abort(status);
   // An exit status has eight bits, and a failure must not wrap round to success.
   std::_Exit(status != 0 && static_cast<unsigned char>(status) == 0 ? EXIT_FAILURE : status);
@@ -181,6 +181,15 @@ std::shared_ptr<instance> control_plane::open(std::string_view framework) {
             while_running(
                 [&](actors& all) { caf::anon_send(all.selector_of(name), release_atom::value); });
           }};
+}
+
+ballot control_plane::ballot_on(std::string_view framework) {
+  return accepted(actors_->ask<opened>(actors_->selector_of(framework), ballot_atom::value)).cast;
+}
+
+std::shared_ptr<instance> control_plane::make(std::string_view framework, const std::string& name) {
+  return accepted(actors_->ask<opened>(actors_->selector_of(framework), make_atom::value, name))
+      .front;
 }
 
 void control_plane::add_framework(std::string_view framework,

@@ -14,12 +14,13 @@
 #include "progress/progress.hpp"
 #include "rank_setup.hpp"
 #include "selection/decision.hpp"
+#include "selection/local_selection.hpp"
 
 namespace parley::detail {
 
 /// The actor system, as ordinary threads see it. The calls of `control` stay harmless after `end`,
 /// since an abandoned probe may still make them; all others belong between `begin` and `end`.
-class control_plane final : public control {
+class control_plane final : public control, public local_selection {
  public:
   control_plane();
   control_plane(const control_plane&) = delete;
@@ -38,6 +39,11 @@ class control_plane final : public control {
   void lost(std::string_view origin, int peer, finding cause) override;
   [[noreturn]] void abort(int status, finding cause) override;
   std::shared_ptr<instance> open(std::string_view framework) override;
+
+  ballot ballot_on(std::string_view framework) override;
+  std::shared_ptr<instance> make(std::string_view framework, const std::string& name) override;
+  void say(diagnostic said, int verbosity) override;
+  void flush() override;
 
   [[noreturn]] void end_job(int status, const diagnostic& why);
 
@@ -65,13 +71,11 @@ class control_plane final : public control {
 
   // The logger; `logger_actor` says what each does.
 
-  void say(diagnostic said, int verbosity);
   void announce(std::vector<decision> all);
   void link(std::function<void(int peer, const std::string& bytes)> send);
   void heard(int source, std::string bytes);
   std::string hand_over();
   void settle(std::vector<std::string> handed_by_rank);
-  void flush();
 
   // The progress actor.
 

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <exception>
 
+#include "core/printed_error.hpp"
 #include "diagnostics/wording.hpp"
 
 namespace parley::detail {
@@ -17,20 +18,16 @@ constexpr std::terminate_handler default_handler = __gnu_cxx::__verbose_terminat
 std::atomic<control*> watching_plane{nullptr};
 std::atomic<pid_t> watched_process{0};
 
-class failed_start final : public error {
- public:
-  using error::error;
-};
-
 void on_terminate() {
+  control* const plane = watched_process == ::getpid() ? watching_plane.load() : nullptr;
   try {
     if (std::current_exception()) throw;
-  } catch (const failed_start&) {
+  } catch (const printed_error&) {
+    if (plane != nullptr) plane->abort(EXIT_FAILURE, {});
     std::fflush(stdout);
     std::_Exit(EXIT_FAILURE);
   } catch (...) {
-    control* const plane = watching_plane;
-    if (plane != nullptr && watched_process == ::getpid()) {
+    if (plane != nullptr) {
       plane->abort(EXIT_FAILURE, {.code = "job.uncaught_exception",
                                   .reason = "uncaught exception: " + caught_finding({}).reason});
     }
@@ -46,7 +43,7 @@ void replace_handler(std::terminate_handler expected, std::terminate_handler wan
 
 void throw_failed_start(errc code, const std::string& cause) {
   replace_handler(default_handler, on_terminate);
-  throw failed_start(code, cause);
+  throw printed_error(code, cause);
 }
 
 uncaught_exception_watch::uncaught_exception_watch(control& plane) {

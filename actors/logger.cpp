@@ -41,7 +41,7 @@ class logger final : public actor_base<logger_inbox> {
             [this](say_atom, diagnostic& said, int level) { say(std::move(said), level); },
             [this](fatal_atom, diagnostic& said) {
               flush();
-              say(std::move(said), verbosity::normal);
+              if (!said.summary.empty()) say(std::move(said), verbosity::normal);
               return done_atom::value;
             },
             [this](verdict_atom, const decisions& all) { announce(all); },

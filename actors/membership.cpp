@@ -41,8 +41,8 @@ class membership final : public actor_base<membership_inbox> {
   behavior_type make_behavior() override {
     return {
         [this](join_atom, std::shared_ptr<bootstrap>& way_in) { launcher_ = std::move(way_in); },
-        [this](exchange_atom, contribution& mine) { return enqueue(std::move(mine), false); },
-        [this](part_atom, contribution& mine) { return enqueue(std::move(mine), true); },
+        [this](exchange_atom, contribution& mine) { return line_up(std::move(mine), false); },
+        [this](part_atom, contribution& mine) { return line_up(std::move(mine), true); },
         [this](lost_atom, int peer, diagnostic& cause) {
           if (std::exchange(has_lost_a_peer_, true)) return;
           // Both ends notice a broken connection. The lower goes first, for one message.
@@ -60,6 +60,9 @@ class membership final : public actor_base<membership_inbox> {
         }};
   }
 
+  // A promise holds its actor.
+  void on_exit() override { steps_.clear(); }
+
  private:
   struct step {
     contribution mine;
@@ -68,7 +71,7 @@ class membership final : public actor_base<membership_inbox> {
   };
 
   /// A bootstrap takes one collective call at a time.
-  caf::typed_response_promise<gathered> enqueue(contribution mine, bool is_parting) {
+  caf::typed_response_promise<gathered> line_up(contribution mine, bool is_parting) {
     auto reply = make_response_promise<gathered>();
     if (!launcher_) return reply.deliver(gathered{.payloads = {std::move(mine.payload)}});
     steps_.push_back({std::move(mine), is_parting, reply});

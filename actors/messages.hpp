@@ -40,22 +40,27 @@ using component_actor =
 
 using open_atom = caf::atom_constant<caf::atom("open")>;
 using survey_atom = caf::atom_constant<caf::atom("survey")>;
+using ballot_atom = caf::atom_constant<caf::atom("ballot")>;
+using make_atom = caf::atom_constant<caf::atom("make")>;
 using verdict_atom = caf::atom_constant<caf::atom("verdict")>;
 using close_atom = caf::atom_constant<caf::atom("close")>;
 
 struct opened {
   std::shared_ptr<instance> front = {};  ///< The winner, or the `fabric` of several.
   std::optional<refusal> refused = {};
+  ballot cast = {};
 };
 
 using decisions = std::vector<decision>;
 
 using selector_actor = caf::typed_actor<
-    caf::replies_to<open_atom>::with<opened>,        // takes a reference, unless it is refused
-    caf::reacts_to<release_atom>,                    // gives one back
-    caf::replies_to<survey_atom>::with<opened>,      // gathers the answers, and opens nothing
-    caf::replies_to<verdict_atom>::with<decisions>,  // the latest, if there is one
-    caf::replies_to<close_atom>::with<done_atom>>;   // whatever references remain
+    caf::replies_to<open_atom>::with<opened>,    // takes a reference, unless it is refused
+    caf::reacts_to<release_atom>,                // gives one back
+    caf::replies_to<survey_atom>::with<opened>,  // gathers the answers, and opens nothing
+    caf::replies_to<ballot_atom>::with<opened>,  // only this rank's answers
+    caf::replies_to<make_atom, std::string>::with<opened>,  // an instance that is the asker's
+    caf::replies_to<verdict_atom>::with<decisions>,         // the latest, if there is one
+    caf::replies_to<close_atom>::with<done_atom>>;          // whatever references remain
 
 using join_atom = caf::atom_constant<caf::atom("join")>;
 using exchange_atom = caf::atom_constant<caf::atom("exchange")>;

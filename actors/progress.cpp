@@ -20,7 +20,7 @@ class stepper final : public actor_base<progress_inbox> {
             },
             [this](step_atom) {
               try {
-                driver_->step();
+                driver_->take_turn();
               } catch (...) {
                 plane_->abort(1, caught_finding("progress.failed"));
               }

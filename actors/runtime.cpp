@@ -5,7 +5,7 @@
 
 #include <atomic>
 
-#include "group/group_state.hpp"
+#include "core/refusals.hpp"
 #include "last_resort.hpp"
 #include "session.hpp"
 
@@ -46,7 +46,7 @@ class runtime::implementation {
   sole_claim claim;
   detail::session job;
   detail::uncaught_exception_watch watch{job.plane()};
-  const group world = detail::group_state::make_world(job.home(), job.engine(), job.ranks());
+  const group world = job.make_world();
   const pid_t owner = ::getpid();
   const int exceptions_at_start = std::uncaught_exceptions();
 };
@@ -80,10 +80,7 @@ verdict runtime::verdict() const { return implementation_->job.verdict(); }
 
 path runtime::path_to(int rank) const {
   const detail::session& job = implementation_->job;
-  if (rank < 0 || rank >= job.ranks().size) {
-    throw error(errc::invalid_rank, fmt::format("the job has ranks 0 to {}, and no rank {}",
-                                                job.ranks().size - 1, rank));
-  }
+  if (rank < 0 || rank >= job.ranks().size) throw detail::no_such_rank(rank, job.ranks().size);
   const lane::guard held(*job.home());
   return job.engine().path_to(rank);
 }

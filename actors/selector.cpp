@@ -7,8 +7,7 @@
 #include "core/runtime_parameters.hpp"
 #include "core/started_instances.hpp"
 #include "selection/activation_round.hpp"
-#include "selection/policy.hpp"
-#include "transport/fabric.hpp"
+#include "selection/weaving.hpp"
 
 namespace parley::detail {
 namespace {
@@ -37,41 +36,48 @@ class selector final : public actor_base<selector_actor> {
   }
 
   behavior_type make_behavior() override {
-    return {[this](open_atom) { return request_of(purpose::open); },
-            [this](release_atom) {
-              if (references_ > 0 && --references_ == 0) close([] {});
-            },
-            [this](survey_atom) { return request_of(purpose::survey); },
-            [this](verdict_atom) { return made_ ? decisions{*made_} : decisions{}; },
-            [this](close_atom) {
-              auto reply = make_response_promise<done_atom>();
-              close([reply]() mutable { reply.deliver(done_atom::value); });
-              return reply;
-            }};
+    return {
+        [this](open_atom) { return request_of(purpose::open); },
+        [this](release_atom) {
+          if (references_ > 0 && --references_ == 0) close([] {});
+        },
+        [this](survey_atom) { return request_of(purpose::survey); },
+        [this](ballot_atom) { return request_of(purpose::ballot); },
+        [this](make_atom, std::string& name) { return request_of(purpose::make, std::move(name)); },
+        [this](verdict_atom) { return made_ ? decisions{*made_} : decisions{}; },
+        [this](close_atom) {
+          auto reply = make_response_promise<done_atom>();
+          close([reply]() mutable { reply.deliver(done_atom::value); });
+          return reply;
+        }};
   }
 
   void on_exit() override {
     for (const auto& [name, host] : hosts_) send_exit(host, caf::exit_reason::user_shutdown);
     hosts_.clear();
+    petitions_.clear();  // a promise holds its actor
   }
 
  private:
-  enum class purpose { open, survey };
+  enum class purpose { open, survey, ballot, make };
 
   struct petition {
     purpose wanted;
     caf::typed_response_promise<opened> reply;
+    std::string component;
   };
 
-  caf::typed_response_promise<opened> request_of(purpose wanted) {
+  caf::typed_response_promise<opened> request_of(purpose wanted, std::string component = {}) {
     auto reply = make_response_promise<opened>();
-    petitions_.push_back({wanted, reply});
+    petitions_.push_back({wanted, reply, std::move(component)});
     if (petitions_.size() == 1) serve();
     return reply;
   }
 
   /// Petitions are served one at a time, so those that come during a negotiation share its result.
   void serve() {
+    if (petitions_.front().wanted == purpose::ballot) return prepare(0);
+    if (petitions_.front().wanted == purpose::make) return give_away(petitions_.front().component);
     const bool wants_reference = petitions_.front().wanted == purpose::open;
     if (wants_reference ? !front_ : !made_) return prepare(0);
     references_ += wants_reference ? 1 : 0;
@@ -82,6 +88,16 @@ class selector final : public actor_base<selector_actor> {
     petitions_.front().reply.deliver(std::move(outcome));
     petitions_.erase(petitions_.begin());
     if (!petitions_.empty()) serve();
+  }
+
+  void give_away(const std::string& name) {
+    ask<activate_atom, activated>({name}, [this, name](std::vector<activated> outcomes) {
+      opened made{.front = std::move(outcomes.front().made)};
+      if (const auto& cause = outcomes.front().failed) {
+        made.refused.emplace(describe(severity::error, {}, {}, *cause), false);
+      }
+      ask<release_atom, done_atom>({name}, [this, made](const auto&) { answer_petition(made); });
+    });
   }
 
   // The steps of a negotiation, in their order.
@@ -98,6 +114,7 @@ class selector final : public actor_base<selector_actor> {
       const ballot cast{std::move(responses), config.components(framework_),
                         config.components("transport"),
                         requirement_named(config[runtime_parameters::require])};
+      if (petitions_.front().wanted == purpose::ballot) return answer_petition({.cast = cast});
       exchange({"choosing " + framework_, pack_ballot(cast)},
                [this](const std::vector<std::string>& ballots) { count(ballots); });
     });
@@ -153,25 +170,12 @@ class selector final : public actor_base<selector_actor> {
         });
       }
     }
-    front_ = rules_of(framework_).chosen_for == scope::pair ? weave() : active_.begin()->second;
+    front_ = rules_of(framework_).chosen_for == scope::pair
+                 ? weave(made_, active_, *setup_->plane, setup_->config, setup_->ranks.rank,
+                         std::identity{})
+                 : active_.begin()->second;
+    setup_->reporter_for(framework_).log(verbosity::connections, "{} is open", framework_);
     serve();
-  }
-
-  [[nodiscard]] std::shared_ptr<instance> weave() const {
-    std::vector<fabric::member> members;
-    std::map<std::string, std::size_t> index_of;
-    for (const auto& [name, made] : active_) {
-      index_of[name] = members.size();
-      members.push_back({std::static_pointer_cast<transport>(made),
-                         setup_->reporter_for(made_->votes.origin_of(name))});
-    }
-    return std::make_shared<fabric>(
-        std::move(members), [index_of, made = made_, rank = setup_->ranks.rank](int peer) {
-          const election& votes = made->votes;
-          const auto best = best_for_pair(votes.ballot_of(rank), votes.ballot_of(peer),
-                                          distance_between(votes, rank, peer));
-          return index_of.at(best.value());
-        });
   }
 
   /// A requirement that the framework beneath cannot meet might have been met in this one.
@@ -192,6 +196,9 @@ class selector final : public actor_base<selector_actor> {
     {
       const lane::guard held(*setup_->home);
       for (const auto& [name, made] : active_) setup_->started->stop(*made);
+    }
+    if (front_) {
+      setup_->reporter_for(framework_).log(verbosity::connections, "{} is closed", framework_);
     }
     active_.clear();
     front_.reset();
@@ -241,7 +248,7 @@ class selector final : public actor_base<selector_actor> {
   std::vector<petition> petitions_;
   std::shared_ptr<const decision> made_;
   std::optional<refusal> beneath_;
-  std::map<std::string, std::shared_ptr<instance>> active_;
+  instances_by_name active_;
   std::shared_ptr<instance> front_;  ///< Set while the framework is open.
   int references_ = 0;
 };

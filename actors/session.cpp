@@ -2,15 +2,18 @@
 
 #include <sys/epoll.h>
 
+#include <algorithm>
 #include <future>
 
 #include "core/archive.hpp"
+#include "core/collective_parameters.hpp"
 #include "core/lane.hpp"
 #include "core/runtime_parameters.hpp"
 #include "core/settings_sources.hpp"
 #include "core/signals_blocked.hpp"
 #include "core/started_instances.hpp"
 #include "explanation/explanation.hpp"
+#include "group/group_state.hpp"
 #include "last_resort.hpp"
 
 namespace parley::detail {
@@ -29,6 +32,31 @@ std::vector<std::string> column(const std::vector<std::string>& bundles, std::si
   parts.reserve(bundles.size());
   for (const std::string& bytes : bundles) parts.push_back(unpack<bundle>(bytes).at(index));
   return parts;
+}
+
+/// The settings with which ranks that differ would wait for each other for ever, as `name=value`.
+bundle shared_settings(const settings& config) {
+  const std::vector<any_parameter> shared = collective_parameters::all();
+  bundle found;
+  for (const setting& each : config.all()) {
+    if (std::ranges::count(shared, each.declared) > 0)
+      found.push_back(each.name + '=' + each.value);
+  }
+  return found;
+}
+
+void require_equal_settings(const std::vector<std::string>& by_rank) {
+  const auto before = std::ranges::adjacent_find(by_rank, std::not_equal_to{});
+  if (before == by_rank.end()) return;
+  const auto first = unpack<bundle>(*before);
+  const auto other = unpack<bundle>(*std::next(before));
+  const auto [expected, given] = std::ranges::mismatch(first, other);
+  const auto rank = static_cast<int>(before - by_rank.begin()) + 1;
+  throw refusal(describe(severity::error, {rank}, {},
+                         {.code = "setting.differs",
+                          .reason = "it has " + *given + ", and rank 0 has " + *expected,
+                          .remedy = "give all ranks the same value"}),
+                true);
 }
 
 refusal caught_refusal() {
@@ -84,8 +112,12 @@ void session::join(const std::vector<any_component>& components) {
   self.wants_explanation = setup_.config[runtime_parameters::explain];
   self.wants_thorough_probes = setup_.config[runtime_parameters::probe_thorough];
   const ballot cast = plane_->decision_on(bootstrap::framework).value().votes.ballot_of(0);
-  const std::vector<std::string> all = plane_->exchange(
-      {"joining", pack(bundle{pack_introduction(self), pack_ballot(cast)}), bad_setting_});
+  const std::vector<std::string> all =
+      plane_->exchange({"joining",
+                        pack(bundle{pack_introduction(self), pack_ballot(cast),
+                                    pack(shared_settings(setup_.config))}),
+                        bad_setting_});
+  require_equal_settings(column(all, 2));
   roster_ = make_roster(column(all, 0), launcher_->rank());
 
   // Each rank chose its way in alone; the verdict shows the choices of all.
@@ -104,6 +136,10 @@ void session::open_frameworks(const std::vector<any_component>& components) {
   try {
     driver_ = open<progress>();
     engine_ = open<messaging>();
+    // A named component may load a library, which is safest before the threads are busy.
+    if (!setup_.config.components(window::framework).names.empty()) {
+      static_cast<void>(plane_->ballot_on(window::framework));
+    }
     if (roster_.thorough) {
       for (const framework_rules& each : frameworks()) plane_->survey(each.name);
     }
@@ -128,6 +164,8 @@ void session::collect_decisions() {
 void session::go_live() {
   {
     const lane::guard held(*home());
+    windows_ = std::make_shared<window_service>(home(), *engine_, *plane_, setup_.started,
+                                                setup_.config, ranks());
     engine_->on_active(active_channel::diagnostics, [this](int source, bytes_view payload) {
       plane_->heard(source, {reinterpret_cast<const char*>(payload.data()), payload.size()});
     });
@@ -255,8 +293,10 @@ void session::dismantle(bool in_good_order) {
     const lane::guard held(*home());
     if (watches_launcher_) home()->descriptors().forget(launcher_->launcher_descriptor());
     setup_.started->stop_all();
+    if (windows_) windows_->stop();
   }
   home()->close();
+  if (windows_) windows_->release_components();
   engine_.reset();
   driver_.reset();
   for (const framework_rules& each : frameworks()) {
@@ -267,6 +307,10 @@ void session::dismantle(bool in_good_order) {
   launcher_.reset();
   helpers_->dismiss();
   plane_->end();
+}
+
+group session::make_world() const {
+  return group_state::make_world(home(), *engine_, ranks(), setup_.config, windows_);
 }
 
 verdict session::verdict() const {

@@ -8,7 +8,9 @@
 #include "core/event_source.hpp"
 #include "membership/introduction.hpp"
 #include "messaging/messaging.hpp"
+#include "parley/group.hpp"
 #include "parley/options.hpp"
+#include "window/service.hpp"
 
 namespace parley::detail {
 
@@ -27,6 +29,9 @@ class session final : private descriptor_handler {
   [[nodiscard]] control_plane& plane() const { return *plane_; }
   [[nodiscard]] const std::shared_ptr<lane>& home() const { return setup_.home; }
   [[nodiscard]] const job& ranks() const { return roster_.ranks; }
+
+  /// Call it once.
+  [[nodiscard]] group make_world() const;
 
   /// Only with the lane held and open.
   [[nodiscard]] messaging& engine() const { return *engine_; }
@@ -64,6 +69,7 @@ class session final : private descriptor_handler {
   std::shared_ptr<bootstrap> launcher_;
   std::shared_ptr<progress> driver_;
   std::shared_ptr<messaging> engine_;
+  std::shared_ptr<window_service> windows_;
   bool watches_launcher_ = false;
 };
 

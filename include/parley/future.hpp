@@ -14,7 +14,14 @@ namespace parley {
 namespace detail {
 template <class T, class Function>
 class typed_continuation;
-}
+
+struct nothing {};
+
+/// What a future can hold without an operation.
+template <class T>
+using inline_value = std::conditional_t<std::is_arithmetic_v<T>, T, nothing>;
+
+}  // namespace detail
 
 /// The result of an operation that may still be running. It has one consumer: use it from one
 /// thread at a time. Once it is ready, even with a failure, nothing touches the operation's buffer.
@@ -30,6 +37,8 @@ class [[nodiscard]] future {
 
   /// For Parley's own use.
   future(detail::operation* started, detail::hold kind) noexcept : base_(started, kind) {}
+  future(std::in_place_t /*unused*/, detail::inline_value<T> known) noexcept
+      : base_(nullptr, detail::hold::owning), known_(known) {}
 
   /// Whether the future stands for an operation. `get`, `then` and moving leave it empty.
   [[nodiscard]] bool valid() const noexcept { return base_.valid(); }
@@ -50,6 +59,9 @@ class [[nodiscard]] future {
     if constexpr (std::is_same_v<T, envelope>) {
       return finished->received;
     } else if constexpr (!std::is_void_v<T>) {
+      if constexpr (std::is_arithmetic_v<T>) {
+        if (!finished) return known_;
+      }
       return static_cast<detail::result<T>&>(*finished->attached).take(finished->received);
     }
   }
@@ -69,7 +81,7 @@ class [[nodiscard]] future {
   auto then(Function function) {
     using step = detail::typed_continuation<T, Function>;
     return future<typename step::value_type>(
-        step::start(std::make_unique<step>(std::move(base_), std::move(function))),
+        step::start(std::make_unique<step>(std::move(whole_base()), std::move(function))),
         detail::hold::borrowing);
   }
 
@@ -77,7 +89,21 @@ class [[nodiscard]] future {
   template <class, class>
   friend class detail::typed_continuation;
 
+  /// The base, with any inline value moved into it.
+  detail::future_base& whole_base() {
+    if constexpr (std::is_arithmetic_v<T>) {
+      if (base_.valid() && base_.state() == nullptr) {
+        auto finished = std::make_unique<detail::operation>(nullptr);
+        finished->attached = std::make_unique<detail::stored_value<T>>(T{known_});
+        finished->finished.store(true, std::memory_order_relaxed);
+        base_ = {finished.release(), detail::hold::owning};
+      }
+    }
+    return base_;
+  }
+
   detail::future_base base_;
+  [[no_unique_address]] detail::inline_value<T> known_{};
 };
 
 namespace detail {
@@ -127,7 +153,7 @@ class typed_continuation final : public continuation {
     } else {
       returned next = call_with(function_, std::move(input));
       if (!next.valid()) throw error(errc::no_state, "a continuation returned an empty future");
-      return std::move(next.base_);
+      return std::move(next.whole_base());
     }
     return {};
   }

@@ -4,11 +4,14 @@
 #include <span>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "parley/buffer.hpp"
+#include "parley/detail/collective_call.hpp"
 #include "parley/detail/storage.hpp"
 #include "parley/future.hpp"
 #include "parley/message.hpp"
+#include "parley/reduction.hpp"
 
 namespace parley {
 
@@ -20,7 +23,9 @@ struct group_state;
 /// them. Once the runtime has ended, operations fail with `errc::closed`.
 ///
 /// Messages from one thread to one rank match receives in the order they were sent. A bad rank or
-/// tag fails that one future with `errc::invalid_rank` or `errc::invalid_tag`.
+/// tag fails that one future with `errc::invalid_rank` or `errc::invalid_tag`. Traffic in one group
+/// never matches in another. A group lives until its last copy and its last operation are gone;
+/// destroying it waits for nobody, and discards the messages that were never received.
 class group {
  public:
   /// This process's number in the group, from 0 to `size() - 1`.
@@ -81,10 +86,137 @@ class group {
   /// Becomes ready when a matching message has arrived that no receive has taken, and leaves it.
   future<envelope> probe(int source, tag label = {}) const;
 
-  /// Becomes ready when every rank of the group has called it. It goes on if the future is dropped.
+  // Collectives. Every rank of the group calls the same ones, in the same order, with the same
+  // root, operation and sizes. Starting one never blocks, several may be in flight, and none can be
+  // cancelled. One that borrows no buffer and runs no user code goes on if its future is dropped;
+  // dropping any other waits for it.
+  //
+  // An `output` is borrowed until the future is ready or destroyed. So is an `input` that is an
+  // lvalue or a view; any other is moved in. The two may be the same buffer, or one may be this
+  // rank's part of the other.
+  //
+  // A buffer of *parts* has one for each rank, in order. It is one range, cut into equal parts, or
+  // a list of `size()` ranges of any sizes. All ranks use the same of these two forms. A buffer
+  // that only the root uses is ignored elsewhere, and may be empty there.
+  //
+  // A bad root fails with `errc::invalid_rank`, and buffers that do not fit each other with
+  // `errc::invalid_argument`. Ranks whose calls disagree never overrun a buffer. With the setting
+  // `check=true` they all fail with `errc::collective_mismatch`; without it they may also hang.
+
+  /// Becomes ready when every rank of the group has called it.
   future<void> barrier() const;
 
+  /// Copies the root's `buffer` into that of every other rank.
+  template <detail::flat_output Buffer>
+  future<void> broadcast(int root, Buffer&& buffer) const {
+    return start_borrowing(kind::broadcast, root, std::span<const std::byte>(), buffer);
+  }
+
+  /// Combines all ranks' `input`, element by element, into the root's `output`.
+  template <detail::flat_input In, detail::flat_output Out, detail::reduces<In, Out> Operation>
+  future<void> reduce(int root, In&& input, Out&& output, Operation operation) const {
+    return start_borrowing(kind::reduce, root, std::forward<In>(input), output,
+                           std::move(operation));
+  }
+
+  /// Combines all ranks' `input`, element by element, into every rank's `output`. All ranks get the
+  /// same bits, and so does another run with the same hosts, CPUs and settings.
+  template <detail::flat_input In, detail::flat_output Out, detail::reduces<In, Out> Operation>
+  future<void> allreduce(In&& input, Out&& output, Operation operation) const {
+    return start_borrowing(kind::allreduce, 0, std::forward<In>(input), output,
+                           std::move(operation));
+  }
+
+  /// The same for a value or a container, which is copied or moved in and comes back as the result.
+  template <detail::flat_input Data, detail::reduces<Data, Data> Operation>
+  future<Data> allreduce(Data data, Operation operation) const
+      requires(!detail::is_borrowed<Data>) {
+    auto kept = std::make_unique<detail::stored_value<Data>>(std::move(data));
+    Data& both = kept->value;
+    return start_returning(
+        detail::describe_call(kind::allreduce, 0, both, both, std::move(operation)),
+        std::move(kept));
+  }
+
+  /// Combines the `input` of ranks 0 to `rank()` into `output`.
+  template <detail::flat_input In, detail::flat_output Out, detail::reduces<In, Out> Operation>
+  future<void> scan(In&& input, Out&& output, Operation operation) const {
+    return start_borrowing(kind::scan, 0, std::forward<In>(input), output, std::move(operation));
+  }
+
+  /// Combines the `input` of ranks 0 to `rank() - 1` into `output`. Rank 0's stays as it is.
+  template <detail::flat_input In, detail::flat_output Out, detail::reduces<In, Out> Operation>
+  future<void> exclusive_scan(In&& input, Out&& output, Operation operation) const {
+    return start_borrowing(kind::exclusive_scan, 0, std::forward<In>(input), output,
+                           std::move(operation));
+  }
+
+  /// Copies each rank's `input` into its part of the root's `output`.
+  template <detail::flat_input In, detail::parted_output Out>
+  future<void> gather(int root, In&& input, Out&& output) const requires detail::alike<In, Out> {
+    return start_borrowing(kind::gather, root, std::forward<In>(input), output);
+  }
+
+  /// Copies each rank's part of the root's `input` into that rank's `output`.
+  template <send_buffer In, detail::flat_output Out>
+  future<void> scatter(int root, In&& input, Out&& output) const requires detail::alike<In, Out> {
+    return start_borrowing(kind::scatter, root, std::forward<In>(input), output);
+  }
+
+  /// Copies each rank's `input` into its part of every rank's `output`.
+  template <detail::flat_input In, detail::parted_output Out>
+  future<void> allgather(In&& input, Out&& output) const requires detail::alike<In, Out> {
+    return start_borrowing(kind::allgather, 0, std::forward<In>(input), output);
+  }
+
+  /// Returns every rank's `value`, in order.
+  template <detail::plain_value T>
+  future<std::vector<T>> allgather(T value) const requires(!std::is_same_v<T, bool>) {
+    using values = std::vector<T>;
+    auto kept = std::make_unique<detail::stored_value<values>>(
+        values(static_cast<std::size_t>(size_), value));
+    values& all = kept->value;
+    return start_returning(
+        detail::describe_call(kind::allgather, 0, all[static_cast<std::size_t>(rank_)], all),
+        std::move(kept));
+  }
+
+  /// Copies part `j` of rank `i`'s `input` into part `i` of rank `j`'s `output`.
+  template <send_buffer In, detail::parted_output Out>
+  future<void> alltoall(In&& input, Out&& output) const requires detail::alike<In, Out> {
+    return start_borrowing(kind::alltoall, 0, std::forward<In>(input), output);
+  }
+
+  /// Combines part `i` of all ranks' `input`, element by element, into rank `i`'s `output`.
+  template <send_buffer In, detail::flat_output Out, detail::reduces<In, Out> Operation>
+  future<void> reduce_scatter(In&& input, Out&& output, Operation operation) const {
+    return start_borrowing(kind::reduce_scatter, 0, std::forward<In>(input), output,
+                           std::move(operation));
+  }
+
+  // New groups. A rank can be in 65,536 at once, the world included. If one of the calling ranks
+  // would exceed that, all fail with `errc::too_many_groups`.
+
+  /// A group of the same ranks in the same order. Collective.
+  future<group> duplicate() const;
+
+  /// The group of the ranks that gave the same `colour`, in the order of `key` and then of their
+  /// ranks here. Collective.
+  future<group> split(int colour, int key = 0) const;
+
+  /// The group of the ranks that can share memory with this one, in their order here. Collective.
+  future<group> split_by_host() const;
+
+  /// The group whose rank `i` is `ranks[i]` here. Only those ranks call it, with the same list and
+  /// `label`. Calls with one label match in their order, so threads need a label each.
+  ///
+  /// Fails with `errc::invalid_rank` if a rank is not in this group, and with
+  /// `errc::invalid_argument` if one is listed twice or the caller is not listed.
+  future<group> subgroup(std::vector<int> ranks, tag label = {}) const;
+
  private:
+  using kind = detail::collective_kind;
+
   friend struct detail::group_state;
   explicit group(std::shared_ptr<detail::group_state> state) noexcept;
 
@@ -93,6 +225,21 @@ class group {
   detail::operation* start_receive(int source, std::span<std::byte> buffer, tag label) const;
   detail::operation* start_receive(int source, std::unique_ptr<detail::attachment> storage,
                                    tag label) const;
+  detail::operation* start(detail::collective_call&& call) const;
+
+  template <class... Arguments>
+  future<void> start_borrowing(Arguments&&... arguments) const {
+    return {start(detail::describe_call(std::forward<Arguments>(arguments)...)),
+            detail::hold::borrowing};
+  }
+
+  template <class T>
+  future<T> start_returning(detail::collective_call&& call,
+                            std::unique_ptr<detail::stored_value<T>> result) const {
+    const auto hold = call.combine.is_user_code ? detail::hold::borrowing : detail::hold::owning;
+    call.keeper = std::move(result);
+    return {start(std::move(call)), hold};
+  }
 
   std::shared_ptr<detail::group_state> state_;
   int rank_;

@@ -7,5 +7,7 @@
 #include "parley/group.hpp"
 #include "parley/message.hpp"
 #include "parley/options.hpp"
+#include "parley/reduction.hpp"
 #include "parley/runtime.hpp"
 #include "parley/verdict.hpp"
+#include "parley/window.hpp"

@@ -16,6 +16,7 @@ enum class capability : unsigned {
   rdma = 1U << 3U,
   infiniband = 1U << 4U,
   over_transports = 1U << 5U,  ///< It moves its data through the `transport` framework.
+  needs_mapping = 1U << 6U,    ///< It reaches only memory that Parley allocates on this host.
 };
 
 constexpr capability operator|(capability left, capability right) {

@@ -51,8 +51,9 @@ class instance {
   /// Every rank has activated: join the lane. Connections wait for their first use.
   virtual void start(const address_book& /*addresses*/) {}
 
-  /// Every rank has reached its shutdown. Begin no more transfers. The lane is still polled until
-  /// `is_idle` on all ranks.
+  /// Every rank has reached its shutdown, or this one is done with the instance. Begin no more
+  /// transfers, and let peers go. At shutdown the lane is still polled until `is_idle` on all
+  /// ranks.
   virtual void wind_down() {}
   [[nodiscard]] virtual bool is_idle() const { return true; }
 

@@ -26,7 +26,7 @@ class control {
   /// it first with a better one. Ignored once all ranks are shutting down.
   virtual void lost(std::string_view origin, int peer, finding cause) = 0;
 
-  /// Prints `cause` as an error and ends the job.
+  /// Prints `cause` as an error, unless it is empty, and ends the job.
   [[noreturn]] virtual void abort(int status, finding cause) = 0;
 
   /// A reference to a framework, which opens with its first and closes with its last. Collective

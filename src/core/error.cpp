@@ -22,6 +22,11 @@ class category final : public std::error_category {
       case errc::start_failed: return "the job could not start";
       case errc::already_running: return "this process cannot have another runtime";
       case errc::transfer_failed: return "the transfer failed";
+      case errc::invalid_argument: return "invalid argument";
+      case errc::collective_mismatch: return "the ranks disagree about a collective";
+      case errc::too_many_groups: return "too many groups";
+      case errc::out_of_range: return "the access lies outside the window";
+      case errc::window_failed: return "the window could not be made";
     }
     return "unknown error";
   }

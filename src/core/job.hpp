@@ -14,8 +14,9 @@ struct job {
   int rank = 0;
   int size = 1;
   int hosts = 1;
-  std::vector<int> host_of = {0};         ///< By rank. Ranks of one host can share memory.
-  double cpus_per_rank = 1;               ///< Below 1, ranks here take turns on their CPUs.
+  std::vector<int> host_of = {0};  ///< By rank. Ranks of one host can share memory.
+  double cpus_per_rank = 1;        ///< Below 1, ranks here take turns on their CPUs.
+  bool is_crowded = false;  ///< Some machine has more ranks than CPUs. The same on all ranks.
   std::array<std::uint64_t, 2> key = {};  ///< Random, and known to this job's ranks alone.
 
   [[nodiscard]] bool shares_host_with(int peer) const {

@@ -15,6 +15,7 @@ namespace parley::detail {
 struct byte_count {
   std::size_t bytes = 0;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the generated comparison
   friend auto operator<=>(byte_count, byte_count) = default;
 };
 

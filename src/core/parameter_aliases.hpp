@@ -25,6 +25,7 @@ inline constexpr auto parameter_aliases = std::to_array<parameter_alias>({
     {"btl_openib_allow_ib", "transport.verbs.allow_ib"},
     {"osc", "window"},
     {"osc_base_verbose", "window.verbose"},
+    {"osc_ucx_verbose", "window.ucx.verbose"},
 });
 
 struct component_alias {
@@ -38,6 +39,9 @@ inline constexpr auto component_aliases = std::to_array<component_alias>({
     {"transport", "sm", "shm"},
     {"transport", "vader", "shm"},
     {"transport", "openib", "verbs"},
+    {"window", "sm", "shared"},
+    {"window", "rdma", "native"},
+    {"window", "pt2pt", "native"},
     {"messaging", "cm"},
     {"transport", "ofi"},
     {"transport", "smcuda"},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/collective_parameters.hpp"
 #include "core/module.hpp"
 #include "core/reporter.hpp"
 #include "core/runtime_parameters.hpp"
@@ -14,6 +15,7 @@ parameter_catalogue::parameter_catalogue(const std::vector<any_component>& compo
                 "40 connections, 80 debugging.");
   for (const any_parameter declared : runtime_parameters::all()) add("", declared);
   add("", &module_folder);
+  for (const any_parameter declared : collective_parameters::all()) add("", declared);
   for (const any_component& each : components) {
     if (!is_framework(each.framework)) add_framework(each.framework, components);
   }

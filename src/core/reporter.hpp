@@ -23,6 +23,8 @@ class reporter {
   reporter(control& plane, std::string origin, int level)
       : control_(&plane), origin_(std::move(origin)), level_(level) {}
 
+  /// `framework/component`.
+  [[nodiscard]] const std::string& origin() const noexcept { return origin_; }
   [[nodiscard]] bool shows(int level) const noexcept { return level <= level_; }
 
   template <class... Arguments>

@@ -2,8 +2,14 @@
 
 #include <fmt/core.h>
 
-#include "group/barrier.hpp"
+#include <algorithm>
+
+#include "collective/shortcut.hpp"
+#include "collective/start.hpp"
+#include "core/refusals.hpp"
+#include "group/formation.hpp"
 #include "group/group_state.hpp"
+#include "group/translation.hpp"
 
 namespace parley {
 
@@ -11,33 +17,24 @@ using detail::group_state;
 using detail::hold;
 using detail::lane;
 using detail::operation;
+using detail::refuse;
+using detail::refuse_closed;
+using detail::refuse_rank;
+using detail::refuse_tag;
 
 namespace {
 
-[[gnu::cold]] operation* refuse(const error& cause) {
-  auto* const refused = new operation(nullptr);
-  refused->failure = static_cast<errc>(cause.code().value());
-  refused->exception = std::make_exception_ptr(cause);
-  refused->finished.store(true, std::memory_order_relaxed);
-  return refused;
-}
-
-[[gnu::cold]] operation* refuse_rank(int rank, int size) {
-  return refuse({errc::invalid_rank,
-                 fmt::format("the group has ranks 0 to {}, and no rank {}", size - 1, rank)});
-}
-
-[[gnu::cold]] operation* refuse_tag(tag label) {
-  return refuse({errc::invalid_tag, label == any_tag
-                                        ? "a message cannot be sent with any_tag"
-                                        : fmt::format("tag {} is negative", label.value)});
-}
-
-[[gnu::cold]] operation* refuse_closed() { return refuse(error(errc::closed)); }
-
 enum class wildcards : bool { refused, allowed };
 
-// Checks the arguments, and calls `start` with the lane held.
+// Calls `start` with the lane held and open.
+template <class Start>
+operation* start_if_open(const group_state& members, Start start) {
+  const lane::guard held(*members.home);
+  if (members.home->is_closed()) return refuse_closed();
+  return start();
+}
+
+// The same, if the arguments are good. `start` takes the key that they would have in the world.
 template <class Start>
 operation* start_checked(const group_state& members, int peer, tag label, wildcards matching,
                          Start start) {
@@ -46,33 +43,57 @@ operation* start_checked(const group_state& members, int peer, tag label, wildca
     return refuse_rank(peer, members.size);
   }
   if (label.value < 0 && !(lenient && label == any_tag)) return refuse_tag(label);
-  const lane::guard held(*members.home);
-  if (members.home->is_closed()) return refuse_closed();
-  return start(detail::match_key{members.user_context, peer, label.value});
+  return start_if_open(members, [&] {
+    return start(detail::match_key{members.user_context, peer, label.value});
+  });
+}
+
+operation* send_bytes(group_state& members, detail::match_key to, detail::bytes_view data) {
+  if (!members.is_world()) [[unlikely]] {
+    return detail::send_translated(members, to, data);
+  }
+  return members.engine->send(to, data);
+}
+
+template <class Post>
+operation* start_matching(const std::shared_ptr<group_state>& members, int source, tag label,
+                          detail::on_match effect, Post post) {
+  return start_checked(*members, source, label, wildcards::allowed, [&](detail::match_key from) {
+    if (members->is_world()) [[likely]] {
+      return post(from);
+    }
+    if (from.peer != any_rank) from.peer = members->job_rank(from.peer);
+    return detail::translate_source(members, *post(from), effect);
+  });
+}
+
+// Null if `ranks` can be a group that has the caller in it.
+operation* refuse_bad_list(const group_state& members, std::vector<int> ranks) {
+  std::ranges::sort(ranks);
+  for (const int rank : ranks) {
+    if (rank < 0 || rank >= members.size) return refuse_rank(rank, members.size);
+  }
+  if (const auto twin = std::ranges::adjacent_find(ranks); twin != ranks.end()) {
+    return refuse({errc::invalid_argument, fmt::format("rank {} is listed twice", *twin)});
+  }
+  if (std::ranges::binary_search(ranks, members.rank)) return nullptr;
+  return refuse({errc::invalid_argument,
+                 fmt::format("rank {} asks for a subgroup that it is not in", members.rank)});
 }
 
 }  // namespace
-
-group group_state::make_world(std::shared_ptr<lane> home, messaging& engine, const job& ranks) {
-  return group(std::make_shared<group_state>(group_state{.home = std::move(home),
-                                                         .engine = &engine,
-                                                         .rank = ranks.rank,
-                                                         .size = ranks.size,
-                                                         .user_context = 0,
-                                                         .collective_context = 1}));
-}
 
 group::group(std::shared_ptr<group_state> state) noexcept
     : state_(std::move(state)), rank_(state_->rank), size_(state_->size) {}
 
 operation* group::start_send(int destination, std::span<const std::byte> data, tag label) const {
   return start_checked(*state_, destination, label, wildcards::refused,
-                       [&](auto to) { return state_->engine->send(to, data); });
+                       [&](auto to) { return send_bytes(*state_, to, data); });
 }
 
 future<void> group::send_owned(int destination, detail::owned_bytes data, tag label) const {
   const auto send = [&](auto to) {
-    operation* const started = state_->engine->send(to, data.bytes);
+    operation* const started = send_bytes(*state_, to, data.bytes);
     if (started != nullptr) started->attached = std::move(data.keeper);
     return started;
   };
@@ -80,27 +101,46 @@ future<void> group::send_owned(int destination, detail::owned_bytes data, tag la
 }
 
 operation* group::start_receive(int source, std::span<std::byte> buffer, tag label) const {
-  return start_checked(*state_, source, label, wildcards::allowed,
-                       [&](auto from) { return state_->engine->receive(from, buffer); });
+  return start_matching(state_, source, label, detail::on_match::consumes,
+                        [&](auto from) { return state_->engine->receive(from, buffer); });
 }
 
 operation* group::start_receive(int source, std::unique_ptr<detail::attachment> storage,
                                 tag label) const {
-  return start_checked(*state_, source, label, wildcards::allowed, [&](auto from) {
+  return start_matching(state_, source, label, detail::on_match::consumes, [&](auto from) {
     return state_->engine->receive(from, std::move(storage));
   });
 }
 
 future<envelope> group::probe(int source, tag label) const {
-  return {start_checked(*state_, source, label, wildcards::allowed,
-                        [&](auto from) { return state_->engine->probe(from); }),
+  return {start_matching(state_, source, label, detail::on_match::leaves,
+                         [&](auto from) { return state_->engine->probe(from); }),
           hold::borrowing};
 }
 
+operation* group::start(detail::collective_call&& call) const {
+  return start_if_open(*state_, [&] { return detail::start_collective(*state_, std::move(call)); });
+}
+
 future<void> group::barrier() const {
-  const lane::guard held(*state_->home);
-  return {state_->home->is_closed() ? refuse_closed() : detail::start_barrier(*state_),
+  operation* const started =
+      start_if_open(*state_, [&] { return detail::try_short_barrier(*state_); });
+  return {started != nullptr ? started : start({.kind = kind::barrier}), hold::owning};
+}
+
+future<group> group::duplicate() const { return split(0); }
+
+future<group> group::split(int colour, int key) const {
+  return {start_if_open(*state_, [&] { return detail::start_split(*state_, colour, key); }),
           hold::owning};
+}
+
+future<group> group::split_by_host() const { return split(state_->members->host_of(rank_)); }
+
+future<group> group::subgroup(std::vector<int> ranks, tag label) const {
+  operation* const refused = label.value < 0 ? refuse_tag(label) : refuse_bad_list(*state_, ranks);
+  const auto form = [&] { return detail::start_subgroup(*state_, std::move(ranks), label); };
+  return {refused != nullptr ? refused : start_if_open(*state_, form), hold::owning};
 }
 
 }  // namespace parley

@@ -1,30 +1,98 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <memory>
+#include <vector>
 
+#include "collective/tuning.hpp"
 #include "core/job.hpp"
 #include "core/lane.hpp"
+#include "core/settings.hpp"
+#include "group/contexts.hpp"
+#include "group/member_list.hpp"
 #include "messaging/messaging.hpp"
 #include "parley/group.hpp"
 
 namespace parley::detail {
 
+class window_service;
+struct window_history;
+
+/// What the world and all groups that descend from it share. The lane guards what can change.
+struct group_family {
+  job ranks;
+  settings config;
+  pid_t owner;
+  std::shared_ptr<window_service> windows;
+  context_pool contexts;
+  bool is_ending = false;  ///< Messaging has begun to stop, so nothing new may start.
+};
+
 /// What the copies of a `group` share. It keeps the lane alive, so that a group that outlives the
-/// runtime finds the lane closed; `engine` may be used only with the lane held and open.
+/// runtime finds the lane closed; `engine` may be used only with the lane held and open. The lane
+/// guards what can change.
+///
+/// Destroying the last copy of a `group` takes the lane.
 struct group_state {
   std::shared_ptr<lane> home;
   messaging* engine;
   int rank;
   int size;
-  std::uint32_t user_context;
-  std::uint32_t collective_context;
-  int collectives_started = 0;  ///< The tag of the next collective. The lane guards it.
+  std::uint32_t user_context = 0;  ///< The first of those on which this rank receives.
+  int collectives_started = 0;     ///< The tag of the next collective.
+  int holders = 1;                 ///< The running collectives, and one for all copies together.
+  collective_tuning tuning;
+  std::shared_ptr<const member_list> members;
+  std::shared_ptr<group_family> family;
+  std::shared_ptr<window_history> earlier_windows;  ///< For the thread that makes the next one.
 
-  static group make_world(std::shared_ptr<lane> home, messaging& engine, const job& ranks);
+  // The world has no use for the rest.
+
+  context_lease lease;
+  std::vector<std::uint32_t> contexts;  ///< Each rank's `user_context`.
+  std::vector<std::uint32_t> sent;      ///< Users' messages to each rank; empty before the first.
+  std::uint32_t received = 0;           ///< Users' messages from all ranks. The counts wrap.
+  int subgroups_started = 0;
+  bool is_retiring = false;
+
+  static group make_world(std::shared_ptr<lane> home, messaging& engine, const job& ranks,
+                          const settings& config, std::shared_ptr<window_service> windows);
+
+  /// The first copy of a new group.
+  static group adopt(std::unique_ptr<group_state> made);
 
   /// For the library's own layers above messaging, and for tests.
   static group_state& of(const group& handle) noexcept { return *handle.state_; }
+
+  /// Ends one of the `holders`. After the last, the state retires and then deletes itself.
+  void release() noexcept {
+    if (--holders == 0) end();
+  }
+
+  [[nodiscard]] bool is_world() const noexcept { return user_context == 0; }
+  [[nodiscard]] const job& ranks() const noexcept { return family->ranks; }
+  [[nodiscard]] const settings& config() const noexcept { return family->config; }
+
+  [[nodiscard]] int job_rank(int member) const noexcept {
+    return members->job_ranks()[static_cast<std::size_t>(member)];
+  }
+  [[nodiscard]] int rank_of(int job_rank) const noexcept { return members->rank_of(job_rank); }
+
+  [[nodiscard]] match_key key_to(int member, traffic kind, int label) const noexcept {
+    const auto offset = static_cast<std::uint32_t>(kind);
+    if (is_world()) return {offset, member, label};
+    return {contexts[static_cast<std::size_t>(member)] + offset, job_rank(member), label};
+  }
+
+  [[nodiscard]] match_key key_from(int member, traffic kind, int label) const noexcept {
+    return {user_context + static_cast<std::uint32_t>(kind), is_world() ? member : job_rank(member),
+            label};
+  }
+
+ private:
+  void end() noexcept;
 };
 
 }  // namespace parley::detail

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <bit>
 #include <fstream>
+#include <functional>
 #include <map>
 
 #include "core/archive.hpp"
@@ -67,6 +68,27 @@ double share_of_cpus(const introduction& self, const std::vector<introduction>& 
   for (const std::uint64_t word : self.affinity) cpus += std::popcount(word);
   cpus /= std::max(on_my_cpus, 1);
   return self.quota ? std::min(cpus, self.quota->cpus / under_my_quota) : cpus;
+}
+
+bool has_crowded_machine(const std::vector<introduction>& all) {
+  struct machine {
+    int ranks = 0;
+    std::vector<std::uint64_t> cpus;
+    std::map<std::string_view, int> under_quota;
+  };
+  std::map<std::string_view, machine> machines;
+  for (const introduction& each : all) {
+    machine& here = machines[each.kernel];
+    ++here.ranks;
+    here.cpus.resize(std::max(here.cpus.size(), each.affinity.size()));
+    std::ranges::transform(each.affinity, here.cpus, here.cpus.begin(), std::bit_or{});
+    if (each.quota && ++here.under_quota[each.quota->group] > each.quota->cpus) return true;
+  }
+  return std::ranges::any_of(machines, [](const auto& entry) {
+    int cpus = 0;
+    for (const std::uint64_t word : entry.second.cpus) cpus += std::popcount(word);
+    return entry.second.ranks > cpus;
+  });
 }
 
 }  // namespace
@@ -128,6 +150,7 @@ roster make_roster(const std::vector<std::string>& introductions, int rank) {
                 .hosts = static_cast<int>(made.hosts.size()),
                 .host_of = std::move(host_of),
                 .cpus_per_rank = share_of_cpus(all.at(static_cast<std::size_t>(rank)), all),
+                .is_crowded = has_crowded_machine(all),
                 .key = {all.front().key_low, all.front().key_high}};
   return made;
 }

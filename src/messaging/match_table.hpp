@@ -3,35 +3,10 @@
 #include <cstddef>
 #include <vector>
 
+#include "core/chain.hpp"
 #include "messaging/messaging.hpp"
 
 namespace parley::detail {
-
-/// An intrusive list that keeps the order of insertion. It owns nothing.
-template <class Node>
-struct chain {
-  struct links {
-    Node* previous = nullptr;
-    Node* next = nullptr;
-  };
-
-  template <links Node::*Links>
-  void append(Node& node) noexcept {
-    node.*Links = {last, nullptr};
-    (last != nullptr ? (last->*Links).next : first) = &node;
-    last = &node;
-  }
-
-  template <links Node::*Links>
-  void erase(Node& node) noexcept {
-    const auto [previous, next] = node.*Links;
-    (previous != nullptr ? (previous->*Links).next : first) = next;
-    (next != nullptr ? (next->*Links).previous : last) = previous;
-  }
-
-  Node* first = nullptr;
-  Node* last = nullptr;
-};
 
 /// A hash table from `Node::key` to the nodes with exactly that key, oldest first. Nodes are linked
 /// through `Node::in_bucket`, and are not owned.

@@ -6,6 +6,9 @@
 namespace parley::detail {
 namespace {
 
+// The pool would round a larger message up to more than its sender was charged.
+constexpr std::size_t largest_pooled = 128;
+
 bool accepts(match_key wanted, match_key message) noexcept {
   return wanted.context == message.context &&
          (wanted.peer == any_rank || wanted.peer == message.peer) &&
@@ -28,7 +31,8 @@ matcher::~matcher() {
 }
 
 void matcher::destroy(unexpected* message) noexcept {
-  pooled::operator delete(message, sizeof(unexpected) + message->stored_size);
+  const std::size_t size = sizeof(unexpected) + message->stored_size;
+  size <= largest_pooled ? pooled::operator delete(message, size) : ::operator delete(message);
 }
 
 operation* matcher::receive(match_key from, std::unique_ptr<attachment> storage) {
@@ -109,7 +113,9 @@ bool matcher::take_unexpected(receive_operation& taker) {
 }
 
 void matcher::keep(match_key key, std::size_t size, bytes_view stored, bool announced) {
-  auto* const message = new (pooled::operator new(sizeof(unexpected) + stored.size()))
+  const std::size_t whole = sizeof(unexpected) + stored.size();
+  auto* const message = new (whole <= largest_pooled ? pooled::operator new(whole)
+                                                     : ::operator new(whole))
       unexpected{.key = key, .announced = announced, .size = size, .stored_size = stored.size()};
   copy_bytes(message->stored().data(), stored);
   unexpected_.insert(*message);

@@ -15,8 +15,8 @@
 
 namespace parley::detail {
 
-/// Messages match only within one context. A group has two: its users' and its collectives'.
-inline constexpr std::uint32_t context_count = 1U << 17U;
+/// Messages match only within one context. A group has several (see `traffic`).
+inline constexpr std::uint32_t context_count = 1U << 24U;
 
 /// Where a message goes, or which ones a receive accepts. It has been checked by the caller.
 ///
@@ -31,7 +31,7 @@ struct alignas(8) match_key {
 };
 
 /// The users of active messages.
-enum class active_channel : std::uint8_t { diagnostics, application, count };
+enum class active_channel : std::uint8_t { diagnostics, application, window, count };
 
 /// Runs with the lane held, on any thread, and must not block. It may send. `payload` lives only
 /// during the call.
@@ -64,6 +64,9 @@ class messaging : public instance {
   void on_active(active_channel channel, active_handler handler) {
     handlers_.at(static_cast<std::size_t>(channel)) = std::move(handler);
   }
+
+  /// Whether it holds the `transport` framework open for the whole job. Needs no lane.
+  [[nodiscard]] virtual bool uses_transports() const noexcept { return false; }
 
   /// The way to `peer`. It may have to start a connection to find out.
   virtual path path_to(int peer) = 0;

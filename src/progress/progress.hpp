@@ -18,14 +18,14 @@ class progress : public instance {
  public:
   static constexpr std::string_view framework = "progress";
 
-  /// Whether it needs a progress actor, with a thread of its own, to call `step`.
+  /// Whether it needs a progress actor, with a thread of its own, to call `take_turn`.
   [[nodiscard]] virtual bool runs_in_background() const { return false; }
 
   /// Sleeps until the lane may need attention, and gives it. Called again and again between
   /// `start` and `stop`, on one thread, without the lane.
-  virtual void step() {}
+  virtual void take_turn() {}
 
-  /// Makes the current `step`, or else the next, return soon. Any thread may call it.
+  /// Makes the current `take_turn`, or else the next, return soon. Any thread may call it.
   virtual void interrupt() noexcept {}
 };
 

@@ -52,13 +52,14 @@ std::optional<diagnostic> stranded_rdma_warning(const std::vector<decision>& all
       .severity = severity::warning,
       .summary = "traffic between hosts does not use RDMA, although a port is active"};
   // Last opened first: the transport's reason is the one that explains the path that was taken.
-  for (auto made = all.rbegin(); made != all.rend(); ++made) {
-    if (!made->open) continue;
-    for (const auto& [cast, ranks] : made->votes.kinds) {
+  for (std::size_t left = all.size(); left > 0; --left) {
+    const decision& made = all[left - 1];
+    if (!made.open) continue;
+    for (const auto& [cast, ranks] : made.votes.kinds) {
       for (const named_answer& each : cast.responses) {
         const auto* no = std::get_if<decline>(&each.said);
         if (no == nullptr || !no->strands_rdma) continue;
-        const std::string origin = made->votes.origin_of(each.component);
+        const std::string origin = made.votes.origin_of(each.component);
         const std::string detail = origin + ": " + no->reason;
         if (warning.ranks.empty()) {
           warning.origin = origin;

@@ -30,6 +30,7 @@ const std::vector<framework_rules>& frameworks() {
       {.name = "bootstrap", .chosen_for = scope::rank},
       {.name = "progress", .chosen_for = scope::rank},
       {.name = "messaging", .chosen_for = scope::job},
+      {.name = "window", .chosen_for = scope::job},
       {.name = "transport", .chosen_for = scope::pair, .implied = "self"}};
   return all;
 }

@@ -12,7 +12,7 @@
 
 namespace parley::detail {
 
-/// Who has to use the same component.
+/// Who has to use the same component. For a window, the job is its group.
 enum class scope { rank, pair, job };
 
 struct framework_rules {
@@ -77,6 +77,7 @@ struct election {
   std::vector<int> host_of;  ///< By rank.
   std::vector<kind> kinds = {};
   std::vector<std::size_t> kind_of = {};  ///< By rank.
+  bool is_for_own_memory = false;         ///< For a window over memory that the program gave.
 
   /// Adds the next rank.
   void add(const ballot& cast);

@@ -103,13 +103,21 @@ std::string job_obstacle(const std::string& component, const election& votes) {
   }
   if (!without.empty()) return name_ranks(without) + " cannot use it";
 
+  if (all_have(offers, capability::needs_mapping)) {
+    if (votes.spans_hosts()) return "the ranks are not on one host";
+    if (votes.is_for_own_memory) return "the memory is the program's own, and cannot be shared";
+  }
+
   // What is required of the network is then checked for each pair of ranks.
   if (all_have(offers, capability::over_transports)) return {};
 
   const bool choice_is_the_users =
       std::any_of(votes.kinds.begin(), votes.kinds.end(),
                   [](const election::kind& each) { return !each.cast.listed.names.empty(); });
-  if (wanted_transports != nullptr && !choice_is_the_users) {
+  const bool uses_what_is_wanted =
+      wanted_transports == nullptr ||
+      (all_have(offers, capability::needs_mapping) && wanted_transports->allows("shm"));
+  if (!uses_what_is_wanted && !choice_is_the_users) {
     return fmt::format("it would ignore {}", as_setting("transport", *wanted_transports));
   }
   if (!votes.spans_hosts()) return {};

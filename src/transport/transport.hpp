@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string_view>
 
@@ -45,6 +46,28 @@ class copy_observer {
   ~copy_observer() = default;
 };
 
+/// Keeps memory open to the `link::access` of every peer, for as long as it lives.
+struct open_memory {
+  virtual ~open_memory() = default;
+
+  remote_memory where;
+  bool has_atomics = false;  ///< The device's. They are not atomic against a CPU's.
+};
+
+/// Something done to a peer's `open_memory` without its help.
+struct direct_access {
+  enum class kind : std::uint8_t { read, write, fetch_add, compare_swap };
+  enum class outcome : std::uint8_t { refused, done, started };
+
+  kind what;
+  remote_memory remote;
+  std::size_t size;                   ///< Not zero. An atomic has 8 aligned bytes.
+  const std::byte* source = nullptr;  ///< Of a write.
+  std::byte* result = nullptr;        ///< Null only for a write, or an atomic's unwanted old value.
+  std::uint64_t operand = 0;          ///< What an atomic adds or stores.
+  std::uint64_t expected = 0;
+};
+
 struct link_traits {
   /// The largest payload of a packet, which is also the largest eager message. At least 256.
   std::size_t packet_limit;
@@ -82,6 +105,13 @@ class link {
     return false;
   }
 
+  /// Only an access that has `started` calls the observer, once it has taken effect at the peer.
+  /// Atomics take effect in order. After a refusal the caller moves the data another way.
+  virtual direct_access::outcome access(const direct_access& /*wanted*/,
+                                        copy_observer& /*observer*/) {
+    return direct_access::outcome::refused;
+  }
+
   /// Afterwards the link touches no buffer, calls no observer and exposes nothing.
   virtual void close() noexcept {}
 
@@ -98,6 +128,11 @@ class transport : public instance {
 
   /// The device that traffic to `peer` takes or would take. Leaves `component` empty.
   [[nodiscard]] virtual path path_to(int peer) const = 0;
+
+  /// Null if it cannot. Unlike the rest, this call and the result's end need no lane.
+  virtual std::unique_ptr<open_memory> open_up(writable_bytes /*memory*/, bool /*wants_atomics*/) {
+    return nullptr;
+  }
 
   /// The sink is set before the lane is first polled.
   void deliver_to(packet_sink& sink) noexcept { sink_ = &sink; }

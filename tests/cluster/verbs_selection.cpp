@@ -21,15 +21,15 @@ outcome on_two_hosts(const command& settings, const environment& variables) {
 
 outcome explain(const command& settings, const environment& variables,
                 const command& wrapper = {}) {
-  const outcome result = run(wrapper + parley_command(command{"explain", "-n", "2"} + settings),
-                             {.environment = variables});
+  outcome result = run(wrapper + parley_command(command{"explain", "-n", "2"} + settings),
+                       {.environment = variables});
   CAPTURE(result);
   CHECK(result.status == 0);
   CHECK(result.err.empty());
   return result;
 }
 
-void check_silent(const outcome& result) {
+void check_only_ok(const outcome& result) {
   CAPTURE(result);
   CHECK(result.status == 0);
   CHECK(result.out == "ok\n");
@@ -89,10 +89,10 @@ TEST_CASE("an active port that fails to start warns once as traffic takes TCP") 
 TEST_CASE("a port that is down, or that the user excluded, gives no warning") {
   const made_up_host host;
   host.add({.state = "1: DOWN"});
-  check_silent(on_two_hosts(native, host.variables()));
+  check_only_ok(on_two_hosts(native, host.variables()));
 
   host.add({.link_layer = "InfiniBand"});
-  check_silent(on_two_hosts(native + command{"--mca", "btl", "^openib"}, host.variables()));
+  check_only_ok(on_two_hosts(native + command{"--mca", "btl", "^openib"}, host.variables()));
 }
 
 TEST_CASE("on one host verbs is not needed, and does not touch libibverbs") {
@@ -133,7 +133,7 @@ TEST_CASE("a module whose probe hangs or throws has declined, and the job runs")
   const made_up_host host;
   host.add({});
   const command impatient = native + command{"--set=probe.timeout=500ms"};
-  check_silent(on_two_hosts(impatient, host.variables(script)));
+  check_only_ok(on_two_hosts(impatient, host.variables(script)));
   check_says(explain(impatient, host.variables(script)).out,
              {script == "hang" ? "did not answer" : "the stand-in threw"});
 }
@@ -173,7 +173,7 @@ TEST_CASE("without the modules a job runs silently, and explain says what is mis
   const made_up_host host;
   host.add({});
   const command nowhere{"--set=module_folder=" + host.path("modules")};
-  check_silent(on_two_hosts(nowhere, host.variables()));
+  check_only_ok(on_two_hosts(nowhere, host.variables()));
   check_says(explain(nowhere, host.variables()).out,
              {"modules/verbs.so is missing", "-DPARLEY_WITH_VERBS=ON", "modules/ucx.so is missing",
               "-DPARLEY_WITH_UCX=ON"});
@@ -188,7 +188,7 @@ TEST_CASE("without the modules' libraries a job runs silently, and explain names
   host.write("lib/libucp.so.0", "");
   environment variables = host.variables();
   variables["LD_LIBRARY_PATH"] = host.path("lib");
-  check_silent(on_two_hosts({}, variables));
+  check_only_ok(on_two_hosts({}, variables));
   check_says(explain({}, variables).out, {"libibverbs.so.1", "install libibverbs"});
 }
 

@@ -47,7 +47,8 @@ void need_two_cpus() {
 
 TEST_CASE("every benchmark runs and gives figures") {
   const std::string name =
-      GENERATE("latency", "rate", "bandwidth", "overlap", "idle", "memory", "limits");
+      GENERATE("latency", "rate", "bandwidth", "overlap", "idle", "memory", "limits", "shared-copy",
+               "put", "get", "atomic", "window", "barrier", "allreduce", "alltoall");
   const auto report = report_of(brief_bench({name}));
   CAPTURE(report);
   CHECK(report.at("benchmark") == name);
@@ -56,6 +57,15 @@ TEST_CASE("every benchmark runs and gives figures") {
   for (const auto& result : report.at("results")) {
     CHECK(result.at("placements").at(0).at("median") > 0);
   }
+}
+
+TEST_CASE("collectives and windows are measured on more ranks too, and messages are not") {
+  const std::string name =
+      GENERATE("put", "get", "atomic", "window", "barrier", "allreduce", "alltoall");
+  const auto report = report_of(brief_bench({name, "-n", "3", "--size=100"}));
+  CHECK(report.at("results").at(0).at("placements").at(0).at("median") > 0);
+  CHECK(contains(report.at("notes").dump(), "3 ranks"));
+  check_refused(brief_bench({"latency", "-n", "3"}), "needs 2 ranks, but");
 }
 
 TEST_CASE("a benchmark takes settings and a list of sizes") {

@@ -34,9 +34,20 @@ TEST_CASE("the workers example counts its words") {
   REQUIRE(result.out == "6 words\n");
 }
 
-TEST_CASE("the tutorial's code is quoted from the examples") {
+TEST_CASE("the heat and hash table examples find their own answers right") {
+  const int ranks = GENERATE(1, 2, 5);
+  const std::string transports = GENERATE("--set=transport=shm", "--set=transport=tcp");
+  const outcome heat = run(parley_run(ranks, {transports, example("heat"), "7", "20"}));
+  const outcome table = run(parley_run(ranks, {transports, example("hash_table")}));
+  CAPTURE(ranks, heat, table);
+  REQUIRE(heat.out + heat.err == "20 steps agree with one rank's\n");
+  REQUIRE(table.out + table.err == "700 keys, 0 wrong counts\n");
+}
+
+TEST_CASE("the manual's code is quoted from the examples") {
+  const std::string name = GENERATE("tutorial", "collectives", "windows");
   const std::string examples = text_of_all("examples");
-  std::ifstream page(source("docs/tutorial.md"));
+  std::ifstream page(source("docs/" + name + ".md"));
   int quotes = 0;
   for (std::string line; std::getline(page, line);) {
     if (line != "```cpp") continue;

@@ -44,11 +44,12 @@ TEST_CASE("a bad setting is one error for the job, however the job starts") {
       {"start.timeout", "PARLEY_START_TIMEOUT", "10", {"not a duration"}}};
   for (const auto& [option, variable, value, cause] : mistakes) {
     const process_options set{.environment = {{variable, value}}};
-    check_one_error(run(parley_run(4, {"--set", option + '=' + value, example("ring")})), cause);
+    const auto assigned = [text = '=' + value](const std::string& name) { return name + text; };
+    check_one_error(run(parley_run(4, {"--set", assigned(option), example("ring")})), cause);
     check_one_error(run(parley_run(4, {example("ring")}), set), cause);
     check_one_error(run({example("ring")}, set), cause);
     // Only the ranks see this one, as under another launcher.
-    check_one_error(run(parley_run(4, {"env", variable + '=' + value, example("ring")})), cause);
+    check_one_error(run(parley_run(4, {"env", assigned(variable), example("ring")})), cause);
   }
 }
 

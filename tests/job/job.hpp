@@ -11,6 +11,8 @@
 // whichever components the job's settings select.
 namespace parley::test {
 
+using word = std::uint64_t;
+
 runtime& this_runtime();
 
 /// The ranks in a circle. Alone, a rank is its own neighbour. Making one waits for all ranks, so
@@ -34,8 +36,8 @@ std::vector<std::byte> pattern(std::uint64_t seed, std::size_t size);
 bool is_pattern(std::uint64_t seed, std::span<const std::byte> bytes);
 
 /// The failure of a future, or zero.
-template <class T>
-errc failure_of(future<T> result) {
+template <class Future>
+errc failure_of(Future&& result) {
   try {
     static_cast<void>(result.get());
   } catch (const error& failed) {

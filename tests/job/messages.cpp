@@ -154,8 +154,8 @@ TEST_CASE("a cancelled receive takes no message, and a matched one cannot be can
   REQUIRE(kept.wait_for(std::chrono::minutes(1)));
   REQUIRE_FALSE(kept.cancel());
   kept.get();
-  REQUIRE(failure_of(std::move(cancelled)) == errc::cancelled);
-  REQUIRE(failure_of(std::move(probe)) == errc::cancelled);
+  REQUIRE(failure_of(cancelled) == errc::cancelled);
+  REQUIRE(failure_of(probe) == errc::cancelled);
   REQUIRE(first == 0);
   REQUIRE(second == 11);
 }
@@ -176,7 +176,7 @@ TEST_CASE("no rank leaves a barrier before the last has entered") {
   auto earlier = world.barrier();
   auto later = world.barrier();
   later.get();
-  REQUIRE(failure_of(std::move(earlier)) == errc{});
+  REQUIRE(failure_of(earlier) == errc{});
 }
 
 TEST_CASE("a message beyond 4 GiB arrives whole", "[.huge]") {

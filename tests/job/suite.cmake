@@ -5,10 +5,19 @@ parley_job_test(shm-crowded 5)
 parley_job_test(shm-rings-only 3 transport.shm.cross_memory=false)
 parley_job_test(shm-little-credit 3 messaging.native.credit=8KiB)
 parley_job_test(shm-never-spinning 2 progress.adaptive.spin=0s)
-parley_job_test(shm-manual 2 progress=manual FILTER "~[background]~[huge]")
+parley_job_test(shm-manual 2 progress=manual FILTER "~[background]~[.]")
 parley_job_test(tcp 2 transport=tcp)
 parley_job_test(tcp-crowded 4 transport=tcp)
-parley_job_test(tcp-manual 2 transport=tcp progress=manual FILTER "~[background]~[huge]")
+parley_job_test(tcp-manual 2 transport=tcp progress=manual FILTER "~[background]~[.]")
+
+# Groups of every size up to 17, the comparison of calls, and as many groups as a rank can have.
+parley_job_test(collectives-17 17 FILTER "[collectives]")
+parley_job_test(collectives-checked 4 check=true FILTER "[collectives],[checked]")
+parley_job_test(most-groups 2 FILTER "[most-groups]")
+add_dependencies(cluster_tests job_tests)
+
+# Allocated windows on one host take window/shared in the tests above, and others window/native.
+parley_job_test(window-native 3 window=native FILTER "[windows]")
 
 add_dependencies(job_tests program_without_cross_memory)
 foreach(call IN ITEMS read write)

@@ -19,7 +19,7 @@ TEST_CASE("a future times out, and is empty once it is consumed") {
   REQUIRE(received.ready());
   REQUIRE(received.get().data == 1);
   REQUIRE_FALSE(received.valid());
-  REQUIRE(failure_of(std::move(received)) == errc::no_state);
+  REQUIRE(failure_of(received) == errc::no_state);
 }
 
 TEST_CASE("continuations chain, and a future that one returns is awaited") {
@@ -39,7 +39,7 @@ TEST_CASE(
   const auto [world, next, previous] = circle();
   bool ran = false;
   auto skipped = world.send(-5, 1).then([&] { ran = true; });
-  auto handled = skipped.then([](future<void> outcome) { return failure_of(std::move(outcome)); });
+  auto handled = skipped.then([](future<void> outcome) { return failure_of(outcome); });
   REQUIRE(handled.get() == errc::invalid_rank);
   REQUIRE_FALSE(ran);
   REQUIRE_THROWS_AS(world.barrier().then([] { throw std::range_error("mine"); }).get(),
@@ -66,14 +66,14 @@ TEST_CASE("a continuation runs only when the application asks, on its thread") {
 TEST_CASE("waiting inside a continuation fails rather than hangs") {
   const circle ranks;
   auto result = ranks.world.barrier().then([&] { ranks.world.receive<int>(any_rank).get(); });
-  REQUIRE(failure_of(std::move(result)) == errc::would_block);
+  REQUIRE(failure_of(result) == errc::would_block);
 }
 
 TEST_CASE("cancelling a continuation cancels the receive before it") {
   const auto [world, next, previous] = circle();
   auto result = world.receive<int>(previous).then([](const message<int>& got) { return got.data; });
   REQUIRE(result.cancel());
-  REQUIRE(failure_of(std::move(result)) == errc::cancelled);
+  REQUIRE(failure_of(result) == errc::cancelled);
 }
 
 TEST_CASE("dropping a future withdraws an unmatched borrowed receive, and its continuation") {

@@ -40,7 +40,7 @@ void reset_connections() {
     socklen_t size = sizeof peer;
     if (::getpeername(socket, reinterpret_cast<sockaddr*>(&peer), &size) != 0) continue;
     const sockaddr nowhere{.sa_family = AF_UNSPEC};
-    if (peer.ss_family == AF_INET) ::connect(socket, &nowhere, sizeof nowhere);
+    if (peer.ss_family == AF_INET && ::connect(socket, &nowhere, sizeof nowhere) != 0) std::abort();
   }
 }
 

@@ -11,7 +11,7 @@
 #include "../../actors/session.hpp"
 #include "bootstrap/environment.hpp"
 #include "bootstrap/pmi/client.hpp"
-#include "group/group_state.hpp"
+#include "core/lane.hpp"
 
 namespace {
 
@@ -73,7 +73,7 @@ int main(int count, char** arguments) {
     if (origin == fmt::format("{}/{}", each.framework, each.name)) spoil(each, fault);
   }
   session job({}, components);
-  const parley::group world = group_state::make_world(job.home(), job.engine(), job.ranks());
+  const parley::group world = job.make_world();
   if (fault == "reports") job.plane().report(origin, oddity);
   if (fault == "loses") job.plane().lost(origin, world.rank() ^ 1, oddity);
   if (std::string{arguments[1]} == "loses") hang();

@@ -34,12 +34,28 @@ bool shows_ucx_on_the_port(const outcome& explained) {
 
 TEST_CASE("UCX passes the conformance suite over RDMA", "[ucx][conformance]") {
   const std::uint64_t before = device_counter("rcvd_pkts");
-  const outcome result = run_job(parley_run(2, {"--set=messaging=ucx", built("bin/job_tests")}),
-                                 {{"UCX_TLS", "rc"}, {"PARLEY_TEST_SMALL", "1"}});
+  const outcome result =
+      run_job(parley_run(2, {"--set=messaging=ucx", built("bin/job_tests"), "~[windows]~[.]"}),
+              {{"UCX_TLS", "rc"}, {"PARLEY_TEST_SMALL", "1"}});
   CAPTURE(result);
   CHECK(result.status == 0);
   CHECK(result.err.empty());
   CHECK(device_counter("rcvd_pkts") - before > 1000);
+}
+
+TEST_CASE("between hosts windows take UCX by themselves, and pass the conformance suite",
+          "[ucx][conformance]") {
+  const std::uint64_t before = device_counter("rcvd_pkts");
+  const outcome chosen = run_job(on_two_hosts({}, {program("window_job"), "large"}));
+  CAPTURE(chosen);
+  CHECK(chosen.out == "ucx\n");
+  CHECK(device_counter("rcvd_pkts") - before >= 2 * (1 << 20) / 4096);
+
+  const outcome result = run_job(on_two_hosts({}, {built("bin/job_tests"), "[windows]"}),
+                                 {{"PARLEY_TEST_SMALL", "1"}});
+  CAPTURE(result);
+  CHECK(result.status == 0);
+  CHECK(result.err.empty());
 }
 
 TEST_CASE("a sleeper wakes for every message, and unreceived ones do not hold up the end",

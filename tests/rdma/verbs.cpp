@@ -67,6 +67,31 @@ TEST_CASE("verbs passes the conformance suite", "[verbs][conformance]") {
   CHECK(result.err.empty());
 }
 
+TEST_CASE("a window's puts cross the device by RDMA, and so do atomics that were declared",
+          "[verbs]") {
+  const bool by_device = GENERATE(false, true);
+  const traffic carried;
+  const outcome result = over_verbs(2, {program("window_job"), by_device ? "device" : "large"});
+  CAPTURE(by_device, result);
+  CHECK(result.status == 0);
+  CHECK(result.out == "native\n");
+  CHECK(carried.frames() >= 2 * mebibyte / largest_mtu);
+  CHECK((carried.sends() < 100) == by_device);
+  CHECK(carried.sends() < 400);
+}
+
+TEST_CASE("windows pass the conformance suite where paths are mixed", "[verbs][conformance]") {
+  const command suite{built("bin/job_tests"), "[windows]"};
+  const outcome result = run_job(3,
+                                 command{"--set=messaging=native", "--set=window=native",
+                                         "--set=transport.verbs.allow_ib=true"} +
+                                     as_separate_hosts(suite, 2),
+                                 {{"PARLEY_TEST_SMALL", "1"}});
+  CAPTURE(result);
+  CHECK(result.status == 0);
+  CHECK(result.err.empty());
+}
+
 TEST_CASE("a large message crosses the device by RDMA, while its receiver does not wait",
           "[verbs]") {
   const traffic carried;
@@ -100,15 +125,15 @@ TEST_CASE("verbs fits the default locked-memory limit, and what cannot be pinned
   const traffic carried;
   const command limited{"prlimit", "--memlock=8388608"};
   check_clean(run_job(2, command{"--set=messaging=native", "--set=transport.verbs.allow_ib=true"} +
-                             limited + as_separate_hosts(transfer("one", 6 * mebibyte))));
+                             as_separate_hosts(limited + transfer("one", 6 * mebibyte))));
   CHECK(carried.sends() >= 6 * mebibyte / 8192);
 }
 
 TEST_CASE("buffers that do not fit the locked-memory limit give an error with the remedy",
           "[verbs]") {
-  const command limited{"--set=transport.verbs.receive_buffers=4096", "prlimit",
-                        "--memlock=8388608"};
-  check_fails_with(over_verbs(2, limited + as_separate_hosts(transfer("one", 8))), "ulimit -l");
+  const command many{"--set=transport.verbs.receive_buffers=4096"};
+  const command limited = command{"prlimit", "--memlock=8388608"} + transfer("one", 8);
+  check_fails_with(over_verbs(2, many + as_separate_hosts(limited)), "ulimit -l");
 }
 
 TEST_CASE("a flood loses nothing when credits or the shared receive queue run out", "[verbs]") {
@@ -221,7 +246,9 @@ TEST_CASE("a port that opens but cannot make its queues leaves the job to TCP, w
           "[verbs]") {
   const outcome result =
       run_job(2,
-              command{"--set=messaging=native", "--set=transport.verbs.allow_ib=true"} +
+              // Both ranks are on this machine, so whatever the interface, nothing leaves it.
+              command{"--set=messaging=native", "--set=transport.verbs.allow_ib=true",
+                      "--set=transport.tcp.interfaces=^lo"} +
                   as_separate_hosts(transfer("all", 8)),
               scripted_libibverbs("no_queues"));
   CAPTURE(result);

@@ -63,7 +63,7 @@ std::uint64_t device_counter(const std::string& name) {
   return count;
 }
 
-command as_separate_hosts(const command& words) {
+command as_separate_hosts(const command& words, int ranks_per_host) {
   if (run({"setpriv", "--reuid=61000", "true"}).status != 0) {
     skip("only root can give ranks users of their own");
   }
@@ -71,8 +71,8 @@ command as_separate_hosts(const command& words) {
                  "--memlock=unlimited",
                  "sh",
                  "-c",
-                 R"(exec setpriv --reuid=$((61000 + PMI_RANK)) "$@")",
-                 "sh"} +
+                 R"(exec setpriv --reuid=$((61000 + PMI_RANK / $0)) "$@")",
+                 std::to_string(ranks_per_host)} +
          words;
 }
 

@@ -48,6 +48,6 @@ std::uint64_t device_counter(const std::string& name);
 
 /// A program for `parley run` that gives each rank a user of its own. Such ranks share no memory,
 /// and so count as hosts, yet they see one RDMA device. Skips the test unless it runs as root.
-command as_separate_hosts(const command& words);
+command as_separate_hosts(const command& words, int ranks_per_host = 1);
 
 }  // namespace parley::test

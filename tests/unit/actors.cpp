@@ -176,8 +176,8 @@ struct play_job {
   }
 
   /// The real one blocks in its bootstrap, which one thread cannot do for several ranks.
-  membership_actor membership_of(int rank) {
-    const auto behaviour = [this, rank](caf::event_based_actor* self) -> caf::behavior {
+  membership_actor membership_of(int own_rank) {
+    const auto behaviour = [this](caf::event_based_actor* self, int rank) -> caf::behavior {
       return {[=, this](exchange_atom, const contribution& mine) {
         sealed[rank] = seal(mine);
         waiting.push_back(self->make_response_promise());
@@ -187,7 +187,7 @@ struct play_job {
         for (auto& reply : std::exchange(waiting, {})) reply.deliver(gathered{unseal(all)});
       }};
     };
-    return caf::actor_cast<membership_actor>(on.keep(on.system.spawn(behaviour)));
+    return caf::actor_cast<membership_actor>(on.keep(on.system.spawn(behaviour, own_rank)));
   }
 
   template <class Reply, class Atom>

@@ -235,8 +235,7 @@ TEST_CASE("every benchmark notices a wrong byte at either end of a message") {
   const auto be_rank = [&](int rank) {
     try {
       faulty_communicator other{wire, rank};
-      session pair(other);
-      find_benchmark<faulty_communicator>(name)->run(other, pair, {payload_bytes, seconds{0.01}});
+      benchmark_runner(other).run(name, {payload_bytes, seconds{0.01}});
     } catch (const std::exception& failure) {
       const std::lock_guard lock(wire.mutex);
       if (wire.first_failure.empty()) wire.first_failure = failure.what();

@@ -6,12 +6,12 @@
 #include <deque>
 #include <random>
 
+#include "core/doorbell.hpp"
 #include "core/lane.hpp"
 #include "core/registry.hpp"
 #include "support/catch.hpp"
 #include "support/loss_record.hpp"
 #include "transport/shm/cross_copy.hpp"
-#include "transport/shm/doorbell.hpp"
 #include "transport/shm/segment.hpp"
 #include "transport/transport.hpp"
 
@@ -123,19 +123,20 @@ TEST_CASE("a doorbell takes rings only from its own job, and owes what the kerne
 
 namespace {
 
-/// The whole transport, on one of two ranks.
+/// The whole transport, on one of three ranks.
 struct shm_end final : packet_sink {
-  explicit shm_end(int rank) : ranks{.rank = rank, .size = 2, .host_of = {0, 0}} {
+  explicit shm_end(int rank) : ranks{.rank = rank, .size = 3, .host_of = {0, 0, 0}} {
     const auto declared = std::ranges::find(known_components(), "shm", &any_component::name);
     made = declared->activate({config, ranks, {plane, "transport/shm", 0}, home, plane});
     carrier().deliver_to(*this);
   }
 
   [[nodiscard]] transport& carrier() const { return static_cast<transport&>(*made); }
-  void on_packet(int, std::uint64_t, bytes_view) override {}
+  void on_packet(int source, std::uint64_t, bytes_view) override { ++heard.at(source); }
   writable_bytes stream_target(int) override { return {}; }
   void on_streamed(int, std::size_t) override {}
 
+  std::array<int, 3> heard{};
   job ranks;
   settings config;
   loss_record plane;
@@ -144,6 +145,24 @@ struct shm_end final : packet_sink {
 };
 
 }  // namespace
+
+TEST_CASE("a lively conversation with one peer does not shut out another") {
+  std::array<shm_end, 3> ends{shm_end(0), shm_end(1), shm_end(2)};
+  for (shm_end& each : ends)
+    each.made->start([&](int rank) { return ends.at(rank).made->address(); });
+  link& from_lively = ends[1].carrier().connect(0);
+  link& from_quiet = ends[2].carrier().connect(0);
+  link& to_lively = ends[0].carrier().connect(1);
+  ends[0].home.descriptors().dispatch();
+
+  REQUIRE(from_quiet.try_send(0, {}, false));
+  for (int turn = 0; turn < 200; ++turn) {
+    REQUIRE(from_lively.try_send(0, {}, false));
+    REQUIRE(to_lively.try_send(0, {}, false));
+    ends[0].home.poll_thoroughly();
+  }
+  REQUIRE(ends[0].heard[2] == 1);
+}
 
 TEST_CASE("a sender that was refused is woken for room, although a smaller packet left since") {
   shm_end sender(0);

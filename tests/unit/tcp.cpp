@@ -200,11 +200,11 @@ TEST_CASE("the greeting's hash gives SipHash-2-4's published values") {
   CHECK(siphash(counting, std::span{counting}.first(1)) == 0x93f5f5799a932462);
 }
 
-TEST_CASE("a peer is tried in this host's subnets first, and never at this host's own address") {
+TEST_CASE("a peer is tried in this host's subnets first, and at this host's own address last") {
   const std::vector<local_address> own{{{"docker0"}, make_address("172.17.0.1"), 16},
                                        {{"eth0"}, make_address("10.1.0.1"), 23}};
   const auto points = read_published("172.17.0.1 1 10.1.2.1 2 10.1.1.9 3 127.0.0.1 4 ");
-  CHECK(publish(points_to_try(points, false, own)) == "10.1.1.9 3 10.1.2.1 2 ");
+  CHECK(publish(points_to_try(points, false, own)) == "10.1.1.9 3 10.1.2.1 2 172.17.0.1 1 ");
   CHECK(publish(points_to_try(points, true, own)) == "127.0.0.1 4 ");
 }
 

@@ -14,10 +14,10 @@ function(parley_add_module target)
 endfunction()
 
 # For a component's own CMakeLists.txt. Declares the option PARLEY_WITH_<NAME>, which is on by
-# default if HEADER and LIBRARIES are found. If it is on, builds module/*.cpp as the target
+# default if HEADER and LIBRARIES are found. If it is on, builds SOURCES, or else module/*.cpp, as the target
 # parley_<name>, into lib/parley/<name>.so.
 function(parley_module name)
-  cmake_parse_arguments(arg "" "HEADER;PACKAGE" "LIBRARIES" ${ARGN})
+  cmake_parse_arguments(arg "" "HEADER;PACKAGE" "LIBRARIES;SOURCES" ${ARGN})
   list(GET arg_LIBRARIES 0 library)
   find_path(${name}_INCLUDE_DIR ${arg_HEADER})
   find_library(${library}_LIBRARY ${library})
@@ -35,8 +35,10 @@ function(parley_module name)
     return()
   endif()
 
-  parley_require(${name} ${ARGN})
-  file(GLOB sources CONFIGURE_DEPENDS module/*.cpp)
-  parley_add_module(parley_${name} NAME ${name} FOLDER ${folder} SOURCES ${sources})
+  parley_require(${name} HEADER ${arg_HEADER} LIBRARIES ${arg_LIBRARIES} PACKAGE ${arg_PACKAGE})
+  if(NOT arg_SOURCES)
+    file(GLOB arg_SOURCES CONFIGURE_DEPENDS module/*.cpp)
+  endif()
+  parley_add_module(parley_${name} NAME ${name} FOLDER ${folder} SOURCES ${arg_SOURCES})
   target_link_libraries(parley_${name} PRIVATE deps::${name})
 endfunction()

@@ -1,4 +1,4 @@
-// `parley bench`: starts two ranks of this program, of which rank 0 prints the result.
+// `parley bench`: starts ranks of this program, of which rank 0 prints the result.
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -20,43 +20,53 @@ namespace parley::tool {
 namespace {
 
 using bench::parley_communicator;
-using benchmark = bench::benchmark<parley_communicator>;
+using runner = bench::benchmark_runner<parley_communicator>;
 
-bench::bench_result measure(runtime& job, const benchmark& chosen,
+bench::bench_result measure(runtime& job, const std::string& name,
                             const std::vector<bench::order>& orders,
                             const std::string& terminal_path) {
   parley_communicator other(job);
-  bench::session pair(other);
+  runner benchmarks(other);
+  bench::session* const pair = benchmarks.pair();
   // A rank's standard error is a pipe to the launcher, which passes on only whole lines.
   const detail::descriptor terminal{
       other.rank() == 0 ? ::open(terminal_path.c_str(), O_WRONLY | O_NOCTTY | O_CLOEXEC) : -1};
   bench::progress_line progress(terminal.get());
   std::vector<bench::series> measured;
   for (const bench::order& asked : orders) {
-    const std::string activity = fmt::format("{}, {}", chosen.name, bench::size_text(asked.bytes));
-    pair.on_sample = [&](double part) { progress.show(activity, part); };
-    for (bench::series& each : chosen.run(other, pair, asked)) measured.push_back(std::move(each));
+    const std::string activity = fmt::format("{}, {}", name, bench::size_text(asked.bytes));
+    if (pair != nullptr) {
+      pair->on_sample = [&](double part) { progress.show(activity, part); };
+    } else {
+      progress.show(activity, 0);
+    }
+    for (bench::series& each : benchmarks.run(name, asked)) measured.push_back(std::move(each));
   }
-  bench::bench_result result = bench::evaluate(std::string{chosen.name}, measured, pair.notes());
-  const path taken = job.path_to(1 - other.rank());
+  bench::bench_result result = bench::evaluate(
+      name, measured,
+      pair != nullptr ? pair->notes()
+                      : std::vector{fmt::format("There are {} ranks.", other.size())});
+  const path taken = job.path_to((other.rank() + 1) % other.size());
   result.path = fmt::format("{} over {}{}{}", taken.component, taken.transport,
                             taken.device.empty() ? "" : " on ", taken.device);
   return result;
 }
 
-int be_rank(const bench_request& request, const benchmark& chosen,
-            const std::vector<bench::order>& orders) {
+std::string wrong_size(const std::string& name, int ranks) {
+  return fmt::format("this benchmark needs 2 ranks{}, but the job has {}",
+                     runner::default_bytes(name, 3) ? " or more" : "", ranks);
+}
+
+int be_rank(const bench_request& request, const std::vector<bench::order>& orders) {
   runtime job(options_of(request.settings));
   const group world = job.world();
-  if (world.size() != 2) {
-    if (world.rank() == 0) {
-      fmt::print(stderr, "parley: error: a benchmark needs 2 ranks, but this job has {}\n",
-                 world.size());
-    }
+  if (!runner::default_bytes(request.name, world.size())) {
+    if (world.rank() == 0)
+      fmt::print(stderr, "parley: error: {}\n", wrong_size(request.name, world.size()));
     return 1;
   }
   try {
-    const bench::bench_result result = measure(job, chosen, orders, request.terminal);
+    const bench::bench_result result = measure(job, request.name, orders, request.terminal);
     if (world.rank() == 0) fmt::print("{}", request.json ? as_json(result) : as_text(result));
   } catch (const std::exception& failure) {
     fmt::print(stderr, "parley: error: rank {}: {}\n", world.rank(), failure.what());
@@ -69,21 +79,25 @@ int be_rank(const bench_request& request, const benchmark& chosen,
 
 std::vector<std::string> benchmark_names() {
   std::vector<std::string> names;
-  for (const benchmark& each : bench::catalogue<parley_communicator>) names.emplace_back(each.name);
+  names.reserve(bench::catalogue<parley_communicator>.size() +
+                bench::group_catalogue<parley_communicator>.size());
+  for (const auto& each : bench::catalogue<parley_communicator>) names.emplace_back(each.name);
+  for (const auto& each : bench::group_catalogue<parley_communicator>)
+    names.emplace_back(each.name);
   return names;
 }
 
 int bench(const bench_request& request) {
-  const benchmark* const chosen = bench::find_benchmark<parley_communicator>(request.name);
-  if (chosen == nullptr) throw std::invalid_argument("there is no benchmark " + request.name);
-  const std::string sizes = request.size.value_or(std::to_string(chosen->default_bytes));
+  const auto usual_size = runner::default_bytes(request.name, request.ranks);
+  if (!usual_size) throw std::invalid_argument(wrong_size(request.name, request.ranks));
+  const std::string sizes = request.size.value_or(std::to_string(*usual_size));
   std::vector<bench::order> orders;
   for (const std::size_t bytes : bench::parse_sizes(sizes)) {
     orders.push_back({bytes, request.duration});
   }
-  if (started_by_launcher()) return be_rank(request, *chosen, orders);
+  if (started_by_launcher()) return be_rank(request, orders);
 
-  run_request ranks{.ranks = 2,
+  run_request ranks{.ranks = request.ranks,
                     .program = {"/proc/self/exe", "bench", request.name, "--size=" + sizes,
                                 fmt::format("--seconds={}", request.duration.count())},
                     .settings = request.settings};

@@ -34,6 +34,7 @@ struct info_request {
 
 struct bench_request {
   std::string name;
+  int ranks = 2;
   std::optional<std::string> size;  ///< Of the messages, as the user wrote them.
   std::chrono::duration<double> duration{2};
   detail::settings_sources settings;

@@ -128,12 +128,13 @@ CLI::App& add_info(CLI::App& app, info_request& request) {
 
 CLI::App& add_bench(CLI::App& app, bench_request& request) {
   CLI::App& command = *app.add_subcommand("bench", "Measure Parley on this machine");
-  command.footer("It starts two ranks, unless a launcher has: mpirun -n 2 parley bench latency");
+  command.footer("It starts its ranks, unless a launcher has: mpirun -n 2 parley bench latency");
   command.add_option("NAME", request.name, "What to measure")
       ->required()
       ->transform(CLI::IsMember(benchmark_names(), CLI::ignore_case));
   command.add_option("--size", request.size, "Bytes in a message, such as 8 or 64K,1MiB")
       ->type_name("SIZE[,SIZE]...");
+  add_ranks(command, request.ranks);
   add_seconds(command, seconds_option, request.duration);
   add_settings(command, request.settings);
   add_json(command, request.json);

@@ -58,6 +58,7 @@ std::unique_ptr<attachment> scatter_over(std::vector<std::span<std::byte>> piece
 template <class List>
 std::unique_ptr<attachment> scatter(List& list) {
   std::vector<std::span<std::byte>> pieces;
+  pieces.reserve(static_cast<std::size_t>(std::ranges::distance(list)));
   for (auto&& piece : list) pieces.push_back(bytes_of(piece));
   return scatter_over(std::move(pieces));
 }

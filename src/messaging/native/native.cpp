@@ -122,6 +122,8 @@ class engine final : public messaging, private packet_sink, private matcher::own
     to.out.post(header{packet::active_end, number}, payload);
   }
 
+  [[nodiscard]] bool uses_transports() const noexcept override { return true; }
+
   path path_to(int peer) override {
     path way = fabric_->path_to(peer);
     way.component = "native";
@@ -184,7 +186,7 @@ class engine final : public messaging, private packet_sink, private matcher::own
       case packet::active_end:
         deliver_active(head.argument(), source, payload, head.kind() == packet::active_end);
         return true;
-      default: return false;
+      default: return fabric_->pass_to_guest(source, head.bits, payload);
     }
   }
 

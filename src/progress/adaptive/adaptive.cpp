@@ -66,16 +66,18 @@ class adaptive final : public progress {
   }
 
   void stop() override {
+    // The actor's reply orders its last turn before this too, but no sanitizer sees into CAF.
+    static_cast<void>(is_interrupted_.load(std::memory_order_acquire));
     lane_.on_next_use(nullptr);
     lane_.on_heartbeat({}, nullptr);
   }
 
   [[nodiscard]] bool runs_in_background() const override { return true; }
 
-  void step() override {
+  void take_turn() override {
     if (!std::exchange(has_short_slices_, true)) ask_for_short_slices();
     sleep(attend());
-    is_interrupted_.store(false, std::memory_order_relaxed);
+    is_interrupted_.store(false, std::memory_order_release);
   }
 
   void interrupt() noexcept override {
@@ -105,7 +107,7 @@ class adaptive final : public progress {
       const bool worked = lane_.poll_thoroughly() > 0;
       const auto now = clock::now();
       if (worked) busy_until = now + linger;
-      if (now - start > tick_) return {};  // so that `step` returns under any load
+      if (now - start > tick_) return {};  // so that `take_turn` returns under any load
       if (now < busy_until) continue;
       const duration limit = lane_.arm();
       if (limit > duration::zero()) return park({.limit = limit, .watches_lane = true});

@@ -93,4 +93,19 @@ help help_with(joint_copy& shared, pid_t receiver) noexcept {
   return failed ? help::refused : help::given;
 }
 
+bool cross_access(pid_t peer, const direct_access& wanted) noexcept {
+  const bool writes = wanted.what == direct_access::kind::write;
+  const auto local = std::bit_cast<std::uintptr_t>(writes ? wanted.source : wanted.result);
+  // One call moves less than 2 GiB.
+  for (std::size_t done = 0; done < wanted.size;) {
+    const iovec here{std::bit_cast<void*>(local + done), wanted.size - done};
+    const iovec there{std::bit_cast<void*>(wanted.remote.address + done), here.iov_len};
+    const ssize_t moved =
+        (writes ? process_vm_writev : process_vm_readv)(peer, &here, 1, &there, 1, 0);
+    if (moved <= 0) return false;
+    done += static_cast<std::size_t>(moved);
+  }
+  return true;
+}
+
 }  // namespace parley::detail::shm

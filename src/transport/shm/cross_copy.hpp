@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include "transport/shm/ring.hpp"
+#include "transport/transport.hpp"
 
 // Copies a large message straight from its sender's memory to its receiver's, with cross-memory
 // attach. One core cannot do that at the memory's speed, so the message is cut into chunks: the
@@ -41,5 +42,8 @@ enum class help { not_needed, given, refused };
 
 /// The sender's side: copies one chunk, if any is left.
 help help_with(joint_copy& shared, pid_t receiver) noexcept;
+
+/// A whole read or write in one go. Returns false if the kernel refuses.
+bool cross_access(pid_t peer, const direct_access& wanted) noexcept;
 
 }  // namespace parley::detail::shm

@@ -122,8 +122,11 @@ class ring_writer : public ring_end {
   /// Starts to take the next slot's line from the reader, for a packet that may follow at once.
   void claim_next_slot() noexcept {
     claim_line(next_slot());
-    is_answering_ = true;
+    is_silent_ = true;
   }
+
+  /// Whether nothing has been sent since the last claim.
+  [[nodiscard]] bool is_silent() const noexcept { return is_silent_; }
 
   void push_small(std::uint64_t header, bytes_view payload) noexcept {
     slot& next = next_slot();
@@ -165,7 +168,7 @@ class ring_writer : public ring_end {
     next.header = header;
     // Shows the packet to the reader, who acquires the stamp.
     next.stamp.store(++at_.slots, std::memory_order_release);
-    if (std::exchange(is_answering_, false)) return;
+    if (std::exchange(is_silent_, false)) return;
     claim_line(ring_->slots[(at_.slots + slots_claimed_ahead) % slot_count]);
   }
 
@@ -182,7 +185,7 @@ class ring_writer : public ring_end {
   }
 
   position consumed_;  // as last seen, so that the reader keeps that line in its cache
-  bool is_answering_ = false;
+  bool is_silent_ = false;
 };
 
 class ring_reader : public ring_end {

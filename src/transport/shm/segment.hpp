@@ -1,28 +1,37 @@
 #pragma once
 
-#include "core/descriptor.hpp"
+#include <bit>
+
+#include "core/shared_file.hpp"
 #include "transport/shm/ring.hpp"
 
 namespace parley::detail::shm {
 
-/// The mapping of one ring. Its memory has no name, so nothing is left behind.
+/// The mapping of one ring.
 class segment {
  public:
-  /// A sealed file of zeros for a ring. Throws `std::system_error`.
-  static descriptor make_file(std::size_t data_size);
+  /// Throws `std::system_error`.
+  static descriptor make_file(std::size_t data_size) {
+    return make_shared_file(sizeof(ring) + data_size);
+  }
 
   /// Throws `std::system_error`, also if the file could shrink or is no ring.
-  explicit segment(const descriptor& file);
-  segment(const segment&) = delete;
-  segment& operator=(const segment&) = delete;
-  ~segment();
+  explicit segment(const descriptor& file) : memory_(file) {
+    if (memory_.bytes().size() < sizeof(ring) + least_data_size ||
+        !std::has_single_bit(data_size())) {
+      throw std::system_error(std::make_error_code(std::errc::bad_message), "the ring's file");
+    }
+  }
 
-  [[nodiscard]] ring& shared() const noexcept { return *ring_; }
-  [[nodiscard]] std::size_t data_size() const noexcept { return data_size_; }
+  [[nodiscard]] ring& shared() const noexcept {
+    return *reinterpret_cast<ring*>(memory_.bytes().data());
+  }
+  [[nodiscard]] std::size_t data_size() const noexcept {
+    return memory_.bytes().size() - sizeof(ring);
+  }
 
  private:
-  ring* ring_;
-  std::size_t data_size_;
+  shared_mapping memory_;
 };
 
 }  // namespace parley::detail::shm

@@ -4,9 +4,9 @@
 #include <deque>
 #include <map>
 
+#include "core/doorbell.hpp"
 #include "core/lane.hpp"
 #include "transport/shm/cross_copy.hpp"
-#include "transport/shm/doorbell.hpp"
 #include "transport/shm/segment.hpp"
 #include "transport/transport.hpp"
 
@@ -104,6 +104,14 @@ class outlet final : public link {
     reads_.push_back({to, from.address, &observer});
     become_busy();
     return true;
+  }
+
+  // The peer's process is known from its ring, which comes with the answer to a first request.
+  direct_access::outcome access(const direct_access& wanted, copy_observer& /*unused*/) override {
+    const auto found = shared_.inlets.find(peer_);
+    if (!may_access_ || found == shared_.inlets.end()) return direct_access::outcome::refused;
+    may_access_ = cross_access(found->second.process, wanted);
+    return may_access_ ? direct_access::outcome::done : direct_access::outcome::refused;
   }
 
   void close() noexcept override {
@@ -209,6 +217,7 @@ class outlet final : public link {
   int peer_;
   bool may_read_;
   bool may_help_;
+  bool may_access_ = shared_.may_cross;
   int exposures_ = 0;
   std::deque<wanted_read> reads_;
   std::optional<cross_read> current_read_;
@@ -230,6 +239,8 @@ class shared_memory final : private event_source, public transport, private desc
     lane_.descriptors().watch(shared_.bell.get(), *this);
     lane_.add(*this);
   }
+
+  void wind_down() override { shared_.bell.expect_end(); }
 
   [[nodiscard]] bool is_idle() const override {
     return !shared_.bell.owes() && std::ranges::none_of(shared_.busy, &outlet::is_reading);
@@ -253,6 +264,13 @@ class shared_memory final : private event_source, public transport, private desc
     }
   }
 
+  std::unique_ptr<open_memory> open_up(writable_bytes memory, bool /*wants_atomics*/) override {
+    if (!shared_.may_cross) return nullptr;
+    auto opened = std::make_unique<open_memory>();
+    opened->where.address = std::bit_cast<std::uintptr_t>(memory.data());
+    return opened;
+  }
+
   [[nodiscard]] path path_to(int /*peer*/) const override {
     return {.transport = "shm", .link = "memory"};
   }
@@ -267,23 +285,32 @@ class shared_memory final : private event_source, public transport, private desc
   int poll() override {
     for (inlet* source : polled_) {
       if (!source->reader.has_packet()) continue;
-      return empty_polls_ == 0 ? take_packets() : take_lone_packet(*source);
+      return empty_polls_ > 0 || is_conversing(*source) ? take_lone_packet(*source)
+                                                        : take_packets();
     }
     ++empty_polls_;
     return has_other_work() ? attend_to_the_rest() : 0;
+  }
+
+  // Now and then it says no, or one lively peer could keep all others waiting.
+  bool is_conversing(const inlet& source) noexcept {
+    return source.way_back != nullptr && !source.way_back->is_silent() &&
+           ++conversational_turns_ % packets_per_poll != 0;
   }
 
   [[nodiscard]] bool has_other_work() const noexcept {
     return !shared_.busy.empty() || shared_.bell.owes();
   }
 
-  // A packet that follows an empty poll is probably waited for, and answered at once. Looking past
-  // it would put a cache miss before that answer. Instead the answer's line is claimed meanwhile.
-  // Its reader polls it, and so takes it back; the nearer that core, the later the claim must come.
+  // A packet that follows an empty poll or a send is probably waited for, and answered at once.
+  // Looking past it would put a cache miss before that answer. Instead the answer's line is claimed
+  // meanwhile. Its reader polls it, and so takes it back; the nearer that core, the later the claim
+  // must come.
   [[gnu::noinline]] int take_lone_packet(inlet& source) {
     ring_writer* const way_back = source.way_back;
-    const bool seems_distant = std::exchange(empty_polls_, 0) > polls_for_a_near_answer;
-    if (way_back != nullptr && seems_distant) way_back->claim_next_slot();
+    const std::uint64_t waited = std::exchange(empty_polls_, 0);
+    const bool seems_near = waited > 0 && waited <= polls_for_a_near_answer;
+    if (way_back != nullptr && !seems_near) way_back->claim_next_slot();
     if (!pass_on(source)) return 0;
     if (way_back != nullptr) way_back->claim_next_slot();
     announce_room(source);
@@ -356,6 +383,7 @@ class shared_memory final : private event_source, public transport, private desc
 
   std::vector<inlet*> polled_;
   std::uint64_t empty_polls_ = 0;  // since the last packet
+  unsigned conversational_turns_ = 0;
   surroundings shared_;
   std::deque<outlet> outlets_;
   lane& lane_;

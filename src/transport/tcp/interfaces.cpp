@@ -126,16 +126,20 @@ std::vector<local_address> allowed_addresses(std::vector<local_address> all,
 std::vector<listening_point> points_to_try(std::vector<listening_point> published, bool same_host,
                                            const std::vector<local_address>& own) {
   std::erase_if(published, [&](const listening_point& point) {
-    if (same_host) return !point.address.is_loopback();
-    // A bridge for containers has the same address on every host, and would lead back to this one.
-    return point.address.is_loopback() ||
-           std::any_of(own.begin(), own.end(),
-                       [&](const local_address& each) { return each.address == point.address; });
+    return point.address.is_loopback() != same_host;
   });
-  std::stable_partition(published.begin(), published.end(), [&](const listening_point& point) {
-    return std::any_of(own.begin(), own.end(), [&](const local_address& each) {
+  // A bridge for containers has the same address on every host, so this host's own come last. They
+  // do lead to a peer in another container that shares the machine's network.
+  const auto remoteness = [&](const listening_point& point) {
+    const auto is_own = [&](const local_address& each) { return each.address == point.address; };
+    const auto is_near = [&](const local_address& each) {
       return share_prefix(each.address, point.address, each.prefix_length);
-    });
+    };
+    if (std::any_of(own.begin(), own.end(), is_own)) return 2;
+    return std::any_of(own.begin(), own.end(), is_near) ? 0 : 1;
+  };
+  std::stable_sort(published.begin(), published.end(), [&](const auto& left, const auto& right) {
+    return remoteness(left) < remoteness(right);
   });
   return published;
 }

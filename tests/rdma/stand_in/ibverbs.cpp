@@ -89,6 +89,18 @@ bool translate(ibv_context* context, ibv_ah_attr& route) {
   return ibv_query_gid(context, route.port_num, 0, &route.grh.dgid) == 0;
 }
 
+int real_events = -1;
+
+/// The kernel is given the descriptor of events with each new queue, and takes only its own.
+template <class Make>
+auto* with_real_events(ibv_context* context, Make make) {
+  if (real_events < 0) return make();
+  const int made_up = std::exchange(context->async_fd, real_events);
+  auto* const made = make();
+  context->async_fd = made_up;
+  return made;
+}
+
 ibv_device unopenable{.name = "mlx5_0"};
 std::array<ibv_device*, 2> only_unopenable{&unopenable, nullptr};
 
@@ -113,9 +125,7 @@ ibv_context* ibv_open_device(ibv_device* device) {
   real_query_port = std::exchange(verbs_get_ctx(context)->query_port, query_port);
   real_post_send = std::exchange(context->ops.post_send, post_send);
   if (plays("port_flaps") || plays("device_dies")) {
-    const int events = ::eventfd(0, 0);
-    ::dup2(events, context->async_fd);
-    ::close(events);
+    real_events = std::exchange(context->async_fd, ::eventfd(0, 0));
   }
   return context;
 }
@@ -132,13 +142,22 @@ int ibv_get_async_event(ibv_context* context, ibv_async_event* event) {
 
 ibv_srq* ibv_create_srq(ibv_pd* pd, ibv_srq_init_attr* srq_init_attr) {
   if (plays("no_queues")) return refuse<ibv_srq>(EOPNOTSUPP);
-  return real(ibv_create_srq, "ibv_create_srq")(pd, srq_init_attr);
+  return with_real_events(
+      pd->context, [&] { return real(ibv_create_srq, "ibv_create_srq")(pd, srq_init_attr); });
+}
+
+ibv_cq* ibv_create_cq(ibv_context* context, int cqe, void* cq_context, ibv_comp_channel* channel,
+                      int comp_vector) {
+  return with_real_events(context, [&] {
+    return real(ibv_create_cq, "ibv_create_cq")(context, cqe, cq_context, channel, comp_vector);
+  });
 }
 
 ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
-  if (!plays("no_inline")) return real(ibv_create_qp, "ibv_create_qp")(pd, qp_init_attr);
+  const auto make = [&] { return real(ibv_create_qp, "ibv_create_qp")(pd, qp_init_attr); };
+  if (!plays("no_inline")) return with_real_events(pd->context, make);
   if (qp_init_attr->cap.max_inline_data != 0) return refuse<ibv_qp>(EINVAL);
-  ibv_qp* const made = real(ibv_create_qp, "ibv_create_qp")(pd, qp_init_attr);
+  ibv_qp* const made = make();
   qp_init_attr->cap.max_inline_data = 0;
   return made;
 }

@@ -38,21 +38,33 @@ contender::measurement serving(const std::function<command()>& job, const comman
   };
 }
 
-contender mpi_with(const installation& mpi, const std::string& suffix, const command& environment) {
-  const auto job = [mpi] {
-    return command{mpi.launcher, "-n", "2", "--bind-to", "core", program_for(mpi)};
+contender mpi_with(const installation& mpi, const std::string& suffix, const command& environment,
+                   int ranks = 2) {
+  const auto job = [mpi, ranks] {
+    return command{
+        mpi.launcher,    "-n", std::to_string(ranks), "--bind-to", ranks == 2 ? "core" : "none",
+        program_for(mpi)};
   };
   const command as_anyone{"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1"};
-  return {mpi.name() + suffix, "", serving(job, environment + as_anyone)};
+  return {mpi.name() + suffix, std::to_string(ranks), serving(job, environment + as_anyone)};
+}
+
+// Left to itself, UCX polls its sockets too.
+const command only_memory{"UCX_TLS=sm,self"};
+
+command usual_settings(const installation& mpi) {
+  if (mpi.is == installation::kind::mpich) return only_memory + command{"MPIR_CVAR_CH4_NETMOD=ucx"};
+  return {"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader", "OMPI_MCA_osc=sm"};
 }
 
 }  // namespace
 
-contender parley_with(const std::string& name, const command& options, const command& environment) {
-  command job = command{built("bin/parley"), "run", "-n", "2"} + options;
+contender parley_with(const std::string& name, const command& options, const command& environment,
+                      int ranks) {
+  command job = command{built("bin/parley"), "run", "-n", std::to_string(ranks)} + options;
   if (!environment.empty()) job = job + command{"env"} + environment;
   job.push_back(built("bench/bench_parley"));
-  return {.name = name, .measure = serving([job] { return job; }, {}), .is_parley = true};
+  return {name, std::to_string(ranks), serving([job] { return job; }, {}), true};
 }
 
 contender parley_over(const installation& ucx, const std::string& transports,
@@ -65,15 +77,20 @@ contender parley_over(const installation& ucx, const std::string& transports,
   return parley;
 }
 
+contender crowded_mpi(const installation& mpi, int ranks) {
+  const command yielding{"OMPI_MCA_mpi_yield_when_idle=1", "OMPI_MCA_rmaps_base_oversubscribe=1",
+                         "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe",
+                         "MPIR_CVAR_POLLS_BEFORE_YIELD=1", "MPIR_CVAR_ENABLE_HEAVY_YIELD=1"};
+  return mpi_with(mpi, "", usual_settings(mpi) + yielding, ranks);
+}
+
 std::vector<contender> mpi_variants(const installation& mpi) {
-  // Left to itself, UCX polls its sockets too.
-  const command only_memory{"UCX_TLS=sm,self"};
+  const command usual = usual_settings(mpi);
   if (mpi.is == installation::kind::mpich) {
-    const command usual = only_memory + command{"MPIR_CVAR_CH4_NETMOD=ucx"};
     return {mpi_with(mpi, "", usual),
             mpi_with(mpi, " over UCX", usual + command{"MPIR_CVAR_NOLOCAL=1"})};
   }
-  return {mpi_with(mpi, "", {"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader"}),
+  return {mpi_with(mpi, "", usual),
           mpi_with(mpi, " over UCX",
                    only_memory + command{"OMPI_MCA_pml=ucx", "OMPI_MCA_btl=self",
                                          "OMPI_MCA_opal_common_ucx_tls=any",

@@ -28,7 +28,7 @@ inline const std::string job_start = "start";
 
 /// Parley with `options` for `parley run`, and `environment` for its ranks.
 contender parley_with(const std::string& name, const command& options,
-                      const command& environment = {});
+                      const command& environment = {}, int ranks = 2);
 
 /// Parley's `messaging/ucx` on the libraries of `ucx`. `transports` is a value of `UCX_TLS`.
 contender parley_over(const installation& ucx, const std::string& transports,
@@ -36,6 +36,9 @@ contender parley_over(const installation& ucx, const std::string& transports,
 
 /// An MPI in each way that could be its fastest on one host. The first is its usual one.
 std::vector<contender> mpi_variants(const installation& mpi);
+
+/// An MPI with more ranks than cores, which it is told to yield when it waits.
+contender crowded_mpi(const installation& mpi, int ranks);
 
 /// The workloads on UCP, with nothing above it.
 contender plain_ucp(const installation& ucx, const std::string& transports);

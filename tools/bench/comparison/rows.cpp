@@ -68,6 +68,38 @@ std::vector<planned_row> native_rows(const std::vector<installation>& peers,
   // clang-format on
 }
 
+std::vector<planned_row> group_rows(const std::vector<installation>& peers,
+                                    const command& options) {
+  constexpr int crowd_size = 16;
+  seats pair{{parley_with("Parley", options)}};
+  seats crowd{{parley_with("Parley", options, {}, crowd_size)}};
+  for (const installation& peer : peers) {
+    if (peer.is == installation::kind::ucx) continue;
+    for (const contender& each : mpi_variants(peer)) pair.push_back({each, true});
+    crowd.push_back({crowded_mpi(peer, crowd_size), true});
+  }
+  const seats copy{
+      pair.front(),
+      {.who = parley_with("bare copy", options), .is_rival = true, .benchmark = "shared-copy"}};
+  constexpr target no_slower{ratio_at_most, 1};
+
+  // clang-format off
+  return {
+    {"put",             "", "put",               "ns", no_slower,             placed,  pair},
+    {"get",             "", "get",               "ns", no_slower,             placed,  pair},
+    {"atomic",          "", "atomic",            "ns", no_slower,             placed,  pair},
+    {"large-put",       "", "put@1048576",       "ns", {ratio_at_most, 1.11}, placed,  copy},
+    {"window",          "", "window",            "ns", {ratio_at_most, 0.5},  placed,  pair},
+    {"barrier",         "", "barrier",           "ns", no_slower,             placed,  pair},
+    {"allreduce",       "", "allreduce",         "ns", no_slower,             placed,  pair},
+    {"large-allreduce", "", "allreduce@1048576", "ns", no_slower,             placed,  pair},
+    {"alltoall",        "", "alltoall",          "ns", no_slower,             placed,  pair},
+    {"crowd-barrier",   "", "barrier",           "ns", no_slower,             !placed, crowd},
+    {"crowd-allreduce", "", "allreduce",         "ns", no_slower,             !placed, crowd},
+  };
+  // clang-format on
+}
+
 std::vector<planned_row> ucx_rows(const installation& ucx, const command& options) {
   const auto against_perftest = [&](const std::string& transports) {
     seats all = seats{{parley_over(ucx, transports, options)}} + ucx_seats(ucx, transports);
@@ -93,7 +125,7 @@ std::vector<planned_row> ucx_rows(const installation& ucx, const command& option
 }  // namespace
 
 std::vector<planned_row> plan_rows(const std::vector<installation>& peers, const command& options) {
-  std::vector<planned_row> rows = native_rows(peers, options);
+  std::vector<planned_row> rows = native_rows(peers, options) + group_rows(peers, options);
   for (const installation& peer : peers) {
     if (peer.is != installation::kind::ucx) continue;
     const std::vector<planned_row> more = ucx_rows(peer, options);

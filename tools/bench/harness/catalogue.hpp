@@ -1,9 +1,11 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string_view>
 #include <vector>
 
+#include "harness/group_workloads.hpp"
 #include "harness/limits.hpp"
 #include "harness/workloads.hpp"
 
@@ -16,7 +18,15 @@ struct benchmark {
   std::vector<series> (*run)(Communicator& other, session& pair, const order& asked);
 };
 
-/// Every benchmark. To add one, write its workload and give it a row here.
+/// One that runs on any number of ranks, and gives nanoseconds.
+template <full_communicator Communicator>
+struct group_benchmark {
+  std::string_view name;
+  std::size_t default_bytes;
+  std::vector<sample> (*run)(Communicator& all, const sampler& time, std::size_t bytes);
+};
+
+/// The benchmarks of two ranks. To add one, write its workload and give it a row here.
 template <communicator Communicator>
 inline const auto catalogue = std::to_array<benchmark<Communicator>>({
     {"latency", 8,
@@ -47,15 +57,74 @@ inline const auto catalogue = std::to_array<benchmark<Communicator>>({
      }},
     {"limits", 8,
      [](Communicator&, session& pair, const order& asked) { return limits(pair, asked); }},
+    {"shared-copy", 1U << 20U,
+     [](Communicator&, session& pair, const order& asked) -> std::vector<series> {
+       return {{"shared-copy", "ns", asked.bytes, shared_copy(pair, asked)}};
+     }},
 });
 
-/// Null if there is none of that name.
+template <full_communicator Communicator>
+inline const auto group_catalogue = std::to_array<group_benchmark<Communicator>>({
+    {"put", 8, puts<Communicator>},
+    {"get", 8, gets<Communicator>},
+    {"atomic", 8, atomics<Communicator>},
+    {"window", 4096, window_lives<Communicator>},
+    {"barrier", 0, barriers<Communicator>},
+    {"allreduce", 8, allreduces<Communicator>},
+    {"alltoall", 8, alltoalls<Communicator>},
+});
+
+/// Runs the benchmarks of a library, on every rank.
 template <communicator Communicator>
-const benchmark<Communicator>* find_benchmark(std::string_view name) {
-  for (const auto& each : catalogue<Communicator>) {
-    if (each.name == name) return &each;
+class benchmark_runner {
+ public:
+  explicit benchmark_runner(Communicator& all) : all_(all) {
+    if constexpr (full_communicator<Communicator>) {
+      if (all.size() != 2) return;
+    }
+    pair_.emplace(all);
   }
-  return nullptr;
-}
+
+  /// Empty if there is no such benchmark for that many ranks.
+  static std::optional<std::size_t> default_bytes(std::string_view name, int ranks = 2) {
+    if (const auto* found = find(catalogue<Communicator>, name); found && ranks == 2) {
+      return found->default_bytes;
+    }
+    if constexpr (full_communicator<Communicator>) {
+      if (const auto* found = find(group_catalogue<Communicator>, name); found && ranks > 1)
+        return found->default_bytes;
+    }
+    return std::nullopt;
+  }
+
+  /// Null unless there are two ranks.
+  session* pair() { return pair_ ? &*pair_ : nullptr; }
+
+  std::vector<series> run(const std::string& name, const order& asked) {
+    if (const auto* found = find(catalogue<Communicator>, name); found && pair_) {
+      return found->run(all_, *pair_, asked);
+    }
+    if constexpr (full_communicator<Communicator>) {
+      const auto time = [&](const timed_loop& loop) {
+        return pair_ ? pair_->time(loop, asked.duration)
+                     : time_in_crowd(all_, loop, asked.duration);
+      };
+      if (const auto* found = find(group_catalogue<Communicator>, name)) {
+        return {{name, "ns", asked.bytes, found->run(all_, time, asked.bytes)}};
+      }
+    }
+    throw std::runtime_error("there is no benchmark " + name);
+  }
+
+ private:
+  static const auto* find(const auto& benchmarks, std::string_view name) {
+    const auto found = std::find_if(benchmarks.begin(), benchmarks.end(),
+                                    [&](const auto& each) { return each.name == name; });
+    return found == benchmarks.end() ? nullptr : &*found;
+  }
+
+  Communicator& all_;
+  std::optional<session> pair_;
+};
 
 }  // namespace parley::bench

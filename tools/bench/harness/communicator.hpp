@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <span>
 
 namespace parley::bench {
@@ -25,6 +26,26 @@ concept communicator = channel<T> &&
   other.start_receive(in, started[0]);
   other.wait(started);
   other.progress();
+};
+
+/// One that has collectives and windows too, on any number of ranks. An access to a window goes to
+/// the start of rank 1's part, and is complete there when it returns.
+template <class T>
+concept full_communicator = communicator<T> &&
+    requires(T& all, outgoing out, incoming in, std::span<double> numbers,
+             typename T::window& memory) {
+  { all.size() } -> std::same_as<int>;
+  all.barrier();
+  all.allreduce(numbers, numbers);  // sums
+  all.alltoall(out, in);
+  all.make_and_free_window(in.size());
+  requires std::constructible_from<typename T::window, T&, std::size_t>;
+  { memory.local() } -> std::same_as<incoming>;
+  memory.put(out);
+  memory.get(in);
+  { memory.fetch_and_add_one() } -> std::same_as<std::uint64_t>;
+  memory.fence();
+  memory.close();
 };
 
 }  // namespace parley::bench

@@ -2,9 +2,11 @@
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include <atomic>
 #include <cstring>
 #include <stdexcept>
 #include <utility>
@@ -92,6 +94,34 @@ series copy_speed(session& pair, seconds duration) {
 }
 
 }  // namespace
+
+std::vector<sample> shared_copy(session& pair, const order& asked) {
+  const std::size_t bytes = std::max<std::size_t>(asked.bytes, 1);
+  void* const start =
+      ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) checked(-1, "mmap");
+  const std::shared_ptr<void> shared(start, [bytes](void* mapped) { ::munmap(mapped, bytes); });
+  messages data(1, bytes);
+  std::uint64_t number = 0;
+  const auto run = [&](std::size_t steps) {
+    for (std::size_t step = 0; step < steps && pair.rank() == 0; ++step) {
+      data.stamp(0, ++number);
+      std::memcpy(start, data[0].data(), bytes);
+      std::atomic_thread_fence(std::memory_order_seq_cst);
+    }
+    pair.trade(true);
+  };
+  const auto check = [&](std::uint64_t seed) {
+    if (pair.rank() != 0) return;
+    std::memcpy(data[0].data(), start, bytes);
+    data.check_pattern(seed);
+  };
+  return pair.time({.prepare = [&](std::uint64_t seed) { data.fill(seed); },
+                    .run = run,
+                    .check = check,
+                    .figure = in_ns},
+                   asked.duration);
+}
 
 std::vector<series> limits(session& pair, const order& asked) {
   std::vector<series> results{copy_speed(pair, asked.duration)};

@@ -13,4 +13,7 @@ namespace parley::bench {
 /// message. What the ranks cannot do is left out, with a note.
 std::vector<series> limits(session& pair, const order& asked);
 
+/// The nanoseconds of a bare copy into shared memory, which is the floor of a put.
+std::vector<sample> shared_copy(session& pair, const order& asked);
+
 }  // namespace parley::bench

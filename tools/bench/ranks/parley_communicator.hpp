@@ -4,10 +4,11 @@
 
 #include "harness/communicator.hpp"
 #include "parley/runtime.hpp"
+#include "parley/window.hpp"
 
 namespace parley::bench {
 
-/// A `communicator` over Parley's public interface.
+/// A `full_communicator` over Parley's public interface.
 class parley_communicator {
  public:
   struct request {
@@ -15,7 +16,35 @@ class parley_communicator {
     future<envelope> received;
   };
 
-  /// Borrows `job`, which has two ranks.
+  /// Bytes are put and got through one window, and words added through another.
+  class window {
+   public:
+    window(parley_communicator& all, std::size_t bytes)
+        : bytes_(parley::window<std::byte>::allocate(all.world_, bytes)),
+          words_(parley::window<std::uint64_t>::allocate(all.world_, 1)) {}
+
+    [[nodiscard]] incoming local() const { return bytes_.local(); }
+
+    void put(outgoing data) {
+      bytes_.put(1, 0, data).get();
+      bytes_.flush(1).get();
+    }
+
+    void get(incoming data) { bytes_.get(1, 0, data).get(); }
+    std::uint64_t fetch_and_add_one() { return words_.fetch_and_op(1, 0, 1, op::sum).get(); }
+    void fence() { bytes_.fence().get(); }
+
+    void close() {
+      bytes_.close().get();
+      words_.close().get();
+    }
+
+   private:
+    parley::window<std::byte> bytes_;
+    parley::window<std::uint64_t> words_;
+  };
+
+  /// Borrows `job`. Messages need it to have two ranks.
   explicit parley_communicator(runtime& job)
       : job_(job), world_(job.world()), peer_(1 - world_.rank()) {}
 
@@ -38,6 +67,18 @@ class parley_communicator {
         each.sent.get();
       }
     }
+  }
+
+  [[nodiscard]] int size() const { return world_.size(); }
+  void barrier() { world_.barrier().get(); }
+  void alltoall(outgoing out, incoming in) { world_.alltoall(out, in).get(); }
+
+  void allreduce(std::span<const double> mine, std::span<double> sums) {
+    world_.allreduce(mine, sums, op::sum).get();
+  }
+
+  void make_and_free_window(std::size_t bytes) {
+    parley::window<std::byte>::allocate(world_, bytes).close().get();
   }
 
  private:

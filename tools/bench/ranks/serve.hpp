@@ -9,9 +9,9 @@
 
 namespace parley::bench {
 
-/// The body of the programs that `tools/bench/compare` starts on two ranks. Their arguments are
-/// `SECONDS BENCHMARK...`, and rank 0 prints the samples. With no arguments they send one message
-/// each way and end, which is how the start of a job is timed.
+/// The body of the programs that `tools/bench/compare` starts. Their arguments are
+/// `SECONDS BENCHMARK[@BYTES]...`, and rank 0 prints the samples. With no arguments they send one
+/// message each way and end, which is how the start of a job is timed.
 template <communicator Communicator>
 void serve(Communicator& other, std::span<char*> arguments) {
   if (arguments.empty()) {
@@ -22,12 +22,16 @@ void serve(Communicator& other, std::span<char*> arguments) {
     return;
   }
   const seconds duration{std::stod(arguments[0])};
-  session pair(other);
-  for (const std::string name : arguments.subspan(1)) {
-    const auto* const chosen = find_benchmark<Communicator>(name);
-    if (chosen == nullptr) throw std::runtime_error("there is no benchmark " + name);
-    for (const series& result : chosen->run(other, pair, {chosen->default_bytes, duration})) {
-      if (pair.rank() == 0) write_series(std::cout, result);
+  benchmark_runner<Communicator> benchmarks(other);
+  for (const std::string request : arguments.subspan(1)) {
+    const std::size_t mark = request.find('@');
+    const std::string name = request.substr(0, mark);
+    const std::size_t bytes = mark != std::string::npos
+                                  ? std::stoul(request.substr(mark + 1))
+                                  : benchmarks.default_bytes(name).value_or(0);
+    for (series& result : benchmarks.run(name, {bytes, duration})) {
+      if (result.name == name) result.name = request;
+      if (other.rank() == 0) write_series(std::cout, result);
     }
   }
 }

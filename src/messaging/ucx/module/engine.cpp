@@ -13,9 +13,6 @@ namespace {
 constexpr std::size_t always_eager = std::size_t{8} << 10U;
 constexpr std::size_t largest_eager = std::size_t{64} << 10U;
 
-// No transport of UCX sends more than this without a request, so trying would be a waste.
-constexpr std::size_t largest_immediate = std::size_t{2} << 10U;
-
 // UCX gathers an eager payload in one block, whose size it keeps in 32 bits.
 constexpr std::size_t largest_active_part = std::size_t{256} << 10U;
 
@@ -39,13 +36,6 @@ header envelope_of(packet kind, match_key to) noexcept {
 match_key key_of(const header& head) noexcept {
   return {head.context(), static_cast<int>(head.source), static_cast<int>(head.argument)};
 }
-
-class sending_copy final : public transfer {
- public:
-  explicit sending_copy(bytes_view original) : bytes(original.begin(), original.end()) {}
-
-  const std::vector<std::byte> bytes;
-};
 
 class fetching final : public transfer {
  public:
@@ -129,7 +119,7 @@ void engine::wind_down() {
   matcher_.close();
   std::set<int> holders;
   for (const auto& [id, pending] : offered_) holders.insert(peer_in(id));
-  for (const int peer : holders) send_copy(peer, header{packet::farewell});
+  for (const int peer : holders) worker_.send_copy(peer, header{packet::farewell});
 }
 
 bool engine::is_idle() const { return awaited_.empty() && worker_.is_idle(); }
@@ -151,7 +141,7 @@ void engine::stop() {
 operation* engine::send(match_key to, bytes_view data) {
   account& state = account_of(to.peer);
   state.bytes_sent += data.size();
-  if (data.size() <= largest_immediate && state.credit >= charge_for(data.size()) &&
+  if (data.size() <= worker::largest_immediate && state.credit >= charge_for(data.size()) &&
       worker_.try_send(to.peer, envelope_of(packet::message, to), data)) [[likely]] {
     state.credit -= charge_for(data.size());
     return nullptr;
@@ -170,7 +160,7 @@ operation* engine::start_send(match_key to, bytes_view data) {
     const auto next_id = [&] { return packet_id(to.peer, worker_.next_sequence(to.peer)); };
     // Sequence numbers wrap, so an old send may still have this one.
     while (!offered_.try_emplace(next_id(), pending).second) {
-      send_copy(to.peer, header{packet::credit, 0});
+      worker_.send_copy(to.peer, header{packet::credit, 0});
     }
     pending->offered_as = next_id();
   }
@@ -179,16 +169,9 @@ operation* engine::start_send(match_key to, bytes_view data) {
     worker_.send(to.peer, envelope_of(packet::message, to), data, way,
                  std::make_unique<sending>(*this, *pending));
   } else {
-    send_copy(to.peer, envelope_of(packet::announcement, to), encode(data.size()));
+    worker_.send_copy(to.peer, envelope_of(packet::announcement, to), encode(data.size()));
   }
   return pending;
-}
-
-void engine::send_copy(int peer, header head, bytes_view payload) {
-  if (payload.size() <= largest_immediate && worker_.try_send(peer, head, payload)) return;
-  auto task = std::make_unique<sending_copy>(payload);
-  const bytes_view copy = task->bytes;
-  worker_.send(peer, head, copy, protocol::eager, std::move(task));
 }
 
 operation* engine::receive(match_key from, writable_bytes buffer) {
@@ -205,9 +188,10 @@ void engine::send_active(int peer, active_channel channel, bytes_view payload) {
   open_account(peer);
   const auto number = static_cast<std::uint32_t>(channel);
   for (; payload.size() > largest_active_part; payload = payload.subspan(largest_active_part)) {
-    send_copy(peer, header{packet::active_part, 0, number}, payload.first(largest_active_part));
+    worker_.send_copy(peer, header{packet::active_part, 0, number},
+                      payload.first(largest_active_part));
   }
-  send_copy(peer, header{packet::active_end, 0, number}, payload);
+  worker_.send_copy(peer, header{packet::active_end, 0, number}, payload);
 }
 
 path engine::path_to(int peer) {
@@ -291,7 +275,7 @@ void engine::fetch(receive_operation& matched, bytes_view kept) {
     }
   }
   awaited_.emplace(id, awaited_body{&matched, whole});
-  send_copy(source, header{packet::demand, message.sequence}, encode(matched.room.size()));
+  worker_.send_copy(source, header{packet::demand, message.sequence}, encode(matched.room.size()));
 }
 
 bool engine::on_demand(int peer, std::uint32_t sequence, bytes_view payload) {
@@ -323,7 +307,8 @@ void engine::release(int source, std::size_t bytes) {
   if (owed < window_ / 4 || is_winding_down_) [[likely]] {
     return;
   }
-  send_copy(source, header{packet::credit, static_cast<std::uint32_t>(std::exchange(owed, 0))});
+  worker_.send_copy(source,
+                    header{packet::credit, static_cast<std::uint32_t>(std::exchange(owed, 0))});
 }
 
 void engine::drop_unmatched(int peer) {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "messaging/matcher.hpp"
-#include "messaging/ucx/module/worker.hpp"
+#include "ucx/module/worker.hpp"
 
 namespace parley::detail::ucx {
 
@@ -57,7 +57,6 @@ class engine final : public messaging, private worker::sink, private matcher::ow
   account& account_of(int peer) { return accounts_[static_cast<std::size_t>(peer)]; }
   void open_account(int peer);
   operation* start_send(match_key to, bytes_view data);
-  void send_copy(int peer, header head, bytes_view payload = {});
 
   void on_packet(const header& head, bytes_view payload) override;
   void on_remote(const header& head, std::size_t size, remote_payload payload) override;

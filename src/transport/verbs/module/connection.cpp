@@ -24,6 +24,27 @@ ibv_sge unpinned(bytes_view bytes) {
           .length = static_cast<std::uint32_t>(bytes.size())};
 }
 
+ibv_send_wr request_for(const direct_access& wanted, std::size_t offset) {
+  using enum direct_access::kind;
+  const std::uint64_t address = wanted.remote.address + offset;
+  const auto key = static_cast<std::uint32_t>(wanted.remote.key);
+  ibv_send_wr request{};
+  if (wanted.what == read || wanted.what == write) {
+    request.opcode = wanted.what == read ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE;
+    request.wr.rdma = {.remote_addr = address, .rkey = key};
+  } else if (wanted.what == fetch_add) {
+    request.opcode = IBV_WR_ATOMIC_FETCH_AND_ADD;
+    request.wr.atomic = {.remote_addr = address, .compare_add = wanted.operand, .rkey = key};
+  } else {
+    request.opcode = IBV_WR_ATOMIC_CMP_AND_SWP;
+    request.wr.atomic = {.remote_addr = address,
+                         .compare_add = wanted.expected,
+                         .swap = wanted.operand,
+                         .rkey = key};
+  }
+  return request;
+}
+
 }  // namespace
 
 connection::connection(surroundings& shared, int peer, const port_address& agreed)
@@ -39,7 +60,7 @@ connection::connection(surroundings& shared, int peer, const port_address& agree
     greeting_route_ = port.own(ibv_create_ah(port.domain(), &route), "find a route");
     pair_ = shared_.queues.make_queue_pair(send_slots, inline_limit_);
     ibv_qp_attr values{.qp_state = IBV_QPS_INIT,
-                       .qp_access_flags = IBV_ACCESS_REMOTE_READ,
+                       .qp_access_flags = port.remote_access(),
                        .port_num = port.number()};
     port.check(ibv_modify_qp(pair_.get(), &values,
                              IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS),
@@ -214,28 +235,48 @@ std::optional<remote_memory> connection::expose(bytes_view memory) {
 void connection::withdraw(remote_memory exposed) noexcept { exposed_.erase(exposed.key); }
 
 bool connection::read(writable_bytes to, remote_memory from, copy_observer& observer) {
-  handle<ibv_mr> region = pin_for_transfer(to, IBV_ACCESS_LOCAL_WRITE);
-  if (!region) return false;
-  copies_.push_back({std::move(region), from, &observer});
+  const direct_access wanted{
+      .what = direct_access::kind::read, .remote = from, .size = to.size(), .result = to.data()};
+  return access(wanted, observer) == direct_access::outcome::started;
+}
+
+direct_access::outcome connection::access(const direct_access& wanted, copy_observer& observer) {
+  handle<ibv_mr> region;
+  if (wanted.size > traits.packet_limit) {
+    region = wanted.what == direct_access::kind::write
+                 ? pin_for_transfer({wanted.source, wanted.size}, 0)
+                 : pin_for_transfer({wanted.result, wanted.size}, IBV_ACCESS_LOCAL_WRITE);
+    if (!region) return direct_access::outcome::refused;
+  }
+  if (closed_) return direct_access::outcome::refused;
+  copies_.push_back({wanted, std::move(region), &observer});
   advance();
-  return !closed_;
+  return closed_ ? direct_access::outcome::refused : direct_access::outcome::started;
 }
 
 bool connection::post_piece(copy& next) {
+  const direct_access& wanted = next.wanted;
+  if (!next.local && !shared_.queues.has_send_buffer()) return false;
   const std::size_t offset = next.posted;
-  const auto size = std::min<std::size_t>(next.local->length - offset, agreed_.largest_message);
+  const auto size = std::min<std::size_t>(wanted.size - offset, agreed_.largest_message);
   next.posted += size;
-  const bool is_last = next.posted == next.local->length;
+  const bool is_last = next.posted == wanted.size;
   if (is_last) ++copies_posted_;
 
-  ibv_sge part{.addr = std::bit_cast<std::uintptr_t>(next.local->addr) + offset,
-               .length = static_cast<std::uint32_t>(size),
-               .lkey = next.local->lkey};
-  ibv_send_wr request{.sg_list = &part, .num_sge = 1, .opcode = IBV_WR_RDMA_READ};
-  request.wr.rdma = {.remote_addr = next.remote.address + offset,
-                     .rkey = static_cast<std::uint32_t>(next.remote.key)};
-  const auto what = is_last ? work_id::kind::last_piece : work_id::kind::piece;
-  return post(request, {.peer = peer_, .what = what}, is_last);
+  work_id id{.peer = peer_, .what = is_last ? work_id::kind::last_piece : work_id::kind::piece};
+  ibv_sge part{};
+  if (next.local) {
+    part = {.addr = std::bit_cast<std::uintptr_t>(next.local->addr) + offset,
+            .lkey = next.local->lkey};
+  } else {
+    const bool writes = wanted.what == direct_access::kind::write;
+    part = shared_.queues.stage_for_sending(id, {wanted.source, writes ? size : 0}, {});
+  }
+  part.length = static_cast<std::uint32_t>(size);
+  ibv_send_wr request = request_for(wanted, offset);
+  request.sg_list = &part;
+  request.num_sge = 1;
+  return post(request, id, is_last);
 }
 
 // Completions.
@@ -263,6 +304,10 @@ void connection::on_received(const ibv_wc& done, packet_sink& sink) {
 void connection::on_sent(work_id id) {
   free_slots_ += id.slots;
   if (id.what != work_id::kind::last_piece || closed_) return;
+  const direct_access& ended = copies_.front().wanted;
+  if (id.buffer != work_id::no_buffer && ended.result != nullptr) {
+    copy_bytes(ended.result, shared_.queues.staged(id).first(ended.size));
+  }
   copy_observer& observer = *copies_.front().observer;
   copies_.pop_front();
   --copies_posted_;
@@ -272,7 +317,7 @@ void connection::on_sent(work_id id) {
 void connection::fail(const finding& cause) {
   if (closed_) return;
   close();
-  shared_.log.lost(peer_, cause);
+  if (!shared_.winding_down) shared_.log.lost(peer_, cause);
 }
 
 void connection::close() noexcept {

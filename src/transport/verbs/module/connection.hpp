@@ -32,6 +32,7 @@ class connection final : public link {
   std::optional<remote_memory> expose(bytes_view memory) override;
   void withdraw(remote_memory exposed) noexcept override;
   bool read(writable_bytes to, remote_memory from, copy_observer& observer) override;
+  direct_access::outcome access(const direct_access& wanted, copy_observer& observer) override;
   void close() noexcept override;
 
   // The handshake; see `greeting`.
@@ -63,11 +64,11 @@ class connection final : public link {
   [[nodiscard]] int peer() const noexcept { return peer_; }
 
  private:
-  /// An RDMA read or write. The local memory is pinned only as long as it lasts, so no
-  /// registration can outlive its mapping.
+  /// An RDMA read, write or atomic. The local memory is pinned only as long as it lasts, so no
+  /// registration can outlive its mapping. A small one passes through a send buffer instead.
   struct copy {
+    direct_access wanted;
     handle<ibv_mr> local;
-    remote_memory remote;
     copy_observer* observer;
     std::size_t posted = 0;
   };

@@ -25,6 +25,14 @@ class open_port {
   [[nodiscard]] ibv_pd* domain() const noexcept { return domain_.get(); }
   [[nodiscard]] std::uint32_t gid_index() const noexcept { return gid_.gid_index; }
 
+  [[nodiscard]] bool has_atomics() const noexcept { return device_.atomic_cap != IBV_ATOMIC_NONE; }
+
+  /// All that the device lets a peer do. Each piece of memory allows its own part of that.
+  [[nodiscard]] unsigned remote_access() const noexcept {
+    return IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE |
+           (has_atomics() ? unsigned{IBV_ACCESS_REMOTE_ATOMIC} : 0U);
+  }
+
   /// The fields of an address that the hardware decides.
   [[nodiscard]] port_address address() const;
   [[nodiscard]] ibv_ah_attr route_to(const port_address& peer) const;

@@ -47,6 +47,11 @@ class shared_queues {
   /// Copies both parts into a free buffer, which `id` holds until `retire`.
   ibv_sge stage_for_sending(work_id& id, bytes_view first, bytes_view second) noexcept;
 
+  /// The buffer that `id` holds. It keeps its contents until it is staged again.
+  [[nodiscard]] bytes_view staged(work_id id) const noexcept {
+    return {buffer_at(id.buffer), buffer_size_};
+  }
+
   /// Returns what a finished send had taken.
   void retire(work_id id) noexcept;
 

@@ -17,6 +17,10 @@ namespace {
 constexpr duration handshake_tick = std::chrono::milliseconds{20};
 constexpr std::uint64_t longest_greeting_pause = 64;  // ticks
 
+struct pinned_memory final : open_memory {
+  handle<ibv_mr> region;
+};
+
 class verbs_transport final : public transport, private event_source {
  public:
   verbs_transport(const rdma_port& port, const tuning& tuned, const activation& given)
@@ -65,6 +69,22 @@ class verbs_transport final : public transport, private event_source {
             .device = port.name(),
             .link = port.link,
             .gigabits_per_second = port.gigabits_per_second};
+  }
+
+  std::unique_ptr<open_memory> open_up(writable_bytes memory, bool wants_atomics) override {
+    const open_port& port = shared_.port;
+    auto opened = std::make_unique<pinned_memory>();
+    opened->has_atomics = wants_atomics && port.has_atomics();
+    if (memory.empty()) return opened;
+    opened->region = port.pin(memory, IBV_ACCESS_LOCAL_WRITE | port.remote_access());
+    if (!opened->region) {
+      shared_.log.log(verbosity::connections,
+                      "cannot pin a window of {} bytes ({}), so it takes requests", memory.size(),
+                      std::generic_category().message(errno));
+      return nullptr;
+    }
+    opened->where = {std::bit_cast<std::uintptr_t>(memory.data()), opened->region->rkey};
+    return opened;
   }
 
   void wind_down() override {

@@ -1,0 +1,264 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <utility>
+
+#include "parley/detail/window_core.hpp"
+
+namespace parley {
+
+/// What a program promises or asks of a window. All ranks give the same.
+struct window_options {
+  /// The only atomics will be sums, loads and `compare_and_swap` on 64-bit integers, so that an
+  /// RDMA device can do them without the target's CPU. Any other fails with
+  /// `errc::invalid_argument`.
+  bool device_atomics = false;
+
+  /// On each host the allocated parts follow each other without gaps, in the order of their ranks.
+  /// Otherwise each starts on a page of its own.
+  bool contiguous = false;
+};
+
+/// Tells a rank that a `put_and_notify` is complete in its part.
+struct notification {
+  int source = 0;
+  parley::tag tag;
+  std::size_t offset = 0;  ///< Of the first element that was put.
+  std::size_t count = 0;
+};
+
+namespace detail {
+
+template <class Range, class T>
+concept range_of = contiguous<Range> && std::same_as<std::ranges::range_value_t<Range>, T>;
+
+}  // namespace detail
+
+/// An array of `T` on each rank of a group, its *part*, which all ranks read and write without its
+/// owner's help. Offsets and sizes count elements. docs/windows.md has the memory model.
+///
+/// A ready future means that the operation's buffer is free again and its result is there. A put or
+/// an accumulate has reached its target only after a later `flush`, `unlock` or `fence`.
+///
+/// An lvalue or a view of a range is borrowed until the future is ready or destroyed. Any other
+/// operand is moved in or copied, and the operation goes on if the future is dropped.
+///
+/// A mistake fails that one future, and changes nothing: `errc::invalid_rank`, `errc::out_of_range`
+/// for an access that leaves the part, and `errc::closed` once the window is closed. Any thread may
+/// use a window, but none while it is being moved, closed or destroyed.
+template <detail::plain_value T>
+class window {
+  static_assert(!std::is_const_v<T> && alignof(T) <= 4096);
+
+ public:
+  /// A closed window.
+  window() = default;
+
+  /// Makes a window in which this rank's part is `count` new elements, all of whose bytes are zero.
+  /// This is the fastest kind: ranks on one host reach each other's parts with loads and stores.
+  ///
+  /// Collective, and it blocks. All ranks throw alike: `errc::collective_mismatch` if they differ
+  /// in anything but `count`, and `errc::window_failed` if there is no memory or no component for
+  /// it. Inside a continuation it throws `errc::would_block`.
+  [[nodiscard]] static window allocate(const group& members, std::size_t count,
+                                       const window_options& chosen = {}) {
+    return window(members, {sizeof(T), count, true}, chosen);
+  }
+
+  /// The same over the caller's `memory`, which is borrowed until the future of `close` is ready or
+  /// the window is destroyed.
+  [[nodiscard]] static window over(const group& members, std::span<T> memory,
+                                   const window_options& chosen = {}) {
+    return window(members, {sizeof(T), memory.size(), false, std::as_writable_bytes(memory).data()},
+                  chosen);
+  }
+
+  /// Collective. Completes this rank's operations, gives up its locks, and becomes ready when all
+  /// ranks have done so. The window is closed from the call on, and dropping the future waits.
+  ///
+  /// Destroying an open window waits for no other rank's program. Allocated memory then stays until
+  /// all ranks have let go, and accesses to the caller's own fail with `errc::closed`.
+  future<void> close() { return {core_.close(), detail::hold::borrowing}; }
+
+  /// The number of elements in the part of `rank`. Throws `errc::invalid_rank` or `errc::closed`,
+  /// as the next three do.
+  [[nodiscard]] std::size_t size(int rank) const { return core_.size(rank); }
+
+  /// This rank's part.
+  [[nodiscard]] std::span<T> local() const { return direct(core_.rank()); }
+
+  /// The part of `rank`, if that is this rank, or is on this host and the window was allocated.
+  /// Otherwise it is empty.
+  [[nodiscard]] std::span<T> direct(int rank) const {
+    const std::span<std::byte> bytes = core_.direct(rank);
+    return {reinterpret_cast<T*>(bytes.data()), bytes.size() / sizeof(T)};
+  }
+
+  /// Which component serves this window, and why. Its ranks are those of the group.
+  [[nodiscard]] parley::verdict::framework verdict() const { return core_.choice(); }
+
+  /// Writes `values` into the part of `rank`, from `offset` on.
+  template <detail::range_of<T> Range>
+  future<void> put(int rank, std::size_t offset, Range&& values) const {
+    return write(rank, {.kind = kind::put, .offset = offset}, std::forward<Range>(values));
+  }
+  future<void> put(int rank, std::size_t offset, const T& value) const {
+    return write(rank, {.kind = kind::put, .offset = offset}, T(value));
+  }
+
+  /// Fills `buffer` from the part of `rank`, from `offset` on.
+  template <detail::range_of<T> Range>
+  future<void> get(int rank, std::size_t offset, Range&& buffer) const
+      requires(detail::is_borrowed<Range>&& detail::writable<Range>) {
+    const std::span<std::byte> bytes = detail::bytes_of(buffer);
+    const detail::access wanted{
+        .kind = kind::get, .offset = offset, .bytes = bytes.size(), .result = bytes.data()};
+    return {core_.start(rank, wanted), detail::hold::borrowing};
+  }
+  future<void> get(int rank, std::size_t offset, T& value) const {
+    return get(rank, offset, std::span{std::addressof(value), 1});
+  }
+
+  /// A put that `rank` learns of from `receive_notification`, once the values are in its part. The
+  /// future is ready by then too. A negative tag fails with `errc::invalid_tag`.
+  template <detail::range_of<T> Range>
+  future<void> put_and_notify(int rank, std::size_t offset, Range&& values, tag label = {}) const {
+    if constexpr (detail::is_borrowed<Range>) {
+      return {core_.start_and_notify(rank, putting(offset, detail::bytes_of(values)), label),
+              detail::hold::borrowing};
+    } else {
+      return notify_owned(rank, offset, detail::own(std::forward<Range>(values)), label);
+    }
+  }
+  future<void> put_and_notify(int rank, std::size_t offset, const T& value, tag label = {}) const {
+    return notify_owned(rank, offset, detail::own(value), label);
+  }
+
+  /// Takes the oldest notification from `source` that carries `label`; both may be wildcards. Those
+  /// of one thread arrive in order, and are kept until they are taken. Can be cancelled.
+  future<notification> receive_notification(int source, tag label = {}) const {
+    return {core_.receive_notification(source, label), detail::hold::borrowing};
+  }
+
+  // Atomics, for integers and floating-point numbers of up to 8 bytes. Each element changes
+  // atomically, whichever path each rank takes to it. Those of one thread take effect on one
+  // element in the order of their calls.
+
+  /// Combines each of `values` with the element at its place: `op::sum` adds it.
+  template <detail::range_of<T> Range, detail::atomic_operation<T> Op>
+  future<void> accumulate(int rank, std::size_t offset, Range&& values, Op operation) const {
+    return write(rank, {kind::combine, detail::arithmetic_of<T>(operation), offset},
+                 std::forward<Range>(values));
+  }
+  template <detail::atomic_operation<T> Op>
+  future<void> accumulate(int rank, std::size_t offset, T value, Op operation) const {
+    return write(rank, {kind::combine, detail::arithmetic_of<T>(operation), offset}, T(value));
+  }
+
+  /// Accumulates `value`, and returns what was there before.
+  template <detail::atomic_operation<T> Op>
+  future<T> fetch_and_op(int rank, std::size_t offset, T value, Op operation) const {
+    return fetch(rank, {kind::combine, detail::arithmetic_of<T>(operation), offset}, value);
+  }
+
+  /// Stores `desired` if the element has the bytes of `expected`. Returns what was there before.
+  future<T> compare_and_swap(int rank, std::size_t offset, T expected,
+                             T desired) const requires detail::atomic_element<T> {
+    return fetch(rank, {kind::compare_and_swap, detail::arithmetic_of<T>(), offset}, desired,
+                 expected);
+  }
+
+  /// Stores `value`, and returns what was there before.
+  future<T> exchange(int rank, std::size_t offset,
+                     T value) const requires detail::atomic_element<T> {
+    return fetch(rank, {kind::exchange, detail::arithmetic_of<T>(), offset}, value);
+  }
+
+  /// Reads an element that atomics may be changing.
+  future<T> load(int rank, std::size_t offset) const requires detail::atomic_element<T> {
+    return fetch(rank, {kind::load, detail::arithmetic_of<T>(), offset}, T{});
+  }
+
+  // Synchronisation. Each of these goes on if its future is dropped.
+
+  /// Becomes ready when all operations that this rank has started on `rank` are complete, here and
+  /// there. It fails if one of them was refused after its own future was ready.
+  future<void> flush(int rank) const { return {core_.flush(rank), detail::hold::owning}; }
+
+  /// The same for all ranks.
+  future<void> flush() const { return {core_.flush(), detail::hold::owning}; }
+
+  /// Collective. Becomes ready when what every rank started before its own call is complete. Fails
+  /// with `errc::collective_mismatch` if a rank has closed or destroyed the window instead.
+  future<void> fence() const { return {core_.fence(), detail::hold::owning}; }
+
+  /// Becomes ready when this rank holds the lock of the part of `rank`, alone. Those that wait are
+  /// served in order. A lock holds back other locks, and no operation; it is not recursive.
+  future<void> lock(int rank) const {
+    return {core_.lock(rank, detail::lock_mode::exclusive), detail::hold::owning};
+  }
+
+  /// The same, together with any others that share it.
+  future<void> lock_shared(int rank) const {
+    return {core_.lock(rank, detail::lock_mode::shared), detail::hold::owning};
+  }
+
+  /// Flushes `rank`, and then gives up one lock on it, of either kind. Fails with
+  /// `errc::invalid_argument` if this rank holds none.
+  future<void> unlock(int rank) const { return {core_.unlock(rank), detail::hold::owning}; }
+
+  /// For Parley's own use.
+  [[nodiscard]] const detail::window_core& core() const noexcept { return core_; }
+
+ private:
+  using kind = detail::access_kind;
+
+  window(const group& members, detail::window_memory memory, const window_options& chosen)
+      : core_(members, memory, chosen) {}
+
+  static detail::access putting(std::size_t offset, std::span<const std::byte> bytes) noexcept {
+    return {.kind = kind::put, .offset = offset, .bytes = bytes.size(), .source = bytes.data()};
+  }
+
+  template <class Values>
+  future<void> write(int rank, detail::access wanted, Values&& values) const {
+    const std::span<const std::byte> bytes = detail::bytes_of(values);
+    wanted.bytes = bytes.size();
+    wanted.source = bytes.data();
+    if constexpr (detail::is_borrowed<Values>) {
+      return {core_.start(rank, wanted), detail::hold::borrowing};
+    } else {
+      if (core_.try_mapped(rank, wanted)) return {nullptr, detail::hold::owning};
+      detail::owned_bytes owned = detail::own(std::forward<Values>(values));
+      wanted.source = owned.bytes.data();
+      return {core_.start(rank, wanted, std::move(owned.keeper)), detail::hold::owning};
+    }
+  }
+
+  future<void> notify_owned(int rank, std::size_t offset, detail::owned_bytes owned,
+                            tag label) const {
+    return {
+        core_.start_and_notify(rank, putting(offset, owned.bytes), label, std::move(owned.keeper)),
+        detail::hold::owning};
+  }
+
+  future<T> fetch(int rank, detail::access wanted, T operand, T expected = {}) const {
+    const T operands[]{operand, expected};  // NOLINT(modernize-avoid-c-arrays)
+    T previous{};
+    wanted.bytes = sizeof(T);
+    wanted.source = detail::bytes_of(operands).data();
+    wanted.result = detail::bytes_of(previous).data();
+    if (core_.try_mapped(rank, wanted)) return {std::in_place, previous};
+    auto kept = std::make_unique<detail::fetched<T>>(operand, expected);
+    wanted.source = detail::bytes_of(kept->operands).data();
+    wanted.result = detail::bytes_of(kept->previous).data();
+    return {core_.start(rank, wanted, std::move(kept)), detail::hold::owning};
+  }
+
+  detail::window_core core_;
+};
+
+}  // namespace parley

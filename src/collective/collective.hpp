@@ -1,0 +1,289 @@
+#pragma once
+
+#include <array>
+#include <coroutine>
+#include <cstddef>
+#include <cstring>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "collective/parts.hpp"
+#include "group/group_state.hpp"
+
+// The engine of all collectives. An algorithm is a coroutine that starts steps and waits for them.
+// The step that completes last resumes it, on whichever thread holds the lane, so it advances in
+// the background. Everything here is used with the lane held.
+namespace parley::detail {
+
+class collective;
+
+/// What a collective that has failed sends in place of `data`: something of another size.
+inline bytes_view spoilt(bytes_view data) noexcept {
+  static constexpr std::byte stray{};
+  return {&stray, data.empty() ? 1U : 0U};
+}
+
+/// For a collective that gets such a message.
+[[gnu::cold]] std::exception_ptr wrong_size_error();
+
+/// Awaits all steps that have been started.
+struct [[nodiscard]] settling {
+  [[nodiscard]] bool await_ready() const noexcept;
+  void await_suspend(std::coroutine_handle<> waiting) const noexcept;
+  void await_resume() const noexcept;
+
+  collective* run;
+};
+
+/// The ranks that run an algorithm, numbered from 0: a whole group, or some of it.
+///
+/// All steps of a collective have one tag, so two ranks must start the steps between them in the
+/// same order. A buffer stays untouched until its step has settled.
+struct team {
+  collective* run;
+  const int* ranks;  ///< In the group; null if they are the same.
+  int rank;
+  int size;
+  bool is_crowded;  ///< They take turns on the CPUs of one host.
+
+  /// Around the circle of ranks. `distance` is at most `size`.
+  [[nodiscard]] int after(int start, int distance) const noexcept {
+    return distance < size - start ? start + distance : distance - (size - start);
+  }
+  [[nodiscard]] int before(int start, int distance) const noexcept {
+    return after(start, size - distance);
+  }
+
+  void send(int to, bytes_view data) const;
+
+  /// The message must fill `room` exactly.
+  void receive(int from, writable_bytes room) const;
+
+  settling settle() const noexcept { return {run}; }
+
+  settling exchange(int to, bytes_view data, int from, writable_bytes room) const {
+    send(to, data);
+    receive(from, room);
+    return settle();
+  }
+
+  /// Applies the call's reduction. `left` stands for the lower ranks; `out` may be either input.
+  settling fold(bytes_view left, bytes_view right, writable_bytes out) const;
+
+  /// `to` may overlap `from`, and is at least as large.
+  void copy(writable_bytes to, bytes_view from) const noexcept;
+
+  /// Memory that lives as long as the collective.
+  [[nodiscard]] writable_bytes scratch(std::size_t bytes) const;
+
+  [[nodiscard]] bool has_failed() const noexcept;
+  [[nodiscard]] bool commutes() const noexcept;
+  [[nodiscard]] std::size_t element_size() const noexcept;
+  [[nodiscard]] int in_group(int member) const noexcept {
+    return ranks != nullptr ? ranks[member] : member;
+  }
+};
+
+inline team whole_team(const group_state& members, collective* run) noexcept {
+  return {run, nullptr, members.rank, members.size,
+          members.tuning.is_crowded && members.members->leaders().size() == 1};
+}
+
+/// A running algorithm, whose first parameter is its `team`. It starts at once, ends with its steps
+/// settled, and can be awaited by another.
+class [[nodiscard]] routine {
+ public:
+  struct promise_type;
+  using handle = std::coroutine_handle<promise_type>;
+
+  struct return_to_caller : std::suspend_always {
+    [[nodiscard]] std::coroutine_handle<> await_suspend(handle ended) const noexcept {
+      return ended.promise().threw ? std::noop_coroutine() : ended.promise().caller;
+    }
+  };
+
+  struct promise_type {
+    // NOLINTNEXTLINE(misc-new-delete-overloads): sized below
+    static void* operator new(std::size_t size) { return pooled::operator new(size); }
+    static void operator delete(void* frame, std::size_t size) noexcept {
+      pooled::operator delete(frame, size);
+    }
+
+    template <class... Rest>
+    explicit promise_type(const team& ranks, const Rest&... /*unused*/) noexcept : run(ranks.run) {}
+
+    routine get_return_object() noexcept { return routine(handle::from_promise(*this)); }
+    std::suspend_never initial_suspend() noexcept { return {}; }
+    return_to_caller final_suspend() noexcept { return {}; }
+    void return_void() noexcept {}
+
+    /// Only allocation throws. The callers never resume, and the collective fails.
+    void unhandled_exception() noexcept;
+
+    collective* run;
+    std::coroutine_handle<> caller = std::noop_coroutine();
+    bool threw = false;
+  };
+
+  /// Has nothing to do.
+  routine() = default;
+  routine(routine&& other) noexcept : frame_(std::exchange(other.frame_, {})) {}
+  routine& operator=(routine&& other) noexcept {
+    std::swap(frame_, other.frame_);
+    return *this;
+  }
+  ~routine() {
+    if (frame_) frame_.destroy();
+  }
+
+  [[nodiscard]] bool await_ready() const noexcept {
+    return !frame_ || (frame_.done() && !frame_.promise().threw);
+  }
+  void await_suspend(std::coroutine_handle<> caller) const noexcept {
+    frame_.promise().caller = caller;
+  }
+  void await_resume() const noexcept {}
+
+ private:
+  explicit routine(handle frame) noexcept : frame_(frame) {}
+
+  handle frame_;
+};
+
+/// One collective in flight. It holds its group until it completes.
+///
+/// After a failure it goes through its remaining steps, so that no rank waits for it, but sends
+/// messages of a wrong size, so that no rank takes what it has for a result.
+class collective final : public operation, private observer {
+ public:
+  collective(group_state& members, collective_call&& call, int label) noexcept
+      : operation(members.home.get()), members_(members), tag_(label), call_(std::move(call)) {
+    attached = std::move(call_.keeper);
+    ++members.holders;
+  }
+  ~collective() override {
+    if (is_abandoned_) see_through();
+  }
+
+  /// Takes over the routine that does all the work. The collective may be complete afterwards.
+  void begin(routine body) noexcept {
+    body_ = std::move(body);
+    if (--pending_ == 0) finish();
+  }
+
+  [[nodiscard]] team everyone() noexcept { return whole_team(members_, this); }
+
+  [[nodiscard]] group_state& members() const noexcept { return members_; }
+  [[nodiscard]] collective_call& call() noexcept { return call_; }
+
+  /// Only the first failure counts.
+  [[gnu::cold]] void fail(errc code, const std::string& cause) noexcept;
+  [[gnu::cold]] void run_out_of_memory() noexcept;
+
+  /// Later steps travel this way.
+  void switch_to(traffic kind, int label) noexcept {
+    traffic_ = kind;
+    tag_ = label;
+  }
+
+  /// Takes over a step, which may be null or done.
+  void track(operation* step) noexcept {
+    if (step == nullptr) return;
+    if (step->done()) return retire(*step);
+    step->follower = this;
+    ++pending_;
+  }
+
+  bool abandon() noexcept override;
+
+ private:
+  friend struct settling;
+  friend struct team;
+  class user_fold;
+
+  void on_complete(operation& step) noexcept override;
+  void retire(operation& step) noexcept;
+  [[gnu::cold]] void note_failure(operation& step) noexcept;
+  [[gnu::cold]] void note_wrong_size() noexcept;
+  void start_user_fold(bytes_view left, bytes_view right, writable_bytes out);
+  writable_bytes allocate(std::size_t bytes);
+  void finish() noexcept;
+  void end_pause() noexcept;
+  void see_through() noexcept;
+
+  group_state& members_;
+  traffic traffic_ = traffic::collective;
+  int tag_;
+  int pending_ = 1;  // the steps, and one while a routine runs
+  errc outcome_{};
+  std::size_t bytes_due_ = 0;
+  std::coroutine_handle<> waiting_;
+  routine body_;
+  collective_call call_;
+
+  continuation* user_fold_ = nullptr;  // the one that is among the steps
+  operation* pause_ = nullptr;         // what `see_through` waits for
+  bool is_abandoned_ = false;
+  bool is_fold_withheld_ = false;  // from the queue, for `see_through`
+  bool has_ended_ = false;
+
+  bool is_small_scratch_taken_ = false;
+  alignas(std::max_align_t) std::array<std::byte, 64> small_scratch_;
+  std::vector<std::unique_ptr<std::byte[]>> scratch_;
+};
+
+inline bool settling::await_ready() const noexcept {
+  return run->pending_ == 1 && run->outcome_ != errc::closed;
+}
+
+inline void settling::await_suspend(std::coroutine_handle<> waiting) const noexcept {
+  run->waiting_ = waiting;
+}
+
+inline void settling::await_resume() const noexcept {
+  if (run->bytes_due_ != 0) run->note_wrong_size();
+}
+
+inline void team::send(int to, bytes_view data) const {
+  if (has_failed()) data = spoilt(data);
+  group_state& members = run->members_;
+  run->track(members.engine->send(members.key_to(in_group(to), run->traffic_, run->tag_), data));
+}
+
+inline void team::receive(int from, writable_bytes room) const {
+  group_state& members = run->members_;
+  run->bytes_due_ += room.size();
+  run->track(
+      members.engine->receive(members.key_from(in_group(from), run->traffic_, run->tag_), room));
+}
+
+inline settling team::fold(bytes_view left, bytes_view right, writable_bytes out) const {
+  if (out.empty() || has_failed()) return settle();
+  const reduction& combine = run->call_.combine;
+  if (combine.is_user_code) {
+    run->start_user_fold(left, right, out);
+  } else {
+    combine.fold(combine.state.get(), left.data(), right.data(), out.data(), out.size());
+  }
+  return settle();
+}
+
+inline void team::copy(writable_bytes to, bytes_view from) const noexcept {
+  if (to.data() == from.data() || from.empty() || has_failed()) return;
+  std::memmove(to.data(), from.data(), from.size());
+}
+
+inline writable_bytes team::scratch(std::size_t bytes) const {
+  if (bytes == 0) return {};
+  if (bytes > run->small_scratch_.size() || std::exchange(run->is_small_scratch_taken_, true)) {
+    return run->allocate(bytes);
+  }
+  return {run->small_scratch_.data(), bytes};
+}
+
+inline bool team::has_failed() const noexcept { return run->outcome_ != errc{}; }
+inline bool team::commutes() const noexcept { return run->call_.combine.commutes; }
+inline std::size_t team::element_size() const noexcept { return run->call_.element_size; }
+
+}  // namespace parley::detail

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "group/group_state.hpp"
+
+// Barriers and the allreduce of a few numbers take less time on the wire than the general engine
+// needs to set them up. These send the same messages as `barrier_dissemination` and
+// `allreduce_doubling`, so each rank may take either way. The lane is held and open.
+namespace parley::detail {
+
+/// Both return null if the collective needs the general engine.
+operation* try_short_barrier(group_state& members);
+operation* try_short_allreduce(group_state& members, collective_call& call);
+
+}  // namespace parley::detail

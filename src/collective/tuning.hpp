@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/job.hpp"
+#include "core/settings.hpp"
+
+namespace parley::detail {
+
+enum class algorithm : std::uint8_t {
+  automatic,
+  flat,
+  binomial,
+  dissemination,
+  recursive_doubling,
+  rabenseifner,
+  ring,
+  bruck,
+  pairwise,
+};
+
+/// What steers the choice of algorithms. It is the same on all ranks of a group.
+struct collective_tuning {
+  static collective_tuning from(const settings& config, const job& ranks);
+
+  bool check;
+  bool by_host;
+  bool is_crowded;
+  algorithm barrier, broadcast, reduce, allreduce, gather, scatter, allgather, alltoall,
+      reduce_scatter;
+};
+
+}  // namespace parley::detail

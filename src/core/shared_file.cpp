@@ -1,0 +1,30 @@
+#include "core/shared_file.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+namespace parley::detail {
+
+descriptor make_shared_file(std::size_t size) {
+  descriptor file(checked(memfd_create("parley", MFD_CLOEXEC | MFD_ALLOW_SEALING), "memfd_create"));
+  checked(ftruncate(file.get(), static_cast<off_t>(size)), "ftruncate");
+  checked(fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL), "fcntl");
+  return file;
+}
+
+shared_mapping::shared_mapping(const descriptor& file) {
+  if ((checked(fcntl(file.get(), F_GET_SEALS), "fcntl") & F_SEAL_SHRINK) == 0) {
+    throw std::system_error(std::make_error_code(std::errc::bad_message), "an unsealed file");
+  }
+  struct stat status {};
+  checked(fstat(file.get(), &status), "fstat");
+  const auto size = static_cast<std::size_t>(status.st_size);
+  void* const start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
+  if (start == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "mmap");
+  bytes_ = {static_cast<std::byte*>(start), size};
+}
+
+shared_mapping::~shared_mapping() { munmap(bytes_.data(), bytes_.size()); }
+
+}  // namespace parley::detail

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "core/bytes.hpp"
+#include "core/descriptor.hpp"
+
+namespace parley::detail {
+
+/// A sealed file of zeros, to share through a `doorbell`. It has no name, so nothing is left
+/// behind. Throws `std::system_error`.
+descriptor make_shared_file(std::size_t size);
+
+/// The whole of such a file, in this process's memory.
+class shared_mapping {
+ public:
+  /// Throws `std::system_error`, also if the file could shrink.
+  explicit shared_mapping(const descriptor& file);
+  shared_mapping(const shared_mapping&) = delete;
+  shared_mapping& operator=(const shared_mapping&) = delete;
+  ~shared_mapping();
+
+  [[nodiscard]] writable_bytes bytes() const noexcept { return bytes_; }
+
+ private:
+  writable_bytes bytes_;
+};
+
+}  // namespace parley::detail

@@ -1,0 +1,126 @@
+#include "group/formation.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "collective/choice.hpp"
+#include "collective/start.hpp"
+
+namespace parley::detail {
+namespace {
+
+/// What a rank tells the others who make a group with it.
+struct application {
+  std::uint32_t context;
+  int parent_rank;
+  int colour;
+  int key;
+};
+
+bool all_have_contexts(collective& run, const std::vector<application>& applications) {
+  const auto full = std::ranges::find(applications, context_lease::none, &application::context);
+  if (full == applications.end()) return true;
+  run.fail(errc::too_many_groups, fmt::format("rank {} is in {} already, which is the limit",
+                                              full->parent_rank, most_groups));
+  return false;
+}
+
+void form_group(collective& run, context_lease lease, const std::vector<application>& in_order) {
+  const group_state& parent = run.members();
+  std::vector<int> job_ranks;
+  std::vector<std::uint32_t> contexts;
+  job_ranks.reserve(in_order.size());
+  contexts.reserve(in_order.size());
+  for (const application& each : in_order) {
+    job_ranks.push_back(parent.job_rank(each.parent_rank));
+    contexts.push_back(each.context);
+  }
+  const auto members = job_ranks == parent.members->job_ranks()
+                           ? parent.members
+                           : std::make_shared<member_list>(std::move(job_ranks), parent.ranks());
+  const std::uint32_t own_context = lease.first();
+  auto made =
+      std::make_unique<group_state>(group_state{.home = parent.home,
+                                                .engine = parent.engine,
+                                                .rank = members->rank_of(parent.ranks().rank),
+                                                .size = static_cast<int>(in_order.size()),
+                                                .user_context = own_context,
+                                                .tuning = parent.tuning,
+                                                .members = members,
+                                                .family = parent.family,
+                                                .lease = std::move(lease),
+                                                .contexts = std::move(contexts)});
+  run.attached = std::make_unique<stored_value<group>>(group_state::adopt(std::move(made)));
+}
+
+routine form_by_colour(team all, int colour, int key) {
+  context_lease lease(all.run->members().family->contexts);
+  std::vector<application> applications(static_cast<std::size_t>(all.size));
+  applications[static_cast<std::size_t>(all.rank)] = {lease.first(), all.rank, colour, key};
+  co_await allgather(all, output_parts(bytes_of(applications), all.size));
+  if (all.has_failed() || !all_have_contexts(*all.run, applications)) co_return;
+  std::erase_if(applications, [colour](const application& each) { return each.colour != colour; });
+  std::ranges::sort(applications, {},
+                    [](const application& each) { return std::pair(each.key, each.parent_rank); });
+  form_group(*all.run, std::move(lease), applications);
+}
+
+int fingerprint_of(const std::vector<int>& ranks) noexcept {
+  std::uint32_t hash = 2166136261;  // FNV-1a
+  for (const int rank : ranks) hash = (hash ^ static_cast<std::uint32_t>(rank)) * 16777619;
+  return static_cast<int>(hash);
+}
+
+// The first listed rank collects the applications and hands out all. Requests leave and are awaited
+// in the order of the calls, but replies may leave in another, so each rank names a tag for its
+// own.
+routine form_by_list(team parent, std::vector<int> ranks, int label) {
+  collective& run = *parent.run;
+  context_lease lease(run.members().family->contexts);
+  const application mine{.context = lease.first(),
+                         .parent_rank = parent.rank,
+                         .colour = fingerprint_of(ranks),
+                         .key = next_tag(run.members().subgroups_started)};
+  std::vector<application> applications(ranks.size(), mine);
+  run.switch_to(traffic::subgroup_request, label);
+  if (parent.rank == ranks.front()) {
+    for (std::size_t index = 1; index < ranks.size(); ++index) {
+      parent.receive(ranks[index], bytes_of(applications[index]));
+    }
+    co_await parent.settle();
+    for (std::size_t index = 1; index < ranks.size(); ++index) {
+      run.switch_to(traffic::subgroup_reply, applications[index].key);
+      parent.send(ranks[index], bytes_of(applications));
+    }
+  } else {
+    parent.send(ranks.front(), bytes_of(mine));
+    run.switch_to(traffic::subgroup_reply, mine.key);
+    parent.receive(ranks.front(), bytes_of(applications));
+  }
+  co_await parent.settle();
+
+  for (const application& each : applications) {
+    if (each.colour == mine.colour) continue;
+    run.fail(errc::collective_mismatch, fmt::format("ranks {} and {} gave subgroup different lists",
+                                                    parent.rank, each.parent_rank));
+  }
+  if (!parent.has_failed() && all_have_contexts(run, applications)) {
+    form_group(run, std::move(lease), applications);
+  }
+}
+
+}  // namespace
+
+operation* start_split(group_state& parent, int colour, int key) {
+  return start_in_turn(parent, {.kind = collective_kind::split},
+                       [=](team all) { return form_by_colour(all, colour, key); });
+}
+
+operation* start_subgroup(group_state& parent, std::vector<int> ranks, tag label) {
+  auto* const run = new collective(parent, {.kind = collective_kind::split}, label.value);
+  run->begin(form_by_list(run->everyone(), std::move(ranks), label.value));
+  return run;
+}
+
+}  // namespace parley::detail

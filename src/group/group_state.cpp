@@ -1,0 +1,78 @@
+// The beginning and the end of a group's life.
+#include "group/group_state.hpp"
+
+#include <unistd.h>
+
+#include <numeric>
+
+#include "collective/choice.hpp"
+#include "collective/start.hpp"
+
+namespace parley::detail {
+namespace {
+
+// The contexts can serve another group once no message can come on them. The sum is complete only
+// when every rank is done with the group, and it says how many messages are still to be discarded.
+routine retire(team all) {
+  group_state& state = all.run->members();
+  state.sent.resize(static_cast<std::size_t>(all.size));
+  const writable_bytes counts = bytes_of(state.sent);
+  co_await allreduce(all, counts, counts);
+  if (all.has_failed()) co_return;
+  for (; state.received != state.sent[static_cast<std::size_t>(all.rank)]; ++state.received) {
+    all.run->track(
+        state.engine->receive({state.user_context, any_rank, any_tag.value}, writable_bytes{}));
+    co_await all.settle();
+  }
+}
+
+void drop_last_copy(group_state* state) noexcept {
+  if (state->family->owner != ::getpid()) return;  // a forked child must not speak for its parent
+  const std::shared_ptr<lane> home = state->home;
+  const lane::guard held(*home);
+  state->release();
+}
+
+}  // namespace
+
+group group_state::make_world(std::shared_ptr<lane> home, messaging& engine, const job& ranks,
+                              const settings& config, std::shared_ptr<window_service> windows) {
+  std::vector<int> everyone(static_cast<std::size_t>(ranks.size));
+  std::iota(everyone.begin(), everyone.end(), 0);
+  return adopt(std::make_unique<group_state>(group_state{
+      .home = std::move(home),
+      .engine = &engine,
+      .rank = ranks.rank,
+      .size = ranks.size,
+      .tuning = collective_tuning::from(config, ranks),
+      .members = std::make_shared<member_list>(std::move(everyone), ranks),
+      .family = std::make_shared<group_family>(group_family{
+          .ranks = ranks, .config = config, .owner = ::getpid(), .windows = std::move(windows)})}));
+}
+
+group group_state::adopt(std::unique_ptr<group_state> made) {
+  return group({made.release(), drop_last_copy});
+}
+
+void group_state::end() noexcept {
+  if (is_world() || std::exchange(is_retiring, true) || family->is_ending || home->is_closed()) {
+    delete this;
+    return;
+  }
+  lease.give_up_place();
+  // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): the other ranks would wait for ever
+  auto* const run = new collective(
+      *this,
+      {.kind = collective_kind::allreduce,
+       .element_size = sizeof received,
+       .combine = builtin_reduction(builtin::sum, number_kind::unsigned_integer, sizeof received)},
+      retirement_tag);
+  run->begin(retire(run->everyone()));  // which may delete this
+  if (run->done()) {
+    delete run;
+  } else {
+    run->home->continuations().adopt(*run);
+  }
+}
+
+}  // namespace parley::detail

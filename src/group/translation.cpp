@@ -1,0 +1,49 @@
+#include "group/translation.hpp"
+
+namespace parley::detail {
+namespace {
+
+void note_match(group_state& members, operation& ended, on_match effect) noexcept {
+  if (ended.failure == errc::cancelled || ended.failure == errc::closed) return;
+  ended.received.source = members.rank_of(ended.received.source);
+  if (effect == on_match::consumes) ++members.received;
+}
+
+class translated_receive final : public operation, private observer {
+ public:
+  translated_receive(std::shared_ptr<group_state> members, operation& posted, on_match effect)
+      : operation(posted.home), members_(std::move(members)), posted_(&posted), effect_(effect) {
+    posted.follower = this;
+  }
+
+  bool cancel() noexcept override { return posted_->cancel(); }
+
+ private:
+  void on_complete(operation& posted) noexcept override {
+    note_match(*members_, posted, effect_);
+    received = posted.received;
+    attached = std::move(posted.attached);
+    home->complete(*this, posted.failure);
+  }
+
+  std::shared_ptr<group_state> members_;
+  std::unique_ptr<operation> posted_;
+  on_match effect_;
+};
+
+}  // namespace
+
+operation* send_translated(group_state& members, match_key to, bytes_view data) {
+  members.sent.resize(static_cast<std::size_t>(members.size));
+  ++members.sent[static_cast<std::size_t>(to.peer)];
+  return members.engine->send(members.key_to(to.peer, traffic::user, to.tag), data);
+}
+
+operation* translate_source(const std::shared_ptr<group_state>& members, operation& posted,
+                            on_match effect) {
+  if (!posted.done()) return new translated_receive(members, posted, effect);
+  note_match(*members, posted, effect);
+  return &posted;
+}
+
+}  // namespace parley::detail

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "core/component.hpp"
+#include "ucx/entry.hpp"
+
+// What the components over UCX share inside the library: whether to load it, and what it offers.
+namespace parley::detail::ucx {
+
+/// Each component declares its own.
+inline parameter<duration> declare_connect_timeout() {
+  return {.name = "connect_timeout",
+          .default_value = std::chrono::seconds{60},
+          .help = "How long a connection may take before the job ends with an error.",
+          .minimum = std::chrono::milliseconds{1},
+          .maximum = std::chrono::hours{24}};
+}
+
+surroundings look_around(const settings& config, const job& ranks);
+
+void prepare(const probe_context& context);
+answer probe(const probe_context& context);
+
+/// Throws `failure`.
+const entry& module_entry(const settings& config);
+
+}  // namespace parley::detail::ucx

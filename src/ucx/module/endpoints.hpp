@@ -1,0 +1,63 @@
+#pragma once
+
+#include <ucp/api/ucp.h>
+
+#include <chrono>
+#include <string>
+#include <vector>
+
+#include "core/component.hpp"
+#include "ucx/inventory.hpp"
+
+namespace parley::detail::ucx {
+
+/// A worker's endpoints. Each is made at its first use, and watched until it has connected. They
+/// end with the worker. Every call comes with the lane held.
+class endpoints {
+ public:
+  endpoints(const job& ranks, reporter log, duration patience);
+
+  void start(ucp_worker_h worker, address_book addresses);
+
+  /// Null before the first `connect`.
+  [[nodiscard]] ucp_ep_h to(int peer) const noexcept {
+    return by_rank_[static_cast<std::size_t>(peer)];
+  }
+
+  /// Makes the endpoint unless it exists. If UCX cannot, the peer is lost and the result is null.
+  ucp_ep_h connect(int peer);
+
+  /// The one that carries messages comes first. Empty if the peer is lost.
+  std::vector<resource> lanes_to(int peer);
+
+  [[nodiscard]] bool are_connecting() const noexcept { return !attempts_.empty(); }
+
+  /// Call it while `are_connecting`, after each progress of the worker.
+  void check_attempts();
+
+  /// Call it before the worker ends. Afterwards no peer can be reached.
+  void stop() noexcept;
+
+  void report_broken(int peer, ucs_status_t cause) const;
+
+ private:
+  struct attempt {
+    int peer;
+    void* flush;  // UCX's request, which completes once the endpoint is connected
+    duration waited;
+  };
+
+  static void on_error(void* self, ucp_ep_h endpoint, ucs_status_t cause) noexcept;
+  bool has_ended(const attempt& pending);
+
+  const job& ranks_;
+  reporter log_;
+  duration patience_;
+  ucp_worker_h worker_ = nullptr;
+  address_book addresses_;
+  std::vector<ucp_ep_h> by_rank_;
+  std::vector<attempt> attempts_;
+  std::chrono::steady_clock::time_point last_check_;
+};
+
+}  // namespace parley::detail::ucx

@@ -1,0 +1,27 @@
+#include "core/module.hpp"
+#include "messaging/ucx/module/engine.hpp"
+#include "window/ucx/module/windows.hpp"
+
+namespace parley::detail::ucx {
+namespace {
+
+inventory inspect(const reporter& log) {
+  const log_route route{log};
+  return context{route, job{}}.found();
+}
+
+std::unique_ptr<messaging> make_messaging(const activation& given, surroundings here,
+                                          tuning tuned) {
+  return std::make_unique<engine>(given, std::move(here), tuned);
+}
+
+std::string version() { return ucp_get_version_string(); }
+
+constexpr entry functions{
+    .inspect = inspect, .make_messaging = make_messaging, .make_window = make_window};
+
+}  // namespace
+
+extern "C" const module_exports parley_module{PARLEY_MODULE_VERSION, &functions, version};
+
+}  // namespace parley::detail::ucx

@@ -1,0 +1,322 @@
+// Ranks compare their wishes, share the memory, and agree on a component.
+#include "window/making.hpp"
+
+#include <fmt/core.h>
+#include <sys/sysinfo.h>
+
+#include <algorithm>
+#include <array>
+
+#include "core/archive.hpp"
+#include "core/printed_error.hpp"
+#include "window/service.hpp"
+
+namespace parley::detail {
+
+/// What a group's ranks all remember of its earlier windows, so that later ones need no vote.
+struct window_history {
+  election votes;
+  std::array<std::shared_ptr<const decision>, 2> decided = {};  ///< By `is_allocated`.
+  transports_in_use::weak_type transports = {};
+};
+
+namespace {
+
+struct window_wish {
+  std::uint64_t element_size;
+  bool is_allocated;
+  bool device_atomics;
+  bool contiguous;
+  std::uint64_t count;
+  std::uint64_t id;
+  bool has_transports;
+  host_memory::name spare = {};
+  std::string broker = {};
+  std::string trouble = {};
+};
+
+}  // namespace
+
+template <>
+inline constexpr auto fields_of<host_memory::name> = std::tuple{
+    &host_memory::name::maker, &host_memory::name::sharers, &host_memory::name::window_id};
+template <>
+inline constexpr auto fields_of<window_wish> = std::tuple{
+    &window_wish::element_size,   &window_wish::is_allocated, &window_wish::device_atomics,
+    &window_wish::contiguous,     &window_wish::count,        &window_wish::id,
+    &window_wish::has_transports, &window_wish::spare,        &window_wish::broker,
+    &window_wish::trouble};
+
+namespace {
+
+constexpr std::size_t part_alignment = 4096;
+
+/// A shared file gets its pages only when they are touched, and then no error could be returned.
+std::size_t memory_of_this_host() noexcept {
+  static const std::size_t total = [] {
+    struct sysinfo facts {};
+    ::sysinfo(&facts);
+    return (facts.totalram + facts.totalswap) * facts.mem_unit;
+  }();
+  return total;
+}
+
+void require_agreement(const std::vector<window_wish>& wishes) {
+  const window_wish& first = wishes.front();
+  int rank = 0;
+  for (const window_wish& each : wishes) {
+    const auto differ = [&](std::string_view in) {
+      return error(errc::collective_mismatch, fmt::format("ranks 0 and {} differ in {}", rank, in));
+    };
+    if (each.element_size != first.element_size) throw differ("the size of the window's elements");
+    if (each.is_allocated != first.is_allocated) throw differ("whether the window is allocated");
+    if (each.device_atomics != first.device_atomics || each.contiguous != first.contiguous) {
+      throw differ("the window's options");
+    }
+    ++rank;
+  }
+}
+
+void require_no_trouble(int rank, const std::string& trouble) {
+  if (!trouble.empty()) throw error(errc::window_failed, fmt::format("rank {}: {}", rank, trouble));
+}
+
+class window_maker {
+ public:
+  window_maker(const group& ranks, const window_memory& memory, const window_options& chosen)
+      : made_(std::make_unique<window_state>(ranks, memory.element_size)),
+        members_(made_->members),
+        service_(*members_.family->windows),
+        council_(members_),
+        memory_(memory),
+        options_(chosen) {}
+
+  std::unique_ptr<window_state> make() {
+    exchange_wishes();
+    if (memory_.is_allocated) {
+      share_memory();
+    } else {
+      own_part().direct = memory_.given;
+    }
+    try {
+      choose_component();
+    } catch (const refusal& refused) {
+      service_.say_once(refused.said, verbosity::normal, members_.members->job_ranks());
+      service_.selectors().flush();
+      council_.gather({});  // the first rank to throw may end the job
+      throw printed_error(errc::window_failed, body_text(refused.said));
+    }
+    return std::move(made_);
+  }
+
+ private:
+  window_state::part& own_part() { return made_->parts[static_cast<std::size_t>(members_.rank)]; }
+  [[nodiscard]] const std::vector<int>& neighbours() const {
+    return members_.members->neighbours();
+  }
+
+  void exchange_wishes() {
+    if (members_.earlier_windows) made_->transports = members_.earlier_windows->transports.lock();
+    window_wish mine{memory_.element_size,        memory_.is_allocated, options_.device_atomics,
+                     options_.contiguous,         memory_.count,        made_->id(),
+                     made_->transports != nullptr};
+    try {
+      const lane::guard held(*members_.home);
+      if (memory_.is_allocated) spare_ = service_.take_spare();
+      if (spare_) mine.spare = spare_->called;
+      if (memory_.is_allocated && neighbours().size() > 1)
+        mine.broker = service_.broker().address();
+    } catch (const std::system_error& cause) {
+      mine.trouble = cause.what();
+    }
+    for (const std::string& bytes : council_.gather(pack(mine))) {
+      const window_wish& theirs = wishes_.emplace_back(unpack<window_wish>(bytes));
+      require_no_trouble(static_cast<int>(made_->parts.size()), theirs.trouble);
+      made_->parts.push_back({.count = theirs.count, .id = theirs.id});
+      if (!theirs.has_transports) made_->transports.reset();
+    }
+    require_agreement(wishes_);
+    made_->own_tag = council_.tag();
+    made_->is_allocated = memory_.is_allocated;
+    made_->limits_atomics = options_.device_atomics;
+  }
+
+  /// Where each neighbour's part starts, and then where the last ends. Empty if that is too much.
+  [[nodiscard]] std::vector<std::size_t> lay_out() const {
+    const std::size_t limit = memory_of_this_host();
+    const std::size_t unit = options_.contiguous ? 1 : part_alignment;
+    std::vector<std::size_t> starts{0};
+    for (const int rank : neighbours()) {
+      const std::size_t count = made_->part_of(rank).count;
+      if (count > (limit - std::min(limit, starts.back())) / memory_.element_size) return {};
+      starts.push_back((starts.back() + count * memory_.element_size + unit - 1) / unit * unit);
+    }
+    return starts;
+  }
+
+  // The first rank of each host makes one file for all of them.
+  descriptor obtain_file(std::size_t size) {
+    descriptor file;
+    if (members_.rank != neighbours().front()) {
+      future<void> arrival;
+      {
+        const lane::guard held(*members_.home);
+        arrival = {service_.broker().await(made_->id(), file), hold::borrowing};
+      }
+      arrival.get();
+      if (!file) trouble_ = "it got no descriptor of its host's shared memory (see ulimit -n)";
+      return file;
+    }
+    try {
+      file = make_shared_file(size);
+    } catch (const std::system_error& cause) {
+      trouble_ = cause.what();
+    }
+    const lane::guard held(*members_.home);
+    for (const int rank : std::span(neighbours()).subspan(1)) {
+      const window_wish& theirs = wishes_[static_cast<std::size_t>(rank)];
+      service_.broker().give(members_.job_rank(rank), theirs.broker, theirs.id, file);
+    }
+    return file;
+  }
+
+  std::unique_ptr<host_memory> obtain_memory(std::size_t size) {
+    const descriptor file = obtain_file(size);
+    if (!file) return nullptr;
+    const int maker = neighbours().front();
+    return std::make_unique<host_memory>(
+        file, host_memory::name{members_.job_rank(maker), static_cast<int>(neighbours().size()),
+                                made_->part_of(maker).id});
+  }
+
+  /// Only if exactly these ranks share it, and all are done with it.
+  [[nodiscard]] bool can_take_spare(std::size_t size) const {
+    return spare_ && size <= spare_->mapping.bytes().size() &&
+           spare_->called.sharers == std::ssize(neighbours()) &&
+           std::ranges::all_of(neighbours(), [&](int rank) {
+             return wishes_[static_cast<std::size_t>(rank)].spare == spare_->called;
+           });
+  }
+
+  void map_parts() {
+    const std::vector<std::size_t> starts = lay_out();
+    if (starts.empty()) {
+      trouble_ = fmt::format("the parts on its host need more than that has, {} MiB",
+                             memory_of_this_host() >> 20U);
+    }
+    if (starts.empty() || starts.back() == 0) return;
+    try {
+      const bool is_used = can_take_spare(starts.back());
+      made_->memory = is_used ? std::move(spare_) : obtain_memory(starts.back());
+      if (!made_->memory) return;
+      std::byte* const base = made_->memory->mapping.bytes().data();
+      for (std::size_t index = 0; index < neighbours().size(); ++index) {
+        made_->parts[static_cast<std::size_t>(neighbours()[index])].direct = base + starts[index];
+      }
+      if (is_used) std::memset(own_part().direct, 0, memory_.count * memory_.element_size);
+    } catch (const std::system_error& cause) {
+      trouble_ = cause.what();
+    }
+  }
+
+  void share_memory() {
+    map_parts();
+    int rank = 0;
+    for (const std::string& trouble : council_.gather(trouble_))
+      require_no_trouble(rank++, trouble);
+  }
+
+  std::shared_ptr<const decision> first_choice() {
+    auto& history = members_.earlier_windows;
+    if (!history) {
+      history =
+          std::make_shared<window_history>(window_history{council_.vote_on(window::framework)});
+    }
+    auto& decided = history->decided.at(memory_.is_allocated ? 1 : 0);
+    if (!decided) {
+      history->votes.is_for_own_memory = !memory_.is_allocated;
+      decided = council_.decide_on(history->votes);
+    }
+    return decided;
+  }
+
+  std::shared_ptr<fabric> transports() {
+    if (members_.engine->uses_transports()) return service_.job_transports();
+    if (!made_->transports) {
+      members_.earlier_windows->transports = made_->transports = group_transports::open(council_);
+    }
+    const std::shared_ptr<group_transports>& opened = *made_->transports;
+    return {opened, &opened->woven()};
+  }
+
+  attempt try_winner(const decision& made) {
+    attempt tried{made.winners.begin()->first};
+    const offer& offered = *made.votes.ballot_of(members_.rank).offer_of(tried.component);
+    window_plan plan{.rank = members_.rank,
+                     .memory = {own_part().direct, memory_.count * memory_.element_size},
+                     .is_allocated = memory_.is_allocated,
+                     .wants_device_atomics = options_.device_atomics};
+    for (int rank = 0; rank < members_.size; ++rank) {
+      plan.members.push_back({members_.job_rank(rank), made_->part_of(rank).id});
+    }
+    made_->route.reset();
+    try {
+      if (has(offered.capabilities, capability::over_transports)) {
+        plan.transports = transports();
+      } else {
+        made_->transports.reset();
+      }
+      made_->route = service_.component(tried.component).attach(plan);
+      if (made_->route) tried.address = made_->route->address();
+    } catch (const failure& failed) {
+      tried.failed = failed.cause;
+    }
+    return tried;
+  }
+
+  void choose_component() {
+    const council::result chosen = council_.activate(
+        first_choice(), [this](const decision& made) { return std::vector{try_winner(made)}; });
+    made_->choice = chosen.made;
+    const window_route* const route = made_->route.get();
+    {
+      const lane::guard held(*members_.home);
+      if (route != nullptr) {
+        made_->start_route([&](int rank) {
+          return chosen.round->address_of(chosen.made->winners.begin()->first, rank);
+        });
+      }
+      for (int rank = 0; rank < members_.size; ++rank) {
+        window_state::part& each = made_->parts[static_cast<std::size_t>(rank)];
+        if (each.direct == nullptr) continue;
+        if (route == nullptr || rank == members_.rank || route->prefers_mapping(rank)) {
+          each.mapped = each.direct;
+        }
+      }
+    }
+    if (route != nullptr)
+      council_.gather({});  // so that no request comes before its target's start
+  }
+
+  std::unique_ptr<window_state> made_;
+  group_state& members_;
+  window_service& service_;
+  council council_;
+  const window_memory& memory_;
+  const window_options& options_;
+  std::vector<window_wish> wishes_;
+  std::unique_ptr<host_memory> spare_;
+  std::string trouble_;
+};
+
+}  // namespace
+
+std::unique_ptr<window_state> make_window(const group& members, const window_memory& memory,
+                                          const window_options& chosen) {
+  if (continuation_queue::current() != nullptr) {
+    throw error(errc::would_block, "making a window waits for the other ranks");
+  }
+  return window_maker(members, memory, chosen).make();
+}
+
+}  // namespace parley::detail

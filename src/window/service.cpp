@@ -1,0 +1,95 @@
+#include "window/service.hpp"
+
+#include <algorithm>
+
+#include "selection/consequences.hpp"
+#include "transport/fabric.hpp"
+#include "window/state.hpp"
+
+namespace parley::detail {
+
+window_service::window_service(std::shared_ptr<lane> home, messaging& engine,
+                               local_selection& selectors,
+                               std::shared_ptr<started_instances> started, settings config,
+                               job ranks)
+    : home_(std::move(home)),
+      selectors_(selectors),
+      started_(std::move(started)),
+      config_(std::move(config)),
+      ranks_(std::move(ranks)) {
+  // A notice may overtake the end of its window, and is then of no interest.
+  engine.on_active(active_channel::window, [this](int source, bytes_view payload) {
+    const auto said = decode<window_notice>(payload);
+    const auto found = said ? windows_.find(said->window_id) : windows_.end();
+    if (found != windows_.end()) found->second->on_notice(source, *said);
+  });
+}
+
+std::uint64_t window_service::enrol(window_state& made) {
+  windows_.emplace(++last_id_, &made);
+  return last_id_;
+}
+
+memory_broker& window_service::broker() {
+  if (!broker_) broker_.emplace(*home_, ranks_, reporter_for(std::string{window::framework}));
+  return *broker_;
+}
+
+void window_service::stop() {
+  for (const auto& [id, each] : windows_) each->stop();
+  broker_.reset();
+  spare_.reset();
+}
+
+void window_service::release_components() {
+  for (const auto& [id, each] : std::exchange(windows_, {})) each->release_route();
+  components_.clear();
+  job_transports_.reset();
+}
+
+reporter window_service::reporter_for(const std::string& origin) const {
+  return {home_->plane(), origin, config_.verbosity(origin)};
+}
+
+window& window_service::component(const std::string& name) {
+  const std::scoped_lock lock(mutex_);
+  const auto [known, is_new] = components_.try_emplace(name);
+  auto& [made, failed] = known->second;
+  if (is_new) {
+    try {
+      made = selectors_.make(window::framework, name);
+      const lane::guard held(*home_);
+      started_->start(*made, {});
+    } catch (const failure& refused) {
+      made.reset();
+      failed = refused.cause;
+    }
+  }
+  if (!made) throw failure(failed);
+  return static_cast<window&>(*made);
+}
+
+std::shared_ptr<fabric> window_service::job_transports() {
+  const std::scoped_lock lock(mutex_);
+  if (!job_transports_) {
+    job_transports_ = std::static_pointer_cast<fabric>(home_->plane().open(transport::framework));
+  }
+  return job_transports_;
+}
+
+void window_service::announce(const decision& made, const std::vector<int>& job_ranks) {
+  for (diagnostic& note : selection_notes(made)) {
+    say_once(std::move(note), verbosity::selection, job_ranks);
+  }
+}
+
+void window_service::say_once(diagnostic said, int level, const std::vector<int>& job_ranks) {
+  for (int& rank : said.ranks) rank = job_ranks.at(static_cast<std::size_t>(rank));
+  std::ranges::sort(said.ranks);
+  const std::scoped_lock lock(mutex_);
+  if (said_.insert(said.summary).second && said.ranks.front() == ranks_.rank) {
+    selectors_.say(std::move(said), level);
+  }
+}
+
+}  // namespace parley::detail

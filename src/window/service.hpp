@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <unordered_map>
+
+#include "core/started_instances.hpp"
+#include "messaging/messaging.hpp"
+#include "selection/decision.hpp"
+#include "selection/local_selection.hpp"
+#include "window/host_memory.hpp"
+#include "window/memory_broker.hpp"
+#include "window/window.hpp"
+
+namespace parley::detail {
+
+/// What the windows of one rank share. It may outlive the runtime, but is used only while the lane
+/// is open.
+class window_service {
+ public:
+  /// With the lane held.
+  window_service(std::shared_ptr<lane> home, messaging& engine, local_selection& selectors,
+                 std::shared_ptr<started_instances> started, settings config, job ranks);
+
+  // With the lane held.
+
+  /// Gives the window its id, and from now on its notices.
+  std::uint64_t enrol(window_state& made);
+  void strike_off(std::uint64_t id) noexcept { windows_.erase(id); }
+
+  /// Throws `std::system_error`.
+  memory_broker& broker();
+
+  /// Making and mapping shared memory takes far longer than the rest of a window. So a rank keeps
+  /// that of its last small one, and leaves in `ended` whatever it does not keep.
+  void keep_as_spare(std::unique_ptr<host_memory>& ended) noexcept {
+    if (ended && ended->mapping.bytes().size() <= largest_spare) spare_.swap(ended);
+  }
+  std::unique_ptr<host_memory> take_spare() noexcept { return std::move(spare_); }
+
+  started_instances& started() const noexcept { return *started_; }
+
+  /// The runtime is ending, and has stopped all instances.
+  void stop();
+
+  // Without the lane, on any thread.
+
+  local_selection& selectors() const noexcept { return selectors_; }
+  [[nodiscard]] reporter reporter_for(const std::string& origin) const;
+
+  /// A started instance. Throws `failure`, and then always does.
+  window& component(const std::string& name);
+
+  /// A reference to the transports of the whole job, which messaging must have opened.
+  std::shared_ptr<fabric> job_transports();
+
+  /// Says what became of each candidate, unless this rank has said the same before or a lower one
+  /// does. `job_ranks` are those of the election's.
+  void announce(const decision& made, const std::vector<int>& job_ranks);
+  void say_once(diagnostic said, int level, const std::vector<int>& job_ranks);
+
+  /// After the lane has closed.
+  void release_components();
+
+ private:
+  static constexpr std::size_t largest_spare = std::size_t{1} << 20U;
+
+  struct activated {
+    std::shared_ptr<instance> made;
+    finding failed;
+  };
+
+  std::shared_ptr<lane> home_;
+  local_selection& selectors_;
+  std::shared_ptr<started_instances> started_;
+  settings config_;
+  job ranks_;
+
+  // The lane guards these.
+  std::unordered_map<std::uint64_t, window_state*> windows_;
+  std::uint64_t last_id_ = 0;
+  std::optional<memory_broker> broker_;
+  std::unique_ptr<host_memory> spare_;
+
+  std::mutex mutex_;  // guards the rest; it is taken before the lane
+  std::map<std::string, activated> components_;
+  std::shared_ptr<fabric> job_transports_;
+  std::set<std::string> said_;
+};
+
+}  // namespace parley::detail

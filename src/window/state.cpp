@@ -1,0 +1,284 @@
+#include "window/state.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "collective/choice.hpp"
+#include "collective/start.hpp"
+#include "core/refusals.hpp"
+#include "core/sequel.hpp"
+#include "window/service.hpp"
+
+namespace parley::detail {
+
+using notice = window_notice::kind;
+
+class window_state::notification_wait final : public operation {
+ public:
+  notification_wait(window_state& owner, int source, tag label)
+      : operation(owner.members.home.get()), owner_(owner), source_(source), label_(label) {
+    attached = std::make_unique<stored_value<notification>>(notification{});
+  }
+
+  [[nodiscard]] bool accepts(const notification& arrived) const noexcept {
+    return (source_ == any_rank || source_ == arrived.source) &&
+           (label_ == any_tag || label_ == arrived.tag);
+  }
+
+  void take(const notification& arrived) noexcept {
+    static_cast<stored_value<notification>&>(*attached).value = arrived;
+    home->complete(*this);
+  }
+
+  bool cancel() noexcept override {
+    owner_.notification_waits_.remove(this);
+    home->complete(*this, errc::cancelled);
+    return true;
+  }
+
+ private:
+  window_state& owner_;
+  int source_;
+  tag label_;
+};
+
+window_state::window_state(group ranks, std::size_t element_bytes)
+    : element_size(element_bytes), members(group_state::of(ranks)), group_(std::move(ranks)) {
+  const lane::guard held(*members.home);
+  if (members.home->is_closed()) throw error(errc::closed);
+  id_ = members.family->windows->enrol(*this);
+}
+
+window_state::~window_state() {
+  const lane::guard held(*members.home);
+  stop();
+  window_service& service = *members.family->windows;
+  service.strike_off(id_);
+  if (!members.home->is_closed()) service.keep_as_spare(memory);
+}
+
+void window_state::start_route(const address_book& addresses) {
+  route->start(addresses);
+  is_routing_ = has_route = true;
+  has_device_atomics = route->has_device_atomics();
+}
+
+void window_state::stop() {
+  is_stopped_ = true;
+  if (std::exchange(is_routing_, false)) route->stop();
+  fail_waiting();
+  if (revoking_ != nullptr) members.home->complete(*std::exchange(revoking_, nullptr));
+  for (operation* turn : std::exchange(next_meetings_, {})) {
+    members.home->complete(*turn, errc::closed);
+  }
+}
+
+void window_state::release_route() noexcept {
+  route.reset();
+  transports.reset();
+}
+
+void window_state::fail_waiting() {
+  for (const auto& [rank, mine] : std::exchange(claims_, {})) {
+    for (operation* each : mine.awaited) members.home->complete(*each, errc::closed);
+  }
+  for (operation* each : std::exchange(notification_waits_, {})) {
+    members.home->complete(*each, errc::closed);
+  }
+}
+
+void window_state::tell(int rank, window_notice said) const {
+  if (is_stopped_) return;
+  said.window_id = part_of(rank).id;
+  members.engine->send_active(members.job_rank(rank), active_channel::window, encode(said));
+}
+
+void window_state::on_notice(int job_rank, const window_notice& said) {
+  if (!members.members->contains(job_rank)) return;
+  const int rank = members.rank_of(job_rank);
+  switch (said.what) {
+    case notice::lock_shared: own_lock_.request(rank, lock_mode::shared); break;
+    case notice::lock_exclusive: own_lock_.request(rank, lock_mode::exclusive); break;
+    case notice::unlock: own_lock_.release(rank); break;
+    case notice::forget_locks: own_lock_.forget(rank); break;
+    case notice::granted: return on_granted(rank);
+    case notice::put_is_complete:
+      return on_notification({rank, tag{said.tag}, said.offset, said.count});
+    case notice::revoke: return on_revoke(rank);
+    case notice::revoked:
+      if (revoking_ == nullptr || --answers_due_ > 0) return;
+      return members.home->complete(*std::exchange(revoking_, nullptr));
+  }
+  while (const auto holder = own_lock_.grant()) tell(*holder, {.what = notice::granted});
+}
+
+// Accesses.
+
+operation* window_state::begin(int rank, access wanted) {
+  if (part_of(rank).is_revoked) {
+    return refuse({errc::closed, fmt::format("rank {} has destroyed its window", rank)});
+  }
+  wanted.offset *= element_size;
+  return route->begin(rank, wanted);
+}
+
+operation* window_state::flush(int rank) { return has_route ? route->flush(rank) : nullptr; }
+
+operation* window_state::flush_all() {
+  if (!has_route) return nullptr;
+  auto* const all = new sequel(*members.home);
+  for (int rank = 0; rank < members.size; ++rank) all->await(flush(rank));
+  return all->begin();
+}
+
+// Notifications.
+
+operation* window_state::notify_after(operation* put, int rank, const access& wanted, tag label) {
+  const window_notice said{.what = notice::put_is_complete,
+                           .tag = label.value,
+                           .offset = wanted.offset,
+                           .count = wanted.bytes / element_size};
+  auto* const both = new sequel(*members.home, [this, rank, said](errc failure) {
+    if (failure == errc{}) tell(rank, said);
+    return failure;
+  });
+  both->await(put);
+  both->await(flush(rank));
+  return both->begin();
+}
+
+operation* window_state::receive_notification(int source, tag label) {
+  auto* const waiting = new notification_wait(*this, source, label);
+  const auto found = std::ranges::find_if(
+      notifications_, [&](const notification& each) { return waiting->accepts(each); });
+  if (found == notifications_.end()) return notification_waits_.emplace_back(waiting);
+  waiting->take(*found);
+  notifications_.erase(found);
+  return waiting;
+}
+
+void window_state::on_notification(const notification& arrived) {
+  const auto found = std::ranges::find_if(
+      notification_waits_, [&](const notification_wait* each) { return each->accepts(arrived); });
+  if (found == notification_waits_.end()) return notifications_.push_back(arrived);
+  notification_wait& taker = **found;
+  notification_waits_.erase(found);
+  taker.take(arrived);
+}
+
+// Locks.
+
+operation* window_state::lock(int rank, lock_mode mode) {
+  operation* const granted = claims_[rank].awaited.emplace_back(new operation(members.home.get()));
+  tell(rank, {.what = mode == lock_mode::shared ? notice::lock_shared : notice::lock_exclusive});
+  return granted;
+}
+
+void window_state::on_granted(int rank) {
+  const auto mine = claims_.find(rank);
+  if (mine == claims_.end() || mine->second.awaited.empty()) return;
+  ++mine->second.held;
+  operation& granted = *mine->second.awaited.front();
+  mine->second.awaited.pop_front();
+  members.home->complete(granted);
+}
+
+operation* window_state::unlock(int rank) {
+  const auto mine = claims_.find(rank);
+  if (mine == claims_.end() || mine->second.held == 0) {
+    return refuse({errc::invalid_argument, fmt::format("no lock on rank {} is held", rank)});
+  }
+  --mine->second.held;
+  auto* const flushed = new sequel(*members.home, [this, rank](errc failure) {
+    tell(rank, {.what = notice::unlock});
+    return failure;
+  });
+  flushed->await(flush(rank));
+  return flushed->begin();
+}
+
+// Fences and endings.
+
+// Each rank says why it has come. One that closes keeps coming until all others close too, so that
+// their fences fail rather than hang.
+routine window_state::meet(team all, window_state& self, intent wanted) {
+  lane& home = *self.members.home;
+  // A failed flush must not spoil what the ranks tell each other.
+  errc unflushed{};
+  auto* const flushed = new sequel(home, [&unflushed](errc failure) {
+    unflushed = failure;
+    return errc{};
+  });
+  flushed->await(self.flush_all());
+  all.run->track(flushed->begin());
+  if (std::exchange(self.is_meeting_, true)) {
+    all.run->track(self.next_meetings_.emplace_back(new operation(&home)));
+  }
+  co_await all.settle();
+  if (self.is_stopped_) {
+    all.run->fail(errc::closed, "the runtime has ended");
+    co_return;
+  }
+  if (wanted == closing) {
+    for (const int rank : std::exchange(self.locked_ranks_, {})) {
+      self.tell(rank, {.what = notice::forget_locks});
+    }
+  }
+
+  std::uint8_t intents = 0;
+  do {
+    intents = wanted;
+    co_await allreduce(all, bytes_of(intents), bytes_of(intents));
+  } while (wanted == closing && intents != closing && !all.has_failed());
+  if (intents != wanted) {
+    all.run->fail(errc::collective_mismatch, "a rank has closed or destroyed the window");
+  }
+  if (unflushed != errc{}) all.run->fail(unflushed, "an earlier operation on the window failed");
+
+  self.is_meeting_ = !self.next_meetings_.empty();
+  if (!self.is_meeting_) co_return;
+  operation& next = *self.next_meetings_.front();
+  self.next_meetings_.pop_front();
+  home.complete(next);
+}
+
+operation* window_state::start_meeting(intent wanted, std::unique_ptr<attachment> owned) {
+  return start_aside(
+      members,
+      {.combine = builtin_reduction(builtin::bit_or, number_kind::unsigned_integer, 1),
+       .keeper = std::move(owned)},
+      own_tag, [&](team all) { return meet(all, *this, wanted); });
+}
+
+operation* window_state::fence() { return start_meeting(fencing, nullptr); }
+
+operation* window_state::close(std::unique_ptr<window_state> ending) {
+  window_state& self = *ending;
+  for (const auto& [rank, mine] : self.claims_) self.locked_ranks_.push_back(rank);
+  self.fail_waiting();
+  return self.start_meeting(closing, std::move(ending));
+}
+
+operation* window_state::revoke() {
+  if (members.size == 1) return nullptr;
+  answers_due_ = members.size - 1;
+  revoking_ = new operation(members.home.get());
+  for (int rank = 0; rank < members.size; ++rank) {
+    if (rank != members.rank) tell(rank, {.what = notice::revoke});
+  }
+  return revoking_;
+}
+
+void window_state::on_revoke(int rank) {
+  parts[static_cast<std::size_t>(rank)].is_revoked = true;
+  auto* const flushed = new sequel(*members.home, [this, rank](errc /*failure*/) {
+    tell(rank, {.what = notice::revoked});
+    return errc{};
+  });
+  flushed->await(flush(rank));
+  members.home->continuations().adopt(*flushed);
+  flushed->begin();
+}
+
+}  // namespace parley::detail

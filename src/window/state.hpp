@@ -1,0 +1,146 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <list>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "group/group_state.hpp"
+#include "parley/window.hpp"
+#include "selection/decision.hpp"
+#include "window/group_transports.hpp"
+#include "window/host_memory.hpp"
+#include "window/lock_queue.hpp"
+#include "window/window.hpp"
+
+namespace parley::detail {
+
+class routine;
+struct team;
+
+/// What ranks tell each other about a window, as an active message.
+struct window_notice {
+  enum class kind : std::uint32_t {
+    lock_shared,
+    lock_exclusive,
+    granted,
+    unlock,
+    forget_locks,
+    put_is_complete,
+    revoke,   ///< The sender's part is going away.
+    revoked,  ///< The sender will not touch it again.
+  };
+
+  std::uint64_t window_id = 0;  ///< What the receiver calls it.
+  kind what;
+  std::int32_t tag = 0;
+  std::uint64_t offset = 0;
+  std::uint64_t count = 0;
+};
+
+/// One rank's side of a window. Ranks are the group's. The caller has checked all arguments.
+///
+/// It is made and destroyed without the lane, and its public fields are set in between by `making`.
+/// Its functions need the lane held and open; an operation is null if it has succeeded at once.
+class window_state final : public attachment {
+ public:
+  struct part {
+    std::byte* mapped = nullptr;  ///< Null if operations take the route.
+    std::size_t count = 0;
+    std::byte* direct = nullptr;
+    std::uint64_t id = 0;
+    bool is_revoked = false;  ///< The lane guards it.
+  };
+
+  window_state(group ranks, std::size_t element_bytes);
+  window_state(const window_state&) = delete;
+  window_state& operator=(const window_state&) = delete;
+  ~window_state() override;
+
+  [[nodiscard]] const part& part_of(int rank) const noexcept {
+    return parts[static_cast<std::size_t>(rank)];
+  }
+  [[nodiscard]] std::uint64_t id() const noexcept { return id_; }
+
+  void start_route(const address_book& addresses);
+
+  /// For a part that is not mapped, or an atomic of the device's.
+  operation* begin(int rank, access wanted);
+
+  /// Tells `rank` of a put, once `put`, which may be null, and all before it are complete there.
+  operation* notify_after(operation* put, int rank, const access& wanted, tag label);
+  operation* receive_notification(int source, tag label);
+
+  operation* flush(int rank);
+  operation* flush_all();
+  operation* fence();
+  operation* lock(int rank, lock_mode mode);
+  operation* unlock(int rank);
+
+  /// Completes when no other rank can touch this one's part any more.
+  operation* revoke();
+
+  /// The operation owns `ending`.
+  static operation* close(std::unique_ptr<window_state> ending);
+
+  void on_notice(int job_rank, const window_notice& said);
+
+  /// Fails what waits with `errc::closed`, and stops the route.
+  void stop();
+
+  /// After `stop`, and without the lane.
+  void release_route() noexcept;
+
+  std::vector<part> parts;
+  const std::size_t element_size;
+  bool has_route = false;
+  bool limits_atomics = false;  ///< To those that a device can do.
+  bool has_device_atomics = false;
+  bool is_allocated = false;
+  group_state& members;
+  int own_tag = 0;  ///< Of its fences.
+  std::shared_ptr<const decision> choice;
+  std::unique_ptr<host_memory> memory;
+  transports_in_use transports;
+  std::unique_ptr<window_route> route;
+
+ private:
+  class notification_wait;
+
+  enum intent : std::uint8_t { fencing = 1, closing = 2 };
+
+  /// This rank's claims on the lock of one part.
+  struct claims {
+    int held = 0;
+    std::deque<operation*> awaited;
+  };
+
+  void tell(int rank, window_notice said) const;
+  void on_notification(const notification& arrived);
+  void on_granted(int rank);
+  void on_revoke(int rank);
+  void fail_waiting();
+  operation* start_meeting(intent wanted, std::unique_ptr<attachment> owned);
+  static routine meet(team all, window_state& self, intent wanted);
+
+  const group group_;  // keeps `members` alive
+  std::uint64_t id_;
+  bool is_routing_ = false;
+  bool is_stopped_ = false;
+
+  lock_queue own_lock_;
+  std::map<int, claims> claims_;
+  std::vector<int> locked_ranks_;  // when it began to close
+  std::list<notification> notifications_;
+  std::list<notification_wait*> notification_waits_;
+  operation* revoking_ = nullptr;
+  int answers_due_ = 0;
+
+  // All meetings have one tag, so each waits for the end of the one before.
+  bool is_meeting_ = false;
+  std::list<operation*> next_meetings_;
+};
+
+}  // namespace parley::detail

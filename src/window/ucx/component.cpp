@@ -1,0 +1,22 @@
+#include "ucx/front.hpp"
+
+namespace parley::detail {
+namespace {
+
+const parameter<duration> window_connect_timeout = ucx::declare_connect_timeout();
+
+std::unique_ptr<window> activate_ucx_windows(const activation& given) {
+  return ucx::module_entry(given.config)
+      .make_window(given, ucx::look_around(given.config, given.ranks),
+                   given.config[window_connect_timeout]);
+}
+
+}  // namespace
+
+extern const component<window> window_ucx{.name = "ucx",
+                                          .parameters = {&window_connect_timeout},
+                                          .prepare = ucx::prepare,
+                                          .probe = ucx::probe,
+                                          .activate = activate_ucx_windows};
+
+}  // namespace parley::detail

@@ -1,0 +1,252 @@
+// Windows over UCP: its puts, gets and atomics, and its active messages for the CPU's atomics.
+#include "window/ucx/module/windows.hpp"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "core/archive.hpp"
+#include "ucx/module/worker.hpp"
+#include "window/remote_route.hpp"
+
+namespace parley::detail {
+namespace ucx {
+namespace {
+
+struct published_part {
+  std::string worker;
+  std::uint64_t start = 0;
+  std::string key = {};  ///< Empty if the part is.
+};
+
+}  // namespace
+}  // namespace ucx
+
+template <>
+inline constexpr auto fields_of<ucx::published_part> = std::tuple{
+    &ucx::published_part::worker, &ucx::published_part::start, &ucx::published_part::key};
+
+namespace ucx {
+namespace {
+
+// A request fits one of UCX's buffers, and only so many wait for one.
+constexpr std::size_t request_limit = 8000;
+constexpr int most_waiting_requests = 64;
+
+/// Also keeps what UCX reads or writes for an atomic.
+class observed_transfer final : public transfer {
+ public:
+  explicit observed_transfer(copy_observer& observer) noexcept : observer_(observer) {}
+
+  void on_end(errc failure) noexcept override {
+    if (result != nullptr && failure == errc{}) copy_bytes(result, encode(reply));
+    observer_.on_copied(failure == errc{});
+  }
+
+  std::uint64_t operand = 0;
+  std::uint64_t reply = 0;
+  std::byte* result = nullptr;
+
+ private:
+  copy_observer& observer_;
+};
+
+class rma_route;
+
+/// One worker, whatever messaging uses, for all windows of this rank.
+class rma_windows final : public window, private worker::sink, private request_carrier {
+ public:
+  rma_windows(const activation& given, const surroundings& here, duration connect_timeout)
+      : home(given.home),
+        carrier(given, here, connect_timeout, *this, UCP_FEATURE_RMA | UCP_FEATURE_AMO64),
+        own_address(carrier.address()),
+        log_(given.log) {}
+
+  void start(const address_book& /*addresses*/) override {
+    carrier.start([this](int peer) { return addresses.at(peer); });
+    requests.emplace(home, static_cast<request_carrier&>(*this));
+  }
+
+  void wind_down() override { carrier.wind_down(); }
+  [[nodiscard]] bool is_idle() const override { return carrier.is_idle(); }
+  void stop() override;
+
+  std::unique_ptr<window_route> attach(const window_plan& plan) override;
+
+  // The lane guards these.
+  lane& home;
+  worker carrier;
+  const std::string own_address;
+  std::map<int, std::string> addresses;  ///< Of the workers, by rank of the job.
+  std::optional<request_exchange> requests;
+  std::set<rma_route*> routes;
+  bool is_stopped = false;
+
+ private:
+  std::size_t packet_limit(int /*peer*/) override { return request_limit; }
+
+  bool try_send(int peer, bytes_view request, bool /*more*/) override {
+    if (carrier.copies_in_flight() >= most_waiting_requests) return false;
+    carrier.send_copy(peer, header{packet::active_end}, request);
+    return true;
+  }
+
+  void on_packet(const header& head, bytes_view payload) override {
+    if (!requests->on_packet(static_cast<int>(head.source), payload)) reject(head);
+  }
+
+  void on_remote(const header& head, std::size_t /*size*/, remote_payload payload) override {
+    carrier.drop(payload);
+    reject(head);
+  }
+
+  void reject(const header& head) const {
+    log_.lost(static_cast<int>(head.source),
+              {.code = "ucx.bad_packet",
+               .reason = "it sent a request that makes no sense",
+               .remedy = "run the same build of Parley on all ranks"});
+  }
+
+  reporter log_;
+};
+
+class rma_route final : public remote_route {
+ public:
+  rma_route(rma_windows& owner, const window_plan& plan)
+      : remote_route(owner.home, plan),
+        owner_(owner),
+        own_{owner.own_address, std::bit_cast<std::uintptr_t>(plan.memory.data())},
+        wants_device_atomics_(plan.wants_device_atomics) {
+    if (plan.memory.empty()) return;
+    const lane::guard held(owner_.home);
+    const ucp_mem_map_params_t wanted{
+        .field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH,
+        .address = plan.memory.data(),
+        .length = plan.memory.size()};
+    require(ucp_mem_map(owner_.carrier.ucp(), &wanted, &registration_));
+    void* key = nullptr;
+    std::size_t size = 0;
+    const ucs_status_t packed = ucp_rkey_pack(owner_.carrier.ucp(), registration_, &key, &size);
+    if (packed != UCS_OK) ucp_mem_unmap(owner_.carrier.ucp(), registration_);
+    require(packed);
+    own_.key.assign(static_cast<const char*>(key), size);
+    ucp_rkey_buffer_release(key);
+  }
+
+  ~rma_route() override {
+    const lane::guard held(owner_.home);
+    if (registration_ != nullptr) ucp_mem_unmap(owner_.carrier.ucp(), registration_);
+  }
+
+  [[nodiscard]] std::string address() const override { return pack(own_); }
+
+  void start(const address_book& addresses) override {
+    for (int rank = 0; rank < size(); ++rank) {
+      auto theirs = unpack<published_part>(addresses(rank));
+      owner_.addresses.try_emplace(job_rank(rank), std::move(theirs.worker));
+      parts_.push_back({theirs.start, std::move(theirs.key)});
+    }
+    owner_.routes.insert(this);
+    join(*owner_.requests, wants_device_atomics_);
+  }
+
+  void stop() override {
+    leave();
+    drop_keys();
+    owner_.routes.erase(this);
+    if (owner_.is_stopped && owner_.routes.empty()) owner_.requests.reset();
+  }
+
+  /// They must end before the worker does.
+  void drop_keys() noexcept {
+    for (remote_part& each : parts_) each.key.reset();
+  }
+
+ private:
+  struct remote_part {
+    std::uint64_t start;
+    std::string packed_key;
+    handle<ucp_rkey, ucp_rkey_destroy> key = {};
+  };
+
+  static void require(ucs_status_t status) {
+    if (status == UCS_OK) return;
+    throw failure({.code = "ucx.cannot_register",
+                   .reason = fmt::format("UCX cannot register the window's memory: {}",
+                                         ucs_status_string(status)),
+                   .remedy = "raise the locked-memory limit (ulimit -l)"});
+  }
+
+  direct_access::outcome try_directly(int rank, direct_access wanted,
+                                      copy_observer& observer) override {
+    remote_part& part = parts_[static_cast<std::size_t>(rank)];
+    ucp_ep_h endpoint = owner_.carrier.connect(job_rank(rank));
+    if (endpoint == nullptr) return direct_access::outcome::refused;
+    if (!part.key) {
+      ucp_rkey_h key = nullptr;
+      if (ucp_ep_rkey_unpack(endpoint, part.packed_key.data(), &key) != UCS_OK) {
+        return direct_access::outcome::refused;
+      }
+      part.key.reset(key);
+    }
+
+    using enum direct_access::kind;
+    const std::uint64_t address = part.start + wanted.remote.address;
+    auto task = std::make_unique<observed_transfer>(observer);
+    observed_transfer& kept = *task;
+    owner_.carrier.perform(job_rank(rank), std::move(task), [&](ucp_request_param_t& how) {
+      ucp_rkey_h key = part.key.get();
+      if (wanted.what == write)
+        return ucp_put_nbx(endpoint, wanted.source, wanted.size, address, key, &how);
+      if (wanted.what == read)
+        return ucp_get_nbx(endpoint, wanted.result, wanted.size, address, key, &how);
+      // A swap compares with its operand, and finds what to store in the place of its reply.
+      const bool swaps = wanted.what == compare_swap;
+      kept.operand = swaps ? wanted.expected : wanted.operand;
+      kept.reply = wanted.operand;
+      kept.result = wanted.result;
+      how.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE | UCP_OP_ATTR_FIELD_REPLY_BUFFER;
+      how.datatype = ucp_dt_make_contig(sizeof kept.reply);
+      how.reply_buffer = &kept.reply;
+      return ucp_atomic_op_nbx(endpoint, swaps ? UCP_ATOMIC_OP_CSWAP : UCP_ATOMIC_OP_ADD,
+                               &kept.operand, 1, address, key, &how);
+    });
+    return direct_access::outcome::started;
+  }
+
+  bool confirm_writes(int rank, copy_observer& observer) override {
+    ucp_ep_h endpoint = owner_.carrier.connect(job_rank(rank));
+    owner_.carrier.perform(
+        job_rank(rank), std::make_unique<observed_transfer>(observer),
+        [&](const ucp_request_param_t& how) { return ucp_ep_flush_nbx(endpoint, &how); });
+    return true;
+  }
+
+  rma_windows& owner_;
+  published_part own_;
+  bool wants_device_atomics_;
+  ucp_mem_h registration_ = nullptr;
+  std::vector<remote_part> parts_;
+};
+
+std::unique_ptr<window_route> rma_windows::attach(const window_plan& plan) {
+  return std::make_unique<rma_route>(*this, plan);
+}
+
+// Routes that are still open stop afterwards, and need the requests until then.
+void rma_windows::stop() {
+  is_stopped = true;
+  for (rma_route* each : routes) each->drop_keys();
+  carrier.stop();
+  if (routes.empty()) requests.reset();
+}
+
+}  // namespace
+
+std::unique_ptr<window> make_window(const activation& given, const surroundings& here,
+                                    duration connect_timeout) {
+  return std::make_unique<rma_windows>(given, here, connect_timeout);
+}
+
+}  // namespace ucx
+}  // namespace parley::detail

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "ucx/entry.hpp"
+
+namespace parley::detail::ucx {
+
+/// Throws `failure`.
+std::unique_ptr<window> make_window(const activation& given, const surroundings& here,
+                                    duration connect_timeout);
+
+}  // namespace parley::detail::ucx

@@ -1,0 +1,171 @@
+// Checks the arguments of `parley::window`, and does at once what needs no lane.
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "core/refusals.hpp"
+#include "window/making.hpp"
+#include "window/perform.hpp"
+
+namespace parley::detail {
+namespace {
+
+bool has_rank(const window_state& open, int rank) noexcept {
+  return static_cast<std::size_t>(rank) < open.parts.size();
+}
+
+bool fits(const window_state& open, const window_state::part& target,
+          const access& wanted) noexcept {
+  return wanted.offset <= target.count &&
+         wanted.bytes <= (target.count - wanted.offset) * open.element_size;
+}
+
+bool suits_a_device(const access& wanted) noexcept {
+  return wanted.how.size() == sizeof(std::uint64_t) && wanted.how.kind() != number_kind::floating &&
+         wanted.how.operation == builtin::sum && wanted.kind != access_kind::exchange;
+}
+
+[[gnu::cold]] error closed_window() { return {errc::closed, "the window is closed"}; }
+
+const window_state::part& checked_part(const window_state* open, int rank) {
+  if (open == nullptr) throw closed_window();
+  if (!has_rank(*open, rank)) throw no_such_rank(rank, open->members.size);
+  return open->part_of(rank);
+}
+
+/// Null if the access is good.
+operation* refuse_bad_access(const window_state& open, int rank, const access& wanted) {
+  const window_state::part& target = open.part_of(rank);
+  if (!fits(open, target, wanted)) {
+    return refuse(
+        {errc::out_of_range,
+         fmt::format("it takes {} elements from offset {}, and rank {} has {}",
+                     wanted.bytes / open.element_size, wanted.offset, rank, target.count)});
+  }
+  if (!open.limits_atomics || !is_atomic(wanted.kind) || suits_a_device(wanted)) return nullptr;
+  return refuse({errc::invalid_argument,
+                 "device_atomics allows only sums, loads and compare_and_swap of 64-bit integers"});
+}
+
+/// Calls `start` with the lane held, if the window is open and has that rank.
+template <class Start>
+operation* start_on(window_state* open, int rank, Start start) {
+  if (open == nullptr) return refuse(closed_window());
+  if (!has_rank(*open, rank)) return refuse_rank(rank, open->members.size);
+  const lane::guard held(*open->members.home);
+  return open->members.home->is_closed() ? refuse_closed() : start();
+}
+
+operation* keeping(operation* started, std::unique_ptr<attachment>& owned) noexcept {
+  if (started != nullptr) started->attached = std::move(owned);
+  return started;
+}
+
+// Orders this thread's stores to mapped parts before all that it does next, loads too.
+void complete_stores() noexcept { std::atomic_thread_fence(std::memory_order_seq_cst); }
+
+}  // namespace
+
+window_core::window_core(const group& members, window_memory memory, const window_options& chosen)
+    : state_(make_window(members, memory, chosen).release()) {}
+
+window_core::~window_core() {
+  // A forked child must not speak for its parent.
+  if (state_ == nullptr || state_->members.family->owner != ::getpid()) return;
+  if (!state_->is_allocated) {
+    const future_base awaited(start_on(state_, 0, [this] { return state_->revoke(); }),
+                              hold::borrowing);
+  }
+  const future_base detached(close(), hold::owning);
+}
+
+operation* window_core::close() {
+  if (state_ == nullptr) return refuse(closed_window());
+  std::unique_ptr<window_state> ending(std::exchange(state_, nullptr));
+  ending->transports.reset();
+  complete_stores();
+  return start_on(ending.get(), 0, [&] { return window_state::close(std::move(ending)); });
+}
+
+int window_core::rank() const {
+  if (state_ == nullptr) throw closed_window();
+  return state_->members.rank;
+}
+
+std::size_t window_core::size(int rank) const { return checked_part(state_, rank).count; }
+
+std::span<std::byte> window_core::direct(int rank) const {
+  const window_state::part& target = checked_part(state_, rank);
+  return {target.direct, target.direct != nullptr ? target.count * state_->element_size : 0};
+}
+
+verdict::framework window_core::choice() const {
+  if (state_ == nullptr) throw closed_window();
+  return {std::string{window::framework}, true, candidates_of(*state_->choice)};
+}
+
+bool window_core::try_mapped(int rank, const access& wanted) const noexcept {
+  if (state_ == nullptr || !has_rank(*state_, rank)) return false;
+  const window_state& open = *state_;
+  const window_state::part& target = open.part_of(rank);
+  if (target.mapped == nullptr || !fits(open, target, wanted)) return false;
+  if (open.limits_atomics && is_atomic(wanted.kind) &&
+      (open.has_device_atomics || !suits_a_device(wanted))) [[unlikely]] {
+    return false;
+  }
+  perform_at(target.mapped + wanted.offset * open.element_size, wanted);
+  return true;
+}
+
+operation* window_core::start(int rank, const access& wanted,
+                              std::unique_ptr<attachment> owned) const {
+  if (try_mapped(rank, wanted)) return nullptr;
+  return start_on(state_, rank, [&] {
+    operation* const refused = refuse_bad_access(*state_, rank, wanted);
+    if (refused != nullptr || wanted.bytes == 0) return refused;
+    return keeping(state_->begin(rank, wanted), owned);
+  });
+}
+
+operation* window_core::start_and_notify(int rank, const access& wanted, tag label,
+                                         std::unique_ptr<attachment> owned) const {
+  if (label.value < 0) return refuse_tag(label);
+  const bool is_there = try_mapped(rank, wanted) || wanted.bytes == 0;
+  return start_on(state_, rank, [&] {
+    if (operation* const refused = refuse_bad_access(*state_, rank, wanted)) return refused;
+    operation* const put = is_there ? nullptr : state_->begin(rank, wanted);
+    return keeping(state_->notify_after(put, rank, wanted, label), owned);
+  });
+}
+
+operation* window_core::receive_notification(int source, tag label) const {
+  if (label.value < 0 && label != any_tag) return refuse_tag(label);
+  return start_on(state_, source == any_rank ? 0 : source,
+                  [&] { return state_->receive_notification(source, label); });
+}
+
+operation* window_core::flush(int rank) const {
+  complete_stores();
+  if (state_ != nullptr && !state_->has_route && has_rank(*state_, rank)) return nullptr;
+  return start_on(state_, rank, [&] { return state_->flush(rank); });
+}
+
+operation* window_core::flush() const {
+  complete_stores();
+  return start_on(state_, 0, [&] { return state_->flush_all(); });
+}
+
+operation* window_core::fence() const {
+  complete_stores();
+  return start_on(state_, 0, [&] { return state_->fence(); });
+}
+
+operation* window_core::lock(int rank, lock_mode mode) const {
+  return start_on(state_, rank, [&] { return state_->lock(rank, mode); });
+}
+
+operation* window_core::unlock(int rank) const {
+  complete_stores();
+  return start_on(state_, rank, [&] { return state_->unlock(rank); });
+}
+
+}  // namespace parley::detail
