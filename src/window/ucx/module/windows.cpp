@@ -1,4 +1,5 @@
-// Windows over UCP: its puts, gets and atomics, and its active messages for the CPU's atomics.
+// Windows over UCP: its puts and gets, and its active messages for atomics. UCP's own atomics are
+// not used, since it cannot be asked whether an endpoint has them, and fails once one is tried.
 #include "window/ucx/module/windows.hpp"
 
 #include <fmt/core.h>
@@ -33,19 +34,11 @@ namespace {
 constexpr std::size_t request_limit = 8000;
 constexpr int most_waiting_requests = 64;
 
-/// Also keeps what UCX reads or writes for an atomic.
 class observed_transfer final : public transfer {
  public:
   explicit observed_transfer(copy_observer& observer) noexcept : observer_(observer) {}
 
-  void on_end(errc failure) noexcept override {
-    if (result != nullptr && failure == errc{}) copy_bytes(result, encode(reply));
-    observer_.on_copied(failure == errc{});
-  }
-
-  std::uint64_t operand = 0;
-  std::uint64_t reply = 0;
-  std::byte* result = nullptr;
+  void on_end(errc failure) noexcept override { observer_.on_copied(failure == errc{}); }
 
  private:
   copy_observer& observer_;
@@ -58,7 +51,7 @@ class rma_windows final : public window, private worker::sink, private request_c
  public:
   rma_windows(const activation& given, const surroundings& here, duration connect_timeout)
       : home(given.home),
-        carrier(given, here, connect_timeout, *this, UCP_FEATURE_RMA | UCP_FEATURE_AMO64),
+        carrier(given, here, connect_timeout, *this, UCP_FEATURE_RMA),
         own_address(carrier.address()),
         log_(given.log) {}
 
@@ -115,8 +108,7 @@ class rma_route final : public remote_route {
   rma_route(rma_windows& owner, const window_plan& plan)
       : remote_route(owner.home, plan),
         owner_(owner),
-        own_{owner.own_address, std::bit_cast<std::uintptr_t>(plan.memory.data())},
-        wants_device_atomics_(plan.wants_device_atomics) {
+        own_{owner.own_address, std::bit_cast<std::uintptr_t>(plan.memory.data())} {
     if (plan.memory.empty()) return;
     const lane::guard held(owner_.home);
     const ucp_mem_map_params_t wanted{
@@ -147,7 +139,7 @@ class rma_route final : public remote_route {
       parts_.push_back({theirs.start, std::move(theirs.key)});
     }
     owner_.routes.insert(this);
-    join(*owner_.requests, wants_device_atomics_);
+    join(*owner_.requests, /*with_device_atomics=*/false);
   }
 
   void stop() override {
@@ -190,27 +182,15 @@ class rma_route final : public remote_route {
       part.key.reset(key);
     }
 
-    using enum direct_access::kind;
     const std::uint64_t address = part.start + wanted.remote.address;
-    auto task = std::make_unique<observed_transfer>(observer);
-    observed_transfer& kept = *task;
-    owner_.carrier.perform(job_rank(rank), std::move(task), [&](ucp_request_param_t& how) {
-      ucp_rkey_h key = part.key.get();
-      if (wanted.what == write)
-        return ucp_put_nbx(endpoint, wanted.source, wanted.size, address, key, &how);
-      if (wanted.what == read)
-        return ucp_get_nbx(endpoint, wanted.result, wanted.size, address, key, &how);
-      // A swap compares with its operand, and finds what to store in the place of its reply.
-      const bool swaps = wanted.what == compare_swap;
-      kept.operand = swaps ? wanted.expected : wanted.operand;
-      kept.reply = wanted.operand;
-      kept.result = wanted.result;
-      how.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE | UCP_OP_ATTR_FIELD_REPLY_BUFFER;
-      how.datatype = ucp_dt_make_contig(sizeof kept.reply);
-      how.reply_buffer = &kept.reply;
-      return ucp_atomic_op_nbx(endpoint, swaps ? UCP_ATOMIC_OP_CSWAP : UCP_ATOMIC_OP_ADD,
-                               &kept.operand, 1, address, key, &how);
-    });
+    ucp_rkey_h key = part.key.get();
+    owner_.carrier.perform(
+        job_rank(rank), std::make_unique<observed_transfer>(observer),
+        [&](const ucp_request_param_t& how) {
+          return wanted.what == direct_access::kind::write
+                     ? ucp_put_nbx(endpoint, wanted.source, wanted.size, address, key, &how)
+                     : ucp_get_nbx(endpoint, wanted.result, wanted.size, address, key, &how);
+        });
     return direct_access::outcome::started;
   }
 
@@ -224,7 +204,6 @@ class rma_route final : public remote_route {
 
   rma_windows& owner_;
   published_part own_;
-  bool wants_device_atomics_;
   ucp_mem_h registration_ = nullptr;
   std::vector<remote_part> parts_;
 };
