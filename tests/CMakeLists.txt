@@ -6,6 +6,8 @@ endif()
 
 # Tests spend their time in the library, so optimising them would only slow the build.
 add_compile_options(-O0)
+# Catch2's header costs more than most files of tests.
+set(CMAKE_UNITY_BUILD ON)
 
 set(isolate ${PROJECT_SOURCE_DIR}/tools/isolate)
 
