@@ -129,8 +129,7 @@ void collective::see_through() noexcept {
       if (std::exchange(is_fold_withheld_, false)) {
         due = user_fold_;
       } else {
-        // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): its buffers are in use, so it must
-        // end
+        // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): its buffers are still in use
         pause_ = new operation(home);
         pause = {pause_, hold::borrowing};
       }
