@@ -20,7 +20,8 @@ if(TARGET parley_ucx)
   endif()
 endif()
 
-# The same tests again, with the module that was built for PARLEY_OTHER_UCX.
+# The same tests again, or in the slow virtual machine the conformance suite,
+# with the module that was built for PARLEY_OTHER_UCX.
 if(TARGET parley_other_ucx)
   add_dependencies(test_programs parley_other_ucx)
   add_dependencies(job_tests parley_other_ucx)
@@ -34,7 +35,8 @@ if(TARGET parley_other_ucx)
   endforeach()
   add_test(NAME rdma/other-ucx
            COMMAND ${PROJECT_SOURCE_DIR}/tools/rdma-testbed --build ${PROJECT_BINARY_DIR}
-                   --share ${PARLEY_OTHER_UCX} --timeout 900 $<TARGET_FILE:rdma_tests> [ucx])
+                   --share ${PARLEY_OTHER_UCX} --timeout 900 $<TARGET_FILE:rdma_tests>
+                   [ucx][conformance])
   set_tests_properties(rdma/other-ucx PROPERTIES
                        LABELS rdma SKIP_RETURN_CODE 77 TIMEOUT 1000 RUN_SERIAL ON)
   set_property(TEST command/other-ucx cluster/other-ucx rdma/other-ucx

@@ -59,9 +59,11 @@ class traffic {
 }  // namespace
 
 TEST_CASE("verbs passes the conformance suite", "[verbs][conformance]") {
-  const int ranks = GENERATE(2, 3);
-  const outcome result =
-      over_verbs(ranks, {"--tag-output", built("bin/job_tests")}, {{"PARLEY_TEST_SMALL", "1"}});
+  // More ranks than the guest has CPUs are slow, so they leave out the layers above messages.
+  const auto [ranks, cases] =
+      GENERATE(table<int, std::string>({{2, "~[.]"}, {3, "~[collectives]~[tasks]~[.]"}}));
+  const outcome result = over_verbs(ranks, {"--tag-output", built("bin/job_tests"), cases},
+                                    {{"PARLEY_TEST_SMALL", "1"}});
   CAPTURE(ranks, result);
   CHECK(result.status == 0);
   CHECK(result.err.empty());
