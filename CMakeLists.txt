@@ -17,7 +17,7 @@ add_library(parley SHARED)
 add_library(Parley::parley ALIAS parley)
 target_compile_features(parley PUBLIC cxx_std_20)
 target_include_directories(parley PUBLIC ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(parley PRIVATE parley_internals ${CMAKE_DL_LIBS})
+target_link_libraries(parley PUBLIC deps::cereal PRIVATE parley_internals ${CMAKE_DL_LIBS})
 # Calls inside the library are direct, and may be inlined.
 target_compile_options(parley PRIVATE -fno-semantic-interposition)
 target_link_options(parley PRIVATE LINKER:-Bsymbolic-functions

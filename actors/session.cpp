@@ -15,6 +15,7 @@
 #include "explanation/explanation.hpp"
 #include "group/group_state.hpp"
 #include "last_resort.hpp"
+#include "task/background.hpp"
 
 namespace parley::detail {
 namespace {
@@ -166,6 +167,7 @@ void session::go_live() {
     const lane::guard held(*home());
     windows_ = std::make_shared<window_service>(home(), *engine_, *plane_, setup_.started,
                                                 setup_.config, ranks());
+    calls_ = std::make_shared<calls::service>(*home(), *engine_, ranks().rank);
     engine_->on_active(active_channel::diagnostics, [this](int source, bytes_view payload) {
       plane_->heard(source, {reinterpret_cast<const char*>(payload.data()), payload.size()});
     });
@@ -217,6 +219,7 @@ void session::refuse(refusal refused) {
 
 void session::leave() noexcept {
   try {
+    end_user_code();
     helpers_->keep_threads(true);
     plane_->stop_progress();
     {
@@ -232,6 +235,16 @@ void session::leave() noexcept {
   } catch (...) {
     plane_->end_job(1, caught_refusal().said);
   }
+}
+
+// Other ranks may be waiting for calls that will never run here, so those fail before any meeting.
+void session::end_user_code() {
+  {
+    const lane::guard held(*home());
+    calls_->begin_closing();
+  }
+  stop_background();
+  home()->continuations().discard();
 }
 
 std::vector<std::string> session::meet(std::string step, std::string payload) {
@@ -256,6 +269,7 @@ void session::wait_until_idle() {
   lane& driven = *home();
   {
     const lane::guard held(driven);
+    calls_->stop();
     setup_.started->wind_down();
   }
   const auto is_idle = [&] {
@@ -292,10 +306,16 @@ void session::dismantle(bool in_good_order) {
   {
     const lane::guard held(*home());
     if (watches_launcher_) home()->descriptors().forget(launcher_->launcher_descriptor());
+    if (calls_) calls_->stop();
     setup_.started->stop_all();
     if (windows_) windows_->stop();
   }
   home()->close();
+  if (calls_) {
+    stop_background();
+    const lane::guard held(*home());
+    calls_->release_groups();
+  }
   if (windows_) windows_->release_components();
   engine_.reset();
   driver_.reset();
@@ -310,7 +330,7 @@ void session::dismantle(bool in_good_order) {
 }
 
 group session::make_world() const {
-  return group_state::make_world(home(), *engine_, ranks(), setup_.config, windows_);
+  return group_state::make_world(home(), *engine_, ranks(), setup_.config, windows_, calls_);
 }
 
 verdict session::verdict() const {

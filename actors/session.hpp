@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "call/service.hpp"
 #include "control_plane.hpp"
 #include "core/event_source.hpp"
 #include "membership/introduction.hpp"
@@ -48,6 +49,7 @@ class session final : private descriptor_handler {
 
   /// Waits for all ranks while this thread drives the lane, and returns what each brought.
   std::vector<std::string> meet(std::string step, std::string payload);
+  void end_user_code();
   void wait_until_idle();
   void explain();
   void dismantle(bool in_good_order);
@@ -70,6 +72,7 @@ class session final : private descriptor_handler {
   std::shared_ptr<progress> driver_;
   std::shared_ptr<messaging> engine_;
   std::shared_ptr<window_service> windows_;
+  std::shared_ptr<calls::service> calls_;
   bool watches_launcher_ = false;
 };
 

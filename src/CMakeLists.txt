@@ -1,7 +1,10 @@
 parley_sources(core)
 target_link_libraries(parley PRIVATE deps::toml)
+parley_sources(future)
 parley_sources(group)
 parley_sources(collective)
+parley_sources(call)
+parley_sources(task)
 parley_sources(bootstrap)
 parley_sources(messaging)
 parley_sources(progress)
@@ -12,6 +15,8 @@ parley_sources(diagnostics)
 parley_sources(membership)
 parley_sources(explanation)
 target_link_libraries(parley PRIVATE deps::json)
+
+add_subdirectory(caf_bridge)
 
 # What the components of two frameworks share.
 parley_sources(ucx)

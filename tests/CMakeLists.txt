@@ -25,8 +25,9 @@ target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(test_support PUBLIC parley_internals Catch2::Catch2 deps::json)
 set_source_files_properties(support/process.cpp PROPERTIES COMPILE_DEFINITIONS
   "PARLEY_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";PARLEY_BINARY_DIR=\"${PROJECT_BINARY_DIR}\"")
-# It must be the first to include Catch2.
-set_source_files_properties(support/catch.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# It must be the first to include Catch2, whose own code is not under test.
+set_source_files_properties(support/catch.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+                            COMPILE_OPTIONS -fno-sanitize=undefined)
 add_library(test_main OBJECT support/main.cpp)
 target_link_libraries(test_main PRIVATE test_support)
 
@@ -90,12 +91,16 @@ endfunction()
 foreach(kind IN ITEMS unit job command cluster)
   parley_test_binary(${kind})
 endforeach()
+file(GLOB sources CONFIGURE_DEPENDS job/tasks/*.cpp)
+target_sources(job_tests PRIVATE ${sources})
 foreach(kind IN ITEMS unit command cluster)
   parley_test_each_file(${kind})
 endforeach()
 
 target_include_directories(unit_tests PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/actors)
 target_link_libraries(unit_tests PRIVATE bench_report deps::caf)
+# The checks of undefined behaviour double the time that CAF's templates take to compile.
+target_compile_options(unit_tests PRIVATE -fno-sanitize=undefined)
 if(NOT PARLEY_TEST_LAUNCHER)
   add_dependencies(job_tests parley_command)
 endif()

@@ -12,7 +12,7 @@ enum class errc {
   truncated,            ///< The message is larger than the receive buffer.
   size_mismatch,        ///< The message is not a whole number of the receiver's elements.
   cancelled,            ///< `cancel` stopped the operation.
-  would_block,          ///< A continuation tried to wait.
+  would_block,          ///< A function, continuation or task tried to wait.
   no_state,             ///< The future is empty: default-constructed, moved from or consumed.
   out_of_memory,        ///< There is no memory for a message of unknown size.
   closed,               ///< The runtime has ended.
@@ -25,6 +25,13 @@ enum class errc {
   too_many_groups,      ///< A rank is in as many groups as it can be.
   out_of_range,         ///< The access lies outside the target's part of the window.
   window_failed,        ///< The window could not be made.
+  timed_out,            ///< The time that `within` gave has passed.
+  broken_promise,       ///< The promise was destroyed without a result.
+  function_threw,       ///< The remote function threw an exception.
+  no_such_function,     ///< The target has not registered the name, and no longer can.
+  signature_mismatch,   ///< Two ranks have registered one name with different types.
+  duplicate_function,   ///< The name is registered in this group already.
+  too_large,            ///< The arguments or the result of a function exceed `function.limit`.
 };
 
 /// The category of all `errc` values.
@@ -39,6 +46,19 @@ class error : public std::system_error {
  public:
   explicit error(errc code) : std::system_error(make_error_code(code)) {}
   error(errc code, const std::string& cause) : std::system_error(make_error_code(code), cause) {}
+};
+
+/// The failure of a call on its target. `what()` names the function, the rank and the cause.
+class remote_error : public error {
+ public:
+  remote_error(errc code, const std::string& cause, int target)
+      : error(code, cause), rank_(target) {}
+
+  /// The target, in the function's group.
+  [[nodiscard]] int rank() const noexcept { return rank_; }
+
+ private:
+  int rank_;
 };
 
 }  // namespace parley

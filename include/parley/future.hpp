@@ -11,9 +11,18 @@
 
 namespace parley {
 
+template <class T>
+class shared_future;
+
+template <class T>
+class task;
+
 namespace detail {
 template <class T, class Function>
 class typed_continuation;
+
+template <class T>
+class future_awaiter;
 
 struct nothing {};
 
@@ -32,6 +41,8 @@ using inline_value = std::conditional_t<std::is_arithmetic_v<T>, T, nothing>;
 template <class T>
 class [[nodiscard]] future {
  public:
+  using value_type = T;
+
   /// An empty future. Using it throws `errc::no_state`.
   future() = default;
 
@@ -44,16 +55,16 @@ class [[nodiscard]] future {
   [[nodiscard]] bool valid() const noexcept { return base_.valid(); }
 
   /// Whether `get` would return at once. Advances transfers, but neither blocks nor runs user code.
-  [[nodiscard]] bool ready() const { return base_.settled() || base_.poll(); }
+  [[nodiscard]] bool ready() const { return base_.tell(base_.settled() || base_.poll()); }
 
-  /// Waits at most `patience`, running continuations meanwhile, and says whether it is ready.
-  /// Inside a continuation, throws `errc::would_block` rather than wait.
+  /// Waits at most `patience`, running user code meanwhile, and says whether it is ready. Inside
+  /// a function, continuation or task, throws `errc::would_block` rather than wait.
   [[nodiscard]] bool wait_for(std::chrono::duration<double> patience) const {
-    return base_.settled() || base_.wait_for(patience);
+    return base_.tell(base_.settled() || base_.wait_for(patience));
   }
 
-  /// Waits, running continuations meanwhile, and returns the result or throws the failure.
-  /// Inside a continuation, throws `errc::would_block` rather than wait, and stays valid.
+  /// Waits, running user code meanwhile, and returns the result or throws the failure. Inside a
+  /// function, continuation or task, throws `errc::would_block` rather than wait, and stays valid.
   T get() {
     [[maybe_unused]] const auto finished = base_.consume();
     if constexpr (std::is_same_v<T, envelope>) {
@@ -63,31 +74,52 @@ class [[nodiscard]] future {
         if (!finished) return known_;
       }
       return static_cast<detail::result<T>&>(*finished->attached).take(finished->received);
+    } else if (finished && finished->attached) {
+      finished->attached->conclude();
     }
   }
 
-  /// Stops a receive or probe that has not matched, which then fails with `errc::cancelled`.
-  /// Returns false, and changes nothing, if it is too late or the operation is of another kind.
+  /// Stops a receive or probe that has not matched, a timer, or a pool's task that has not started,
+  /// which then fails with `errc::cancelled`. Returns false, and changes nothing, if it is too late
+  /// or the operation is of another kind.
   bool cancel() { return base_.cancel(); }
 
   /// Consumes this future, and returns one for the result of `function`.
   ///
   /// `function` takes the value (nothing for `void`) and is skipped on failure, which passes on.
   /// Or it takes the ready `future<T>`, and always runs. What it throws, `get` rethrows; a future
-  /// that it returns is awaited. Continuations run one at a time, on a thread that is in `get`,
-  /// `wait_for` or `runtime::progress`. Dropping the returned future withdraws a function that has
-  /// not started, and drops this one.
+  /// that it returns is awaited. Dropping the returned future withdraws a function that has not
+  /// started, and drops this one.
   template <class Function>
-  auto then(Function function) {
+  auto then(placement where, Function function) {
     using step = detail::typed_continuation<T, Function>;
     return future<typename step::value_type>(
-        step::start(std::make_unique<step>(std::move(whole_base()), std::move(function))),
+        step::start(std::make_unique<step>(std::move(whole_base()), where, std::move(function))),
         detail::hold::borrowing);
   }
 
+  /// The same, `on(application)`.
+  template <class Function>
+  auto then(Function function) {
+    return then(placement{}, std::move(function));
+  }
+
+  /// Consumes this future, and returns one that fails with `errc::timed_out` if it is not ready
+  /// after `patience`. The operation is then cancelled, or else goes on unobserved. One that can
+  /// do neither, since it is using a borrowed buffer, has no time limit.
+  future within(std::chrono::duration<double> patience) {
+    if (base_.settled()) return std::move(*this);
+    return {detail::limit_time(std::move(base_), patience), detail::hold::borrowing};
+  }
+
+  /// Consumes this future, and returns one that may be copied. See `parley/shared_future.hpp`.
+  shared_future<T> share() { return shared_future<T>(std::move(*this)); }
+
+  /// Consumes this future. The coroutine goes on where it was placed. See `parley/task.hpp`.
+  auto operator co_await() { return detail::future_awaiter<T>(std::move(*this)); }
+
  private:
-  template <class, class>
-  friend class detail::typed_continuation;
+  friend struct detail::future_access;
 
   /// The base, with any inline value moved into it.
   detail::future_base& whole_base() {
@@ -118,6 +150,15 @@ struct unwrapped<future<T>> {
   using type = T;
 };
 
+template <class T>
+struct unwrapped<task<T>> {
+  using type = T;
+};
+
+/// Whether a function that returns `T` gives its result later.
+template <class T>
+inline constexpr bool is_deferred = !std::is_same_v<typename unwrapped<T>::type, T>;
+
 template <class T, class Function>
 auto call_with(Function& function, future<T> source) {
   if constexpr (std::is_void_v<T> && std::invocable<Function&>) {
@@ -137,13 +178,13 @@ class typed_continuation final : public continuation {
  public:
   using value_type = typename unwrapped<returned>::type;
 
-  typed_continuation(future_base&& source, Function function)
-      : continuation(std::move(source)), function_(std::move(function)) {}
+  typed_continuation(future_base&& source, placement where, Function function)
+      : continuation(std::move(source), where), function_(std::move(function)) {}
 
  private:
   future_base invoke(future_base source) override {
     future<T> input;
-    input.base_ = std::move(source);
+    future_access::base(input) = std::move(source);
     if constexpr (std::is_void_v<returned>) {
       call_with(function_, std::move(input));
     } else if constexpr (std::is_same_v<returned, envelope>) {
@@ -151,9 +192,9 @@ class typed_continuation final : public continuation {
     } else if constexpr (std::is_same_v<returned, value_type>) {
       attached = std::make_unique<stored_value<returned>>(call_with(function_, std::move(input)));
     } else {
-      returned next = call_with(function_, std::move(input));
+      future<value_type> next = call_with(function_, std::move(input));
       if (!next.valid()) throw error(errc::no_state, "a continuation returned an empty future");
-      return std::move(next.whole_base());
+      return std::move(future_access::whole_base(next));
     }
     return {};
   }

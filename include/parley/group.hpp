@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <span>
+#include <string>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -193,6 +194,16 @@ class group {
     return start_borrowing(kind::reduce_scatter, 0, std::forward<In>(input), output,
                            std::move(operation));
   }
+
+  /// Registers `callable` under `name`, to run `where` it is placed. See `parley/function.hpp`.
+  template <class Callable>
+  [[nodiscard]] auto function(const std::string& name, Callable callable,
+                              placement where = {}) const;
+
+  /// Becomes ready when all posts, calls and tasks of this group have run, on every rank, and all
+  /// that they caused. Collective. What is posted afterwards runs on its target only once the
+  /// program there has seen its own future ready. Inside that work it fails with `would_block`.
+  future<void> quiesce() const;
 
   // New groups. A rank can be in 65,536 at once, the world included. If one of the calling ranks
   // would exceed that, all fail with `errc::too_many_groups`.

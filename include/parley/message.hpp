@@ -17,6 +17,11 @@ inline constexpr int any_rank = -1;
 /// As the tag of a receive or probe, matches every tag.
 inline constexpr tag any_tag{-2};
 
+/// As the first parameter of a remote function, tells it who posted or called.
+struct caller {
+  int rank = 0;  ///< In the function's group.
+};
+
 /// Describes a message.
 struct envelope {
   int source = 0;         ///< The sender's rank in the group.

@@ -1,4 +1,4 @@
-#include "core/biased_mutex.hpp"
+#include "parley/detail/biased_mutex.hpp"
 
 #include <linux/membarrier.h>
 #include <sched.h>
@@ -25,13 +25,13 @@ void biased_mutex::lock() noexcept {
     blocked_.fetch_sub(1, std::memory_order_relaxed);
   }
   revoke();
-  while (favourite_inside_.load(std::memory_order_acquire)) sched_yield();
+  while (last_favourite_->load(std::memory_order_acquire)) sched_yield();
 }
 
 bool biased_mutex::try_lock() noexcept {
   if (blocked_.load(std::memory_order_relaxed) > 0 || !mutex_.try_lock()) return false;
   revoke();
-  if (!favourite_inside_.load(std::memory_order_acquire)) return true;
+  if (!last_favourite_->load(std::memory_order_acquire)) return true;
   mutex_.unlock();
   return false;
 }
@@ -42,19 +42,29 @@ void biased_mutex::unlock(bool may_bias) noexcept {
     streak_ = 0;
   } else if (streak_ < streak_for_bias) {
     ++streak_;
-  } else if (can_revoke_ && (favourite_ == nullptr || favourite_ == this_thread())) {
-    favourite_ = this_thread();
-    bias_.store(favourite_, std::memory_order_release);
+  } else if (can_revoke_) {
+    favour_this_thread();
   }
   mutex_.unlock();
 }
 
+void biased_mutex::favour_this_thread() noexcept {
+  for (std::uintptr_t number = 0; number < seat_count; ++number) {
+    if (seated_[number] != 0 && seated_[number] != this_thread()) continue;
+    seated_[number] = this_thread();
+    last_favourite_ = &seats_[number];
+    bias_.store(this_thread() + number, std::memory_order_release);
+    return;
+  }
+  streak_ = 0;
+}
+
 // Afterwards the favourite is either visibly inside, or will find the bias gone.
 void biased_mutex::revoke() noexcept {
-  const void* const holder = bias_.load(std::memory_order_relaxed);
-  if (holder == nullptr) return;
-  bias_.store(nullptr, std::memory_order_seq_cst);
-  if (holder == this_thread()) return;
+  const std::uintptr_t bias = bias_.load(std::memory_order_relaxed);
+  if (bias == 0) return;
+  bias_.store(0, std::memory_order_seq_cst);
+  if (bias - this_thread() < seat_count) return;
   streak_ = 0;
   membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
 }

@@ -32,7 +32,7 @@ inline constexpr std::size_t small_copy_limit = 48;
 /// Copies at most `small_copy_limit` bytes with no call, as pieces that may overlap.
 inline void copy_few_bytes(std::byte* to, bytes_view from) noexcept {
   const std::size_t size = from.size();
-  const auto copy_ends = [&](std::size_t piece) {
+  const auto copy_ends = [&](std::size_t piece) __attribute__((always_inline)) {
     std::memcpy(to, from.data(), piece);
     std::memcpy(to + size - piece, from.data() + size - piece, piece);
   };

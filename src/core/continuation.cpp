@@ -2,22 +2,9 @@
 #include "parley/detail/future_base.hpp"
 
 namespace parley::detail {
-namespace {
 
-// Marks a failure whose `exception` says the rest; nobody sees the value.
-constexpr errc thrown{-1};
-
-lane* lane_for(const future_base& source) {
-  if (!source.valid()) throw error(errc::no_state);
-  lane* const home = source.settled() ? lane::main() : source.state()->home;
-  if (home == nullptr) throw error(errc::closed);
-  return home;
-}
-
-}  // namespace
-
-continuation::continuation(future_base&& source)
-    : operation(lane_for(source)), source_(std::move(source)) {}
+continuation::continuation(future_base&& source, placement where)
+    : operation(&lane_for(source)), source_(std::move(source)), where_(where) {}
 
 operation* continuation::start(std::unique_ptr<continuation> step) {
   const lane::guard held(*step->home);
@@ -25,9 +12,9 @@ operation* continuation::start(std::unique_ptr<continuation> step) {
   return step.release();
 }
 
-// While the continuation is due, `source_` belongs to the thread that runs it.
+// While the continuation runs, `source_` belongs to that thread.
 operation* continuation::pending_source() const noexcept {
-  return stage_ == stage::due || !source_.valid() || source_.settled() ? nullptr : source_.state();
+  return stage_ == stage::running ? nullptr : source_.pending();
 }
 
 void continuation::follow() noexcept {
@@ -43,7 +30,7 @@ void continuation::on_complete(operation& /*source*/) noexcept { advance(); }
 void continuation::advance() noexcept {
   if (stage_ == stage::before) {
     stage_ = stage::due;
-    home->continuations().push(*this);
+    home->submit(*this, where_);
   } else if (operation* const returned = source_.state()) {
     received = returned->received;
     attached = std::move(returned->attached);
@@ -54,7 +41,23 @@ void continuation::advance() noexcept {
   }
 }
 
+bool continuation::begin_running() noexcept {
+  const lane::guard held(*home);
+  if (!abandoned_) {
+    stage_ = stage::running;
+    return true;
+  }
+  home->complete(*this, errc::cancelled);
+  return false;
+}
+
+void continuation::discard() noexcept {
+  const lane::guard held(*home);
+  home->complete(*this, errc::closed);
+}
+
 void continuation::run() noexcept {
+  if (!begin_running()) return;
   future_base returned;
   try {
     returned = invoke(std::move(source_));
@@ -76,11 +79,16 @@ bool continuation::cancel() noexcept {
   return source != nullptr && source->cancel();
 }
 
-// The source is left to the destructor, which drops it by its own rule.
+bool continuation::can_be_left() const noexcept {
+  return stage_ != stage::running && source_.can_be_left();
+}
+
+// The source is left to the destructor, which drops it by its own rule. Only the application's
+// queue can give a continuation back; in any other it waits for its turn, and then does nothing.
 bool continuation::abandon() noexcept {
-  if (stage_ == stage::due && !home->continuations().erase(*this)) {
+  if (stage_ == stage::running || (stage_ == stage::due && !home->continuations().erase(*this))) {
     abandoned_ = true;
-    return continuation_queue::current() != this;
+    return stage_ == stage::running && this_code.what != static_cast<runnable*>(this);
   }
   if (operation* const source = pending_source()) source->follower = nullptr;
   home->complete(*this, errc::cancelled);

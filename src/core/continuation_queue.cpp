@@ -5,21 +5,17 @@
 namespace parley::detail {
 namespace {
 
-[[gnu::tls_model("initial-exec")]] thread_local const continuation* current_continuation = nullptr;
-
 // A chain that keeps renewing itself must not keep its thread from polling and from returning.
 constexpr int longest_run = 64;
 
 }  // namespace
 
-const continuation* continuation_queue::current() noexcept { return current_continuation; }
-
-void continuation_queue::push(continuation& ready) {
+void continuation_queue::push(runnable& ready) {
   ready_.push_back(&ready);
   update_due();
 }
 
-bool continuation_queue::erase(continuation& withdrawn) noexcept {
+bool continuation_queue::erase(runnable& withdrawn) noexcept {
   const bool found = std::erase(ready_, &withdrawn) != 0;
   update_due();
   return found;
@@ -27,6 +23,7 @@ bool continuation_queue::erase(continuation& withdrawn) noexcept {
 
 void continuation_queue::on_complete(operation& detached) noexcept {
   spent_.emplace_back(&detached);
+  has_spent_.store(true, std::memory_order_relaxed);
   update_due();
 }
 
@@ -38,44 +35,49 @@ void continuation_queue::update_due() noexcept {
 
 int continuation_queue::run() {
   sweep();
+  if (this_code.what != nullptr) return 0;
   int count = 0;
-  while (continuation* const next = take_turn(count)) {
-    current_continuation = next;
+  while (runnable* const next = take_turn(count)) {
+    const code_frame inside({.what = next});
     next->run();
-    current_continuation = nullptr;
     ++count;
   }
   return count;
 }
 
 // A thread that has run any still has the turn, and gives it up when it gets no next one.
-continuation* continuation_queue::take_turn(int run_so_far) {
+runnable* continuation_queue::take_turn(int run_so_far) {
   const lane::guard held(lane_);
   if (running_ && run_so_far == 0) return nullptr;
   running_ = !ready_.empty() && run_so_far < longest_run;
-  continuation* const next = running_ ? ready_.front() : nullptr;
+  runnable* const next = running_ ? ready_.front() : nullptr;
   if (running_) ready_.pop_front();
   update_due();
   return next;
 }
 
 void continuation_queue::sweep() {
+  if (!has_spent_.load(std::memory_order_relaxed)) return;
   std::vector<std::unique_ptr<operation>> spent;  // outlives the guard
   const lane::guard held(lane_);
   spent.swap(spent_);
+  has_spent_.store(false, std::memory_order_relaxed);
   update_due();
 }
 
 void continuation_queue::discard() {
-  {
-    const lane::guard held(lane_);
-    while (!ready_.empty()) {
-      continuation* const next = ready_.front();
+  for (;;) {
+    sweep();
+    runnable* next = nullptr;
+    {
+      const lane::guard held(lane_);
+      if (ready_.empty()) return;
+      next = ready_.front();
       ready_.pop_front();
-      lane_.complete(*next, errc::closed);
+      update_due();
     }
+    next->discard();
   }
-  sweep();
 }
 
 }  // namespace parley::detail

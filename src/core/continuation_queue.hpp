@@ -9,18 +9,19 @@
 
 namespace parley::detail {
 
-/// The user code that is due on a lane: ready continuations, and the destructors of what detached
-/// operations owned. It is queued with the lane held, and run by an application thread without it.
+/// The user code that is due on a lane: all that is placed `on(application)`, and the destructors
+/// of what detached operations owned. It is queued with the lane held, and run by an application
+/// thread without it.
 class continuation_queue final : private observer {
  public:
   explicit continuation_queue(lane& home) : lane_(home) {}
 
   // With the lane held.
 
-  void push(continuation& ready);
+  void push(runnable& ready);
 
   /// Returns false if it has left the queue to run.
-  bool erase(continuation& withdrawn) noexcept;
+  bool erase(runnable& withdrawn) noexcept;
 
   /// Takes over a pending operation, and deletes it after it completes.
   void adopt(operation& detached) noexcept { detached.follower = this; }
@@ -36,21 +37,19 @@ class continuation_queue final : private observer {
   /// Deletes the detached operations that have completed.
   void sweep();
 
-  /// Fails every queued continuation with `errc::closed`.
+  /// Discards all that is queued, and all that this makes due.
   void discard();
-
-  /// The continuation that the calling thread is inside, if any.
-  static const continuation* current() noexcept;
 
  private:
   void on_complete(operation& detached) noexcept override;
-  continuation* take_turn(int run_so_far);
+  runnable* take_turn(int run_so_far);
   void update_due() noexcept;
 
   lane& lane_;
   std::atomic<bool> due_{false};
+  std::atomic<bool> has_spent_{false};  // also a hint
   bool running_ = false;
-  std::deque<continuation*> ready_;
+  std::deque<runnable*> ready_;
   std::vector<std::unique_ptr<operation>> spent_;
 };
 

@@ -14,7 +14,7 @@ class category final : public std::error_category {
       case errc::truncated: return "the message is larger than the receive buffer";
       case errc::size_mismatch: return "the message does not fit the receiver's type";
       case errc::cancelled: return "the operation was cancelled";
-      case errc::would_block: return "a continuation cannot wait";
+      case errc::would_block: return "a function, continuation or task cannot wait";
       case errc::no_state: return "the future is empty";
       case errc::out_of_memory: return "no memory for the message";
       case errc::closed: return "the runtime has ended";
@@ -27,6 +27,13 @@ class category final : public std::error_category {
       case errc::too_many_groups: return "too many groups";
       case errc::out_of_range: return "the access lies outside the window";
       case errc::window_failed: return "the window could not be made";
+      case errc::timed_out: return "the time has run out";
+      case errc::broken_promise: return "the promise was destroyed without a result";
+      case errc::function_threw: return "the remote function failed";
+      case errc::no_such_function: return "no such function";
+      case errc::signature_mismatch: return "the ranks disagree about a function's types";
+      case errc::duplicate_function: return "the function's name is taken";
+      case errc::too_large: return "too large for a remote function";
     }
     return "unknown error";
   }

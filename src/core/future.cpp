@@ -12,17 +12,15 @@ using namespace std::chrono_literals;
 // or two should not end the job, though.
 constexpr auto patience_while_unwinding = 200ms;
 
-[[noreturn, gnu::cold, gnu::noinline]] void refuse(errc code, const char* cause = nullptr) {
-  throw cause == nullptr ? error(code) : error(code, cause);
-}
+[[noreturn, gnu::cold, gnu::noinline]] void refuse_empty() { throw error(errc::no_state); }
 
 void require_state(const future_base& future) {
-  if (!future.valid()) refuse(errc::no_state);
+  if (!future.valid()) refuse_empty();
 }
 
 void refuse_inside_continuation() {
-  if (continuation_queue::current() != nullptr) {
-    refuse(errc::would_block, "return the future from the continuation, or call then on it");
+  if (this_code.what != nullptr) {
+    require_free_thread("co_await the future, return it, or call then on it");
   }
 }
 
@@ -42,13 +40,8 @@ void future_base::wait() const {
 
 bool future_base::wait_for(std::chrono::duration<double> patience) const {
   require_state(*this);
-  auto deadline = clock::now();
-  if (patience > 0s) {
-    refuse_inside_continuation();
-    constexpr auto for_ever = std::chrono::years(100);  // and the clock cannot overflow
-    deadline = patience < for_ever ? deadline + std::chrono::ceil<duration>(patience)
-                                   : clock::time_point::max();
-  }
+  if (patience > 0s) refuse_inside_continuation();
+  const auto deadline = deadline_after(patience);
   lane& home = *operation_->home;
   home.progress(lane::user_code::runs);
   return operation_->done() || home.wait(*operation_, lane::user_code::runs, deadline);
@@ -74,7 +67,7 @@ void future_base::drop() noexcept {
   }
   if (!dropped) {
     // A program that only ever detaches must not pile up what has finished.
-    if (home.continuations().is_due()) home.continuations().sweep();
+    home.continuations().sweep();
     return;
   }
   const auto deadline = std::uncaught_exceptions() > 0 ? clock::now() + patience_while_unwinding
@@ -86,8 +79,8 @@ void future_base::drop() noexcept {
                                    "into the operation."});
 }
 
-void future_base::throw_failure(const operation& failed) {
-  if (failed.exception) std::rethrow_exception(failed.exception);
+void future_base::throw_failure(operation& failed) {
+  if (failed.exception) std::rethrow_exception(std::exchange(failed.exception, nullptr));
   if (failed.failure == errc::truncated || failed.failure == errc::size_mismatch ||
       failed.failure == errc::out_of_memory) {
     const envelope& sent = failed.received;

@@ -34,6 +34,11 @@ void pause_briefly() noexcept {
 #endif
 }
 
+void sleep_on(std::atomic<std::uint32_t>& word, std::uint32_t unchanged, duration limit) noexcept {
+  const timespec timeout = to_timespec(limit);
+  syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, unchanged, &timeout);
+}
+
 std::atomic<lane*> main_lane{nullptr};
 
 }  // namespace
@@ -52,6 +57,12 @@ lane::~lane() {
 
 lane* lane::main() noexcept { return main_lane.load(std::memory_order_acquire); }
 
+lane& lane::of_runtime() {
+  lane* const home = main();
+  if (home == nullptr) throw error(errc::closed);
+  return *home;
+}
+
 void lane::add(event_source& source) { sources_.push_back(&source); }
 
 void lane::remove(event_source& source) { std::erase(sources_, &source); }
@@ -62,6 +73,7 @@ void lane::close() {
   {
     const guard held(*this);
     closed_ = true;
+    alarms_.close();
   }
   continuations_.discard();
 }
@@ -117,9 +129,12 @@ int lane::progress(user_code continuations) {
   return work + run_user_code(continuations);
 }
 
+int lane::poll_briefly() { return poll_for_application(false); }
+
 // The shortest way from a packet's arrival to its reader, with the lock taken only once.
 inline bool lane::sprint(const operation& awaited) {
-  if (!mutex_.enter_biased()) return false;
+  biased_mutex::seat* const inside = mutex_.enter_biased();
+  if (inside == nullptr) return false;
   count_application_poll();
   if (armed_) polls_until_clock_ = 0;
   for (int count = 0; count < sprint_length_ && mutex_.is_unwanted(); ++count) {
@@ -131,7 +146,7 @@ inline bool lane::sprint(const operation& awaited) {
       pause_briefly();
     }
   }
-  mutex_.leave_biased();
+  biased_mutex::leave_biased(*inside);
   return awaited.done();
 }
 
@@ -147,10 +162,15 @@ bool lane::wait_patiently(operation& awaited, user_code continuations, clock::ti
   bool spinning = policy_.spin > duration::zero();
   bool worked = true;
   clock::time_point last_work;
+  std::uint64_t own_polls = application_polls();  // what the count would be with no other thread
   for (std::uint64_t round = 1;; ++round) {
     int work = poll_for_application(!spinning);
+    ++own_polls;
     if (awaited.done()) return true;
-    work += run_user_code(continuations);
+    if (continuations == user_code::runs && continuations_.is_due()) {
+      work += continuations_.run();
+      own_polls = application_polls();
+    }
     worked |= work > 0;
     if (spinning && !has_deadline && round % polls_per_clock_reading != 0) continue;
 
@@ -158,22 +178,27 @@ bool lane::wait_patiently(operation& awaited, user_code continuations, clock::ti
     if (now >= deadline) return awaited.done();
     if (std::exchange(worked, false)) last_work = now;
     const duration idle = now - last_work;
+    // Only one waiter steps aside, or two could each rely on the other.
+    const std::uint64_t polls_seen = std::exchange(own_polls, application_polls());
+    const bool is_in_the_way = policy_.has_one_cpu && polls_seen != own_polls &&
+                               followers_.load(std::memory_order_relaxed) == 0;
     spinning = idle < policy_.spin;
-    if (spinning || work > 0) continue;
-    if (idle < policy_.spin + policy_.yield) {
+    if (!is_in_the_way && (spinning || work > 0)) continue;
+    if (!is_in_the_way && idle < policy_.spin + policy_.yield) {
       sched_yield();
     } else {
-      rest(awaited, continuations, deadline);
+      rest(awaited, continuations, deadline, is_in_the_way ? polls_seen : own_polls);
       if (awaited.done()) return true;
       worked = true;
+      own_polls = application_polls();
     }
   }
 }
 
 // Sleeps until there is a reason to poll again. It locks without `guard`, since merely looking
 // must not wake the leader.
-void lane::rest(operation& awaited, user_code continuations, clock::time_point deadline) {
-  std::uint64_t polls_seen = application_polls();
+void lane::rest(operation& awaited, user_code continuations, clock::time_point deadline,
+                std::uint64_t polls_seen) {
   mutex_.lock();
   awaited.awaited = true;
   while (!awaited.done() && (continuations == user_code::held_back || !continuations_.is_due())) {
@@ -184,7 +209,7 @@ void lane::rest(operation& awaited, user_code continuations, clock::time_point d
     if (has_leader_) {
       follow(left);
     } else if (others_poll) {
-      follow(std::min(left, trust_in_others));
+      follow_pollers(deadline, polls_seen);
     } else if (lead(left)) {
       break;
     }
@@ -218,8 +243,23 @@ void lane::follow(duration limit) {
   const std::uint32_t epoch = wake_epoch_.load(std::memory_order_relaxed);
   ++followers_;
   mutex_.unlock(false);
-  const timespec timeout = to_timespec(limit);
-  syscall(SYS_futex, &wake_epoch_, FUTEX_WAIT_PRIVATE, epoch, &timeout);
+  sleep_on(wake_epoch_, epoch, limit);
+  mutex_.lock();
+  --followers_;
+}
+
+// It checks on the others without the lock, which would cost them their bias.
+void lane::follow_pollers(clock::time_point deadline, std::uint64_t& polls_seen) {
+  const std::uint32_t epoch = wake_epoch_.load(std::memory_order_relaxed);
+  ++followers_;
+  mutex_.unlock(false);
+  for (duration left = deadline - clock::now(); left > duration::zero();
+       left = deadline - clock::now()) {
+    sleep_on(wake_epoch_, epoch, std::min(left, trust_in_others));
+    if (wake_epoch_.load(std::memory_order_relaxed) != epoch) break;
+    const std::uint64_t polls = application_polls();
+    if (std::exchange(polls_seen, polls) == polls) break;
+  }
   mutex_.lock();
   --followers_;
 }

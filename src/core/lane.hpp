@@ -7,26 +7,27 @@
 #include <memory>
 #include <vector>
 
-#include "core/biased_mutex.hpp"
+#include "core/alarms.hpp"
 #include "core/continuation_queue.hpp"
 #include "core/control.hpp"
 #include "core/event_source.hpp"
+#include "core/user_code.hpp"
 #include "core/watch_set.hpp"
+#include "parley/detail/biased_mutex.hpp"
 #include "parley/detail/operation.hpp"
 
 namespace parley::detail {
 
-using clock = std::chrono::steady_clock;
-
 /// How a thread that waits spends its time before it sleeps.
 struct wait_policy {
-  duration spin{};   ///< Poll without a break for this long,
-  duration yield{};  ///< and then for this long offer the CPU to others between polls.
+  duration spin{};           ///< Poll without a break for this long,
+  duration yield{};          ///< and then for this long offer the CPU to others between polls.
+  bool has_one_cpu = false;  ///< Then it sleeps at once if another thread is polling.
 };
 
 /// One set of endpoints and queues, with one owner at a time. Unless a function says otherwise, its
 /// caller holds the lane. User code never runs while it is held.
-class lane {
+class lane : public std::enable_shared_from_this<lane> {
  public:
   class guard;
 
@@ -39,6 +40,9 @@ class lane {
 
   /// The lane of operations that have no other; null if there is no runtime. Needs no lock.
   static lane* main() noexcept;
+
+  /// The same, but throws `errc::closed`.
+  static lane& of_runtime();
 
   // For components.
 
@@ -60,6 +64,19 @@ class lane {
     if (follower != nullptr) follower->on_complete(finished);
   }
 
+  /// Gives user code its turn where it was placed.
+  void submit(runnable& due, placement where) noexcept {
+    where.host() != nullptr ? where.host()->submit(due, where.level()) : continuations_.push(due);
+  }
+
+  /// Placements refer to an executor without owning it, so it lives as long as the lane.
+  template <class Executor>
+  Executor& keep(std::unique_ptr<Executor> made) {
+    return static_cast<Executor&>(*executors_.emplace_back(std::move(made)));
+  }
+
+  alarms& timers() noexcept { return alarms_; }
+
   // For futures and the runtime. Call these without the lane.
 
   enum class user_code : bool { held_back, runs };
@@ -71,6 +88,10 @@ class lane {
   /// Polls once, unless another thread is doing so. Returns the amount of work done.
   int progress(user_code continuations);
 
+  /// The same for a loop that polls all the time: it looks at the descriptors only now and then,
+  /// and runs no user code.
+  int poll_briefly();
+
   /// Refuses new operations and discards waiting continuations. Call it after components stop.
   void close();
 
@@ -79,12 +100,17 @@ class lane {
   continuation_queue& continuations() noexcept { return continuations_; }
   void wake_sleepers() noexcept;
 
+  /// For code that is inlined into the application, and takes the lane only by its bias.
+  biased_mutex& gate() noexcept { return mutex_; }
+
   // For progress components.
 
   void set_wait_policy(wait_policy policy) noexcept {
     policy_ = policy;
     sprint_length_ = policy.spin > duration::zero() ? longest_sprint : 1;
   }
+
+  [[nodiscard]] wait_policy policy() const noexcept { return policy_; }
 
   /// Changes whenever an application thread polls. Needs no lock.
   [[nodiscard]] std::uint64_t application_polls() const noexcept {
@@ -128,9 +154,11 @@ class lane {
   int poll_for_application(bool mind_descriptors);
   int poll_by_the_clock();
   int run_user_code(user_code continuations);
-  void rest(operation& awaited, user_code continuations, clock::time_point deadline);
+  void rest(operation& awaited, user_code continuations, clock::time_point deadline,
+            std::uint64_t polls_seen);
   bool lead(duration limit);
   void follow(duration limit);
+  void follow_pollers(clock::time_point deadline, std::uint64_t& polls_seen);
   void disarm();
   void wake_followers() noexcept;
   void note_use();
@@ -148,11 +176,13 @@ class lane {
   // Of the threads that sleep, one leader watches the descriptors; the rest wait on the epoch.
   bool has_leader_ = false;
   bool leader_woken_ = false;
-  int followers_ = 0;
+  std::atomic<int> followers_{0};  // a hint without the lock
   std::atomic<std::uint32_t> wake_epoch_{0};
   descriptor leader_bell_;
 
   watch_set descriptors_;
+  alarms alarms_{descriptors_};
+  std::vector<std::unique_ptr<executor>> executors_;
   int clock_stride_ = 1;
   clock::time_point last_clock_reading_{};
   clock::time_point next_descriptor_check_{};
@@ -170,8 +200,8 @@ class lane::guard {
   struct if_free {};
   struct in_background {};
 
-  explicit guard(lane& wanted) : lane_(wanted) {
-    if (lane_.mutex_.enter_biased()) [[likely]] {
+  explicit guard(lane& wanted) : lane_(wanted), seat_(lane_.mutex_.enter_biased()) {
+    if (seat_ != nullptr) [[likely]] {
       return;
     }
     lane_.mutex_.lock();
@@ -180,8 +210,8 @@ class lane::guard {
   }
 
   /// Gives up if another thread has the lane; test the guard.
-  guard(lane& wanted, if_free /*unused*/) : lane_(wanted) {
-    if (lane_.mutex_.enter_biased()) [[likely]] {
+  guard(lane& wanted, if_free /*unused*/) : lane_(wanted), seat_(lane_.mutex_.enter_biased()) {
+    if (seat_ != nullptr) [[likely]] {
       return;
     }
     way_ = lane_.mutex_.try_lock() ? way::locked : way::refused;
@@ -196,8 +226,8 @@ class lane::guard {
   guard& operator=(const guard&) = delete;
 
   ~guard() {
-    if (way_ == way::biased) [[likely]] {
-      lane_.mutex_.leave_biased();
+    if (seat_ != nullptr) [[likely]] {
+      biased_mutex::leave_biased(*seat_);
     } else if (way_ != way::refused) {
       lane_.unlock_unbiased(way_ == way::locked);
     }
@@ -209,6 +239,7 @@ class lane::guard {
   enum class way : unsigned char { biased, locked, background, refused };
 
   lane& lane_;
+  biased_mutex::seat* seat_ = nullptr;
   way way_ = way::biased;
 };
 

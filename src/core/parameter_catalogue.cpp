@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/collective_parameters.hpp"
+#include "core/function_parameters.hpp"
 #include "core/module.hpp"
 #include "core/reporter.hpp"
 #include "core/runtime_parameters.hpp"
@@ -16,6 +17,7 @@ parameter_catalogue::parameter_catalogue(const std::vector<any_component>& compo
   for (const any_parameter declared : runtime_parameters::all()) add("", declared);
   add("", &module_folder);
   for (const any_parameter declared : collective_parameters::all()) add("", declared);
+  for (const any_parameter declared : function_parameters::all()) add("", declared);
   for (const any_component& each : components) {
     if (!is_framework(each.framework)) add_framework(each.framework, components);
   }

@@ -17,6 +17,7 @@ enum class traffic : std::uint32_t {
   subgroup_request,
   subgroup_reply,
   window,
+  function,
   count
 };
 

@@ -16,7 +16,10 @@ struct application {
   int parent_rank;
   int colour;
   int key;
+  std::uint32_t serial;  ///< With the first rank's number in the job, this makes the group's id.
 };
+
+std::uint32_t next_serial(collective& run) noexcept { return ++run.members().family->groups_begun; }
 
 bool all_have_contexts(collective& run, const std::vector<application>& applications) {
   const auto full = std::ranges::find(applications, context_lease::none, &application::context);
@@ -36,6 +39,8 @@ void form_group(collective& run, context_lease lease, const std::vector<applicat
     job_ranks.push_back(parent.job_rank(each.parent_rank));
     contexts.push_back(each.context);
   }
+  const std::uint64_t id =
+      std::uint64_t{in_order.front().serial} << 32U | static_cast<std::uint32_t>(job_ranks.front());
   const auto members = job_ranks == parent.members->job_ranks()
                            ? parent.members
                            : std::make_shared<member_list>(std::move(job_ranks), parent.ranks());
@@ -45,6 +50,7 @@ void form_group(collective& run, context_lease lease, const std::vector<applicat
                                                 .engine = parent.engine,
                                                 .rank = members->rank_of(parent.ranks().rank),
                                                 .size = static_cast<int>(in_order.size()),
+                                                .id = id,
                                                 .user_context = own_context,
                                                 .tuning = parent.tuning,
                                                 .members = members,
@@ -57,7 +63,8 @@ void form_group(collective& run, context_lease lease, const std::vector<applicat
 routine form_by_colour(team all, int colour, int key) {
   context_lease lease(all.run->members().family->contexts);
   std::vector<application> applications(static_cast<std::size_t>(all.size));
-  applications[static_cast<std::size_t>(all.rank)] = {lease.first(), all.rank, colour, key};
+  applications[static_cast<std::size_t>(all.rank)] = {lease.first(), all.rank, colour, key,
+                                                      next_serial(*all.run)};
   co_await allgather(all, output_parts(bytes_of(applications), all.size));
   if (all.has_failed() || !all_have_contexts(*all.run, applications)) co_return;
   std::erase_if(applications, [colour](const application& each) { return each.colour != colour; });
@@ -81,7 +88,8 @@ routine form_by_list(team parent, std::vector<int> ranks, int label) {
   const application mine{.context = lease.first(),
                          .parent_rank = parent.rank,
                          .colour = fingerprint_of(ranks),
-                         .key = next_tag(run.members().subgroups_started)};
+                         .key = next_tag(run.members().subgroups_started),
+                         .serial = next_serial(run)};
   std::vector<application> applications(ranks.size(), mine);
   run.switch_to(traffic::subgroup_request, label);
   if (parent.rank == ranks.front()) {

@@ -5,6 +5,7 @@
 
 #include <numeric>
 
+#include "call/service.hpp"
 #include "collective/choice.hpp"
 #include "collective/start.hpp"
 
@@ -30,15 +31,18 @@ void drop_last_copy(group_state* state) noexcept {
   if (state->family->owner != ::getpid()) return;  // a forked child must not speak for its parent
   const std::shared_ptr<lane> home = state->home;
   const lane::guard held(*home);
+  state->family->calls->on_dropped(*state);
   state->release();
 }
 
 }  // namespace
 
 group group_state::make_world(std::shared_ptr<lane> home, messaging& engine, const job& ranks,
-                              const settings& config, std::shared_ptr<window_service> windows) {
+                              const settings& config, std::shared_ptr<window_service> windows,
+                              std::shared_ptr<calls::service> calls) {
   std::vector<int> everyone(static_cast<std::size_t>(ranks.size));
   std::iota(everyone.begin(), everyone.end(), 0);
+  const lane::guard held(*home);
   return adopt(std::make_unique<group_state>(group_state{
       .home = std::move(home),
       .engine = &engine,
@@ -46,16 +50,21 @@ group group_state::make_world(std::shared_ptr<lane> home, messaging& engine, con
       .size = ranks.size,
       .tuning = collective_tuning::from(config, ranks),
       .members = std::make_shared<member_list>(std::move(everyone), ranks),
-      .family = std::make_shared<group_family>(group_family{
-          .ranks = ranks, .config = config, .owner = ::getpid(), .windows = std::move(windows)})}));
+      .family = std::make_shared<group_family>(group_family{.ranks = ranks,
+                                                            .config = config,
+                                                            .owner = ::getpid(),
+                                                            .windows = std::move(windows),
+                                                            .calls = std::move(calls)})}));
 }
 
 group group_state::adopt(std::unique_ptr<group_state> made) {
+  made->family->calls->enrol(*made);
   return group({made.release(), drop_last_copy});
 }
 
 void group_state::end() noexcept {
   if (is_world() || std::exchange(is_retiring, true) || family->is_ending || home->is_closed()) {
+    family->calls->strike_off(*this);
     delete this;
     return;
   }

@@ -17,6 +17,10 @@
 
 namespace parley::detail {
 
+namespace calls {
+class service;
+}
+
 class window_service;
 struct window_history;
 
@@ -26,7 +30,9 @@ struct group_family {
   settings config;
   pid_t owner;
   std::shared_ptr<window_service> windows;
+  std::shared_ptr<calls::service> calls;
   context_pool contexts;
+  std::uint32_t groups_begun = 0;
   bool is_ending = false;  ///< Messaging has begun to stop, so nothing new may start.
 };
 
@@ -40,6 +46,7 @@ struct group_state {
   messaging* engine;
   int rank;
   int size;
+  std::uint64_t id = 0;            ///< The same on all its ranks, and never that of another group.
   std::uint32_t user_context = 0;  ///< The first of those on which this rank receives.
   int collectives_started = 0;     ///< The tag of the next collective.
   int holders = 1;                 ///< The running collectives, and one for all copies together.
@@ -58,9 +65,10 @@ struct group_state {
   bool is_retiring = false;
 
   static group make_world(std::shared_ptr<lane> home, messaging& engine, const job& ranks,
-                          const settings& config, std::shared_ptr<window_service> windows);
+                          const settings& config, std::shared_ptr<window_service> windows,
+                          std::shared_ptr<calls::service> calls);
 
-  /// The first copy of a new group.
+  /// The first copy of a new group. Lane held.
   static group adopt(std::unique_ptr<group_state> made);
 
   /// For the library's own layers above messaging, and for tests.

@@ -2,7 +2,7 @@
 
 namespace parley::detail {
 
-void messaging::deliver_active(std::size_t channel, int source, bytes_view part, bool is_last) {
+void messaging::collect_active(std::size_t channel, int source, bytes_view part, bool is_last) {
   std::vector<std::byte> whole;
   if (!is_last || unfinished_.contains(source)) {
     std::vector<std::byte>& so_far = unfinished_[source];
@@ -11,7 +11,7 @@ void messaging::deliver_active(std::size_t channel, int source, bytes_view part,
     whole = std::move(unfinished_.extract(source).mapped());
     part = whole;
   }
-  if (channel < handlers_.size() && handlers_[channel]) handlers_[channel](source, part);
+  run_handler(channel, source, part);
 }
 
 }  // namespace parley::detail

@@ -31,7 +31,7 @@ struct alignas(8) match_key {
 };
 
 /// The users of active messages.
-enum class active_channel : std::uint8_t { diagnostics, application, window, count };
+enum class active_channel : std::uint8_t { diagnostics, application, window, function, count };
 
 /// Runs with the lane held, on any thread, and must not block. It may send. `payload` lives only
 /// during the call.
@@ -76,9 +76,20 @@ class messaging : public instance {
 
  protected:
   /// Collects the parts of an active message, and runs its handler with the last.
-  void deliver_active(std::size_t channel, int source, bytes_view part, bool is_last);
+  void deliver_active(std::size_t channel, int source, bytes_view part, bool is_last) {
+    if (!is_last || !unfinished_.empty()) [[unlikely]] {
+      return collect_active(channel, source, part, is_last);
+    }
+    run_handler(channel, source, part);
+  }
 
  private:
+  void collect_active(std::size_t channel, int source, bytes_view part, bool is_last);
+
+  void run_handler(std::size_t channel, int source, bytes_view whole) {
+    if (channel < handlers_.size() && handlers_[channel]) handlers_[channel](source, whole);
+  }
+
   std::array<active_handler, static_cast<std::size_t>(active_channel::count)> handlers_;
   std::map<int, std::vector<std::byte>> unfinished_;  // by source
 };

@@ -313,9 +313,7 @@ class window_maker {
 
 std::unique_ptr<window_state> make_window(const group& members, const window_memory& memory,
                                           const window_options& chosen) {
-  if (continuation_queue::current() != nullptr) {
-    throw error(errc::would_block, "making a window waits for the other ranks");
-  }
+  require_free_thread("making a window waits for the other ranks");
   return window_maker(members, memory, chosen).make();
 }
 

@@ -48,7 +48,8 @@ void need_two_cpus() {
 TEST_CASE("every benchmark runs and gives figures") {
   const std::string name =
       GENERATE("latency", "rate", "bandwidth", "overlap", "idle", "memory", "limits", "shared-copy",
-               "put", "get", "atomic", "window", "barrier", "allreduce", "alltoall");
+               "put", "get", "atomic", "window", "barrier", "allreduce", "alltoall", "batches",
+               "stencil", "call", "post", "tasks", "tbb-tasks", "actors", "io-actors");
   const auto report = report_of(brief_bench({name}));
   CAPTURE(report);
   CHECK(report.at("benchmark") == name);

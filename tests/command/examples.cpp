@@ -44,8 +44,47 @@ TEST_CASE("the heat and hash table examples find their own answers right") {
   REQUIRE(table.out + table.err == "700 keys, 0 wrong counts\n");
 }
 
+TEST_CASE("the examples of functions, tasks and actors find their own answers right") {
+  const auto [ranks, transports] =
+      GENERATE(table<int, std::string>({{1, "shm"}, {2, "shm"}, {5, "tcp"}}));
+  const auto [words, verdict] = GENERATE_COPY(table<command, std::string>({
+      {{example("calls")}, " votes"},
+      {{example("gups"), "16"}, "262144 updates, 0 errors"},
+      {{example("bfs"), "12"}, "levels, 0 errors"},
+      {{example("cholesky"), "7", "48"}, "order 336, right"},
+      {{example("supervisor")}, "the sum is 2870, after 3 restarts"},
+  }));
+  const outcome result = run(parley_run(ranks, command{"--set=transport=" + transports} + words));
+  CAPTURE(ranks, result);
+  CHECK(result.status == 0);
+  CHECK(result.err.empty());
+  CHECK(contains(result.out, verdict));
+}
+
+TEST_CASE("uts counts the published trees, and any other as its serial search does") {
+  const auto uts = [](int ranks, const std::string& flags) {
+    const outcome result =
+        run(parley_run(ranks, {"sh", "-c", "exec \"$0\" " + flags, example("uts")}));
+    return result.status == 0 ? lines(result.out).at(0) : result.err;
+  };
+  CHECK(uts(2, "-t 1 -a 3 -d 10 -b 4 -r 19") ==
+        "4130071 nodes, depth 10, 3305118 leaves, as published");
+  CHECK(uts(3, "-t 0 -b 2000 -q 0.124875 -m 8 -r 42") ==
+        "4112897 nodes, depth 1572, 3599034 leaves, as published");
+  for (const char* flags :
+       {"-t 1 -a 2 -d 16 -b 6 -r 502", "-t 2 -a 0 -d 16 -b 6 -r 1 -q 0.234375 -m 4",
+        "-t 1 -a 0 -d 20 -b 4 -r 34"}) {
+    CHECK(uts(2, flags).ends_with(", as published"));
+  }
+  CHECK(uts(2, "-t 3 -b 3 -d 4") == "121 nodes, depth 4, 81 leaves");
+  CHECK(uts(2, "-t 3 -d 0") == "1 nodes, depth 0, 1 leaves");
+  CHECK(uts(3, "-a 1 -d 8 -b 5 -r 7") == uts(1, "--serial -a 1 -d 8 -b 5 -r 7"));
+  CHECK(contains(uts(2, "-t 7"), "-t needs a number from 0 to 3"));
+}
+
 TEST_CASE("the manual's code is quoted from the examples") {
-  const std::string name = GENERATE("tutorial", "collectives", "windows");
+  const std::string name =
+      GENERATE("tutorial", "collectives", "windows", "functions", "tasks", "actors");
   const std::string examples = text_of_all("examples");
   std::ifstream page(source("docs/" + name + ".md"));
   int quotes = 0;

@@ -1,20 +1,33 @@
+# Under a sanitizer many ranks are slow at collectives, which have a test of their own below.
+set(crowded "")
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  set(crowded "~[collectives]~[.]")
+endif()
+
 # The conformance suite over messaging/native, with each transport and progress component.
 parley_job_test(self 1)
 parley_job_test(shm 2)
-parley_job_test(shm-crowded 5)
+parley_job_test(shm-crowded 5 FILTER ${crowded})
 parley_job_test(shm-rings-only 3 transport.shm.cross_memory=false)
 parley_job_test(shm-little-credit 3 messaging.native.credit=8KiB)
 parley_job_test(shm-never-spinning 2 progress.adaptive.spin=0s)
 parley_job_test(shm-manual 2 progress=manual FILTER "~[background]~[.]")
 parley_job_test(tcp 2 transport=tcp)
-parley_job_test(tcp-crowded 4 transport=tcp)
+parley_job_test(tcp-crowded 4 transport=tcp FILTER ${crowded})
 parley_job_test(tcp-manual 2 transport=tcp progress=manual FILTER "~[background]~[.]")
 
 # Groups of every size up to 17, the comparison of calls, and as many groups as a rank can have.
-parley_job_test(collectives-17 17 FILTER "[collectives]")
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  parley_job_test(collectives-7 7 FILTER "[collectives]")
+else()
+  parley_job_test(collectives-17 17 FILTER "[collectives]")
+endif()
 parley_job_test(collectives-checked 4 check=true FILTER "[collectives],[checked]")
 parley_job_test(most-groups 2 FILTER "[most-groups]")
 add_dependencies(cluster_tests job_tests)
+
+# Batches of 256 bytes, of which four are a target's credit.
+parley_job_test(tasks-little-credit 3 function.budget=1KiB FILTER "[tasks]")
 
 # Allocated windows on one host take window/shared in the tests above, and others window/native.
 parley_job_test(window-native 3 window=native FILTER "[windows]")
@@ -24,6 +37,24 @@ foreach(call IN ITEMS read write)
   parley_test(job shm-${call}-refused $<TARGET_FILE:program_without_cross_memory> ${call}
               ${launcher} run -n 2 --tag-output $<TARGET_FILE:job_tests>)
 endforeach()
+
+# CAF's templates are slow to compile, and the thread sanitizer cannot see into its library.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+  add_executable(actor_tests actors/network.cpp job/main.cpp)
+  target_link_libraries(actor_tests PRIVATE test_support parley_caf)
+  target_compile_options(actor_tests PRIVATE -fno-sanitize=undefined)
+  add_dependencies(job_tests actor_tests)
+  function(parley_actor_test name ranks)
+    parley_test(job actors-${name} ${launcher} run -n ${ranks} --tag-output ${ARGN}
+                $<TARGET_FILE:actor_tests>)
+  endfunction()
+  parley_actor_test(self 1)
+  parley_actor_test(shm 2)
+  parley_actor_test(tcp 3 --set=transport=tcp)
+  if(TARGET parley_ucx)
+    parley_actor_test(ucx 3 --set=messaging=ucx)
+  endif()
+endif()
 
 # A sanitizer's shadow of such a message would not fit most machines.
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")

@@ -1,4 +1,4 @@
-#include "core/biased_mutex.hpp"
+#include "parley/detail/biased_mutex.hpp"
 
 #include <thread>
 
@@ -6,33 +6,31 @@
 
 namespace parley::detail {
 
-TEST_CASE("a biased mutex excludes others while its bias is earned and revoked again and again") {
+TEST_CASE("a biased mutex excludes others while its bias is earned, revoked and passed on") {
   biased_mutex mutex;
   volatile long counter = 0;  // so that each increment is a separate load and store
-  std::atomic<bool> is_over = false;
-  std::atomic<long> intrusions = 0;
-  std::thread intruder([&] {
-    while (!is_over) {
-      mutex.lock();
-      counter = counter + 1;
-      mutex.unlock(false);
-      ++intrusions;
-      std::this_thread::sleep_for(std::chrono::microseconds(200));
+  std::atomic<long> entries = 0;
+  std::array<std::atomic<int>, 2> biased_bursts{};
+  const auto work = [&](std::atomic<int>& own) {
+    while (biased_bursts[0] < 100 || biased_bursts[1] < 100) {
+      constexpr int burst = 5000;
+      bool was_biased = false;
+      for (int count = 0; count < burst; ++count) {
+        biased_mutex::seat* const inside = mutex.enter_biased();
+        if (inside == nullptr) mutex.lock();
+        counter = counter + 1;
+        inside != nullptr ? biased_mutex::leave_biased(*inside) : mutex.unlock(true);
+        was_biased = was_biased || inside != nullptr;
+      }
+      entries += burst;
+      own += was_biased ? 1 : 0;
+      std::this_thread::sleep_for(std::chrono::microseconds(50));
     }
-  });
-  long entries = 0;
-  long biased_entries = 0;
-  for (; intrusions < 200; ++entries) {
-    const bool is_biased = mutex.enter_biased();
-    if (!is_biased) mutex.lock();
-    counter = counter + 1;
-    is_biased ? mutex.leave_biased() : mutex.unlock(true);
-    biased_entries += static_cast<long>(is_biased);
-  }
-  is_over = true;
-  intruder.join();
-  REQUIRE(static_cast<long>(counter) == entries + intrusions);
-  REQUIRE(biased_entries > 0);
+  };
+  std::thread other([&] { work(biased_bursts[1]); });
+  work(biased_bursts[0]);
+  other.join();
+  REQUIRE(static_cast<long>(counter) == entries);
 }
 
 }  // namespace parley::detail

@@ -12,9 +12,24 @@ add_library(bench_report STATIC ${sources})
 target_link_libraries(bench_report PUBLIC bench_harness deps::fmt PRIVATE deps::json)
 target_compile_options(bench_report PRIVATE -O0)
 
+add_library(bench_tasks STATIC ranks/parley_tasks.cpp)
+target_link_libraries(bench_tasks PUBLIC bench_harness Parley::parley PRIVATE ${CMAKE_DL_LIBS})
+
+parley_require(caf_io HEADER caf/io/middleman.hpp LIBRARIES caf_io PACKAGE libcaf-dev)
+add_library(bench_actors MODULE ranks/actors.cpp)
+target_link_libraries(bench_actors PRIVATE bench_harness Parley::caf deps::caf_io)
+add_dependencies(parley_command bench_actors)
+
+find_package(TBB QUIET)
+if(TBB_FOUND)
+  add_library(bench_tbb MODULE ranks/tbb.cpp)
+  target_link_libraries(bench_tbb PRIVATE bench_harness Parley::parley TBB::tbb)
+  add_dependencies(parley_command bench_tbb)
+endif()
+
 add_executable(bench_parley ranks/parley.cpp)
-target_link_libraries(bench_parley PRIVATE bench_harness Parley::parley)
-target_link_libraries(parley_command PRIVATE bench_report)
+target_link_libraries(bench_parley PRIVATE bench_tasks)
+target_link_libraries(parley_command PRIVATE bench_report bench_tasks)
 
 file(GLOB sources CONFIGURE_DEPENDS comparison/*.cpp)
 add_executable(bench_compare ${sources})
@@ -25,6 +40,9 @@ set(folders
   PARLEY_HARNESS="$<TARGET_FILE:bench_harness>" PARLEY_COMPILER="${CMAKE_CXX_COMPILER}")
 set_source_files_properties(comparison/installations.cpp PROPERTIES COMPILE_DEFINITIONS "${folders}")
 add_dependencies(bench_compare bench_parley parley_command)
+if(PARLEY_BUILD_EXAMPLES)
+  add_dependencies(bench_compare example_uts)
+endif()
 set_target_properties(bench_parley bench_compare PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 

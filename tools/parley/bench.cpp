@@ -79,11 +79,12 @@ int be_rank(const bench_request& request, const std::vector<bench::order>& order
 
 std::vector<std::string> benchmark_names() {
   std::vector<std::string> names;
-  names.reserve(bench::catalogue<parley_communicator>.size() +
-                bench::group_catalogue<parley_communicator>.size());
-  for (const auto& each : bench::catalogue<parley_communicator>) names.emplace_back(each.name);
-  for (const auto& each : bench::group_catalogue<parley_communicator>)
-    names.emplace_back(each.name);
+  const auto add = [&](const auto& benchmarks) {
+    for (const auto& each : benchmarks) names.emplace_back(each.name);
+  };
+  add(bench::catalogue<parley_communicator>);
+  add(bench::group_catalogue<parley_communicator>);
+  add(parley_communicator::own_benchmarks());
   return names;
 }
 

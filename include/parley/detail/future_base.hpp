@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "parley/detail/operation.hpp"
+#include "parley/detail/runnable.hpp"
 
 namespace parley::detail {
 
@@ -36,6 +37,22 @@ class future_base {
     return operation_ != nullptr ? operation_->done() : valid();
   }
 
+  /// Null unless the operation is still running.
+  [[nodiscard]] operation* pending() const noexcept {
+    return operation_ != nullptr && !operation_->done() ? operation_ : nullptr;
+  }
+
+  /// Whether dropping it would return at once. Lane held.
+  [[nodiscard]] bool can_be_left() const noexcept {
+    return pending() == nullptr || hold_ == hold::owning || operation_->can_be_left();
+  }
+
+  /// Passes on the answer that the consumer is about to get.
+  [[nodiscard]] bool tell(bool is_ready) const noexcept {
+    if (is_ready && operation_ != nullptr && operation_->is_watched) operation_->on_seen();
+    return is_ready;
+  }
+
   [[nodiscard]] bool poll() const;
   [[nodiscard]] bool wait_for(std::chrono::duration<double> patience) const;
   [[nodiscard]] bool cancel() const;
@@ -53,40 +70,64 @@ class future_base {
  private:
   void wait() const;
   void drop() noexcept;
-  [[noreturn]] static void throw_failure(const operation& failed);
+  [[noreturn]] static void throw_failure(operation& failed);
 
   operation* operation_ = nullptr;
   hold hold_ = hold::nothing;
 };
 
+/// Lets the library's templates into a future.
+struct future_access {
+  template <class Future>
+  static future_base& base(Future& future) noexcept {
+    return future.base_;
+  }
+
+  /// The same, with any inline value moved into it.
+  template <class Future>
+  static future_base& whole_base(Future& future) {
+    return future.whole_base();
+  }
+};
+
+/// The lane of a future that is running, or else the runtime's. Throws `no_state` or `closed`.
+lane& lane_for(const future_base& source);
+
+/// An operation with the outcome of `source`, or `errc::timed_out`. Takes `source` unless it
+/// throws.
+operation* limit_time(future_base&& source, std::chrono::duration<double> patience);
+
 /// User code that runs when `source` is ready, and the operation that stands for its result.
-class continuation : public operation, private observer {
+class continuation : public operation, public runnable, private observer {
  public:
   /// Starts following the source, and returns the operation for the future of the result.
   static operation* start(std::unique_ptr<continuation> step);
 
-  /// Runs the user's code. An application thread calls it, without the lane.
-  void run() noexcept;
+  void run() noexcept final;
+  void discard() noexcept final;
 
   bool cancel() noexcept final;
   bool abandon() noexcept final;
+  [[nodiscard]] bool can_be_left() const noexcept final;
 
  protected:
   /// Takes `source` only if it can be continued; otherwise throws.
-  explicit continuation(future_base&& source);
+  explicit continuation(future_base&& source, placement where = {});
 
   /// Stores the result in this operation, or returns a future that will have it.
   virtual future_base invoke(future_base source) = 0;
 
  private:
-  enum class stage : unsigned char { before, due, after };
+  enum class stage : unsigned char { before, due, running, after };
 
   [[nodiscard]] operation* pending_source() const noexcept;
   void follow() noexcept;
   void on_complete(operation& source) noexcept final;
   void advance() noexcept;
+  bool begin_running() noexcept;
 
   future_base source_;  // before the run, its input; after, the future that it returned
+  placement where_;
   stage stage_ = stage::before;
   bool abandoned_ = false;
 };

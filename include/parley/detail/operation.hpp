@@ -37,6 +37,9 @@ class attachment : public pooled {
 
   /// Runs after a successful transfer, before the future is ready, and may still fail it.
   virtual errc finish(const envelope& /*received*/) noexcept { return {}; }
+
+  /// Runs in the `get` of a `future<void>` that has succeeded, and may still throw.
+  virtual void conclude() {}
 };
 
 /// Is told when an operation completes, with its lane held.
@@ -47,6 +50,9 @@ class observer {
  protected:
   ~observer() = default;
 };
+
+/// Marks a failure whose `exception` says the rest; nobody sees the value.
+inline constexpr errc thrown{-1};
 
 /// The state behind a future. Whoever started it owns it, and deletes it only once it is done.
 /// Until then the lock of `home` guards every field; afterwards they are the owner's alone.
@@ -66,12 +72,19 @@ class operation : public pooled {
     return true;
   }
 
+  /// Whether `abandon` would leave nothing that borrows a buffer or runs user code. Lane held.
+  [[nodiscard]] virtual bool can_be_left() const noexcept { return false; }
+
+  /// If `is_watched`: the future has told its consumer that it is ready. Without the lane.
+  virtual void on_seen() noexcept {}
+
   // Pairs with the release in `lane::complete`: a true result shows the outcome and the buffer.
   [[nodiscard]] bool done() const noexcept { return finished.load(std::memory_order_acquire); }
 
   std::atomic<bool> finished{false};
   bool awaited = false;  ///< A thread sleeps until this completes.
-  errc failure{};        ///< Zero for success.
+  bool is_watched = false;
+  errc failure{};  ///< Zero for success.
   lane* home;
   observer* follower = nullptr;
   envelope received;  ///< For receives and probes.

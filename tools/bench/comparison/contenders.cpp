@@ -97,6 +97,31 @@ std::vector<contender> mpi_variants(const installation& mpi) {
                                          "OMPI_MCA_opal_common_ucx_devices=any"})};
 }
 
+contender mpi_over_tcp(const installation& mpi) {
+  return mpi_with(
+      mpi, " over TCP",
+      mpi.is == installation::kind::mpich
+          ? command{"MPIR_CVAR_CH4_NETMOD=ucx", "MPIR_CVAR_NOLOCAL=1", "UCX_TLS=tcp,self"}
+          : command{"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,tcp", "OMPI_MCA_btl_tcp_if_include=lo"});
+}
+
+contender tree_search(const command& options, bool is_serial) {
+  const command job = command{built("bin/parley"), "run", "-n", is_serial ? "1" : "2"} + options +
+                      command{built("examples/uts")} +
+                      (is_serial ? command{"--serial"} : command{});
+  const auto search = [job](const std::vector<std::string>& names, seconds /*duration*/) {
+    std::vector<series> results;
+    for (const std::string& name : names) {
+      const command tree = name == "uts-t1" ? command{"-t1", "-a3", "-d10", "-b4", "-r19"}
+                                            : command{"-t0", "-b2000", "-q0.124875", "-m8", "-r42"};
+      const std::string said = child(job + tree, {}).finish(seconds{60});
+      results.push_back({name, "M/s", 0, {{.value = std::stod(said.substr(said.find('\n')))}}});
+    }
+    return results;
+  };
+  return {is_serial ? "serial search" : "Parley's uts", "", search, true};
+}
+
 contender plain_ucp(const installation& ucx, const std::string& transports) {
   const auto job = [ucx] { return command{program_for(ucx)}; };
   return {"UCP " + ucx.version, transports, serving(job, {"UCX_TLS=" + transports})};

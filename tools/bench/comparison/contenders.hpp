@@ -40,6 +40,12 @@ std::vector<contender> mpi_variants(const installation& mpi);
 /// An MPI with more ranks than cores, which it is told to yield when it waits.
 contender crowded_mpi(const installation& mpi, int ranks);
 
+/// An MPI that uses TCP on loopback.
+contender mpi_over_tcp(const installation& mpi);
+
+/// The example `uts`, with tasks on two ranks or serially. It knows `uts-t1` and `uts-t3`.
+contender tree_search(const command& options, bool is_serial);
+
 /// The workloads on UCP, with nothing above it.
 contender plain_ucp(const installation& ucx, const std::string& transports);
 

@@ -100,6 +100,49 @@ std::vector<planned_row> group_rows(const std::vector<installation>& peers,
   // clang-format on
 }
 
+seats running(const std::string& benchmark, seats all, const std::string& quantity = {}) {
+  for (seat& each : all) {
+    each.benchmark = benchmark;
+    each.quantity = quantity;
+  }
+  return all;
+}
+
+std::vector<planned_row> task_rows(const std::vector<installation>& peers, const command& options) {
+  seats mpi;
+  seats mpi_tcp;
+  for (const installation& peer : peers) {
+    if (peer.is == installation::kind::ucx) continue;
+    for (const contender& each : mpi_variants(peer)) mpi.push_back({each, true});
+    mpi_tcp.push_back({mpi_over_tcp(peer), true});
+  }
+  const auto rival = [&](const std::string& name) {
+    return seats{{parley_with(name, options), true}};
+  };
+  const seats ours{{parley_with("Parley", options)}};
+  const seats tcp{{parley_with("Parley over tcp", options + command{"--set", "transport=tcp"})}};
+  const seats graph = running("tasks", ours, "task-stencil");
+  const seats flood = running("actors", ours, "actors-rate") +
+                      running("io-actors", rival("caf::io"), "io-actors-rate");
+  const seats trees{{tree_search(options, false)}, {tree_search(options, true), true}};
+
+  // clang-format off
+  return {
+    {"call",         "", "call",    "ns",  {ratio_at_most, 1.3},  placed,  ours + running("latency", rival("tagged messages"))},
+    {"post",         "", "post",    "M/s", {ratio_at_least, 5},   placed,  ours + running("rate", mpi)},
+    {"tcp-post",     "", "post",    "M/s", {ratio_at_least, 30},  placed,  tcp + running("rate", mpi_tcp)},
+    {"batched-post", "", "post",    "M/s", {ratio_at_least, 1},   placed,  ours + running("batches", mpi)},
+    {"actors",       "", "actors",  "ns",  {ratio_at_most, 0.1},  placed,  ours + running("io-actors", rival("caf::io"))},
+    {"actors-rate",  "", "actors",  "M/s", {ratio_at_least, 10},  placed,  flood},
+    {"uts-t1",       "", "uts-t1",  "M/s", {ratio_at_least, 1.8}, !placed, trees},
+    {"uts-t3",       "", "uts-t3",  "M/s", {ratio_at_least, 1.8}, !placed, trees},
+    {"task",         "", "tasks",   "ns",  {value_at_most, 50},   !placed, ours},
+    {"tbb-task",     "", "tasks",   "ns",  {ratio_at_most, 1},    !placed, ours + running("tbb-tasks", rival("oneTBB"))},
+    {"stencil",      "", "stencil", "ns",  {ratio_at_most, 1},    placed,  graph + mpi + seats{{parley_with("tagged messages", options)}}},
+  };
+  // clang-format on
+}
+
 std::vector<planned_row> ucx_rows(const installation& ucx, const command& options) {
   const auto against_perftest = [&](const std::string& transports) {
     seats all = seats{{parley_over(ucx, transports, options)}} + ucx_seats(ucx, transports);
@@ -125,7 +168,8 @@ std::vector<planned_row> ucx_rows(const installation& ucx, const command& option
 }  // namespace
 
 std::vector<planned_row> plan_rows(const std::vector<installation>& peers, const command& options) {
-  std::vector<planned_row> rows = native_rows(peers, options) + group_rows(peers, options);
+  std::vector<planned_row> rows =
+      native_rows(peers, options) + group_rows(peers, options) + task_rows(peers, options);
   for (const installation& peer : peers) {
     if (peer.is != installation::kind::ucx) continue;
     const std::vector<planned_row> more = ucx_rows(peer, options);

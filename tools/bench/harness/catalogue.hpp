@@ -7,11 +7,12 @@
 
 #include "harness/group_workloads.hpp"
 #include "harness/limits.hpp"
+#include "harness/task_workloads.hpp"
 #include "harness/workloads.hpp"
 
 namespace parley::bench {
 
-template <communicator Communicator>
+template <class Communicator>
 struct benchmark {
   std::string_view name;
   std::size_t default_bytes;
@@ -61,6 +62,14 @@ inline const auto catalogue = std::to_array<benchmark<Communicator>>({
      [](Communicator&, session& pair, const order& asked) -> std::vector<series> {
        return {{"shared-copy", "ns", asked.bytes, shared_copy(pair, asked)}};
      }},
+    {"batches", 8U << 10U,
+     [](Communicator& other, session& pair, const order& asked) -> std::vector<series> {
+       return {{"batches", "M/s", asked.bytes, batch_by_hand(other, pair, asked)}};
+     }},
+    {"stencil", 8,
+     [](Communicator& other, session& pair, const order& asked) -> std::vector<series> {
+       return {{"stencil", "ns", 8, stencil(other, pair, asked)}};
+     }},
 });
 
 template <full_communicator Communicator>
@@ -87,7 +96,7 @@ class benchmark_runner {
 
   /// Empty if there is no such benchmark for that many ranks.
   static std::optional<std::size_t> default_bytes(std::string_view name, int ranks = 2) {
-    if (const auto* found = find(catalogue<Communicator>, name); found && ranks == 2) {
+    if (const auto* found = find_for_pair(name); found && ranks == 2) {
       return found->default_bytes;
     }
     if constexpr (full_communicator<Communicator>) {
@@ -101,7 +110,7 @@ class benchmark_runner {
   session* pair() { return pair_ ? &*pair_ : nullptr; }
 
   std::vector<series> run(const std::string& name, const order& asked) {
-    if (const auto* found = find(catalogue<Communicator>, name); found && pair_) {
+    if (const auto* found = find_for_pair(name); found && pair_) {
       return found->run(all_, *pair_, asked);
     }
     if constexpr (full_communicator<Communicator>) {
@@ -121,6 +130,18 @@ class benchmark_runner {
     const auto found = std::find_if(benchmarks.begin(), benchmarks.end(),
                                     [&](const auto& each) { return each.name == name; });
     return found == benchmarks.end() ? nullptr : &*found;
+  }
+
+  /// A library may bring benchmarks that only it can run.
+  static const benchmark<Communicator>* find_for_pair(std::string_view name) {
+    if constexpr (requires { Communicator::own_benchmarks(); }) {
+      for (const auto& each : Communicator::own_benchmarks()) {
+        if (each.name == name) return &each;
+      }
+    }
+    const auto& common = catalogue<Communicator>;
+    const auto found = std::ranges::find(common, name, &benchmark<Communicator>::name);
+    return found == common.end() ? nullptr : &*found;
   }
 
   Communicator& all_;

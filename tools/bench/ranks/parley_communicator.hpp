@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "harness/communicator.hpp"
+#include "harness/catalogue.hpp"
 #include "parley/runtime.hpp"
 #include "parley/window.hpp"
 
@@ -48,6 +48,9 @@ class parley_communicator {
   explicit parley_communicator(runtime& job)
       : job_(job), world_(job.world()), peer_(1 - world_.rank()) {}
 
+  static std::span<const benchmark<parley_communicator>> own_benchmarks();
+
+  [[nodiscard]] const group& world() const { return world_; }
   [[nodiscard]] int rank() const { return world_.rank(); }
   void progress() { job_.progress(); }
 

@@ -1,0 +1,195 @@
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <cstring>
+#include <initializer_list>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "parley/buffer.hpp"
+#include "parley/detail/storage.hpp"
+
+// The bytes of a remote function's arguments and result.
+namespace parley::detail {
+
+/// An argument or result of this many bytes travels as a *piece*: a message of its own, from the
+/// sender's container into the receiver's.
+inline constexpr std::size_t least_piece_size = std::size_t{12} << 10U;
+
+/// Only so many leading arguments can.
+inline constexpr unsigned most_pieces = 8;
+
+template <class T>
+inline constexpr bool is_flat = false;
+
+template <plain_value T>
+inline constexpr bool is_flat<std::vector<T>> = !std::is_same_v<T, bool>;
+
+template <>
+inline constexpr bool is_flat<std::string> = true;
+
+template <class T>
+struct stored {
+  using type = T;
+};
+
+template <class T>
+struct stored<std::span<T>> {
+  using type = std::vector<std::remove_const_t<T>>;
+};
+
+template <>
+struct stored<std::string_view> {
+  using type = std::string;
+};
+
+/// What holds a parameter of the type `T` on the target.
+template <class T>
+using stored_t = typename stored<std::remove_cvref_t<T>>::type;
+
+/// The bytes of a record, and its pieces.
+struct encoded {
+  std::span<const std::byte> bytes;
+  std::span<owned_bytes> pieces = {};  ///< One without a keeper is borrowed.
+  unsigned apart = 0;                  ///< Bit `i` says that argument `i` is a piece.
+};
+
+class encoder {
+ public:
+  // NOLINTNEXTLINE(modernize-use-equals-default): that would clear the buffer
+  encoder() noexcept {}
+
+  void write(const void* data, std::size_t size) {
+    const auto* const start = static_cast<const std::byte*>(data);
+    if (size_ + size > few_.size()) {
+      if (many_.empty()) many_.assign(few_.data(), few_.data() + size_);
+      many_.insert(many_.end(), start, start + size);
+    } else if (size != 0) {
+      std::memcpy(few_.data() + size_, start, size);
+    }
+    size_ += size;
+  }
+
+  template <class Element>
+  void write_counted(std::span<const Element> elements) {
+    const std::uint64_t count = elements.size();
+    write(&count, sizeof count);
+    write(elements.data(), elements.size_bytes());
+  }
+
+  void set_apart(unsigned index, owned_bytes piece) {
+    pieces_.push_back(std::move(piece));
+    apart_ |= 1U << index;
+  }
+
+  [[nodiscard]] encoded result() noexcept {
+    return {{many_.empty() ? few_.data() : many_.data(), size_}, pieces_, apart_};
+  }
+
+ private:
+  std::size_t size_ = 0;
+  unsigned apart_ = 0;
+  std::vector<std::byte> many_;
+  std::vector<owned_bytes> pieces_;
+  std::array<std::byte, 256> few_;
+};
+
+/// The bytes do not fit the types that read them. `what()` says how.
+class decoding_failure : public std::runtime_error {
+ public:
+  using runtime_error::runtime_error;
+};
+
+class decoder {
+ public:
+  explicit decoder(std::span<const std::byte> bytes) noexcept : rest_(bytes) {}
+
+  void read(void* data, std::size_t size) {
+    require(size, 1);
+    if (size != 0) std::memcpy(data, rest_.data(), size);
+    rest_ = rest_.subspan(size);
+  }
+
+  template <class Container>
+  void read_counted(Container& elements) {
+    constexpr std::size_t each = sizeof(typename Container::value_type);
+    std::uint64_t count = 0;
+    read(&count, sizeof count);
+    require(count, each);
+    elements.resize(count);
+    read(elements.data(), count * each);
+  }
+
+  void require_end() const {
+    if (rest_.empty()) return;
+    throw decoding_failure("oversized: " + std::to_string(rest_.size()) + " bytes were not read");
+  }
+
+ private:
+  void require(std::size_t count, std::size_t each) const {
+    if (count > rest_.size() / each) throw decoding_failure("truncated: more was read than sent");
+  }
+
+  std::span<const std::byte> rest_;
+};
+
+template <plain_value T>
+T load_plain(const std::byte* from) noexcept {
+  if constexpr (std::is_trivially_default_constructible_v<T>) {
+    T value;
+    std::memcpy(&value, from, sizeof value);
+    return value;
+  } else {
+    std::array<std::byte, sizeof(T)> bytes;
+    std::memcpy(bytes.data(), from, sizeof(T));
+    return std::bit_cast<T>(bytes);
+  }
+}
+
+/// What a caller may give for a vector, a string or a view of either. It refers to that.
+template <class Container>
+class flat_argument {
+  using element = typename Container::value_type;
+
+ public:
+  flat_argument(Container&& moved) noexcept : elements_(moved), movable_(&moved) {}
+  flat_argument(std::initializer_list<element> listed) noexcept
+      : elements_(listed.begin(), listed.size()) {}
+  flat_argument(const char* text) noexcept requires std::same_as<Container, std::string>
+      : elements_(text, std::strlen(text)) {}
+
+  template <contiguous Range>
+  flat_argument(const Range& range) noexcept
+      requires(std::same_as<std::ranges::range_value_t<Range>, element> &&
+               !(std::is_array_v<Range> && std::same_as<Container, std::string>))
+      : elements_(range), is_view_(std::ranges::borrowed_range<Range>) {}
+
+  void encode(encoder& out, unsigned index, bool may_borrow) const {
+    if (elements_.size_bytes() < least_piece_size || index >= most_pieces) {
+      out.write_counted(elements_);
+    } else if (movable_ != nullptr) {
+      out.set_apart(index, own(std::move(*movable_)));
+    } else if (is_view_ && may_borrow) {
+      out.set_apart(index, {std::as_bytes(elements_), nullptr});
+    } else {
+      out.set_apart(index, own(Container(elements_.begin(), elements_.end())));
+    }
+  }
+
+ private:
+  std::span<const element> elements_;
+  Container* movable_ = nullptr;
+  bool is_view_ = false;
+};
+
+/// How a caller passes a parameter of the type `T`.
+template <class T>
+using argument_t =
+    std::conditional_t<is_flat<stored_t<T>>, flat_argument<stored_t<T>>, const stored_t<T>&>;
+
+}  // namespace parley::detail

@@ -1,0 +1,140 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <exception>
+#include <memory>
+#include <span>
+#include <string>
+#include <typeinfo>
+#include <utility>
+
+#include "parley/detail/biased_mutex.hpp"
+#include "parley/detail/encoding.hpp"
+#include "parley/group.hpp"
+#include "parley/placement.hpp"
+
+// The parts of a remote function that do not depend on its types.
+namespace parley::detail {
+
+namespace calls {
+struct slot;
+}
+
+/// Where the outcome of one post or call goes. Use it once, without the lane.
+struct responder {
+  /// The answer will come after the function has returned.
+  void defer() noexcept;
+
+  /// The result is either the bytes or one piece. Throws `errc::too_large`, and is then unused.
+  void succeed(const encoded& result) const;
+
+  /// For a post, this ends the job.
+  void fail(const std::exception_ptr& cause) const noexcept;
+
+  calls::slot* function;
+  int caller;
+  std::uint32_t token;  ///< Zero for a post.
+  bool is_last;         ///< No other call of its batch follows, so the answer need not wait.
+  bool is_deferred = false;
+};
+
+/// A call, or one or more posts.
+struct invocation {
+  std::span<const std::byte> arguments;
+  std::span<const std::unique_ptr<operation>> pieces;
+  unsigned apart;
+  responder reply;
+};
+
+/// A registered function. Its group lives as long as it does.
+class function_body : public std::enable_shared_from_this<function_body> {
+ public:
+  function_body(group members, std::string types, std::size_t size)
+      : home(std::move(members)), signature(std::move(types)), stride(size) {}
+  function_body(const function_body&) = delete;
+  function_body& operator=(const function_body&) = delete;
+  virtual ~function_body() = default;
+
+  /// Runs the user's code, and answers unless it throws.
+  virtual void run(invocation& given) = 0;
+
+  /// Storage for an argument that comes as a piece; null if that one cannot. Lane held.
+  [[nodiscard]] virtual std::unique_ptr<attachment> storage_for(unsigned index) const = 0;
+
+  const group home;
+  const std::string signature;
+  const std::size_t stride;  ///< The size of all arguments if it is fixed and small, or else zero.
+};
+
+/// The end of the batch to one rank, if more posts of `function` can simply be appended there. The
+/// lane guards it.
+struct open_run {
+  std::byte* next = nullptr;
+  std::byte* end = nullptr;  ///< A whole number of posts after `next`.
+  const calls::slot* function = nullptr;
+};
+
+/// One registration.
+class function_core {
+ public:
+  function_core() = default;
+  function_core(const std::string& name, std::shared_ptr<function_body> body, placement where);
+  function_core(function_core&& other) noexcept : state_(std::exchange(other.state_, {})) {}
+  function_core& operator=(function_core&& other) noexcept {
+    function_core taken(std::move(other));
+    std::swap(state_, taken.state_);
+    return *this;
+  }
+  ~function_core();
+
+  /// The whole cost of most posts.
+  template <std::size_t Size>
+  [[nodiscard]] bool try_append(int rank, const std::array<std::byte, Size>& bytes) const noexcept {
+    if (static_cast<unsigned>(rank) >= state_.ranks) [[unlikely]] {
+      return false;
+    }
+    open_run& run = state_.runs[static_cast<unsigned>(rank)];
+    const calls::slot* const function = state_.function;
+    biased_mutex::seat* const inside = state_.gate->enter_biased();
+    if (inside == nullptr) [[unlikely]] {
+      return false;
+    }
+    std::byte* const next = run.next;
+    if (run.function != function || next == run.end) [[unlikely]] {
+      biased_mutex::leave_biased(*inside);
+      return false;
+    }
+    run.next = next + Size;
+    std::memcpy(next, bytes.data(), Size);
+    biased_mutex::leave_biased(*inside);
+    return true;
+  }
+
+  void post(int rank, const encoded& arguments) const;
+  [[nodiscard]] operation* call(int rank, const encoded& arguments,
+                                std::unique_ptr<attachment> result) const;
+
+  /// Throws `errc::no_state`.
+  [[nodiscard]] calls::slot& registered() const;
+  [[nodiscard]] std::string name() const;
+  [[nodiscard]] bool valid() const noexcept { return state_.function != nullptr; }
+
+ private:
+  struct handles {
+    unsigned ranks = 0;
+    biased_mutex* gate = nullptr;
+    open_run* runs = nullptr;
+    calls::slot* function = nullptr;
+  };
+
+  handles state_;
+};
+
+/// The text by which two ranks compare a function's types.
+std::string signature_of(const std::type_info& type, std::size_t total_size);
+
+[[noreturn]] void throw_bad_result(const std::string& function, const decoding_failure& cause);
+
+}  // namespace parley::detail

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <type_traits>
+#include <utility>
+
+#include "parley/detail/typed_function.hpp"
+#include "parley/group.hpp"
+#include "parley/placement.hpp"
+
+namespace parley {
+
+class task_pool;
+
+template <class Signature>
+class function;
+
+/// A function that the ranks of a group can run on each other. Each registers its own under one
+/// name, without waiting for the others; what arrives earlier waits for that. Any thread may post
+/// and call. The posts and calls of one thread to one rank start in order.
+///
+/// Arguments and results are trivially copyable types, standard containers, or types that cereal
+/// can serialise. A `span` or `string_view` sends its contents. Arguments are copied, except that a
+/// large vector or string is moved in if it is an rvalue, and a large view is borrowed by `call`.
+///
+/// Destroying it unregisters it, and waits for other threads that are running it.
+template <class R, class... Args>
+class function<R(Args...)> {
+  static_assert((detail::can_travel<R> && ... && detail::can_travel<Args>),
+                "a pointer means nothing on another rank; send what it points to");
+  static_assert(std::is_same_v<R, detail::stored_t<R>> && !std::is_same_v<R, envelope>,
+                "the result must own its data, and cannot be an envelope");
+
+  using arguments = detail::argument_list<Args...>;
+
+ public:
+  /// An empty one. Using it gives `errc::no_state`.
+  function() = default;
+
+  /// Registers `callable`, which takes `Args`, after a `caller` if it likes, and returns `R` or a
+  /// future or task of it. Its arguments live until that is ready. `group::function` deduces the
+  /// types. Throws `errc::duplicate_function` or `errc::closed`.
+  template <class Callable>
+  function(const group& members, const std::string& name, Callable callable, placement where = {})
+      : core_(name,
+              std::make_shared<detail::typed_body<Callable, R, Args...>>(members,
+                                                                         std::move(callable)),
+              where) {}
+
+  [[nodiscard]] bool valid() const noexcept { return core_.valid(); }
+
+  /// Runs the function on `rank`, and gives its result. It never waits, and goes on if the future
+  /// is dropped. A failure there is a `remote_error`.
+  future<R> call(int rank, detail::argument_t<Args>... given) const {
+    const auto start = [&](const detail::encoded& all) {
+      std::unique_ptr<detail::attachment> result;
+      if constexpr (!std::is_void_v<R>) result = std::make_unique<detail::reply_storage<R>>(core_);
+      const auto is_borrowed = [](const detail::owned_bytes& piece) { return !piece.keeper; };
+      const auto hold = std::ranges::any_of(all.pieces, is_borrowed) ? detail::hold::borrowing
+                                                                     : detail::hold::owning;
+      return future<R>(core_.call(rank, all, std::move(result)), hold);
+    };
+    return arguments::encode(start, detail::most_pieces, true, given...);
+  }
+
+  /// Runs the function on `rank`, with no reply; a failure there ends the job. Small posts travel
+  /// in batches. If `rank` is far behind, this waits and runs user code meanwhile, unless it is
+  /// inside a function, continuation or task. Throws `errc::invalid_rank`, `too_large` or `closed`.
+  void post(int rank, detail::argument_t<Args>... given) const {
+    if constexpr (arguments::is_fixed) {
+      if (core_.try_append(rank, arguments::pack(given...))) [[likely]] {
+        return;
+      }
+    }
+    post_slowly(rank, given...);
+  }
+
+ private:
+  friend class task_pool;
+
+  // Small values by value, so that the usual post need not keep them in memory.
+  [[gnu::noinline]] void post_slowly(
+      int rank, std::conditional_t<arguments::is_fixed, detail::stored_t<Args>,
+                                   const detail::argument_t<Args>&>... given) const {
+    const auto send = [&](const detail::encoded& all) { core_.post(rank, all); };
+    arguments::encode(send, detail::most_pieces, false, given...);
+  }
+
+  detail::function_core core_;
+};
+
+template <class Callable>
+auto group::function(const std::string& name, Callable callable, placement where) const {
+  return parley::function<detail::signature_for<Callable>>(*this, name, std::move(callable), where);
+}
+
+}  // namespace parley

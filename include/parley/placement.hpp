@@ -1,0 +1,43 @@
+#pragma once
+
+namespace parley {
+
+namespace detail {
+class executor;
+}
+
+/// Of the tasks that wait in a pool, those of a higher priority start first.
+enum class priority : unsigned char { low, normal, high };
+
+/// Where a function, a continuation or a coroutine runs. `on` makes one, which is valid until its
+/// runtime ends. The default is `on(application)`.
+class placement {
+ public:
+  placement() = default;
+
+  /// For Parley's own use.
+  constexpr placement(detail::executor* host, priority level) noexcept
+      : host_(host), level_(level) {}
+  [[nodiscard]] detail::executor* host() const noexcept { return host_; }
+  [[nodiscard]] priority level() const noexcept { return level_; }
+
+ private:
+  detail::executor* host_ = nullptr;
+  priority level_ = priority::normal;
+};
+
+inline constexpr struct application_t {
+} application;
+
+inline constexpr struct background_t {
+} background;
+
+/// One at a time, on a thread of the application that is in `get`, `wait_for`,
+/// `runtime::progress`, or a `post` that waits for credit.
+inline placement on(application_t /*unused*/) noexcept { return {}; }
+
+/// One at a time, on a thread that Parley starts at the first use, whatever the application is
+/// doing. Throws `errc::closed` if there is no runtime.
+placement on(background_t /*unused*/);
+
+}  // namespace parley

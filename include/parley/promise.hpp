@@ -1,0 +1,59 @@
+#pragma once
+
+#include <concepts>
+#include <exception>
+#include <memory>
+#include <utility>
+
+#include "parley/detail/pledge.hpp"
+#include "parley/future.hpp"
+
+namespace parley {
+
+/// Makes a future that the program completes, from any thread. Use it from one thread at a time.
+/// If it is destroyed first, the future fails with `errc::broken_promise`.
+template <class T>
+class promise {
+ public:
+  /// Throws `errc::closed` if there is no runtime.
+  promise() : future_(pledge_->claim(), detail::hold::owning) {}
+  promise(promise&&) noexcept = default;
+  promise& operator=(promise&&) noexcept = default;
+  ~promise() { pledge_.reset(); }
+
+  /// A second call throws `errc::no_state`.
+  future<T> get_future() {
+    if (!future_.valid()) throw error(errc::no_state, "the promise has given away its future");
+    return std::move(future_);
+  }
+
+  // After one of these, all throw `errc::no_state`.
+
+  void set_value() requires std::is_void_v<T> {
+    unfulfilled().succeed();
+    pledge_.reset();
+  }
+
+  template <std::convertible_to<T> Value = T>
+  void set_value(Value&& value) {
+    unfulfilled().template succeed<T>(std::forward<Value>(value));
+    pledge_.reset();
+  }
+
+  void set_exception(std::exception_ptr cause) {
+    if (!cause) throw error(errc::invalid_argument, "the exception is null");
+    unfulfilled().fail(std::move(cause));
+    pledge_.reset();
+  }
+
+ private:
+  detail::pledge& unfulfilled() {
+    if (!pledge_) throw error(errc::no_state, "the promise has been fulfilled, or moved from");
+    return *pledge_;
+  }
+
+  std::unique_ptr<detail::pledge> pledge_ = std::make_unique<detail::pledge>();
+  future<T> future_;
+};
+
+}  // namespace parley

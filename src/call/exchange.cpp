@@ -1,0 +1,144 @@
+#include "call/exchange.hpp"
+
+#include <fmt/core.h>
+
+#include <limits>
+
+#include "call/service.hpp"
+#include "core/end_job.hpp"
+#include "core/function_parameters.hpp"
+
+namespace parley::detail::calls {
+
+exchange::exchange(service& whole, group_state& members)
+    : service_(whole),
+      members_(members),
+      home_(*members.home),
+      limit_(members.config()[function_parameters::limit].bytes),
+      tasks_(activity::make(home_)),
+      sending_(*this, members.config(), members.size),
+      receiving_(*this, members.size) {}
+
+slot& exchange::slot_named(const std::string& name) {
+  if (const auto known = slots_.find(name); known != slots_.end()) return *known->second;
+  constexpr std::size_t most_names = std::numeric_limits<std::uint16_t>::max();
+  if (slots_.size() == most_names) {
+    throw error(errc::invalid_argument,
+                fmt::format("function '{}' is one more than the {} names that a group can have",
+                            name, most_names));
+  }
+  auto made = std::make_unique<slot>(*this, name, static_cast<std::uint16_t>(slots_.size()));
+  return *slots_.emplace(name, std::move(made)).first->second;
+}
+
+void exchange::on_batch(int rank, const batch_header& head, bytes_view records) {
+  switch (head.kind) {
+    case batch_kind::requests:
+    case batch_kind::requests_with_pieces:
+      receiving_.accept(rank, head, records);
+      if (sharing_.is_wished_of()) sharing_.share(2);
+      break;
+    case batch_kind::replies:
+      while (!records.empty()) {
+        const std::optional<record> next = first_record(records);
+        if (!next || !pending_.on_reply(rank, *next)) return reject(rank);
+        records = records.subspan(next->size());
+      }
+      ++replies_run_;
+      break;
+    case batch_kind::credit: sending_.on_credit(rank, head.value); break;
+    case batch_kind::wish: sharing_.on_wish(rank, true); break;
+    case batch_kind::wish_withdrawn: sharing_.on_wish(rank, false); break;
+    default: return reject(rank);
+  }
+  note_progress();
+}
+
+void exchange::loop_back(bytes_view batch) { service_.loop_back(batch); }
+
+void exchange::signal(int rank, batch_kind kind, std::uint32_t value) {
+  send(rank, encode(batch_header{id(), value, kind}));
+}
+
+void exchange::send_piece(int rank, bool is_result, owned_bytes piece) {
+  service_.let_run(members_.engine->send(pieces_to(rank, is_result), piece.bytes),
+                   std::move(piece.keeper));
+}
+
+void exchange::discard_piece(int rank, bool is_result) {
+  if (is_stopped_) return;
+  service_.let_run(members_.engine->receive(pieces_from(rank, is_result), writable_bytes{}),
+                   nullptr);
+}
+
+void exchange::reject(int rank) const { service_.reject(members_.job_rank(rank)); }
+
+std::string exchange::subject(const slot& function) const {
+  return fmt::format("function '{}' on rank {}", function.name, members_.rank);
+}
+
+void exchange::fail_post(const responder& post, const std::string& text) const {
+  end_job(home_, {.code = "function.post_failed",
+                  .reason = fmt::format("a post from rank {} failed: {} {}", post.caller,
+                                        subject(*post.function), text),
+                  .remedy = "to handle such a failure, use call rather than post"});
+}
+
+void exchange::throw_too_large(const slot& function, const char* what, std::size_t size) const {
+  throw error(errc::too_large,
+              fmt::format("the {} of function '{}' would take {} bytes, and function.limit is {}",
+                          what, function.name, size, limit_));
+}
+
+void exchange::refuse(const responder& to, errc code, const std::string& text) {
+  if (to.token != 0) {
+    if (!is_stopped_) sending_.reply_failure(to, code, subject(*to.function) + ' ' + text);
+  } else if (!may_lose_posts && !std::exchange(to.function->has_lost_posts, true)) {
+    home_.plane().report(
+        "function",
+        {.code = "function.posts_lost",
+         .reason = fmt::format("posts to function '{}' never ran: it was not registered, or not "
+                               "any more",
+                               to.function->name),
+         .remedy = "register it on every target, and wait for quiesce before it is destroyed"});
+  }
+}
+
+void exchange::refuse_loudly(const responder& to, errc code, const std::string& text) {
+  if (to.token != 0) return refuse(to, code, text);
+  fail_post(to, text);
+}
+
+void exchange::note_deferred(const responder& to) {
+  if (is_closing_) return refuse(to, errc::closed, "had not returned at that rank's end");
+  deferred_.emplace(std::pair{to.caller, to.token}, to.function);
+}
+
+void exchange::attend() {
+  if (!std::exchange(is_attended, true)) service_.attend(*this);
+}
+
+int exchange::poll() { return sending_.flush_if_due() + (settling_.advance() ? 1 : 0); }
+
+void exchange::begin_closing() {
+  if (std::exchange(is_closing_, true)) return;
+  for (const auto& [call, function] : std::exchange(deferred_, {})) {
+    refuse({function, call.first, call.second, true}, errc::closed,
+           "had not returned at that rank's end");
+  }
+  receiving_.resume();
+  sending_.flush();
+}
+
+bool exchange::is_drained() const noexcept {
+  return sending_.empty() && pending_.empty() && receiving_.is_idle();
+}
+
+void exchange::stop() noexcept {
+  is_closing_ = is_stopped_ = true;
+  sending_.close();
+  pending_.close();
+  settling_.close();
+}
+
+}  // namespace parley::detail::calls

@@ -1,0 +1,144 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "call/inflow.hpp"
+#include "call/lifelines.hpp"
+#include "call/outflow.hpp"
+#include "call/pending_calls.hpp"
+#include "call/quiescence.hpp"
+#include "core/activity.hpp"
+#include "group/group_state.hpp"
+
+namespace parley::detail::calls {
+
+class service;
+
+/// One group's remote functions on this rank. It lives as long as the group's state. Unless a
+/// function says otherwise, the lane is held. Ranks are the group's.
+class exchange {
+ public:
+  exchange(service& whole, group_state& members);
+
+  // These need no lane.
+
+  [[nodiscard]] group_state& members() const noexcept { return members_; }
+  [[nodiscard]] lane& home() const noexcept { return home_; }
+  [[nodiscard]] std::uint64_t id() const noexcept { return members_.id; }
+  [[nodiscard]] activity& tasks() const noexcept { return *tasks_; }
+  outflow& sending() noexcept { return sending_; }
+  inflow& receiving() noexcept { return receiving_; }
+  pending_calls& pending() noexcept { return pending_; }
+  quiescence& settling() noexcept { return settling_; }
+  lifelines& sharing() noexcept { return sharing_; }
+
+  /// Throws `errc::too_large`. `what` is "arguments" or "result".
+  void require_within_limit(const slot& function, const char* what, const encoded& made) const {
+    if (made.bytes.size() > limit_) throw_too_large(function, what, made.bytes.size());
+  }
+
+  /// Ends the job. `text` follows the function's name and this rank.
+  [[noreturn]] void fail_post(const responder& post, const std::string& text) const;
+
+  // Names.
+
+  /// Throws `errc::invalid_argument` if there are too many.
+  slot& slot_named(const std::string& name);
+
+  // Traffic.
+
+  void on_batch(int rank, const batch_header& head, bytes_view records);
+
+  void send(int rank, bytes_view batch) {
+    if (is_stopped_) return;
+    if (rank == members_.rank) return loop_back(batch);
+    members_.engine->send_active(members_.is_world() ? rank : members_.job_rank(rank),
+                                 active_channel::function, batch);
+  }
+
+  void signal(int rank, batch_kind kind, std::uint32_t value = 0);
+
+  [[nodiscard]] match_key pieces_to(int rank, bool are_results) const noexcept {
+    return members_.key_to(rank, traffic::function, piece_tag(id(), are_results));
+  }
+  [[nodiscard]] match_key pieces_from(int rank, bool are_results) const noexcept {
+    return members_.key_from(rank, traffic::function, piece_tag(id(), are_results));
+  }
+  void send_piece(int rank, bool is_result, owned_bytes piece);
+  void discard_piece(int rank, bool is_result);
+
+  /// `rank` has sent nonsense, which ends the job.
+  void reject(int rank) const;
+
+  // Answers.
+
+  /// Fails a call. For a post it warns, once for each name.
+  void refuse(const responder& to, errc code, const std::string& text);
+
+  /// The same, but a post ends the job.
+  void refuse_loudly(const responder& to, errc code, const std::string& text);
+
+  void note_deferred(const responder& to);
+
+  /// False if this rank's end has answered for it.
+  [[nodiscard]] bool may_answer(const responder& to) {
+    return !is_stopped_ && (!to.is_deferred || deferred_.erase({to.caller, to.token}) != 0);
+  }
+
+  // Progress, and the end.
+
+  /// Has the service `poll` this.
+  void attend();
+
+  void note_progress() {
+    if (settling_.is_under_way() || is_closing_) attend();
+  }
+
+  int poll();
+  [[nodiscard]] bool is_idle() const noexcept { return receiving_.is_idle() && tasks_->is_idle(); }
+  [[nodiscard]] std::uint64_t batches_run() const noexcept {
+    return receiving_.finished() + replies_run_;
+  }
+
+  /// The program is done with the group, so all that arrives from now on is refused.
+  void begin_closing();
+  [[nodiscard]] bool is_closing() const noexcept { return is_closing_; }
+
+  /// Whether it has no more use for the group's state.
+  [[nodiscard]] bool is_drained() const noexcept;
+
+  /// Messaging is about to stop.
+  void stop() noexcept;
+  [[nodiscard]] bool is_stopped() const noexcept { return is_stopped_; }
+
+  bool is_attended = false;     ///< For the service.
+  bool holds_group = false;     ///< Likewise.
+  bool may_lose_posts = false;  ///< Its users expect that, so it is not worth a warning.
+
+ private:
+  [[noreturn]] void throw_too_large(const slot& function, const char* what, std::size_t size) const;
+  void loop_back(bytes_view batch);
+  [[nodiscard]] std::string subject(const slot& function) const;
+
+  service& service_;
+  group_state& members_;
+  lane& home_;
+  std::size_t limit_;
+  bool is_closing_ = false;
+  bool is_stopped_ = false;
+  std::uint64_t replies_run_ = 0;
+  activity::handle tasks_;
+  std::map<std::string, std::unique_ptr<slot>> slots_;
+  std::map<std::pair<int, std::uint32_t>, slot*> deferred_;  // by caller and token
+  outflow sending_;
+  inflow receiving_;
+  pending_calls pending_{*this};
+  quiescence settling_{*this};
+  lifelines sharing_{*this};
+};
+
+}  // namespace parley::detail::calls

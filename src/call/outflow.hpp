@@ -1,0 +1,124 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <vector>
+
+#include "call/pending_calls.hpp"
+#include "call/slot.hpp"
+#include "call/wire.hpp"
+#include "core/settings.hpp"
+
+namespace parley::detail::calls {
+
+/// What one group's functions send: it fills batches, and lets them go as credit allows. Unless a
+/// function says otherwise, the lane is held.
+///
+/// Each target has an equal share of the budget as its credit, which bounds the sender's memory and
+/// the receiver's with no count that they share.
+class outflow {
+ public:
+  outflow(exchange& owner, const settings& config, int ranks);
+
+  /// By rank. They never move.
+  open_run* runs() noexcept { return runs_.data(); }
+
+  /// Returns whether a batch was closed.
+  bool post(int rank, slot& function, const encoded& arguments);
+  void call(int rank, slot& function, const encoded& arguments, pending_call& started);
+  void give_task(int rank, const binding& task, int spawner, bytes_view arguments);
+  void reply(const responder& to, const encoded& result);
+  void reply_failure(const responder& to, errc code, const std::string& text);
+
+  [[nodiscard]] bool is_held_back(int rank) const noexcept;
+
+  /// Completes `waiter` when nothing for `rank` is held back any more.
+  void await_credit(int rank, operation& waiter);
+  void on_credit(int rank, std::uint32_t amount);
+
+  /// Ends the job if too much is held back. Without the lane.
+  void require_room(const slot& function) const {
+    if (held_back_.load(std::memory_order_relaxed) > spill_limit_) overflow(function);
+  }
+
+  /// The function is going, and its slot may come to mean another.
+  void end_runs_of(const slot& function) noexcept;
+
+  /// Sends the open batches if nothing was added since the last call, or if they are old. Returns
+  /// how many.
+  int flush_if_due();
+  int flush();
+
+  [[nodiscard]] bool has_open_batches() const noexcept { return !open_.empty(); }
+  [[nodiscard]] bool empty() const noexcept { return open_.empty() && held_back_ == 0; }
+
+  /// The batches that have been begun.
+  [[nodiscard]] std::uint64_t begun() const noexcept { return begun_; }
+
+  /// Drops all that has not left.
+  void close() noexcept;
+
+ private:
+  struct batch {
+    [[nodiscard]] std::size_t memory() const noexcept;
+
+    std::unique_ptr<std::byte[]> bytes;
+    std::size_t capacity = 0;
+    std::size_t size = 0;  ///< Without what `open_run` has added.
+    std::vector<owned_bytes> pieces;
+    pending_call* lender = nullptr;  ///< Whose views are among the pieces.
+  };
+
+  struct destination {
+    batch requests;
+    batch replies;
+    std::size_t run_start = 0;  ///< Where the header of the open run is.
+    std::int64_t credit = 0;
+    bool is_listed = false;
+    std::list<batch> held_back;
+    std::vector<operation*> waiters;
+    std::vector<std::uint32_t> defined;  ///< The generation that it knows, by function.
+  };
+
+  destination& destination_for(int rank);
+  static bool may_send(const destination& to) noexcept {
+    return to.credit > 0 && to.held_back.empty();
+  }
+  [[nodiscard]] batch_header request_header(batch_kind kind) const noexcept;
+  std::size_t send_alone(int rank, const batch_header& head, const record& made);
+  [[gnu::cold]] void send_definition(int rank, destination& to, const binding& function);
+  void end_run(int rank, destination& to) noexcept;
+  void define(int rank, destination& to, const binding& function);
+  bool append_request(int rank, destination& to, const record& made);
+  void append_reply(const responder& to, const record& made);
+  void append(batch& to, const record& made);
+  void attach_pieces(batch& to, const encoded& arguments, pending_call* lender);
+  void leave_open(int rank, destination& to);
+  void close_requests(int rank, destination& to);
+  void close_replies(int rank, destination& to);
+  void send_requests(int rank, destination& to, batch& leaving);
+  void recycle(batch& sent) noexcept;
+  [[noreturn]] void overflow(const slot& function) const;
+
+  exchange& owner_;
+  std::size_t credit_;
+  std::size_t batch_size_;
+  std::size_t spill_limit_;
+  duration age_limit_;
+
+  std::vector<open_run> runs_;
+  std::vector<std::unique_ptr<destination>> destinations_;
+  std::vector<std::unique_ptr<std::byte[]>> spare_buffers_;
+  std::uint64_t begun_ = 0;
+  std::atomic<std::size_t> held_back_{0};  // bytes; written with the lane held
+
+  std::vector<int> open_;  // ranks that may have an open batch
+  clock::time_point opened_at_;
+  std::uint64_t records_ = 0;
+  std::uint64_t fill_at_last_look_ = 0;
+  std::uint64_t polls_at_last_call_ = UINT64_MAX;
+};
+
+}  // namespace parley::detail::calls

@@ -1,0 +1,93 @@
+// Running a registered function, and what becomes of its outcome.
+#include "call/slot.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <thread>
+
+#include "call/exchange.hpp"
+
+namespace parley::detail {
+namespace calls {
+namespace {
+
+/// Takes over a function that destroys itself, until it returns.
+[[gnu::tls_model("initial-exec")]] constinit thread_local std::shared_ptr<function_body>* heir =
+    nullptr;
+
+std::pair<errc, std::string> describe_failure(const std::exception_ptr& cause) {
+  try {
+    std::rethrow_exception(cause);
+  } catch (const decoding_failure& failed) {
+    return {errc::size_mismatch, fmt::format("got arguments that are {}", failed.what())};
+  } catch (...) {
+    return {errc::function_threw, "threw: " + text_of(cause)};
+  }
+}
+
+}  // namespace
+
+// Sequentially consistent with `unregister`: either this sees the new generation, or that sees the
+// thread inside.
+void binding::invoke(invocation& given) const noexcept {
+  std::shared_ptr<function_body> inherited;
+  function->threads_inside.fetch_add(1);
+  if (function->generation.load() == generation) [[likely]] {
+    this_code.scope = &function->owner.tasks();
+    this_code.function = &function->name;
+    heir = &inherited;
+    try {
+      body->run(given);
+    } catch (...) {
+      given.reply.fail(std::current_exception());
+    }
+    this_code.function = nullptr;
+  } else {
+    const lane::guard held(function->owner.home());
+    function->owner.refuse(given.reply, errc::no_such_function, "was destroyed before it ran");
+  }
+  function->threads_inside.fetch_sub(1, std::memory_order_release);
+}
+
+void unregister(slot& function) noexcept {
+  if (function.owner.members().family->owner != ::getpid()) return;  // a forked child
+  std::shared_ptr<function_body> ended;
+  {
+    const lane::guard held(function.owner.home());
+    function.owner.sending().end_runs_of(function);
+    ended = std::move(function.body);
+    function.generation.fetch_add(1);
+  }
+  const bool is_inside = this_code.function == &function.name;
+  while (function.threads_inside.load() > (is_inside ? 1 : 0)) {
+    std::this_thread::sleep_for(std::chrono::microseconds{20});
+  }
+  if (is_inside) *heir = std::move(ended);
+}
+
+}  // namespace calls
+
+void responder::defer() noexcept {
+  is_deferred = is_last = true;
+  if (token == 0) return;
+  const lane::guard held(function->owner.home());
+  function->owner.note_deferred(*this);
+}
+
+void responder::succeed(const encoded& result) const {
+  calls::exchange& owner = function->owner;
+  owner.require_within_limit(*function, "result", result);
+  const lane::guard held(owner.home());
+  if (owner.may_answer(*this)) owner.sending().reply(*this, result);
+}
+
+void responder::fail(const std::exception_ptr& cause) const noexcept {
+  calls::exchange& owner = function->owner;
+  const auto [code, text] = calls::describe_failure(cause);
+  if (token == 0) owner.fail_post(*this, text);
+  const lane::guard held(owner.home());
+  if (owner.may_answer(*this)) owner.refuse(*this, code, text);
+}
+
+}  // namespace parley::detail

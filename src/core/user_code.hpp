@@ -1,0 +1,51 @@
+#pragma once
+
+#include <exception>
+#include <string>
+#include <utility>
+
+#include "parley/detail/runnable.hpp"
+
+namespace parley::detail {
+
+/// Runs user code somewhere other than on the application's threads.
+class executor {
+ public:
+  virtual ~executor() = default;
+
+  /// With the lane held. Those of one priority start in order.
+  virtual void submit(runnable& due, priority level) noexcept = 0;
+
+  /// Whether it may run several at once. Lane held.
+  [[nodiscard]] virtual bool is_concurrent() const noexcept { return false; }
+};
+
+/// The user code that Parley is running on a thread.
+struct running_code {
+  const void* what = nullptr;  ///< Null if there is none, so that the thread may block.
+  placement where;
+  activity* scope = nullptr;              ///< That which the coroutines that it starts belong to.
+  const std::string* function = nullptr;  ///< Its name, if it is a remote function.
+};
+
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local running_code this_code;
+
+/// Sets `this_code` for a scope.
+class code_frame {
+ public:
+  explicit code_frame(running_code inner) noexcept : outer_(std::exchange(this_code, inner)) {}
+  code_frame(const code_frame&) = delete;
+  code_frame& operator=(const code_frame&) = delete;
+  ~code_frame() { this_code = outer_; }
+
+ private:
+  running_code outer_;
+};
+
+/// Throws `errc::would_block` if the calling thread is inside user code that Parley runs.
+void require_free_thread(const char* remedy);
+
+/// What an exception of any type says.
+std::string text_of(const std::exception_ptr& cause);
+
+}  // namespace parley::detail

@@ -1,0 +1,8 @@
+#pragma once
+
+namespace parley::detail {
+
+/// Runs what is due `on(background)`, and ends that thread, if there is one. Without the lane.
+void stop_background();
+
+}  // namespace parley::detail

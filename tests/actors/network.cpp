@@ -1,0 +1,187 @@
+// CAF actors across the ranks of a real job.
+#include <caf/event_based_actor.hpp>
+#include <caf/scoped_actor.hpp>
+#include <caf/typed_event_based_actor.hpp>
+#include <mutex>
+#include <parley/caf.hpp>
+#include <thread>
+
+#include "job/job.hpp"
+
+namespace parley::test {
+namespace {
+
+using adder = caf::typed_actor<caf::replies_to<int, int>::with<int>>;
+
+/// The actors of this rank, which must exit before their system can end.
+std::vector<caf::strong_actor_ptr> residents;
+std::mutex residents_mutex;
+
+void settle(caf::local_actor* self) {
+  const std::scoped_lock lock(residents_mutex);
+  residents.emplace_back(self->ctrl());
+}
+
+adder::behavior_type add(adder::pointer self, int bias) {
+  settle(self);
+  return {[=](int left, int right) { return left + right + bias; }};
+}
+
+/// An `int` is counted if it is the next, and a `double` is the reason to quit with.
+caf::behavior servant(caf::event_based_actor* self) {
+  settle(self);
+  auto count = std::make_shared<int>(0);
+  return {[=](int number) { *count += number == *count ? 1 : 0; },
+          [=](caf::get_atom) { return *count; },
+          [=](double /*unused*/) { self->quit(caf::sec::invalid_argument); },
+          [=](const std::string& text) { return text; },
+          [=](const adder& other, int number) { return self->delegate(other, number, number); },
+          [=](caf::unlink_atom, const caf::actor& other) { self->unlink_from(other); }};
+}
+
+/// One system on each rank. They end together, unless one is ended early.
+struct stage {
+  stage() {
+    config.set("scheduler.max-threads", 2);
+    config.add_actor_type("adder", add).add_actor_type("servant", servant);
+    config.add_message_type<adder>("adder");
+    actor_network::load(config, ranks.world);
+    system.emplace(config);
+    self.emplace(*system);
+  }
+  stage(const stage&) = delete;
+  stage& operator=(const stage&) = delete;
+
+  ~stage() {
+    ranks.world.barrier().get();
+    end();
+  }
+
+  void end() {
+    self.reset();
+    while (system && system->registry().running() > 0) {
+      std::this_thread::yield();
+      const std::scoped_lock lock(residents_mutex);
+      for (const auto& each : std::exchange(residents, {})) {
+        caf::anon_send_exit(caf::actor_cast<caf::actor>(each), caf::exit_reason::kill);
+      }
+    }
+    system.reset();
+  }
+
+  actor_network& network() { return actor_network::of(*system); }
+
+  template <class Result, class Handle, class... Values>
+  caf::expected<Result> ask(const Handle& target, Values... values) {
+    caf::expected<Result> answer = caf::sec::none;
+    (*self)
+        ->request(target, caf::infinite, values...)
+        .receive([&](Result got) { answer = std::move(got); },
+                 [&](const caf::error& failed) { answer = failed; });
+    return answer;
+  }
+
+  caf::error await_down(const caf::actor& watched) {
+    caf::error reason;
+    (*self)->receive([&](const caf::down_msg& down) {
+      if (down.source == watched) reason = down.reason;
+    });
+    return reason;
+  }
+
+  circle ranks;
+  caf::actor_system_config config;
+  std::optional<caf::actor_system> system;
+  std::optional<caf::scoped_actor> self;
+};
+
+TEST_CASE_METHOD(stage, "a typed actor is found by name, also before it is published") {
+  auto early = network().lookup<adder>(ranks.next, "adder");
+  ranks.world.barrier().get();
+  network().publish("adder", system->spawn(add, ranks.world.rank()));
+  network().publish("servant", system->spawn(servant));
+  REQUIRE(*ask<int>(early.get(), 1, 2) == 3 + ranks.next);
+  REQUIRE_THROWS_WITH(network().lookup<adder>(ranks.next, "servant").get(),
+                      mentions("another interface"));
+  REQUIRE(failure_of(network().lookup(ranks.next, "nobody").within(std::chrono::milliseconds(2))) ==
+          errc::timed_out);
+  REQUIRE(failure_of(network().lookup(-2, "adder")) == errc::invalid_rank);
+}
+
+TEST_CASE_METHOD(stage, "messages arrive in order, at any size, and a request can be delegated") {
+  const caf::actor remote = network().spawn(ranks.next, "servant").get();
+  for (int number = 0; number < 5000; ++number) (*self)->send(remote, number);
+  REQUIRE(*ask<int>(remote, caf::get_atom::value) == 5000);
+  const std::string text(300'000, 'x');
+  REQUIRE((*ask<std::string>(remote, text) == text));
+
+  const adder third = network().spawn<adder>(ranks.previous, "adder", caf::make_message(100)).get();
+  REQUIRE(*ask<int>(remote, third, 4) == 108);
+  REQUIRE(*ask<int>(remote, system->spawn(add, 200), 4) == 208);
+
+  // The remote actor's result goes on to the next stage.
+  const auto measuring = [] {
+    return caf::behavior{[](const std::string& got) { return got.size(); }};
+  };
+  const caf::actor last = system->spawn(measuring);
+  REQUIRE(*ask<std::size_t>(last * remote, std::string("four")) == 4);
+  (*self)->send_exit(last, caf::exit_reason::kill);
+}
+
+TEST_CASE_METHOD(stage, "a bad spawn names its cause") {
+  REQUIRE_THROWS_WITH(network().spawn(ranks.next, "unknown").get(),
+                      mentions("'unknown' cannot be spawned"));
+  REQUIRE_THROWS_WITH(network().spawn<adder>(ranks.next, "adder", caf::make_message("text")).get(),
+                      mentions("arguments"));
+  REQUIRE_THROWS_WITH(network().spawn<adder>(ranks.next, "servant").get(), mentions("interface"));
+  REQUIRE_THROWS_AS(network().spawner(ranks.world.size()), error);
+}
+
+TEST_CASE_METHOD(stage, "a monitor gets the reason, and a request to the dead fails") {
+  const caf::actor remote = network().spawn(ranks.next, "servant").get();
+  (*self)->monitor(remote);
+  (*self)->send(remote, 1.0);
+  REQUIRE_FALSE(ask<int>(remote, caf::get_atom::value));
+  REQUIRE((await_down(remote) == caf::sec::invalid_argument));
+  REQUIRE_FALSE(ask<int>(remote, caf::get_atom::value));
+}
+
+TEST_CASE_METHOD(stage, "a link takes down either side, unless the other has undone it") {
+  const bool remote_fails = GENERATE(true, false);
+  const caf::actor remote = network().spawn(ranks.next, "servant").get();
+  const auto linked_servant = [](caf::event_based_actor* me, const caf::actor& other) {
+    me->link_to(other);
+    return servant(me);
+  };
+  const caf::actor local = system->spawn(linked_servant, remote);
+  const caf::actor freed = system->spawn(linked_servant, remote);
+  REQUIRE(ask<int>(local, caf::get_atom::value));
+  REQUIRE(ask<int>(freed, caf::get_atom::value));
+  (*self)->send(remote, caf::unlink_atom::value, freed);
+  REQUIRE(ask<int>(remote, caf::get_atom::value));
+
+  const caf::actor& follower = remote_fails ? local : remote;
+  (*self)->monitor(follower);
+  (*self)->send(remote_fails ? remote : local, 1.0);
+  REQUIRE((await_down(follower) == caf::sec::invalid_argument));
+  REQUIRE(ask<int>(freed, caf::get_atom::value));
+}
+
+TEST_CASE_METHOD(stage,
+                 "when a system ends, its actors are unreachable and its rank refuses spawns") {
+  if (ranks.world.size() == 1) return;
+  const bool stays = ranks.world.rank() == 0;
+  const caf::actor remote = stays ? network().spawner(1) : caf::actor{};
+  if (stays) (*self)->monitor(remote);
+  if (stays) REQUIRE(network().spawn(1, "servant").get());
+  ranks.world.barrier().get();
+  if (!stays) return end();
+  REQUIRE((await_down(remote) == caf::exit_reason::remote_link_unreachable));
+  REQUIRE(failure_of(network().spawn(1, "servant")) == errc::no_such_function);
+  const caf::actor spawner = network().spawner(1);
+  (*self)->monitor(spawner);
+  REQUIRE((await_down(spawner) == caf::exit_reason::remote_link_unreachable));
+}
+
+}  // namespace
+}  // namespace parley::test

@@ -1,0 +1,149 @@
+// The workloads of remote functions and tasks.
+#include <dlfcn.h>
+
+#include "parley/parley.hpp"
+#include "ranks/module.hpp"
+#include "ranks/parley_communicator.hpp"
+
+namespace parley::bench {
+namespace {
+
+using results = std::vector<series>;
+
+/// Half the time of a call, so that it compares with `latency`.
+results calls(parley_communicator& other, session& pair, const order& asked) {
+  const auto next = other.world().function("next", [](int number) { return number + 1; });
+  const auto run = [&](std::size_t steps) {
+    for (int number = 0; pair.rank() == 0 && number < static_cast<int>(steps); ++number) {
+      if (next.call(1, number).get() != number + 1) throw std::runtime_error("a wrong result");
+    }
+    pair.trade(steps);
+  };
+  const auto one_way = [](seconds step) { return in_ns(step) / 2; };
+  return {{"call", "ns", sizeof(int), pair.time({.run = run, .figure = one_way}, asked.duration)}};
+}
+
+void post_numbers(const function<void(std::uint64_t)>& take, std::uint64_t number,
+                  std::uint64_t last) {
+  const volatile int destination = 1;  // as in `batch_by_hand`
+  while (number != last) take.post(destination, ++number);
+}
+
+results posts(parley_communicator& other, session& pair, const order& asked) {
+  number_sink sink;
+  const auto take =
+      other.world().function("take", [&](std::uint64_t number) { sink.take(number); });
+  std::uint64_t last = 0;
+  const auto run = [&](std::size_t steps) {
+    const std::uint64_t before = std::exchange(last, last + steps * numbers_per_step);
+    if (pair.rank() == 0) post_numbers(take, before, last);
+    other.world().quiesce().get();
+    if (pair.rank() == 1) sink.check(last);
+  };
+  return {{"post", "M/s", sizeof last,
+           pair.time({.run = run, .figure = millions_of_numbers}, asked.duration)}};
+}
+
+/// On rank 0, one task spawns many empty ones, and then the next such task.
+std::vector<sample> empty_tasks(const task_pool& pool, session& pair, const order& asked) {
+  struct spawner {
+    void operator()() const {
+      if (left == 0) return done->set_value();
+      pool->spawn(spawner{pool, left - 1, runs, done});
+      for (std::size_t each = 0; each < empty_tasks_per_step; ++each) {
+        pool->spawn([count = runs] { ++*count; });
+      }
+    }
+
+    const task_pool* pool;
+    std::size_t left;
+    std::size_t* runs;
+    std::shared_ptr<promise<void>> done;
+  };
+  const auto run = [&](std::size_t steps) {
+    if (pair.rank() != 0) return;
+    std::size_t runs = 0;
+    auto done = std::make_shared<promise<void>>();
+    future<void> end = done->get_future();
+    pool.spawn(spawner{&pool, steps, &runs, std::move(done)});
+    end.get();
+    if (runs != steps * empty_tasks_per_step) throw std::runtime_error("a task did not run");
+  };
+  return pair.time({.run = run, .figure = time_of_empty_task}, asked.duration);
+}
+
+/// Each task of the stencil starts when the other rank's halo has come.
+struct stencil_graph {
+  void run_step() {
+    if (step == steps) return promise(std::move(done)).set_value();
+    future<envelope> received = world.receive(peer, halo, halo_tag);
+    compute(length);
+    future<void> sent = world.send(peer, own = step, halo_tag);
+    pool.spawn(
+        [this](const envelope& /*from*/) {
+          check_halo(halo, step++);
+          run_step();
+        },
+        std::move(received), std::move(sent));
+  }
+
+  static constexpr tag halo_tag{1};
+
+  const group& world;
+  const task_pool& pool;
+  std::size_t steps;
+  std::size_t length;
+  int peer = 1 - world.rank();
+  std::uint64_t step = 0;
+  std::uint64_t own = 0;
+  std::uint64_t halo = 0;
+  promise<void> done = {};
+};
+
+results tasks(parley_communicator& other, session& pair, const order& asked) {
+  const task_pool pool(other.world(), {.threads = 1});
+  const order half{asked.bytes, asked.duration / 2};
+  const auto run_stencil = [&](std::size_t steps, std::size_t length) {
+    stencil_graph graph{other.world(), pool, steps, length};
+    future<void> end = graph.done.get_future();
+    pool.spawn([&] { graph.run_step(); });
+    end.get();
+  };
+  return {{"task-stencil", "ns", 8, find_half_efficiency(pair, half, run_stencil)},
+          {"tasks", "ns", 0, empty_tasks(pool, pair, half)}};
+}
+
+results from_module(const char* file, const char* name, parley_communicator& other, session& pair,
+                    const order& asked) {
+  void* const loaded = ::dlopen(file, RTLD_LAZY);
+  void* const entry = loaded != nullptr ? ::dlsym(loaded, name) : nullptr;
+  if (entry == nullptr) throw std::runtime_error(::dlerror());
+  results found;
+  reinterpret_cast<module_workload*>(entry)(other.world(), pair, asked, found);
+  return found;
+}
+
+}  // namespace
+
+std::span<const benchmark<parley_communicator>> parley_communicator::own_benchmarks() {
+  static constexpr auto all = std::to_array<benchmark<parley_communicator>>({
+      {"call", 4, calls},
+      {"post", 8, posts},
+      {"tasks", 0, tasks},
+      {"tbb-tasks", 0,
+       [](parley_communicator& other, session& pair, const order& asked) {
+         return from_module("libbench_tbb.so", "empty_tbb_tasks", other, pair, asked);
+       }},
+      {"actors", 4,
+       [](parley_communicator& other, session& pair, const order& asked) {
+         return from_module("libbench_actors.so", "actors_over_parley", other, pair, asked);
+       }},
+      {"io-actors", 4,
+       [](parley_communicator& other, session& pair, const order& asked) {
+         return from_module("libbench_actors.so", "actors_over_caf_io", other, pair, asked);
+       }},
+  });
+  return all;
+}
+
+}  // namespace parley::bench
