@@ -41,8 +41,9 @@ class asio_relay final : public reaction {
 
  private:
   void react() noexcept override {
-    const auto destination = work_.get_executor();
-    asio::post(destination,
+    // The handler may run, and its context end, before `post` has returned.
+    const auto still_posting = work_;
+    asio::post(still_posting.get_executor(),
                [self = std::unique_ptr<asio_relay>(this)]() mutable { complete(std::move(self)); });
   }
 
