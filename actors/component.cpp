@@ -35,7 +35,7 @@ struct guest {
     try {
       return says(step(probe_context{setup->config, setup->ranks, log(),
                                      names(setup->config.components(code.framework), code.name),
-                                     setup->thorough}));
+                                     setup->thorough, setup->own_bootstrap.get()}));
     } catch (...) {
       finding cause = caught_finding("probe.threw");
       return says(decline{cause.code, "its probe failed: " + cause.reason, cause.remedy});
@@ -54,7 +54,8 @@ struct guest {
   [[nodiscard]] activated activate() const {
     try {
       std::shared_ptr<instance> made =
-          code.activate({setup->config, setup->ranks, log(), *setup->home, *setup->plane});
+          code.activate({setup->config, setup->ranks, log(), *setup->home, *setup->plane,
+                         setup->own_bootstrap.get()});
       std::string address = made->address();
       return {.made = std::move(made), .address = std::move(address)};
     } catch (const refusal& refused) {

@@ -53,6 +53,17 @@ void flush_standard_output() {
   ::funlockfile(stdout);
 }
 
+[[noreturn]] void wait_for_the_end() {
+  for (;;) ::pause();
+}
+
+diagnostic loss_error(std::string_view origin, int peer, finding cause) {
+  if (cause.reason.find("rank") == std::string::npos) {
+    cause.reason = name_ranks({peer}) + " is out of reach: " + cause.reason;
+  }
+  return describe(severity::error, {}, std::string{origin}, std::move(cause));
+}
+
 }  // namespace
 
 void silence(caf::scheduled_actor& self) {
@@ -107,7 +118,8 @@ void control_plane::begin(const rank_setup& setup, std::shared_ptr<const outlet>
   actors_->logger = spawn_logger(actors_->system, setup.config, std::move(destination));
   actors_->membership = spawn_membership(
       actors_->system, setup.helpers, setup.config[runtime_parameters::start_timeout],
-      [this, alive = setup.plane](const diagnostic& why) { end_job(1, why); });
+      {.doom = [this] { is_doomed_ = true; },
+       .end = [this, alive = setup.plane](const diagnostic& why) { end_job_now(1, why); }});
 }
 
 void control_plane::end() {
@@ -139,13 +151,37 @@ void control_plane::used(std::string_view origin, int peer) {
 }
 
 void control_plane::lost(std::string_view origin, int peer, finding cause) {
-  if (cause.reason.find("rank") == std::string::npos) {
-    cause.reason = name_ranks({peer}) + " is out of reach: " + cause.reason;
-  }
   while_running([&](actors& all) {
-    caf::anon_send(all.membership, lost_atom::value, peer,
-                   describe(severity::error, {}, std::string{origin}, std::move(cause)));
+    caf::anon_send(all.membership, lost_atom::value, rank_set{peer},
+                   loss_error(origin, peer, std::move(cause)));
   });
+}
+
+void control_plane::lost(rank_set peers, finding cause) {
+  while_running([&](actors& all) {
+    caf::anon_send(all.membership, lost_atom::value, std::move(peers),
+                   describe(severity::error, {}, {}, std::move(cause)));
+  });
+}
+
+void control_plane::unanswered(std::string_view origin, int peer, finding cause) {
+  while_running([&](actors& all) {
+    caf::anon_send(all.membership, unanswered_atom::value, peer,
+                   loss_error(origin, peer, std::move(cause)));
+  });
+}
+
+void control_plane::confirmed(int peer, bool ends_job) {
+  if (ends_job) is_doomed_ = true;
+  while_running([&](actors& all) { caf::anon_send(all.membership, confirmed_atom::value, peer); });
+}
+
+void control_plane::no_excuse(int peer) {
+  while_running([&](actors& all) { caf::anon_send(all.membership, no_excuse_atom::value, peer); });
+}
+
+void control_plane::go_live(loss_handling handling) {
+  caf::anon_send(actors_->membership, live_atom::value, std::move(handling));
 }
 
 void control_plane::abort(int status, finding cause) {
@@ -153,10 +189,14 @@ void control_plane::abort(int status, finding cause) {
 }
 
 void control_plane::end_job(int status, const diagnostic& why) {
+  if (!is_doomed_) end_job_now(status, why);
+  flush_standard_output();
+  wait_for_the_end();
+}
+
+void control_plane::end_job_now(int status, const diagnostic& why) {
   // The first cause is the one to tell, and its thread ends the process.
-  if (is_ending_job_.exchange(true)) {
-    for (;;) ::pause();
-  }
+  if (is_ending_job_.exchange(true)) wait_for_the_end();
   flush_standard_output();
   bool is_said = false;
   std::shared_ptr<bootstrap> launcher;
@@ -224,15 +264,16 @@ void control_plane::join(const std::shared_ptr<bootstrap>& launcher) {
   actors_->launcher = launcher;
 }
 
-std::vector<std::string> control_plane::exchange(contribution mine) {
+exchanged control_plane::exchange(contribution mine) {
   return accepted(
              actors_->ask<gathered>(actors_->membership, exchange_atom::value, std::move(mine)))
-      .payloads;
+      .result;
 }
 
-std::vector<std::string> control_plane::part(contribution mine) {
-  return accepted(actors_->ask<gathered>(actors_->membership, part_atom::value, std::move(mine)))
-      .payloads;
+exchanged control_plane::part(contribution mine, bool is_last) {
+  return accepted(actors_->ask<gathered>(actors_->membership, part_atom::value, std::move(mine),
+                                         is_last))
+      .result;
 }
 
 void control_plane::say(diagnostic said, int verbosity) {
@@ -257,9 +298,8 @@ std::string control_plane::hand_over() {
   return actors_->ask<std::string>(actors_->logger, hand_over_atom::value);
 }
 
-void control_plane::settle(std::vector<std::string> handed_by_rank) {
-  actors_->ask<done_atom>(actors_->logger, settle_atom::value,
-                          gathered{.payloads = std::move(handed_by_rank)});
+void control_plane::settle(exchanged handed) {
+  actors_->ask<done_atom>(actors_->logger, settle_atom::value, gathered{std::move(handed)});
 }
 
 void control_plane::flush() { actors_->ask<done_atom>(actors_->logger, flush_atom::value); }

@@ -10,6 +10,7 @@
 #include "bootstrap/bootstrap.hpp"
 #include "core/registry.hpp"
 #include "diagnostics/outlet.hpp"
+#include "loss_handling.hpp"
 #include "membership/exchange.hpp"
 #include "progress/progress.hpp"
 #include "rank_setup.hpp"
@@ -37,6 +38,7 @@ class control_plane final : public control, public local_selection {
   void report(std::string_view origin, finding found) override;
   void used(std::string_view origin, int peer) override;
   void lost(std::string_view origin, int peer, finding cause) override;
+  void unanswered(std::string_view origin, int peer, finding cause) override;
   [[noreturn]] void abort(int status, finding cause) override;
   std::shared_ptr<instance> open(std::string_view framework) override;
 
@@ -45,7 +47,9 @@ class control_plane final : public control, public local_selection {
   void say(diagnostic said, int verbosity) override;
   void flush() override;
 
+  /// If the job is ending for a loss already, it waits for that: the loss is the cause to tell.
   [[noreturn]] void end_job(int status, const diagnostic& why);
+  [[noreturn]] void end_job_now(int status, const diagnostic& why);
 
   // Selectors. Add them all before a component could open another framework.
 
@@ -66,8 +70,15 @@ class control_plane final : public control, public local_selection {
   void join(const std::shared_ptr<bootstrap>& launcher);
 
   /// These are collective and throw `refusal`. Only `exchange` has a deadline.
-  std::vector<std::string> exchange(contribution mine);
-  std::vector<std::string> part(contribution mine);
+  exchanged exchange(contribution mine);
+  exchanged part(contribution mine, bool is_last);
+
+  // `membership_actor` says what each does.
+
+  void go_live(loss_handling handling);
+  void lost(rank_set peers, finding cause);
+  void confirmed(int peer, bool ends_job);
+  void no_excuse(int peer);
 
   // The logger; `logger_actor` says what each does.
 
@@ -75,7 +86,7 @@ class control_plane final : public control, public local_selection {
   void link(std::function<void(int peer, const std::string& bytes)> send);
   void heard(int source, std::string bytes);
   std::string hand_over();
-  void settle(std::vector<std::string> handed_by_rank);
+  void settle(exchanged handed);
 
   // The progress actor.
 
@@ -91,6 +102,7 @@ class control_plane final : public control, public local_selection {
 
   std::shared_mutex ending_;  ///< Exclusive only while `actors_` or its handles change.
   std::unique_ptr<actors> actors_;
+  std::atomic<bool> is_doomed_{false};
   std::atomic<bool> is_ending_job_{false};
 };
 

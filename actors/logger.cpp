@@ -1,7 +1,8 @@
 // Filters, defers, merges and prints. Nothing else in the library prints.
 //
-// A late finding goes to rank 0, which waits a moment for the same from other ranks, prints it once
-// and only then acknowledges it. A rank that hears nothing prints its finding itself.
+// A late finding goes up a tree to rank 0. Each rank on the way waits a moment for the same from
+// others. Rank 0 prints it once, and only then does the acknowledgement come down. A rank that
+// hears nothing prints the finding itself.
 #include <map>
 #include <set>
 
@@ -23,8 +24,16 @@ using namespace std::chrono_literals;
 constexpr duration wait_for_equal_findings = 100ms;
 constexpr duration wait_for_acknowledgement = 3s;
 
+constexpr int children_per_logger = 16;
+
+constexpr int parent_of(int rank) { return (rank - 1) / children_per_logger; }
+
+constexpr int depth_of(int rank) { return rank == 0 ? 0 : depth_of(parent_of(rank)) + 1; }
+
+using pass_on_atom = caf::atom_constant<caf::atom("pass_on")>;
 using due_atom = caf::atom_constant<caf::atom("due")>;
-using logger_inbox = logger_actor::extend<caf::reacts_to<due_atom, std::string>>;
+using logger_inbox = logger_actor::extend<caf::reacts_to<pass_on_atom, std::string>,
+                                          caf::reacts_to<due_atom, std::string>>;
 
 /// Equal for the findings that are printed as one. It is also their acknowledgement.
 std::string identity_of(const diagnostic& said) {
@@ -49,25 +58,26 @@ class logger final : public actor_base<logger_inbox> {
             [this](used_atom, const std::string& carrier, int peer) { note_use(carrier, peer); },
             [this](link_atom, courier& way) {
               courier_ = std::move(way);
-              for (const auto& [identity, entry] : waiting_) pass_on(identity, entry.said);
+              for (const auto& [identity, entry] : waiting_) schedule(identity);
             },
             [this](heard_atom, int source, const std::string& bytes) { hear(source, bytes); },
             [this](hand_over_atom) { return hand_over(); },
             [this](settle_atom, const gathered& all) {
-              settle(all.payloads);
+              settle(all.result);
               return done_atom::value;
             },
             [this](flush_atom) {
               flush();
               return done_atom::value;
             },
+            [this](pass_on_atom, const std::string& identity) { pass_on(identity); },
             [this](due_atom, const std::string& identity) { print_waiting(identity); }};
   }
 
  private:
   struct waiting {
     diagnostic said;
-    std::set<int> senders = {};  ///< Those whom rank 0 owes an acknowledgement.
+    std::set<int> senders = {};  ///< Those who are owed an acknowledgement.
   };
 
   [[nodiscard]] bool shows(const diagnostic& said, int level) const {
@@ -117,7 +127,7 @@ class logger final : public actor_base<logger_inbox> {
     const std::string identity = identity_of(found);
     if (seen_.insert(identity).second) {
       waiting_.emplace(identity, waiting{found});
-      if (courier_.send) pass_on(identity, found);
+      if (courier_.send) schedule(identity);
     }
     const auto entry = waiting_.find(identity);
     if (entry == waiting_.end()) return nullptr;
@@ -125,15 +135,23 @@ class logger final : public actor_base<logger_inbox> {
     return &entry->second;
   }
 
-  void pass_on(const std::string& identity, const diagnostic& found) {
-    if (rank_ != 0) courier_.send(0, pack(with_rank(found)));
-    delayed_send(this, rank_ == 0 ? wait_for_equal_findings : wait_for_acknowledgement,
-                 due_atom::value, identity);
+  // Rank 0 waits longest, since the findings of its children's children come later than theirs.
+  void schedule(const std::string& identity) {
+    delayed_send(this, (rank_ == 0 ? 3 : 1) * wait_for_equal_findings, pass_on_atom::value,
+                 identity);
+  }
+
+  void pass_on(const std::string& identity) {
+    const auto entry = waiting_.find(identity);
+    if (entry == waiting_.end() || !courier_.send) return;
+    if (rank_ == 0) return print_waiting(identity);
+    courier_.send(parent_of(*rank_), pack(with_rank(entry->second.said)));
+    delayed_send(this, depth_of(*rank_) * wait_for_acknowledgement, due_atom::value, identity);
   }
 
   void hear(int source, const std::string& bytes) try {
-    if (rank_ != 0) {
-      waiting_.erase(bytes);
+    if (source < rank_) {
+      if (const auto entry = waiting_.extract(bytes)) acknowledge_all(entry.key(), entry.mapped());
       return;
     }
     const auto found = unpack<diagnostic>(bytes);
@@ -150,28 +168,41 @@ class logger final : public actor_base<logger_inbox> {
     if (courier_.send) courier_.send(peer, identity);
   }
 
+  void acknowledge_all(const std::string& identity, const waiting& settled) const {
+    for (const int peer : settled.senders) acknowledge(peer, identity);
+  }
+
   void print_waiting(const std::string& identity) {
     const auto entry = waiting_.extract(identity);
     if (!entry) return;
     print(entry.mapped().said);
-    for (const int peer : entry.mapped().senders) acknowledge(peer, entry.key());
+    acknowledge_all(entry.key(), entry.mapped());
   }
 
+  // Without this rank's number, the findings of many ranks are equal and travel once.
   std::string hand_over() {
     std::vector<diagnostic> handed;
-    if (rank_ != 0) {
-      for (const auto& [identity, entry] : std::exchange(waiting_, {})) {
-        handed.push_back(with_rank(entry.said));
-      }
+    if (rank_ == 0) return pack(handed);
+    for (const auto& [identity, entry] : waiting_) {
+      diagnostic& found = handed.emplace_back(entry.said);
+      if (found.ranks == rank_set{rank_.value_or(0)}) found.ranks.clear();
     }
+    handed_ = std::exchange(waiting_, {});
     return pack(handed);
   }
 
-  void settle(const std::vector<std::string>& handed_by_rank) {
+  void settle(const exchanged& all) {
     courier_ = {};
-    if (rank_ != 0) return;
-    for (const std::string& bytes : handed_by_rank) {
-      for (const diagnostic& found : unpack<std::vector<diagnostic>>(bytes)) collect(found);
+    const auto own = std::exchange(handed_, {});
+    if (rank_ != all.first_survivor) return;
+    for (const auto& [identity, entry] : own) seen_.erase(identity);
+    const tally& handed = all.payloads.at(0);
+    for (const rank_set& ranks : handed.ranks_by_kind()) {
+      if (handed[ranks.front()].empty()) continue;
+      for (diagnostic& found : unpack<std::vector<diagnostic>>(handed[ranks.front()])) {
+        if (found.ranks.empty()) found.ranks = ranks;
+        collect(found);
+      }
     }
     flush();
   }
@@ -188,6 +219,7 @@ class logger final : public actor_base<logger_inbox> {
   std::vector<deferred_warning> deferred_;
   std::set<std::string> seen_;
   std::map<std::string, waiting> waiting_;
+  std::map<std::string, waiting> handed_;  ///< Until they are settled.
 };
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "bootstrap/bootstrap.hpp"
+#include "loss_handling.hpp"
 #include "membership/exchange.hpp"
 #include "selection/decision.hpp"
 
@@ -65,18 +66,26 @@ using selector_actor = caf::typed_actor<
 using join_atom = caf::atom_constant<caf::atom("join")>;
 using exchange_atom = caf::atom_constant<caf::atom("exchange")>;
 using part_atom = caf::atom_constant<caf::atom("part")>;
+using live_atom = caf::atom_constant<caf::atom("live")>;
 using lost_atom = caf::atom_constant<caf::atom("lost")>;
+using confirmed_atom = caf::atom_constant<caf::atom("confirmed")>;
+using unanswered_atom = caf::atom_constant<caf::atom("unanswered")>;
+using no_excuse_atom = caf::atom_constant<caf::atom("no_excuse")>;
 
 struct gathered {
-  std::vector<std::string> payloads = {};  ///< By rank.
+  exchanged result = {};
   std::optional<refusal> refused = {};
 };
 
 using membership_actor = caf::typed_actor<
-    caf::reacts_to<join_atom, std::shared_ptr<bootstrap>>,         // until then, a job of one
-    caf::replies_to<exchange_atom, contribution>::with<gathered>,  // by `start.timeout`
-    caf::replies_to<part_atom, contribution>::with<gathered>,      // when all ranks have come
-    caf::reacts_to<lost_atom, int, diagnostic>>;                   // the peer, and the cause
+    caf::reacts_to<join_atom, std::shared_ptr<bootstrap>>,           // until then, a job of one
+    caf::replies_to<exchange_atom, contribution>::with<gathered>,    // by `start.timeout`
+    caf::reacts_to<live_atom, loss_handling>,                        // the start is over
+    caf::replies_to<part_atom, contribution, bool>::with<gathered>,  // true for the last meeting
+    caf::reacts_to<lost_atom, rank_set, diagnostic>,                 // as this rank sees it
+    caf::reacts_to<confirmed_atom, int>,                             // as the launcher does
+    caf::reacts_to<unanswered_atom, int, diagnostic>,                // see `control::unanswered`
+    caf::reacts_to<no_excuse_atom, int>>;                            // see `lookout`
 
 using say_atom = caf::atom_constant<caf::atom("say")>;
 using fatal_atom = caf::atom_constant<caf::atom("fatal")>;
@@ -103,7 +112,7 @@ using logger_actor = caf::typed_actor<
     caf::reacts_to<used_atom, std::string, int>,               // a component, and its new peer
     caf::reacts_to<link_atom, courier>,                        // the way to other ranks is open
     caf::reacts_to<heard_atom, int, std::string>,              // the source, and its bytes
-    caf::replies_to<hand_over_atom>::with<std::string>,        // what rank 0 has not acknowledged
+    caf::replies_to<hand_over_atom>::with<std::string>,        // what has not been acknowledged
     caf::replies_to<settle_atom, gathered>::with<done_atom>,   // that of all ranks; ends the link
     caf::replies_to<flush_atom>::with<done_atom>>;             // prints here whatever waits
 
@@ -120,6 +129,7 @@ CAF_ALLOW_UNSAFE_MESSAGE_TYPE(parley::detail::contribution)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(parley::detail::courier)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(parley::detail::decisions)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(parley::detail::gathered)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(parley::detail::loss_handling)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(parley::detail::opened)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(parley::detail::named_answer)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(std::shared_ptr<parley::detail::bootstrap>)

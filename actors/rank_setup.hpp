@@ -6,6 +6,7 @@
 #include "core/reporter.hpp"
 #include "core/settings.hpp"
 #include "errands.hpp"
+#include "parley/options.hpp"
 
 namespace parley::detail {
 
@@ -22,6 +23,7 @@ struct rank_setup {
   std::shared_ptr<lane> home;
   std::shared_ptr<started_instances> started;
   std::shared_ptr<errands> helpers;
+  std::shared_ptr<const custom_bootstrap> own_bootstrap = {};
 
   [[nodiscard]] reporter reporter_for(const std::string& origin) const {
     return {*plane, origin, config.verbosity(origin)};

@@ -27,7 +27,7 @@ class sole_claim {
   sole_claim& operator=(const sole_claim&) = delete;
   ~sole_claim() { is_taken = false; }
 
-  /// Only a job of one can be started again.
+  /// A launcher's job of several ranks cannot be joined again.
   static void spend() { is_spent = true; }
 
  private:
@@ -40,7 +40,7 @@ class sole_claim {
 class runtime::implementation {
  public:
   explicit implementation(const options& chosen) : job(chosen, detail::known_components()) {
-    if (job.ranks().size > 1) sole_claim::spend();
+    if (job.ranks().size > 1 && !chosen.bootstrap) sole_claim::spend();
   }
 
   sole_claim claim;

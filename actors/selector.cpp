@@ -115,14 +115,14 @@ class selector final : public actor_base<selector_actor> {
                         config.components("transport"),
                         requirement_named(config[runtime_parameters::require])};
       if (petitions_.front().wanted == purpose::ballot) return answer_petition({.cast = cast});
-      exchange({"choosing " + framework_, pack_ballot(cast)},
-               [this](const std::vector<std::string>& ballots) { count(ballots); });
+      exchange({"choosing " + framework_, {pack_ballot(cast)}},
+               [this](const exchanged& all) { count(all.payloads.at(0)); });
     });
   }
 
-  void count(const std::vector<std::string>& ballots) {
+  void count(const tally& ballots) {
     election votes{.framework = framework_, .host_of = setup_->ranks.host_of};
-    for (const std::string& bytes : ballots) votes.add(unpack_ballot(bytes));
+    votes.count(ballots);
     if (petitions_.front().wanted == purpose::open) {
       beneath_.reset();
       return choose(std::move(votes));
@@ -147,20 +147,25 @@ class selector final : public actor_base<selector_actor> {
   void activate(const names_of_components& winners) {
     ask<activate_atom, activated>(winners, [this, winners](std::vector<activated> outcomes) {
       std::vector<attempt> attempts;
+      std::vector<attempt> addresses;
       for (activated& each : outcomes) {
         const std::string& name = winners[attempts.size()];
+        const bool is_apart = !each.address.empty() && !each.made->has_common_address();
+        if (is_apart) addresses.push_back({name, std::exchange(each.address, {})});
         if (each.beneath) beneath_ = each.beneath;
         if (each.made) active_[name] = std::move(each.made);
-        attempts.push_back({name, std::move(each.address), std::move(each.failed)});
+        attempts.push_back({name, std::move(each.address), std::move(each.failed), is_apart});
       }
       if (beneath_ && !leaves_ranks_in_step(*beneath_)) return fail(*beneath_);
-      exchange({"starting " + framework_, pack_attempts(attempts)},
-               [this](const std::vector<std::string>& all) { conclude(all); });
+      exchange({"starting " + framework_,
+                {pack_attempts(attempts)},
+                addresses.empty() ? "" : pack_attempts(addresses)},
+               [this](const exchanged& all) { conclude(all); });
     });
   }
 
-  void conclude(const std::vector<std::string>& attempts) {
-    const auto round = std::make_shared<const activation_round>(attempts);
+  void conclude(const exchanged& all) {
+    const auto round = std::make_shared<const activation_round>(all.payloads.at(0), all.addresses);
     if (!round->succeeded()) return choose(round->without_failures(made_->votes));
     {
       const lane::guard held(*setup_->home);
@@ -223,10 +228,10 @@ class selector final : public actor_base<selector_actor> {
     }
   }
 
-  void exchange(contribution mine, std::function<void(const std::vector<std::string>&)> then) {
+  void exchange(contribution mine, std::function<void(const exchanged&)> then) {
     request(membership_, caf::infinite, exchange_atom::value, std::move(mine))
         .then([this, then = std::move(then)](const gathered& all) {
-          guarded([&] { all.refused ? fail(*all.refused) : then(all.payloads); });
+          guarded([&] { all.refused ? fail(*all.refused) : then(all.result); });
         });
   }
 

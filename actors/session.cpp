@@ -1,7 +1,5 @@
 #include "session.hpp"
 
-#include <sys/epoll.h>
-
 #include <algorithm>
 #include <future>
 
@@ -25,20 +23,16 @@ using namespace std::chrono_literals;
 /// Nothing signals that an instance has become idle, so a rank that waits for it looks this often.
 constexpr duration idle_check_interval = 200us;
 
-/// Several things travel in one exchange, since each costs a round through the launcher.
-using bundle = std::vector<std::string>;
+using setting_list = std::vector<std::string>;
 
-std::vector<std::string> column(const std::vector<std::string>& bundles, std::size_t index) {
-  std::vector<std::string> parts;
-  parts.reserve(bundles.size());
-  for (const std::string& bytes : bundles) parts.push_back(unpack<bundle>(bytes).at(index));
-  return parts;
-}
+/// What follows the introductions in the first exchange. Each exchange costs a round through the
+/// launcher.
+enum joining_part : std::size_t { ballot_part = introduction_parts, settings_part };
 
 /// The settings with which ranks that differ would wait for each other for ever, as `name=value`.
-bundle shared_settings(const settings& config) {
+setting_list shared_settings(const settings& config) {
   const std::vector<any_parameter> shared = collective_parameters::all();
-  bundle found;
+  setting_list found;
   for (const setting& each : config.all()) {
     if (std::ranges::count(shared, each.declared) > 0)
       found.push_back(each.name + '=' + each.value);
@@ -46,18 +40,28 @@ bundle shared_settings(const settings& config) {
   return found;
 }
 
-void require_equal_settings(const std::vector<std::string>& by_rank) {
-  const auto before = std::ranges::adjacent_find(by_rank, std::not_equal_to{});
-  if (before == by_rank.end()) return;
-  const auto first = unpack<bundle>(*before);
-  const auto other = unpack<bundle>(*std::next(before));
+void require_equal_settings(const tally& lists) {
+  if (lists.kinds().size() == 1) return;
+  const auto first = unpack<setting_list>(lists.kinds()[0]);
+  const auto other = unpack<setting_list>(lists.kinds()[1]);
   const auto [expected, given] = std::ranges::mismatch(first, other);
-  const auto rank = static_cast<int>(before - by_rank.begin()) + 1;
+  const int rank = lists.ranks_by_kind()[1].front();
   throw refusal(describe(severity::error, {rank}, {},
                          {.code = "setting.differs",
                           .reason = "it has " + *given + ", and rank 0 has " + *expected,
                           .remedy = "give all ranks the same value"}),
                 true);
+}
+
+std::shared_ptr<const custom_bootstrap> checked_bootstrap(const options& chosen) {
+  if (!chosen.bootstrap) return nullptr;
+  const auto& [rank, size, allgather] = *chosen.bootstrap;
+  if (!allgather) throw error(errc::invalid_argument, "options::bootstrap has no allgather");
+  if (rank < 0 || rank >= size) {
+    throw error(errc::invalid_argument,
+                fmt::format("options::bootstrap has rank {} and size {}", rank, size));
+  }
+  return std::make_shared<custom_bootstrap>(*chosen.bootstrap);
 }
 
 refusal caught_refusal() {
@@ -90,6 +94,7 @@ session::session(const options& chosen, const std::vector<any_component>& compon
 }
 
 void session::begin(const options& chosen) {
+  setup_.own_bootstrap = checked_bootstrap(chosen);
   const auto destination = std::make_shared<outlet>(setup_.config, chosen.sink);
   try {
     destination->open_file(setup_.config);
@@ -100,7 +105,13 @@ void session::begin(const options& chosen) {
   setup_.helpers = helpers_;
   setup_.started = std::make_shared<started_instances>();
   // Groups keep the lane beyond the runtime, and it refers to the control plane.
-  setup_.home = {new lane(*plane_), [plane = plane_](const lane* ended) { delete ended; }};
+  try {
+    setup_.home = {new lane(*plane_), [plane = plane_](const lane* ended) { delete ended; }};
+  } catch (const std::system_error&) {
+    const diagnostic said = caught_refusal().said;
+    destination->write(said);
+    throw_failed_start(errc::start_failed, body_text(said));
+  }
   plane_->begin(setup_, destination);
 }
 
@@ -109,21 +120,23 @@ void session::join(const std::vector<any_component>& components) {
   launcher_ = open<bootstrap>();
   plane_->join(launcher_);
 
-  introduction self = introduce_this_process();
+  introduction self = introduce_this_process(launcher_->rank());
   self.wants_explanation = setup_.config[runtime_parameters::explain];
   self.wants_thorough_probes = setup_.config[runtime_parameters::probe_thorough];
   const ballot cast = plane_->decision_on(bootstrap::framework).value().votes.ballot_of(0);
-  const std::vector<std::string> all =
-      plane_->exchange({"joining",
-                        pack(bundle{pack_introduction(self), pack_ballot(cast),
-                                    pack(shared_settings(setup_.config))}),
-                        bad_setting_});
-  require_equal_settings(column(all, 2));
-  roster_ = make_roster(column(all, 0), launcher_->rank());
+  std::vector<std::string> parts = pack_introduction(self);
+  parts.push_back(pack_ballot(cast));
+  parts.push_back(pack(shared_settings(setup_.config)));
+  const census all = plane_->exchange({"joining", std::move(parts), {}, bad_setting_}).payloads;
+  require_equal_settings(all.at(settings_part));
+  roster_ = make_roster(all, launcher_->rank());
+  const overseer* const judge = launcher_->overseen_by();
+  roster_.ranks.keeps_going = judge != nullptr && judge->keeps_going();
+  vigil_.emplace(*plane_, roster_, setup_);
 
   // Each rank chose its way in alone; the verdict shows the choices of all.
   election votes{.framework = std::string{bootstrap::framework}, .host_of = ranks().host_of};
-  for (const std::string& bytes : column(all, 1)) votes.add(unpack_ballot(bytes));
+  votes.count(all.at(ballot_part));
   decisions_.push_back(decide(std::move(votes)));
 }
 
@@ -163,6 +176,9 @@ void session::collect_decisions() {
 }
 
 void session::go_live() {
+  const address_book lookouts =
+      ranks().hosts > 1 ? plane_->exchange({"watching hosts", {}, vigil_->address()}).addresses
+                        : address_book{};
   {
     const lane::guard held(*home());
     windows_ = std::make_shared<window_service>(home(), *engine_, *plane_, setup_.started,
@@ -171,10 +187,7 @@ void session::go_live() {
     engine_->on_active(active_channel::diagnostics, [this](int source, bytes_view payload) {
       plane_->heard(source, {reinterpret_cast<const char*>(payload.data()), payload.size()});
     });
-    if (const int socket = launcher_->launcher_descriptor(); socket >= 0) {
-      home()->descriptors().watch(socket, *this, EPOLLRDHUP);
-      watches_launcher_ = true;
-    }
+    vigil_->attach(services(), launcher_->overseen_by());
   }
   plane_->link([this](int peer, const std::string& bytes) {
     const lane::guard held(*home());
@@ -187,10 +200,7 @@ void session::go_live() {
   });
   helpers_->keep_threads(false);
   if (driver_->runs_in_background()) plane_->start_progress(*driver_);
-}
-
-void session::on_ready(std::uint32_t /*epoll_events*/) {
-  plane_->abort(1, {.code = "job.launcher_gone", .reason = "the launcher is gone"});
+  vigil_->start(launcher_, lookouts, driver_->runs_in_background());
 }
 
 void session::refuse(refusal refused) {
@@ -207,8 +217,8 @@ void session::refuse(refusal refused) {
   if (refused.agreed) {
     // The first rank to exit may end the job, so none does before the error is out.
     try {
-      launcher_->barrier(clock::now() + setup_.config[runtime_parameters::start_timeout]);
-    } catch (const failure&) {
+      launcher_->gather({""}, clock::now() + setup_.config[runtime_parameters::start_timeout]);
+    } catch (const std::exception&) {
       refused.agreed = false;
     }
   }
@@ -226,11 +236,12 @@ void session::leave() noexcept {
       // The threads that talk to the launcher need the core more than a spin does.
       const lane::guard held(*home());
       home()->set_wait_policy({});
+      vigil_->leavers().begin_leaving();
     }
     if (roster_.explains) explain();
     plane_->settle(meet("leaving", plane_->hand_over()));
     wait_until_idle();
-    plane_->settle(meet("closing connections", plane_->hand_over()));
+    plane_->settle(meet("closing connections", plane_->hand_over(), true));
     dismantle(true);
   } catch (...) {
     plane_->end_job(1, caught_refusal().said);
@@ -247,14 +258,14 @@ void session::end_user_code() {
   home()->continuations().discard();
 }
 
-std::vector<std::string> session::meet(std::string step, std::string payload) {
+exchanged session::meet(std::string step, std::string payload, bool is_last) {
   lane& driven = *home();
   operation met(&driven);
-  std::future<std::vector<std::string>> all;
+  std::future<exchanged> all;
   {
     const signals_blocked inherited;
     all = std::async(std::launch::async, [&] {
-      std::packaged_task parting([&] { return plane_->part({step, payload}); });
+      std::packaged_task parting([&] { return plane_->part({step, {payload}}, is_last); });
       parting();
       const lane::guard held(driven);
       driven.complete(met);
@@ -269,6 +280,7 @@ void session::wait_until_idle() {
   lane& driven = *home();
   {
     const lane::guard held(driven);
+    vigil_->leavers().stop();
     calls_->stop();
     setup_.started->wind_down();
   }
@@ -293,9 +305,10 @@ void session::explain() {
     const lane::guard held(*home());
     mine = pack_observation(observe(*engine_, ranks(), decisions_));
   }
-  const std::vector<std::string> all = meet("explaining", std::move(mine));
-  if (ranks().rank != 0) return;
-  const explanation whole = assemble_explanation(verdict(), all, setup_.config.all());
+  const exchanged all = meet("explaining", std::move(mine));
+  if (ranks().rank != all.first_survivor) return;
+  const explanation whole =
+      assemble_explanation(verdict(), all.payloads.at(0), setup_.config.all());
   const bool json = setup_.config[runtime_parameters::log_format] == "json";
   plane_->say({.severity = severity::explanation, .text = json ? to_json(whole) : to_text(whole)},
               verbosity::silent);
@@ -305,7 +318,7 @@ void session::dismantle(bool in_good_order) {
   plane_->stop_progress();
   {
     const lane::guard held(*home());
-    if (watches_launcher_) home()->descriptors().forget(launcher_->launcher_descriptor());
+    if (vigil_) vigil_->detach();
     if (calls_) calls_->stop();
     setup_.started->stop_all();
     if (windows_) windows_->stop();
@@ -324,13 +337,14 @@ void session::dismantle(bool in_good_order) {
   }
   plane_->flush();
   if (launcher_) in_good_order ? launcher_->leave() : launcher_->abort(1);
+  vigil_.reset();
   launcher_.reset();
   helpers_->dismiss();
   plane_->end();
 }
 
 group session::make_world() const {
-  return group_state::make_world(home(), *engine_, ranks(), setup_.config, windows_, calls_);
+  return group_state::make_world(services(), vigil_->lost(), ranks(), setup_.config);
 }
 
 verdict session::verdict() const {

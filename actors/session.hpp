@@ -6,17 +6,17 @@
 
 #include "call/service.hpp"
 #include "control_plane.hpp"
-#include "core/event_source.hpp"
 #include "membership/introduction.hpp"
 #include "messaging/messaging.hpp"
 #include "parley/group.hpp"
 #include "parley/options.hpp"
+#include "vigil.hpp"
 #include "window/service.hpp"
 
 namespace parley::detail {
 
 /// One process's time in a job: the order of the steps that start and end it.
-class session final : private descriptor_handler {
+class session {
  public:
   /// Collective. Throws `parley::error` once some rank has printed the cause.
   session(const options& chosen, const std::vector<any_component>& components);
@@ -48,14 +48,13 @@ class session final : private descriptor_handler {
   [[noreturn]] void refuse(refusal refused);
 
   /// Waits for all ranks while this thread drives the lane, and returns what each brought.
-  std::vector<std::string> meet(std::string step, std::string payload);
+  exchanged meet(std::string step, std::string payload, bool is_last = false);
   void end_user_code();
   void wait_until_idle();
   void explain();
   void dismantle(bool in_good_order);
 
-  /// The launcher has hung up.
-  void on_ready(std::uint32_t epoll_events) override;
+  [[nodiscard]] rank_services services() const { return {home(), engine_.get(), windows_, calls_}; }
 
   template <class Interface>
   std::shared_ptr<Interface> open() {
@@ -73,7 +72,7 @@ class session final : private descriptor_handler {
   std::shared_ptr<messaging> engine_;
   std::shared_ptr<window_service> windows_;
   std::shared_ptr<calls::service> calls_;
-  bool watches_launcher_ = false;
+  std::optional<vigil> vigil_;
 };
 
 }  // namespace parley::detail

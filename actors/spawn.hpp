@@ -17,9 +17,9 @@ selector_actor spawn_selector(caf::actor_system& system, std::string_view framew
                               const std::vector<any_component>& components,
                               membership_actor membership, shared_setup setup);
 
-/// `end_job` runs as an errand when a peer is lost and the launcher does nothing about it.
+/// `patience` is for each step of the start.
 membership_actor spawn_membership(caf::actor_system& system, std::shared_ptr<errands> helpers,
-                                  duration patience, std::function<void(diagnostic)> end_job);
+                                  duration patience, job_ending ending);
 
 logger_actor spawn_logger(caf::actor_system& system, settings config,
                           std::shared_ptr<const outlet> destination);

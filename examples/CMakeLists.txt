@@ -14,5 +14,21 @@ target_compile_definitions(example_calls PRIVATE ASIO_HAS_CO_AWAIT=1 ASIO_HAS_ST
 target_link_libraries(example_uts PRIVATE deps::nettle)
 target_link_libraries(example_supervisor PRIVATE Parley::caf)
 # These are not timed, and optimising the templates of Asio and CAF is slow.
+target_compile_options(example_resilient PRIVATE -O0)
 target_compile_options(example_calls PRIVATE -O0)
 target_compile_options(example_supervisor PRIVATE -O0)
+
+# One program for each MPI that pkg-config knows.
+find_package(PkgConfig QUIET)
+foreach(mpi IN ITEMS mpich ompi)
+  if(PKG_CONFIG_FOUND)
+    pkg_check_modules(${mpi} QUIET IMPORTED_TARGET ${mpi})
+  endif()
+  if(${mpi}_FOUND)
+    add_executable(example_mixed_${mpi} mpi/mixed.cpp)
+    set_target_properties(example_mixed_${mpi} PROPERTIES OUTPUT_NAME mixed-${mpi})
+    target_compile_definitions(example_mixed_${mpi} PRIVATE MPICH_SKIP_MPICXX OMPI_SKIP_MPICXX)
+    target_compile_options(example_mixed_${mpi} PRIVATE -O0)
+    target_link_libraries(example_mixed_${mpi} PRIVATE Parley::parley PkgConfig::${mpi})
+  endif()
+endforeach()

@@ -24,6 +24,8 @@ add_subdirectory(ucx)
 
 parley_component(bootstrap single)
 parley_component(bootstrap pmi)
+parley_component(bootstrap pmix)
+parley_component(bootstrap custom)
 parley_component(progress adaptive)
 parley_component(progress manual)
 parley_component(messaging native)

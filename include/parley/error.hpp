@@ -32,6 +32,8 @@ enum class errc {
   signature_mismatch,   ///< Two ranks have registered one name with different types.
   duplicate_function,   ///< The name is registered in this group already.
   too_large,            ///< The arguments or the result of a function exceed `function.limit`.
+  rank_lost,            ///< A rank that the operation depends on has died or is cut off.
+  rank_left,            ///< A rank that the operation waits for has ended its runtime.
 };
 
 /// The category of all `errc` values.

@@ -10,6 +10,7 @@
 #include "parley/options.hpp"
 #include "parley/placement.hpp"
 #include "parley/promise.hpp"
+#include "parley/recovery.hpp"
 #include "parley/reduction.hpp"
 #include "parley/runtime.hpp"
 #include "parley/shared_future.hpp"

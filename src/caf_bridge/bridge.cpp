@@ -62,6 +62,23 @@ class actor_bridge::proxy final : public caf::actor_proxy {
   int rank_;
 };
 
+/// Ends the proxies of a lost rank, which cannot be done with the lane held.
+class actor_bridge::mourning final : public runnable {
+ public:
+  mourning(std::weak_ptr<actor_bridge> bridge, int rank)
+      : bridge_(std::move(bridge)), rank_(rank) {}
+
+  void run() noexcept override {
+    if (const auto alive = bridge_.lock()) alive->proxies_.erase(alive->node_of(rank_));
+    discard();
+  }
+  void discard() noexcept override { delete this; }
+
+ private:
+  std::weak_ptr<actor_bridge> bridge_;
+  int rank_;
+};
+
 actor_bridge::actor_bridge(caf::actor_system& system, const group& members)
     : face(*this, system),
       system_(system),
@@ -91,6 +108,14 @@ std::optional<int> actor_bridge::rank_of(const caf::node_id& node) const {
 // The lock keeps the first arrivals from answering before all functions are there.
 void actor_bridge::start() {
   const group members = *std::exchange(members_, std::nullopt);
+  {
+    const lane::guard held(*home_);
+    group_state& state = group_state::of(members);
+    state.family->calls->exchange_of(state).on_loss = [self = weak_from_this(), home = home_.get(),
+                                                       on_scheduler = where()](int rank) {
+      home->submit(*new mourning(self, rank), on_scheduler);
+    };
+  }
   const std::scoped_lock lock(functions_mutex_);
   functions_ = functions{
       {members, "actor message",

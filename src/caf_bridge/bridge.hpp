@@ -49,6 +49,7 @@ class actor_bridge final : public std::enable_shared_from_this<actor_bridge>,
 
  private:
   class proxy;
+  class mourning;
 
   /// An actor anywhere in the group. The id of none is zero.
   struct actor_name {

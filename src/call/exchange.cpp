@@ -5,8 +5,10 @@
 #include <limits>
 
 #include "call/service.hpp"
+#include "core/absence.hpp"
 #include "core/end_job.hpp"
 #include "core/function_parameters.hpp"
+#include "group/losses.hpp"
 
 namespace parley::detail::calls {
 
@@ -73,6 +75,30 @@ void exchange::discard_piece(int rank, bool is_result) {
 
 void exchange::reject(int rank) const { service_.reject(members_.job_rank(rank)); }
 
+bool exchange::is_among_lost(int rank) const {
+  return members_.family->lost->contains(members_.job_rank(rank));
+}
+
+void exchange::lose(int rank) {
+  const errc cause = loss_of(members_.job_rank(rank));
+  sharing_.on_wish(rank, false);
+  sending_.lose(rank, cause);
+  pending_.fail(rank, cause);
+  settling_.fail(members_.loss);
+  receiving_.resume();
+  attend();
+  if (on_loss) on_loss(rank);
+}
+
+void exchange::describe_waits(std::vector<std::string>& lines) const {
+  pending_.describe_waits(lines);
+  sending_.describe_waits(lines);
+  receiving_.describe_waits(lines);
+  if (settling_.is_under_way() && !is_idle()) {
+    lines.emplace_back("quiesce, for this rank's own functions and tasks");
+  }
+}
+
 std::string exchange::subject(const slot& function) const {
   return fmt::format("function '{}' on rank {}", function.name, members_.rank);
 }
@@ -137,8 +163,8 @@ bool exchange::is_drained() const noexcept {
 void exchange::stop() noexcept {
   is_closing_ = is_stopped_ = true;
   sending_.close();
-  pending_.close();
-  settling_.close();
+  pending_.fail(any_rank, errc::closed);
+  settling_.fail(errc::closed);
 }
 
 }  // namespace parley::detail::calls

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -71,8 +72,16 @@ class exchange {
   void send_piece(int rank, bool is_result, owned_bytes piece);
   void discard_piece(int rank, bool is_result);
 
-  /// `rank` has sent nonsense, which ends the job.
+  /// `rank` has sent nonsense, and so is lost.
   void reject(int rank) const;
+
+  /// Calls to `rank` fail, and posts to it are dropped.
+  void lose(int rank);
+  [[nodiscard]] bool is_lost(int rank) const {
+    return members_.loss != errc{} && is_among_lost(rank);
+  }
+
+  void describe_waits(std::vector<std::string>& lines) const;
 
   // Answers.
 
@@ -115,13 +124,15 @@ class exchange {
   void stop() noexcept;
   [[nodiscard]] bool is_stopped() const noexcept { return is_stopped_; }
 
-  bool is_attended = false;     ///< For the service.
-  bool holds_group = false;     ///< Likewise.
-  bool may_lose_posts = false;  ///< Its users expect that, so it is not worth a warning.
+  bool is_attended = false;               ///< For the service.
+  bool holds_group = false;               ///< Likewise.
+  bool may_lose_posts = false;            ///< Its users expect that, so it is not worth a warning.
+  std::function<void(int rank)> on_loss;  ///< If set, `lose` calls it.
 
  private:
   [[noreturn]] void throw_too_large(const slot& function, const char* what, std::size_t size) const;
   void loop_back(bytes_view batch);
+  [[nodiscard]] bool is_among_lost(int rank) const;
   [[nodiscard]] std::string subject(const slot& function) const;
 
   service& service_;

@@ -5,6 +5,7 @@
 
 #include "call/exchange.hpp"
 #include "call/service.hpp"
+#include "core/absence.hpp"
 #include "core/refusals.hpp"
 
 namespace parley {
@@ -65,6 +66,7 @@ void function_core::post(int rank, const encoded& arguments) const {
   {
     const lane::guard held(home);
     require_open(owner);
+    if (owner.is_lost(rank)) return;
     calls::outflow& out = owner.sending();
     has_sent = out.post(rank, function, arguments);
     if (may_wait && out.is_held_back(rank)) out.await_credit(rank, credit.emplace(&home));
@@ -85,6 +87,7 @@ operation* function_core::call(int rank, const encoded& arguments,
   owner.sending().require_room(function);
   const lane::guard held(owner.home());
   require_open(owner);
+  if (owner.is_lost(rank)) return refuse_for(loss_of(owner.members().job_rank(rank)));
   calls::pending_call& started = owner.pending().open(rank, function, std::move(result));
   owner.sending().call(rank, function, arguments, started);
   return &started;

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "call/exchange.hpp"
+#include "core/absence.hpp"
 
 namespace parley::detail::calls {
 namespace {
@@ -109,6 +110,7 @@ class inflow::delivery final : public runnable, public pooled, private observer 
 
   void fail(errc cause) noexcept {
     if (cause == errc::closed) return discard();
+    if (is_absence(cause)) return finish();
     reply().fail(std::make_exception_ptr(error(cause, "an argument could not be received")));
     finish();
   }
@@ -164,6 +166,18 @@ void inflow::resume() {
   }
 }
 
+void inflow::describe_waits(std::vector<std::string>& lines) const {
+  for (const auto& from : sources_) {
+    const auto next =
+        from && from->first != nullptr ? first_record(from->first->rest()) : std::nullopt;
+    if (!next || next->head.function >= from->names.size()) continue;
+    const slot* const function = from->names[next->head.function].function;
+    if (function == nullptr || function->body) continue;
+    lines.push_back(fmt::format("a post or call from rank {}, for '{}' to be registered here",
+                                owner_.members().job_rank(from->first->rank), function->name));
+  }
+}
+
 void inflow::advance(source& from) {
   while (from.first != nullptr && !from.is_fetching) {
     arrival& batch = *from.first;
@@ -172,7 +186,11 @@ void inflow::advance(source& from) {
       release(batch);
       continue;
     }
-    if (!owner_.settling().has_seen(batch.head.value) && !owner_.is_closing()) return;
+    // After a loss, a `quiesce` may have ended on the sender and failed here.
+    if (!owner_.settling().has_seen(batch.head.value) && !owner_.is_closing() &&
+        owner_.members().loss == errc{}) {
+      return;
+    }
     const std::optional<record> next = first_record(batch.rest());
     const verdict reached = next ? take(from, batch, *next) : verdict::nonsense;
     if (reached == verdict::nonsense) owner_.reject(batch.rank);

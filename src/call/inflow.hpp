@@ -27,6 +27,8 @@ class inflow {
   /// Something that a stream may be stalled on has changed.
   void resume();
 
+  void describe_waits(std::vector<std::string>& lines) const;
+
   /// Whether all that could run has.
   [[nodiscard]] bool is_idle() const noexcept { return deliveries_ == 0; }
 

@@ -339,16 +339,33 @@ int outflow::flush() {
 void outflow::close() noexcept {
   std::ranges::fill(runs_, open_run{});
   open_.clear();
-  held_back_ = 0;
   for (auto& each : destinations_) {
-    if (!each) continue;
-    const destination ended = std::exchange(*each, {});
-    for (operation* waiter : ended.waiters) owner_.home().complete(*waiter, errc::closed);
-    for (const batch& unsent : ended.held_back) {
-      for (const owned_bytes& piece : unsent.pieces) {
-        if (!piece.keeper) unsent.lender->end_part(errc::closed);
-      }
+    if (each) drop(*each, errc::closed);
+  }
+}
+
+void outflow::lose(int rank, errc cause) noexcept {
+  runs_[static_cast<std::size_t>(rank)] = {};
+  std::erase(open_, rank);
+  drop(destination_for(rank), cause);
+}
+
+void outflow::drop(destination& to, errc cause) noexcept {
+  const destination ended = std::exchange(to, {});
+  for (operation* waiter : ended.waiters) owner_.home().complete(*waiter, cause);
+  for (const batch& unsent : ended.held_back) {
+    held_back_.store(held_back_ - unsent.memory(), std::memory_order_relaxed);
+    for (const owned_bytes& piece : unsent.pieces) {
+      if (!piece.keeper) unsent.lender->end_part(cause);
     }
+  }
+}
+
+void outflow::describe_waits(std::vector<std::string>& lines) const {
+  for (int rank = 0; rank < std::ssize(destinations_); ++rank) {
+    if (!destinations_[static_cast<std::size_t>(rank)] || !is_held_back(rank)) continue;
+    lines.push_back(fmt::format("posts or calls, for rank {} to run the earlier ones",
+                                owner_.members().job_rank(rank)));
   }
 }
 

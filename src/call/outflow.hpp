@@ -60,6 +60,11 @@ class outflow {
   /// Drops all that has not left.
   void close() noexcept;
 
+  /// The same for one target. A post that waits for its credit just returns.
+  void lose(int rank, errc cause) noexcept;
+
+  void describe_waits(std::vector<std::string>& lines) const;
+
  private:
   struct batch {
     [[nodiscard]] std::size_t memory() const noexcept;
@@ -100,6 +105,7 @@ class outflow {
   void close_replies(int rank, destination& to);
   void send_requests(int rank, destination& to, batch& leaving);
   void recycle(batch& sent) noexcept;
+  void drop(destination& to, errc cause) noexcept;
   [[noreturn]] void overflow(const slot& function) const;
 
   exchange& owner_;

@@ -1,5 +1,7 @@
 #include "call/pending_calls.hpp"
 
+#include <fmt/core.h>
+
 #include "call/exchange.hpp"
 
 namespace parley::detail::calls {
@@ -98,10 +100,19 @@ errc pending_calls::store_result(pending_call& call, int rank, const record& rep
   return outcome;
 }
 
-void pending_calls::close() noexcept {
+void pending_calls::fail(int rank, errc cause) noexcept {
   for (std::uint32_t token = 1; token <= entries_.size(); ++token) {
-    if (entries_[token - 1].function == nullptr) continue;
-    if (pending_call* const call = take(token)) call->end_part(errc::closed);
+    const entry& each = entries_[token - 1];
+    if (each.function == nullptr || (rank != any_rank && rank != each.rank)) continue;
+    if (pending_call* const call = take(token)) call->end_part(cause);
+  }
+}
+
+void pending_calls::describe_waits(std::vector<std::string>& lines) const {
+  for (const entry& each : entries_) {
+    if (each.waiting == nullptr) continue;
+    lines.push_back(fmt::format("a call of '{}' on rank {}", each.function->name,
+                                owner_.members().job_rank(each.rank)));
   }
 }
 

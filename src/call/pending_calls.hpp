@@ -50,8 +50,10 @@ class pending_calls {
 
   [[nodiscard]] bool empty() const noexcept { return unused_.size() == entries_.size(); }
 
-  /// Fails all with `errc::closed`.
-  void close() noexcept;
+  /// Fails those to `rank`, which may be `any_rank`.
+  void fail(int rank, errc cause) noexcept;
+
+  void describe_waits(std::vector<std::string>& lines) const;
 
  private:
   friend class pending_call;

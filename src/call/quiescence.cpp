@@ -39,6 +39,7 @@ operation* quiescence::start(std::shared_ptr<group_state> members) {
   if (this_code.scope == &owner_.tasks()) {
     return refuse({errc::would_block, "quiesce inside a function or task would wait for itself"});
   }
+  if (members->loss != errc{}) return refuse_for(members->loss);
   request* const made = requests_.emplace_back(new request(*this, std::move(members)));
   if (requests_.size() == 1) {
     owner_.tasks().watch([this] { owner_.attend(); });
@@ -61,7 +62,7 @@ bool quiescence::advance() {
   constexpr std::size_t size = sizeof now_[0];
   operation* const wave =
       start_aside(owner_.members(),
-                  {.kind = collective_kind::allreduce,
+                  {.kind = collective_kind::quiesce,
                    .element_size = size,
                    .combine = builtin_reduction(builtin::sum, number_kind::unsigned_integer, size)},
                   requests_.front()->label,
@@ -84,7 +85,8 @@ void quiescence::on_complete(operation& wave) noexcept {
   } else {
     before_ = now_;
   }
-  if (owner_.is_stopped()) return close();
+  if (owner_.is_stopped()) return fail(errc::closed);
+  if (owner_.members().loss != errc{}) fail(owner_.members().loss);
   owner_.attend();
 }
 
@@ -104,8 +106,8 @@ void quiescence::end_first(errc outcome) noexcept {
   owner_.home().complete(ended, outcome);
 }
 
-void quiescence::close() noexcept {
-  while (is_under_way() && !is_in_wave_) end_first(errc::closed);
+void quiescence::fail(errc cause) noexcept {
+  while (is_under_way() && !is_in_wave_) end_first(cause);
 }
 
 }  // namespace parley::detail::calls

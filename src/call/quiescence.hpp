@@ -35,7 +35,7 @@ class quiescence final : private observer {
   }
 
   /// Fails those that wait for a wave to start.
-  void close() noexcept;
+  void fail(errc cause) noexcept;
 
  private:
   class request;

@@ -129,6 +129,32 @@ void service::let_run(operation* transfer, std::unique_ptr<attachment> buffer) n
   transfer->follower = this;
 }
 
+std::vector<group_state*> service::groups() const {
+  std::vector<group_state*> all;
+  all.reserve(groups_.size());
+  for (const auto& [id, entry] : groups_) all.push_back(entry.members);
+  return all;
+}
+
+group_state* service::find(std::uint64_t group) const {
+  const auto found = groups_.find(group);
+  return found != groups_.end() ? found->second.members : nullptr;
+}
+
+void service::lose(std::uint64_t group, int rank) {
+  const auto found = groups_.find(group);
+  if (found == groups_.end() || !found->second.made) return;
+  found->second.made->lose(found->second.members->rank_of(rank));
+}
+
+std::vector<std::string> service::describe_waits() const {
+  std::vector<std::string> lines;
+  for (const auto& [id, entry] : groups_) {
+    if (entry.made) entry.made->describe_waits(lines);
+  }
+  return lines;
+}
+
 void service::begin_closing() {
   is_closing_ = true;
   for (auto& [id, entry] : groups_) {

@@ -29,6 +29,18 @@ class service final : private event_source, private observer {
   void on_dropped(group_state& members);
   void strike_off(group_state& members) noexcept;
 
+  // Missing ranks.
+
+  [[nodiscard]] std::vector<group_state*> groups() const;
+
+  /// Null if it has ended.
+  [[nodiscard]] group_state* find(std::uint64_t group) const;
+  void lose(std::uint64_t group, int rank);
+
+  /// Whether it will do something at the next poll.
+  [[nodiscard]] bool is_busy() const noexcept { return wants_poll; }
+  [[nodiscard]] std::vector<std::string> describe_waits() const;
+
   // The end of the runtime.
 
   /// Sends what is open, and refuses all that arrives from now on.

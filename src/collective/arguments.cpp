@@ -149,20 +149,23 @@ void judge(collective& run, const std::vector<call_summary>& calls, const possib
 
 }  // namespace
 
-std::string_view name_of(collective_kind kind) noexcept {
-  constexpr std::array<std::string_view, 13> names{"barrier",
-                                                   "broadcast",
-                                                   "reduce",
-                                                   "allreduce",
-                                                   "scan",
-                                                   "exclusive_scan",
-                                                   "gather",
-                                                   "scatter",
-                                                   "allgather",
-                                                   "alltoall",
-                                                   "reduce_scatter",
-                                                   "split or duplicate",
-                                                   "the making of a window"};
+const char* name_of(collective_kind kind) noexcept {
+  constexpr std::array names{"barrier",
+                             "broadcast",
+                             "reduce",
+                             "allreduce",
+                             "scan",
+                             "exclusive_scan",
+                             "gather",
+                             "scatter",
+                             "allgather",
+                             "alltoall",
+                             "reduce_scatter",
+                             "split or duplicate",
+                             "the making of a window",
+                             "a window's fence or close",
+                             "quiesce",
+                             "shrink"};
   return names[static_cast<std::size_t>(kind)];
 }
 

@@ -2,14 +2,11 @@
 
 #include <optional>
 #include <string>
-#include <string_view>
 
 #include "collective/collective.hpp"
 
 // Finding what is wrong with the arguments of a collective.
 namespace parley::detail {
-
-std::string_view name_of(collective_kind kind) noexcept;
 
 struct argument_fault {
   errc code;

@@ -1,5 +1,7 @@
 #include "collective/collective.hpp"
 
+#include "core/absence.hpp"
+
 namespace parley::detail {
 
 /// A step that runs the user's operation where a continuation would run.
@@ -38,7 +40,7 @@ void collective::run_out_of_memory() noexcept {
 void collective::fail(errc code, const std::string& cause) noexcept {
   if (outcome_ != errc{}) return;
   outcome_ = code;
-  exception = std::make_exception_ptr(error(code, cause));
+  exception = std::make_exception_ptr(error_for(code, cause));
 }
 
 std::exception_ptr wrong_size_error() {

@@ -18,6 +18,8 @@ namespace parley::detail {
 
 class collective;
 
+const char* name_of(collective_kind kind) noexcept;
+
 /// What a collective that has failed sends in place of `data`: something of another size.
 inline bytes_view spoilt(bytes_view data) noexcept {
   static constexpr std::byte stray{};
@@ -154,7 +156,8 @@ class [[nodiscard]] routine {
 /// One collective in flight. It holds its group until it completes.
 ///
 /// After a failure it goes through its remaining steps, so that no rank waits for it, but sends
-/// messages of a wrong size, so that no rank takes what it has for a result.
+/// messages of a wrong size, so that no rank takes what it has for a result. In a group that has
+/// lost a rank it takes no more steps, since there every rank fails its own.
 class collective final : public operation, private observer {
  public:
   collective(group_state& members, collective_call&& call, int label) noexcept
@@ -203,7 +206,18 @@ class collective final : public operation, private observer {
   class user_fold;
 
   void on_complete(operation& step) noexcept override;
+  [[nodiscard]] const char* purpose() const noexcept override { return name_of(call_.kind); }
   void retire(operation& step) noexcept;
+
+  /// Whether the group's loss has failed it. Those who make a subgroup need no other rank.
+  [[nodiscard]] bool meets_loss() noexcept {
+    if (members_.loss == errc{} || traffic_ == traffic::subgroup_request ||
+        traffic_ == traffic::subgroup_reply) [[likely]] {
+      return false;
+    }
+    fail(members_.loss, {});
+    return true;
+  }
   [[gnu::cold]] void note_failure(operation& step) noexcept;
   [[gnu::cold]] void note_wrong_size() noexcept;
   void start_user_fold(bytes_view left, bytes_view right, writable_bytes out);
@@ -246,6 +260,7 @@ inline void settling::await_resume() const noexcept {
 }
 
 inline void team::send(int to, bytes_view data) const {
+  if (run->meets_loss()) return;
   if (has_failed()) data = spoilt(data);
   group_state& members = run->members_;
   run->track(members.engine->send(members.key_to(in_group(to), run->traffic_, run->tag_), data));

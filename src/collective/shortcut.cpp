@@ -22,6 +22,10 @@ class short_collective final : public operation, private observer {
 
   operation* run() noexcept {
     for (; distance_ < members_.size && failure != errc::closed; end_round()) {
+      if (members_.loss != errc{}) [[unlikely]] {
+        failure = members_.loss;
+        break;
+      }
       if (!start_round()) return this;
     }
     if (failure == errc::closed) members_.family->is_ending = true;
@@ -80,6 +84,10 @@ class short_collective final : public operation, private observer {
     if (--pending_ > 0) return;
     end_round();
     run();
+  }
+
+  [[nodiscard]] const char* purpose() const noexcept override {
+    return name_of(fold_ != nullptr ? collective_kind::allreduce : collective_kind::barrier);
   }
 
   group_state& members_;

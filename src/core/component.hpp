@@ -11,6 +11,10 @@
 #include "core/reporter.hpp"
 #include "core/settings.hpp"
 
+namespace parley {
+struct custom_bootstrap;
+}
+
 namespace parley::detail {
 
 class lane;
@@ -22,6 +26,7 @@ struct probe_context {
   reporter log;
   bool named = false;     ///< The user's list asks for this component by name.
   bool thorough = false;  ///< For `explain`: find out all, even if the component is not needed.
+  const custom_bootstrap* own_bootstrap = nullptr;  ///< The program's, if it gave one.
 };
 
 /// What a chosen component is made from. The references outlive the instance.
@@ -31,9 +36,11 @@ struct activation {
   reporter log;
   lane& home;
   control& plane;
+  const custom_bootstrap* own_bootstrap = nullptr;
 };
 
-/// Looks up the `instance::address` that a rank published for the same component.
+/// Looks up the `instance::address` that a rank published for the same component. In a large job
+/// the first call for a rank waits for the launcher, so ask only for those that are needed.
 using address_book = std::function<std::string(int rank)>;
 
 /// A running component. It is made and destroyed without the lane, on any thread. The other steps
@@ -47,6 +54,9 @@ class instance {
 
   /// What other ranks need in order to reach this one: any bytes.
   [[nodiscard]] virtual std::string address() const { return {}; }
+
+  /// Whether most ranks have the same one, so that all should get it at the start.
+  [[nodiscard]] virtual bool has_common_address() const { return false; }
 
   /// Every rank has activated: join the lane. Connections wait for their first use.
   virtual void start(const address_book& /*addresses*/) {}

@@ -22,9 +22,13 @@ class control {
   /// The component is about to carry its first traffic to `peer`.
   virtual void used(std::string_view origin, int peer) = 0;
 
-  /// `peer` cannot be reached any more. The job ends, with this message unless the launcher ends
-  /// it first with a better one. Ignored once all ranks are shutting down.
+  /// `peer` cannot be reached any more. Leave its operations pending: `messaging::lose` follows, or
+  /// the job ends. Ignored once the ranks are closing their connections.
   virtual void lost(std::string_view origin, int peer, finding cause) = 0;
+
+  /// `peer` has not answered a new connection in time. It is lost only if it has been running since
+  /// the last such call, so go on trying.
+  virtual void unanswered(std::string_view origin, int peer, finding cause) = 0;
 
   /// Prints `cause` as an error, unless it is empty, and ends the job.
   [[noreturn]] virtual void abort(int status, finding cause) = 0;

@@ -1,111 +1,158 @@
 #include "core/doorbell.hpp"
 
-#include <sys/socket.h>
-#include <sys/un.h>
-
 #include <array>
 #include <cstring>
+
+#include "core/local_socket.hpp"
+#include "core/proof.hpp"
 
 namespace parley::detail {
 namespace {
 
-struct greeting {
-  std::array<std::uint64_t, 2> key;
-  std::int32_t rank;
-  std::int32_t is_handover;
-  std::uint64_t label;
+struct calling_card {
+  std::int64_t rank;
+  std::int64_t label;
+  std::uint64_t proof;
 };
 
-constexpr std::size_t name_offset = offsetof(sockaddr_un, sun_path);
+/// A card, with room for one descriptor. The kernel closes any others.
+struct parcel {
+  parcel() = default;
+  parcel(const parcel&) = delete;
+  parcel& operator=(const parcel&) = delete;
+
+  calling_card card{};
+  iovec part{&card, sizeof card};
+  alignas(cmsghdr) std::array<char, CMSG_LEN(sizeof(int))> extra{};
+  msghdr message{.msg_iov = &part,
+                 .msg_iovlen = 1,
+                 .msg_control = extra.data(),
+                 .msg_controllen = extra.size()};
+};
+
+bool is_worth_retrying(int error) {
+  return error == EAGAIN || error == EINTR || error == ENOBUFS || error == ETOOMANYREFS;
+}
+
+finding no_descriptor_left() {
+  return {.code = "shm.no_descriptor",
+          .reason = "this rank has no descriptor left for a neighbour's shared memory",
+          .remedy = "raise the limit on open files (ulimit -n)"};
+}
 
 }  // namespace
 
-doorbell::doorbell(const job& ranks, reporter log)
+doorbell::doorbell(const job& ranks, reporter log, std::string name)
     : ranks_(ranks),
       log_(std::move(log)),
-      socket_(checked(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "socket")) {
-  const int on = 1;
-  checked(setsockopt(get(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on), "setsockopt");
-  const sockaddr any_name{.sa_family = AF_UNIX};  // the kernel picks a free abstract one
-  checked(bind(get(), &any_name, sizeof any_name.sa_family), "bind");
-}
-
-std::string doorbell::address() const {
-  sockaddr_un name{};
-  socklen_t size = sizeof name;
-  checked(getsockname(get(), reinterpret_cast<sockaddr*>(&name), &size), "getsockname");
-  return {name.sun_path, size - name_offset};
-}
+      name_(name.empty() ? fmt::format("parley-{:x}", random_word()) : std::move(name)),
+      bell_(bind_datagrams(name_)),
+      door_(listen_locally(name_)) {}
 
 void doorbell::ring(int peer, descriptor file, std::uint64_t label) {
-  call due{peer, std::move(file), label};
+  const bool gives = file || label != 0;
+  call due{peer, std::move(file), label, gives, gives ? chime::come_to_the_door : chime::wake};
   if (!try_send(due)) owed_.push_back(std::move(due));
 }
 
 void doorbell::pay_what_is_owed() {
-  std::erase_if(owed_, [this](const call& due) { return try_send(due); });
+  for (call& due : std::exchange(owed_, {})) {
+    if (!try_send(due)) owed_.push_back(std::move(due));
+  }
+}
+
+int doorbell::hand_over(const call& due) const {
+  const local_call visit = dial_locally(addresses_(due.peer));
+  if (!visit.socket) return visit.error;
+  const auto label = static_cast<std::int64_t>(due.label);
+  parcel out;
+  out.card = {ranks_.rank, label,
+              prove(ranks_, proof_of::handover, {ranks_.rank, due.peer, label})};
+  cmsghdr* const rights = CMSG_FIRSTHDR(&out.message);
+  *rights = {.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+  const int number = due.file.get();
+  std::memcpy(CMSG_DATA(rights), &number, sizeof number);
+  if (!due.file) out.message.msg_controllen = 0;
+  return ::sendmsg(visit.socket.get(), &out.message, MSG_NOSIGNAL) >= 0 ? 0 : errno;
+}
+
+int doorbell::sound(const call& due) const {
+  const local_name name(addresses_(due.peer));
+  return ::sendto(get(), &due.sound, 1, MSG_NOSIGNAL, name.data(), name.size()) >= 0 ? 0 : errno;
 }
 
 // Returns false if it is worth trying again.
-bool doorbell::try_send(const call& due) {
-  sockaddr_un name{.sun_family = AF_UNIX};
-  const std::size_t name_size = addresses_(due.peer).copy(name.sun_path, sizeof name.sun_path);
-  greeting hello{ranks_.key, ranks_.rank, due.file || due.label != 0 ? 1 : 0, due.label};
-  iovec part{&hello, sizeof hello};
-  msghdr message{.msg_name = &name,
-                 .msg_namelen = static_cast<socklen_t>(name_offset + name_size),
-                 .msg_iov = &part,
-                 .msg_iovlen = 1};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> extra{};
-  if (due.file) {
-    message.msg_control = extra.data();
-    message.msg_controllen = extra.size();
-    cmsghdr* const rights = CMSG_FIRSTHDR(&message);
-    *rights = {
-        .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    const int number = due.file.get();
-    std::memcpy(CMSG_DATA(rights), &number, sizeof number);
+bool doorbell::try_send(call& due) {
+  int error = due.must_hand_over ? hand_over(due) : 0;
+  due.must_hand_over = error != 0;
+  if (error == 0) {
+    due.file.close();
+    error = sound(due);
+  } else if (error == EAGAIN) {
+    sound(due);  // strangers may crowd its door, and it looks only when it is called
   }
-  if (sendmsg(get(), &message, MSG_NOSIGNAL) >= 0) return true;
-  if (errno == EAGAIN || errno == EINTR || errno == ENOBUFS || errno == ETOOMANYREFS) return false;
-  if (expects_end_) return true;
-  log_.lost(due.peer,
-            {.code = "shm.unreachable",
-             .reason = "its socket cannot be reached: " + std::generic_category().message(errno)});
+  if (is_worth_retrying(error)) return false;
+  if (error == 0 || expects_end_) return true;
+  if (error == EMFILE || error == ENFILE) {
+    log_.lost(ranks_.rank, no_descriptor_left());
+  } else {
+    log_.lost(due.peer,
+              {.code = "shm.unreachable",
+               .reason = "its socket cannot be reached: " + std::generic_category().message(error),
+               .remedy = error == EACCES ? "run all ranks of a host as one user" : ""});
+  }
   return true;
 }
 
 std::optional<doorbell::handover> doorbell::answer() {
-  for (;;) {
-    greeting hello{};
-    iovec part{&hello, sizeof hello};
-    alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(ucred)) + CMSG_LEN(sizeof(int))> extra{};
-    msghdr message{.msg_iov = &part,
-                   .msg_iovlen = 1,
-                   .msg_control = extra.data(),
-                   .msg_controllen = extra.size()};
-    const ssize_t size = recvmsg(get(), &message, MSG_CMSG_CLOEXEC);
-    if (size < 0) return std::nullopt;
-
-    std::optional<ucred> sender;
-    descriptor file;  // there is room for only one, and the kernel closes any others
-    for (cmsghdr* each = CMSG_FIRSTHDR(&message); each != nullptr;
-         each = CMSG_NXTHDR(&message, each)) {
-      if (each->cmsg_type == SCM_CREDENTIALS) {
-        std::memcpy(&sender.emplace(), CMSG_DATA(each), sizeof(ucred));
-      } else if (each->cmsg_type == SCM_RIGHTS) {
-        int number = -1;
-        std::memcpy(&number, CMSG_DATA(each), sizeof number);
-        file = descriptor(number);
-      }
-    }
-    const bool is_of_this_job = size == sizeof hello && sender && sender->uid == getuid() &&
-                                hello.key == ranks_.key && hello.rank >= 0 &&
-                                hello.rank < ranks_.size;
-    if (is_of_this_job && hello.is_handover != 0) {
-      return handover{hello.rank, sender->pid, std::move(file), hello.label};
-    }
+  for (chime heard{}; ::recv(get(), &heard, 1, 0) >= 0;) {
+    has_visitors_to_hear_ |= heard == chime::come_to_the_door;
   }
+  // One visitor is let in at a time, so that a crowd needs no more descriptors than one.
+  for (std::size_t index = 0; has_visitors_to_hear_; ++index) {
+    if (index == visitors_.size()) open_door();
+    if (index == visitors_.size()) break;
+    std::optional<handover> given = take_from(visitors_[index]);
+    if (!visitors_[index])
+      visitors_.erase(visitors_.begin() + static_cast<std::ptrdiff_t>(index--));
+    if (given) return given;
+  }
+  has_visitors_to_hear_ = false;
+  return std::nullopt;
+}
+
+void doorbell::open_door() {
+  for (;;) {
+    descriptor visitor(::accept4(door_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+    if (!visitor && (errno == EMFILE || errno == ENFILE)) {
+      log_.lost(ranks_.rank, no_descriptor_left());
+    }
+    if (!visitor) return;
+    if (trusted_peer(visitor)) return visitors_.push_back(std::move(visitor));
+  }
+}
+
+// Closes `visitor`, unless it has yet to speak.
+std::optional<doorbell::handover> doorbell::take_from(descriptor& visitor) const {
+  parcel in;
+  const ssize_t size = ::recvmsg(visitor.get(), &in.message, MSG_CMSG_CLOEXEC);
+  if (size < 0 && errno == EAGAIN) return std::nullopt;
+  const pid_t process = trusted_peer(visitor).value_or(0);
+  visitor.close();
+  if (size < 0) return std::nullopt;
+
+  int number = -1;
+  if (const cmsghdr* const rights = CMSG_FIRSTHDR(&in.message)) {
+    std::memcpy(&number, CMSG_DATA(rights), sizeof number);
+  }
+  descriptor file(number);
+  const auto [rank, label, proof] = in.card;
+  if (size != sizeof in.card || rank < 0 || rank >= ranks_.size ||
+      proof != prove(ranks_, proof_of::handover, {rank, ranks_.rank, label})) {
+    return std::nullopt;
+  }
+  return handover{static_cast<int>(rank), process, std::move(file),
+                  static_cast<std::uint64_t>(label)};
 }
 
 }  // namespace parley::detail

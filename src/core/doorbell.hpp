@@ -11,9 +11,10 @@
 
 namespace parley::detail {
 
-/// One datagram socket for each rank, through which the others on its host wake it and hand it
-/// shared memory. It has an abstract name, which anyone on the host can reach, so it accepts only
-/// the same user with the job's key.
+/// How the ranks of a host wake each other, and hand each other shared memory.
+///
+/// Anyone on the host can ring, which only wakes. A handover takes a connection, since only there
+/// can its sender see that the receiver is the same user. The receiver also checks the job's key.
 class doorbell {
  public:
   /// A file that a peer has sent.
@@ -24,11 +25,11 @@ class doorbell {
     std::uint64_t label;
   };
 
-  /// Throws `std::system_error`.
-  doorbell(const job& ranks, reporter log);
+  /// Without a `name` it takes a random one. Throws `std::system_error`.
+  doorbell(const job& ranks, reporter log, std::string name = {});
 
-  [[nodiscard]] int get() const noexcept { return socket_.get(); }
-  [[nodiscard]] std::string address() const;
+  [[nodiscard]] int get() const noexcept { return bell_.get(); }
+  [[nodiscard]] const std::string& address() const noexcept { return name_; }
   void set_addresses(address_book addresses) { addresses_ = std::move(addresses); }
 
   /// From now on a peer that has gone is no loss.
@@ -40,21 +41,35 @@ class doorbell {
   [[nodiscard]] bool owes() const noexcept { return !owed_.empty(); }
   void pay_what_is_owed();
 
-  /// Takes datagrams until one is a handover, or none is left.
+  /// Takes the rings, and returns the next handover. Call it until there is none.
   std::optional<handover> answer();
 
  private:
+  enum class chime : char { wake, come_to_the_door };
+
   struct call {
     int peer;
     descriptor file;
     std::uint64_t label;
+    bool must_hand_over;
+    chime sound;
   };
 
-  bool try_send(const call& due);
+  // These return an `errno`.
+  int hand_over(const call& due) const;
+  int sound(const call& due) const;
+
+  bool try_send(call& due);
+  void open_door();
+  std::optional<handover> take_from(descriptor& visitor) const;
 
   const job& ranks_;
   reporter log_;
-  descriptor socket_;
+  std::string name_;
+  descriptor bell_;
+  descriptor door_;
+  std::vector<descriptor> visitors_;  // who have connected, and not yet spoken
+  bool has_visitors_to_hear_ = false;
   address_book addresses_;
   std::vector<call> owed_;
   bool expects_end_ = false;

@@ -34,6 +34,8 @@ class category final : public std::error_category {
       case errc::signature_mismatch: return "the ranks disagree about a function's types";
       case errc::duplicate_function: return "the function's name is taken";
       case errc::too_large: return "too large for a remote function";
+      case errc::rank_lost: return "the operation depends on a lost rank";
+      case errc::rank_left: return "the operation waits for a rank that has left";
     }
     return "unknown error";
   }

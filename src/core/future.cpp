@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "core/absence.hpp"
 #include "core/lane.hpp"
 #include "parley/detail/future_base.hpp"
 
@@ -11,6 +12,7 @@ using namespace std::chrono_literals;
 // While an exception unwinds, the peer may never do its part. A transfer that needs only a poll
 // or two should not end the job, though.
 constexpr auto patience_while_unwinding = 200ms;
+constexpr auto patience_after_a_rescue = 5min;
 
 [[noreturn, gnu::cold, gnu::noinline]] void refuse_empty() { throw error(errc::no_state); }
 
@@ -22,6 +24,11 @@ void refuse_inside_continuation() {
   if (this_code.what != nullptr) {
     require_free_thread("co_await the future, return it, or call then on it");
   }
+}
+
+bool is_rescued(lane& home) {
+  const lane::guard held(home);
+  return home.rescue_unwinding && home.rescue_unwinding();
 }
 
 }  // namespace
@@ -73,6 +80,10 @@ void future_base::drop() noexcept {
   const auto deadline = std::uncaught_exceptions() > 0 ? clock::now() + patience_while_unwinding
                                                        : clock::time_point::max();
   if (dropped->done() || home.wait(*dropped, lane::user_code::held_back, deadline)) return;
+  if (is_rescued(home) &&
+      home.wait(*dropped, lane::user_code::held_back, clock::now() + patience_after_a_rescue)) {
+    return;
+  }
   home.plane().abort(1, {.code = "future.unwinding",
                          .reason = "an exception is destroying a buffer that a transfer still uses",
                          .remedy = "Catch the exception while the future lives, or move the buffer "
@@ -87,7 +98,7 @@ void future_base::throw_failure(operation& failed) {
     throw error(failed.failure, fmt::format("rank {} sent {} bytes with tag {}", sent.source,
                                             sent.bytes, sent.tag.value));
   }
-  throw error(failed.failure);
+  throw error_for(failed.failure);
 }
 
 }  // namespace parley::detail

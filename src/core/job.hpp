@@ -16,7 +16,8 @@ struct job {
   int hosts = 1;
   std::vector<int> host_of = {0};  ///< By rank. Ranks of one host can share memory.
   double cpus_per_rank = 1;        ///< Below 1, ranks here take turns on their CPUs.
-  bool is_crowded = false;  ///< Some machine has more ranks than CPUs. The same on all ranks.
+  bool is_crowded = false;   ///< Some machine has more ranks than CPUs. The same on all ranks.
+  bool keeps_going = false;  ///< The others go on when a rank is lost.
   std::array<std::uint64_t, 2> key = {};  ///< Random, and known to this job's ranks alone.
 
   [[nodiscard]] bool shares_host_with(int peer) const {

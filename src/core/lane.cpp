@@ -24,6 +24,9 @@ constexpr int polls_per_clock_reading = 128;
 // How long a sleeper relies on another thread that was polling.
 constexpr duration trust_in_others = 1ms;
 
+// Few waits last this long, so what a review sends costs a healthy job nothing.
+constexpr duration long_wait = 2s;
+
 // An answer that takes longer than these comes from a distant core. Polling that without a pause
 // takes the cache line back from the writer before it has written.
 constexpr int polls_without_pause = 16;
@@ -161,21 +164,28 @@ bool lane::wait_patiently(operation& awaited, user_code continuations, clock::ti
   const bool has_deadline = deadline != clock::time_point::max();
   bool spinning = policy_.spin > duration::zero();
   bool worked = true;
+  bool has_news = true;
   clock::time_point last_work;
+  auto next_review = clock::time_point::max();
   std::uint64_t own_polls = application_polls();  // what the count would be with no other thread
   for (std::uint64_t round = 1;; ++round) {
     int work = poll_for_application(!spinning);
     ++own_polls;
     if (awaited.done()) return true;
-    if (continuations == user_code::runs && continuations_.is_due()) {
-      work += continuations_.run();
+    if (const int ran = run_user_code(continuations); ran > 0) {
+      work += ran;
       own_polls = application_polls();
     }
     worked |= work > 0;
+    has_news |= work > 0;
     if (spinning && !has_deadline && round % polls_per_clock_reading != 0) continue;
 
     const auto now = clock::now();
     if (now >= deadline) return awaited.done();
+    if (now >= next_review) [[unlikely]] {
+      next_review = clock::time_point::max();
+      review_long_wait(awaited);
+    }
     if (std::exchange(worked, false)) last_work = now;
     const duration idle = now - last_work;
     // Only one waiter steps aside, or two could each rely on the other.
@@ -187,7 +197,9 @@ bool lane::wait_patiently(operation& awaited, user_code continuations, clock::ti
     if (!is_in_the_way && idle < policy_.spin + policy_.yield) {
       sched_yield();
     } else {
-      rest(awaited, continuations, deadline, is_in_the_way ? polls_seen : own_polls);
+      if (std::exchange(has_news, false)) next_review = std::min(next_review, now + long_wait);
+      has_news = rest(awaited, continuations, std::min(deadline, next_review),
+                      is_in_the_way ? polls_seen : own_polls);
       if (awaited.done()) return true;
       worked = true;
       own_polls = application_polls();
@@ -195,13 +207,20 @@ bool lane::wait_patiently(operation& awaited, user_code continuations, clock::ti
   }
 }
 
-// Sleeps until there is a reason to poll again. It locks without `guard`, since merely looking
-// must not wake the leader.
-void lane::rest(operation& awaited, user_code continuations, clock::time_point deadline,
+void lane::review_long_wait(const operation& awaited) {
+  const guard held(*this);
+  if (long_wait_ && !awaited.done()) long_wait_(awaited);
+}
+
+// Sleeps until there is a reason to poll again, and says whether it found work. It locks without
+// `guard`, since merely looking must not wake the leader.
+bool lane::rest(operation& awaited, user_code continuations, clock::time_point deadline,
                 std::uint64_t polls_seen) {
   mutex_.lock();
   awaited.awaited = true;
-  while (!awaited.done() && (continuations == user_code::held_back || !continuations_.is_due())) {
+  bool has_worked = false;
+  while (!has_worked && !awaited.done() &&
+         (continuations == user_code::held_back || !continuations_.is_due())) {
     const duration left = deadline - clock::now();
     if (left <= duration::zero()) break;
     const std::uint64_t polls = application_polls();
@@ -210,13 +229,14 @@ void lane::rest(operation& awaited, user_code continuations, clock::time_point d
       follow(left);
     } else if (others_poll) {
       follow_pollers(deadline, polls_seen);
-    } else if (lead(left)) {
-      break;
+    } else {
+      has_worked = lead(left);
     }
   }
   // This thread may have been the one that a parked progress actor relied on.
   if (!has_leader_) note_use();
   unlock_unbiased(true);
+  return has_worked;
 }
 
 // Sleeps on the descriptors, without the lock, and says whether there was work.

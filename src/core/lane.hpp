@@ -136,6 +136,16 @@ class lane : public std::enable_shared_from_this<lane> {
     heartbeat_ = std::move(notify);
   }
 
+  /// Calls `review`, with the lane held and on the waiting thread, when a wait has come to rest and
+  /// not ended for a while. It calls again only after more has happened.
+  void on_long_wait(std::function<void(const operation& awaited)> review) {
+    long_wait_ = std::move(review);
+  }
+
+  /// An exception is destroying a future whose peer does not do its part. The rescue is called with
+  /// the lane held, and says whether it has done something about that.
+  std::function<bool()> rescue_unwinding;
+
  private:
   static constexpr int longest_sprint = 256;  // polls, which outlast a round trip within a host
 
@@ -150,11 +160,12 @@ class lane : public std::enable_shared_from_this<lane> {
   bool sprint(const operation& awaited);
   [[gnu::noinline]] bool wait_patiently(operation& awaited, user_code continuations,
                                         clock::time_point deadline);
+  void review_long_wait(const operation& awaited);
   void count_application_poll() noexcept;
   int poll_for_application(bool mind_descriptors);
   int poll_by_the_clock();
   int run_user_code(user_code continuations);
-  void rest(operation& awaited, user_code continuations, clock::time_point deadline,
+  bool rest(operation& awaited, user_code continuations, clock::time_point deadline,
             std::uint64_t polls_seen);
   bool lead(duration limit);
   void follow(duration limit);
@@ -190,6 +201,7 @@ class lane : public std::enable_shared_from_this<lane> {
   duration heartbeat_interval_{};
   std::function<void()> heartbeat_;
   std::function<void()> on_next_use_;
+  std::function<void(const operation&)> long_wait_;
   wait_policy policy_;
   control& control_;
 };

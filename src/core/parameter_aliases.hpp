@@ -21,6 +21,8 @@ inline constexpr auto parameter_aliases = std::to_array<parameter_alias>({
     {"btl_base_verbose", "transport.verbose"},
     {"btl_tcp_if_include", "transport.tcp.interfaces"},
     {"btl_tcp_if_exclude", "transport.tcp.interfaces", true},
+    {"btl_tcp_port_min_v4", "transport.tcp.first_port"},
+    {"btl_tcp_port_range_v4", "transport.tcp.port_count"},
     {"btl_openib_verbose", "transport.verbs.verbose"},
     {"btl_openib_allow_ib", "transport.verbs.allow_ib"},
     {"osc", "window"},

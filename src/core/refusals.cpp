@@ -2,14 +2,33 @@
 
 #include <fmt/core.h>
 
-namespace parley::detail {
+#include "core/absence.hpp"
 
-operation* refuse(const error& cause) {
+namespace parley::detail {
+namespace {
+
+operation* refuse_with(errc code, std::exception_ptr cause) {
   auto* const refused = new operation(nullptr);
-  refused->failure = static_cast<errc>(cause.code().value());
-  refused->exception = std::make_exception_ptr(cause);
+  refused->failure = code;
+  refused->exception = std::move(cause);
   refused->finished.store(true, std::memory_order_relaxed);
   return refused;
+}
+
+}  // namespace
+
+operation* refuse(const error& cause) {
+  return refuse_with(static_cast<errc>(cause.code().value()), std::make_exception_ptr(cause));
+}
+
+operation* refuse_for(errc code) { return refuse_with(code, nullptr); }
+
+error error_for(errc code, const std::string& cause) {
+  if (!is_absence(code)) return cause.empty() ? error(code) : error(code, cause);
+  const int rank = (-2 - static_cast<int>(code)) / 2;
+  return code == loss_of(rank)
+             ? error(errc::rank_lost, fmt::format("rank {} has died or is cut off", rank))
+             : error(errc::rank_left, fmt::format("rank {} has ended its runtime", rank));
 }
 
 error no_such_rank(int rank, int size) {

@@ -6,6 +6,7 @@
 namespace parley::detail {
 
 [[gnu::cold]] operation* refuse(const error& cause);
+[[gnu::cold]] operation* refuse_for(errc code);
 [[gnu::cold]] operation* refuse_rank(int rank, int size);
 [[gnu::cold]] operation* refuse_tag(tag label);
 [[gnu::cold]] operation* refuse_closed();

@@ -36,6 +36,9 @@ class reporter {
   void report(finding found) const { control_->report(origin_, std::move(found)); }
   void used(int peer) const { control_->used(origin_, peer); }
   void lost(int peer, finding cause) const { control_->lost(origin_, peer, std::move(cause)); }
+  void unanswered(int peer, finding cause) const {
+    control_->unanswered(origin_, peer, std::move(cause));
+  }
 
  private:
   control* control_;

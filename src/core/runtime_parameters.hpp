@@ -51,9 +51,28 @@ inline const parameter<duration> start_timeout{
     .minimum = std::chrono::milliseconds{1},
     .maximum = std::chrono::hours{24}};
 
+inline const parameter<bool> partition_watch{
+    .name = "partition.watch",
+    .default_value = true,
+    .help =
+        "Keep idle TCP connections between hosts, to notice when one is cut off or a rank dies."};
+
+inline const parameter<duration> partition_timeout{
+    .name = "partition.timeout",
+    .default_value = std::chrono::seconds{10},
+    .help = "How soon a host that no longer answers counts as lost.",
+    .minimum = std::chrono::seconds{3},
+    .maximum = std::chrono::hours{2}};
+
+inline const parameter<std::string> hang_signal{
+    .name = "hang.signal",
+    .default_value = "none",
+    .help = "The signal at which a rank reports what it is waiting for, and then goes on.",
+    .choices = {"none", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGURG"}};
+
 inline std::vector<any_parameter> all() {
-  return {&explain,       &require,        &log_file,     &log_format,
-          &probe_timeout, &probe_thorough, &start_timeout};
+  return {&explain,        &require,       &log_file,        &log_format,        &probe_timeout,
+          &probe_thorough, &start_timeout, &partition_watch, &partition_timeout, &hang_signal};
 }
 
 }  // namespace parley::detail::runtime_parameters

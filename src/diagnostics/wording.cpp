@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 #include <iterator>
+#include <system_error>
 
 namespace parley::detail {
 namespace {
@@ -122,6 +123,11 @@ finding caught_finding(std::string code) {
     throw;
   } catch (const failure& failed) {
     return failed.cause;
+  } catch (const std::system_error& thrown) {
+    const bool lacks_files = thrown.code() == std::errc::too_many_files_open;
+    return {.code = std::move(code),
+            .reason = thrown.what(),
+            .remedy = lacks_files ? "raise the limit on open files (ulimit -n)" : ""};
   } catch (const std::exception& thrown) {
     return {.code = std::move(code), .reason = thrown.what()};
   } catch (...) {

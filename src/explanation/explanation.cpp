@@ -86,17 +86,16 @@ observation observe(messaging& engine, const job& ranks, const std::vector<decis
 
 std::string pack_observation(const observation& seen) { return pack(seen); }
 
-explanation assemble_explanation(verdict agreed, const std::vector<std::string>& observations,
+explanation assemble_explanation(verdict agreed, const tally& observations,
                                  std::vector<setting> parameters) {
   explanation whole{.agreed = std::move(agreed), .changed = std::move(parameters)};
-  int rank = 0;
-  for (const std::string& bytes : observations) {
-    const auto seen = unpack<observation>(bytes);
+  for (int rank = 0; rank < observations.ranks(); ++rank) {
+    if (observations[rank].empty()) continue;  // it is lost
+    const auto seen = unpack<observation>(observations[rank]);
     for (const route& each : seen.routes) add_route(whole.routes, each);
     for (const rdma_port& each : seen.ports) {
       add_port(whole.ports, {each, driver_of(each, seen, whole.agreed), {rank}});
     }
-    ++rank;
   }
   std::stable_sort(whole.routes.begin(), whole.routes.end(),
                    [](const route& left, const route& right) { return left.apart < right.apart; });

@@ -47,7 +47,7 @@ struct explanation {
   std::vector<setting> changed;  ///< Rank 0's parameters that the user has set.
 };
 
-explanation assemble_explanation(verdict agreed, const std::vector<std::string>& observations,
+explanation assemble_explanation(verdict agreed, const tally& observations,
                                  std::vector<setting> parameters);
 
 /// `ucx → rc_verbs on mlx5_0:1, InfiniBand, 200 Gb/s`; and why not RDMA, if that is a question.

@@ -21,6 +21,10 @@ enum class traffic : std::uint32_t {
   count
 };
 
+constexpr traffic traffic_in(std::uint32_t context) noexcept {
+  return static_cast<traffic>(context % static_cast<std::uint32_t>(traffic::count));
+}
+
 /// The groups that one rank can be in, the world included.
 inline constexpr int most_groups = 1 << 16;
 
@@ -67,6 +71,9 @@ class context_lease {
   }
 
   [[nodiscard]] std::uint32_t first() const noexcept { return first_; }
+
+  /// Messages may come on the contexts at any time, so no other group ever gets them.
+  void forfeit() noexcept { first_ = none; }
 
   /// The place is free as soon as this rank is done with the group; the contexts only when all are.
   void give_up_place() noexcept {

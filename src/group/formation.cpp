@@ -6,6 +6,7 @@
 
 #include "collective/choice.hpp"
 #include "collective/start.hpp"
+#include "group/losses.hpp"
 
 namespace parley::detail {
 namespace {
@@ -27,6 +28,15 @@ bool all_have_contexts(collective& run, const std::vector<application>& applicat
   run.fail(errc::too_many_groups, fmt::format("rank {} is in {} already, which is the limit",
                                               full->parent_rank, most_groups));
   return false;
+}
+
+/// Other ranks may have succeeded, and then send on this one's contexts.
+bool has_failed_to_form(team all, context_lease& lease) {
+  if (!all.has_failed()) return false;
+  if (lease.first() == context_lease::none) return true;
+  all.run->members().family->lost->abandon_contexts(lease.first(), errc::collective_mismatch);
+  lease.forfeit();
+  return true;
 }
 
 void form_group(collective& run, context_lease lease, const std::vector<application>& in_order) {
@@ -66,7 +76,7 @@ routine form_by_colour(team all, int colour, int key) {
   applications[static_cast<std::size_t>(all.rank)] = {lease.first(), all.rank, colour, key,
                                                       next_serial(*all.run)};
   co_await allgather(all, output_parts(bytes_of(applications), all.size));
-  if (all.has_failed() || !all_have_contexts(*all.run, applications)) co_return;
+  if (has_failed_to_form(all, lease) || !all_have_contexts(*all.run, applications)) co_return;
   std::erase_if(applications, [colour](const application& each) { return each.colour != colour; });
   std::ranges::sort(applications, {},
                     [](const application& each) { return std::pair(each.key, each.parent_rank); });
@@ -113,12 +123,38 @@ routine form_by_list(team parent, std::vector<int> ranks, int label) {
     run.fail(errc::collective_mismatch, fmt::format("ranks {} and {} gave subgroup different lists",
                                                     parent.rank, each.parent_rank));
   }
-  if (!parent.has_failed() && all_have_contexts(run, applications)) {
+  if (!has_failed_to_form(parent, lease) && all_have_contexts(run, applications)) {
     form_group(run, std::move(lease), applications);
   }
 }
 
+// The launcher knows who is lost, and gives all survivors the same answer whoever dies meanwhile.
+routine form_of_survivors(team all) {
+  collective& run = *all.run;
+  context_lease lease(run.members().family->contexts);
+  const application mine{lease.first(), all.rank, 0, 0, next_serial(run)};
+  tally proposals;
+  run.track(run.members().family->lost->propose(run.members(), encode(mine), proposals));
+  co_await all.settle();
+  if (all.has_failed()) co_return;
+
+  std::vector<application> survivors;
+  for (int rank = 0; rank < all.size; ++rank) {
+    if (auto theirs = decode<application>(std::as_bytes(std::span{proposals[rank]}))) {
+      theirs->parent_rank = rank;
+      survivors.push_back(*theirs);
+    }
+  }
+  if (all_have_contexts(run, survivors)) form_group(run, std::move(lease), survivors);
+}
+
 }  // namespace
+
+operation* start_shrink(group_state& parent) {
+  if (!parent.ranks().keeps_going) return start_split(parent, 0, 0);
+  return start_running(*new collective(parent, {.kind = collective_kind::shrink}, 0),
+                       form_of_survivors);
+}
 
 operation* start_split(group_state& parent, int colour, int key) {
   return start_in_turn(parent, {.kind = collective_kind::split},

@@ -9,6 +9,8 @@ namespace parley::detail {
 
 operation* start_split(group_state& parent, int colour, int key);
 
+operation* start_shrink(group_state& parent);
+
 /// `ranks` are distinct ranks of `parent`, and the caller is among them.
 operation* start_subgroup(group_state& parent, std::vector<int> ranks, tag label);
 

@@ -9,7 +9,9 @@
 #include "core/refusals.hpp"
 #include "group/formation.hpp"
 #include "group/group_state.hpp"
+#include "group/losses.hpp"
 #include "group/translation.hpp"
+#include "parley/recovery.hpp"
 
 namespace parley {
 
@@ -141,6 +143,17 @@ future<group> group::subgroup(std::vector<int> ranks, tag label) const {
   operation* const refused = label.value < 0 ? refuse_tag(label) : refuse_bad_list(*state_, ranks);
   const auto form = [&] { return detail::start_subgroup(*state_, std::move(ranks), label); };
   return {refused != nullptr ? refused : start_if_open(*state_, form), hold::owning};
+}
+
+std::vector<int> experimental::lost_ranks(const group& members) {
+  const group_state& state = group_state::of(members);
+  const lane::guard held(*state.home);
+  return state.family->lost->among(state);
+}
+
+future<group> experimental::shrink(const group& members) {
+  group_state& state = group_state::of(members);
+  return {start_if_open(state, [&] { return detail::start_shrink(state); }), hold::owning};
 }
 
 }  // namespace parley

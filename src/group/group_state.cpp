@@ -8,6 +8,7 @@
 #include "call/service.hpp"
 #include "collective/choice.hpp"
 #include "collective/start.hpp"
+#include "group/losses.hpp"
 
 namespace parley::detail {
 namespace {
@@ -19,7 +20,10 @@ routine retire(team all) {
   state.sent.resize(static_cast<std::size_t>(all.size));
   const writable_bytes counts = bytes_of(state.sent);
   co_await allreduce(all, counts, counts);
-  if (all.has_failed()) co_return;
+  if (all.has_failed()) {
+    state.lease.forfeit();
+    co_return;
+  }
   for (; state.received != state.sent[static_cast<std::size_t>(all.rank)]; ++state.received) {
     all.run->track(
         state.engine->receive({state.user_context, any_rank, any_tag.value}, writable_bytes{}));
@@ -37,15 +41,14 @@ void drop_last_copy(group_state* state) noexcept {
 
 }  // namespace
 
-group group_state::make_world(std::shared_ptr<lane> home, messaging& engine, const job& ranks,
-                              const settings& config, std::shared_ptr<window_service> windows,
-                              std::shared_ptr<calls::service> calls) {
+group group_state::make_world(const rank_services& services, std::shared_ptr<losses> lost,
+                              const job& ranks, const settings& config) {
   std::vector<int> everyone(static_cast<std::size_t>(ranks.size));
   std::iota(everyone.begin(), everyone.end(), 0);
-  const lane::guard held(*home);
+  const lane::guard held(*services.home);
   return adopt(std::make_unique<group_state>(group_state{
-      .home = std::move(home),
-      .engine = &engine,
+      .home = services.home,
+      .engine = services.engine,
       .rank = ranks.rank,
       .size = ranks.size,
       .tuning = collective_tuning::from(config, ranks),
@@ -53,18 +56,22 @@ group group_state::make_world(std::shared_ptr<lane> home, messaging& engine, con
       .family = std::make_shared<group_family>(group_family{.ranks = ranks,
                                                             .config = config,
                                                             .owner = ::getpid(),
-                                                            .windows = std::move(windows),
-                                                            .calls = std::move(calls)})}));
+                                                            .windows = services.windows,
+                                                            .calls = services.calls,
+                                                            .lost = std::move(lost)})}));
 }
 
 group group_state::adopt(std::unique_ptr<group_state> made) {
+  made->family->lost->examine(*made);
   made->family->calls->enrol(*made);
   return group({made.release(), drop_last_copy});
 }
 
 void group_state::end() noexcept {
-  if (is_world() || std::exchange(is_retiring, true) || family->is_ending || home->is_closed()) {
+  if (is_world() || std::exchange(is_retiring, true) || loss != errc{} || family->is_ending ||
+      home->is_closed()) {
     family->calls->strike_off(*this);
+    if (loss != errc{} && !is_world()) family->lost->abandon_contexts(user_context, loss);
     delete this;
     return;
   }

@@ -12,16 +12,13 @@
 #include "core/settings.hpp"
 #include "group/contexts.hpp"
 #include "group/member_list.hpp"
+#include "group/rank_services.hpp"
 #include "messaging/messaging.hpp"
 #include "parley/group.hpp"
 
 namespace parley::detail {
 
-namespace calls {
-class service;
-}
-
-class window_service;
+class losses;
 struct window_history;
 
 /// What the world and all groups that descend from it share. The lane guards what can change.
@@ -31,6 +28,7 @@ struct group_family {
   pid_t owner;
   std::shared_ptr<window_service> windows;
   std::shared_ptr<calls::service> calls;
+  std::shared_ptr<losses> lost;
   context_pool contexts;
   std::uint32_t groups_begun = 0;
   bool is_ending = false;  ///< Messaging has begun to stop, so nothing new may start.
@@ -50,6 +48,7 @@ struct group_state {
   std::uint32_t user_context = 0;  ///< The first of those on which this rank receives.
   int collectives_started = 0;     ///< The tag of the next collective.
   int holders = 1;                 ///< The running collectives, and one for all copies together.
+  errc loss{};                     ///< That of the first member to be lost, if any.
   collective_tuning tuning;
   std::shared_ptr<const member_list> members;
   std::shared_ptr<group_family> family;
@@ -64,9 +63,8 @@ struct group_state {
   int subgroups_started = 0;
   bool is_retiring = false;
 
-  static group make_world(std::shared_ptr<lane> home, messaging& engine, const job& ranks,
-                          const settings& config, std::shared_ptr<window_service> windows,
-                          std::shared_ptr<calls::service> calls);
+  static group make_world(const rank_services& services, std::shared_ptr<losses> lost,
+                          const job& ranks, const settings& config);
 
   /// The first copy of a new group. Lane held.
   static group adopt(std::unique_ptr<group_state> made);

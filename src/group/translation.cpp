@@ -1,10 +1,14 @@
 #include "group/translation.hpp"
 
+#include "core/absence.hpp"
+
 namespace parley::detail {
 namespace {
 
 void note_match(group_state& members, operation& ended, on_match effect) noexcept {
-  if (ended.failure == errc::cancelled || ended.failure == errc::closed) return;
+  if (ended.failure == errc::cancelled || ended.failure == errc::closed ||
+      is_absence(ended.failure))
+    return;
   ended.received.source = members.rank_of(ended.received.source);
   if (effect == on_match::consumes) ++members.received;
 }

@@ -2,69 +2,93 @@
 
 #include <fmt/core.h>
 
-#include <map>
+#include <algorithm>
+#include <functional>
 
+#include "bootstrap/stored_bootstrap.hpp"
 #include "core/archive.hpp"
 #include "diagnostics/wording.hpp"
 
 namespace parley::detail {
-
-template <>
-inline constexpr auto fields_of<contribution> =
-    std::tuple{&contribution::step, &contribution::payload, &contribution::trouble};
-
 namespace {
 
-using ranks_by_value = std::map<std::string, rank_set>;
+enum sealed_part : std::size_t {
+  version_part,
+  step_part,
+  trouble_part,
+  address_part,
+  first_payload
+};
 
-void require_one(const ranks_by_value& values, std::string_view verb, finding otherwise) {
-  if (values.size() == 1) return;
+/// The launcher has the value, and only has to send it.
+constexpr std::chrono::minutes patience_for_an_address{5};
+
+/// Lost ranks have no value, and no say.
+void require_one(const tally& values, std::string_view verb, finding otherwise) {
+  if (std::ranges::count_if(values.kinds(), std::not_fn(&std::string::empty)) == 1) return;
   std::vector<std::string> groups;
   rank_set everyone;
-  for (const auto& [value, ranks] : values) {
-    groups.push_back(fmt::format("{} {} on {}", verb, value, name_ranks(ranks)));
+  for (const rank_set& ranks : values.ranks_by_kind()) {
+    if (values[ranks.front()].empty()) continue;
+    groups.push_back(fmt::format("{} {} on {}", verb, values[ranks.front()], name_ranks(ranks)));
     add_ranks(everyone, ranks);
   }
   otherwise.reason += ": " + join(groups, "; ");
   throw refusal(describe(severity::error, everyone, {}, std::move(otherwise)), true);
 }
 
-}  // namespace
-
-std::string seal(const contribution& mine) {
-  return std::to_string(wire_version) + ':' + pack(mine);
+void require_no_trouble(const tally& troubles) {
+  if (troubles.kinds() == std::vector<std::string>(1)) return;
+  std::vector<diagnostic> found;
+  for (const rank_set& ranks : troubles.ranks_by_kind()) {
+    const std::string& bytes = troubles[ranks.front()];
+    if (!bytes.empty())
+      found.push_back(describe(severity::error, ranks, {}, unpack<finding>(bytes)));
+  }
+  throw refusal(merge(found), true);
 }
 
-std::vector<std::string> unseal(const std::vector<std::string>& sealed) {
-  ranks_by_value versions;
-  int rank = 0;
-  for (const std::string& bytes : sealed) {
-    versions[bytes.substr(0, bytes.find(':'))].push_back(rank++);
-  }
-  require_one(versions, "version",
+}  // namespace
+
+std::vector<std::string> seal(const contribution& mine) {
+  std::vector<std::string> values{std::to_string(wire_version), mine.step,
+                                  mine.trouble ? pack(*mine.trouble) : "", mine.address};
+  values.insert(values.end(), mine.payloads.begin(), mine.payloads.end());
+  return values;
+}
+
+exchanged unseal(census all) {
+  require_one(all.at(version_part), "version",
               {.code = "job.wire_version",
                .reason = "the ranks speak different wire versions",
                .remedy = "run the same release of Parley on all ranks"});
-
-  std::vector<std::string> payloads;
-  std::vector<diagnostic> troubles;
-  ranks_by_value steps;
-  for (const std::string_view bytes : sealed) {
-    rank = static_cast<int>(payloads.size());
-    auto given = unpack<contribution>(bytes.substr(bytes.find(':') + 1));
-    if (given.trouble) troubles.push_back(describe(severity::error, {rank}, {}, *given.trouble));
-    steps[given.step].push_back(rank);
-    payloads.push_back(std::move(given.payload));
-  }
-  if (!troubles.empty()) throw refusal(merge(troubles), true);
-  require_one(steps, "they are",
+  require_no_trouble(all.at(trouble_part));
+  require_one(all.at(step_part), "they are",
               {.code = "job.out_of_step", .reason = "the ranks are out of step"});
-  return payloads;
+
+  const auto addresses = std::make_shared<const tally>(std::move(all.at(address_part)));
+  exchanged result{.addresses = [addresses](int rank) { return (*addresses)[rank]; }};
+  while (all[version_part][result.first_survivor].empty()) ++result.first_survivor;
+  all.erase(all.begin(), all.begin() + first_payload);
+  result.payloads = std::move(all);
+  return result;
 }
 
-std::vector<std::string> exchange(bootstrap& launcher, const contribution& mine,
-                                  bootstrap::time_point deadline) {
-  return unseal(launcher.allgather(seal(mine), deadline));
+exchanged exchange(const std::shared_ptr<bootstrap>& launcher, contribution mine, unsigned number,
+                   bootstrap::time_point deadline) {
+  launcher_store* const store = launcher->size() > largest_small_job ? launcher->store() : nullptr;
+  if (store == nullptr) return unseal(launcher->gather(seal(mine), deadline));
+
+  // What stays with the launcher leaves a mark, so that nobody asks for what is not there.
+  const std::string key = fmt::format("address{}", number);
+  if (!mine.address.empty()) store->put(key, std::exchange(mine.address, "stored"), deadline);
+  exchanged result = unseal(launcher->gather(seal(mine), deadline));
+  result.addresses = [launcher, key, marks = std::move(result.addresses)](int rank) {
+    if (marks(rank).empty()) return std::string{};
+    return launcher->store()->get(rank, key,
+                                  std::chrono::steady_clock::now() + patience_for_an_address);
+  };
+  return result;
 }
 
 }  // namespace parley::detail

@@ -12,20 +12,29 @@ namespace parley::detail {
 /// One rank's part in one collective step.
 struct contribution {
   std::string step;  ///< What the ranks are doing, in words: `choosing messaging`.
-  std::string payload = {};
-  std::optional<finding> trouble = {};  ///< Why this rank cannot go on.
+  std::vector<std::string> payloads = {};  ///< For all ranks. Put apart what many have in common.
+  std::string address = {};                ///< For the few that will ask for it.
+  std::optional<finding> trouble = {};     ///< Why this rank cannot go on.
 };
 
-/// Frames a contribution. The wire version comes first, in decimal and followed by a colon; that
-/// much of the format never changes, so that any two builds can name each other's version.
-std::string seal(const contribution& mine);
+/// What came of a step.
+struct exchanged {
+  census payloads = {};  ///< Those of a lost rank are empty.
+  address_book addresses = {};
+  int first_survivor = 0;
+};
 
-/// The payloads of all ranks, by rank. Throws a `refusal` that is the same on all of them if their
-/// wire versions or steps differ, or if one is in trouble.
-std::vector<std::string> unseal(const std::vector<std::string>& sealed);
+/// The values that a rank gathers. The first is its wire version, in decimal; that much never
+/// changes, so that any two builds can name each other's version.
+std::vector<std::string> seal(const contribution& mine);
 
-/// Seals, gathers and unseals. Blocks.
-std::vector<std::string> exchange(bootstrap& launcher, const contribution& mine,
-                                  bootstrap::time_point deadline);
+/// Throws a `refusal` that is the same on all ranks if their wire versions or steps differ, or if
+/// one is in trouble.
+exchanged unseal(census all);
+
+/// Seals, gathers and unseals. In a large job the addresses stay with the launcher, and looking one
+/// up may throw `failure`. `number` counts this rank's exchanges. Blocks.
+exchanged exchange(const std::shared_ptr<bootstrap>& launcher, contribution mine, unsigned number,
+                   bootstrap::time_point deadline);
 
 }  // namespace parley::detail

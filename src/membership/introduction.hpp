@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "bootstrap/tally.hpp"
 #include "core/job.hpp"
 #include "parley/verdict.hpp"
 
@@ -25,18 +26,21 @@ struct introduction {
   std::string host_name;
   std::vector<std::uint64_t> affinity;  ///< A bit for each CPU that the rank may run on.
   std::optional<cpu_quota> quota;
-  std::uint64_t key_low = 0;  ///< Random. Rank 0's becomes the job's key.
-  std::uint64_t key_high = 0;
   bool wants_explanation = false;
   bool wants_thorough_probes = false;
+  std::uint64_t key_low = 0;  ///< The job's key, which rank 0 makes.
+  std::uint64_t key_high = 0;
 };
 
-introduction introduce_this_process();
+introduction introduce_this_process(int rank);
 
-/// The tightest quota on the cgroup v2 `group` and its ancestors, below the folder `mount`.
+/// The tightest quota on the cgroup `group` and its ancestors, below the folder `mount`.
 std::optional<cpu_quota> tightest_quota(const std::string& mount, std::string group);
 
-std::string pack_introduction(const introduction& self);
+/// In parts: what the ranks of a host have in common, what those in the same place on each host
+/// have, and the key.
+inline constexpr std::size_t introduction_parts = 3;
+std::vector<std::string> pack_introduction(const introduction& self);
 
 /// What follows from the introductions of all ranks.
 struct roster {
@@ -46,6 +50,7 @@ struct roster {
   bool thorough = false;
 };
 
-roster make_roster(const std::vector<std::string>& introductions, int rank);
+/// The introductions are the first tallies of `all`.
+roster make_roster(const census& all, int rank);
 
 }  // namespace parley::detail

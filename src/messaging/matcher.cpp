@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <new>
 
+#include "core/absence.hpp"
+
 namespace parley::detail {
 namespace {
 
@@ -45,7 +47,7 @@ operation* matcher::probe(match_key from) {
   auto* const probing = new receive_operation(lane_, *this, from, {});
   if (const unexpected* const message = find_unexpected(from)) {
     answer(*probing, *message);
-  } else {
+  } else if (!turn_away(*probing)) {
     probes_.push_back(probing);
   }
   return probing;
@@ -59,7 +61,10 @@ void matcher::answer(receive_operation& probing, const unexpected& message) noex
 
 void matcher::on_announced(match_key key, std::size_t size, bytes_view ticket) {
   receive_operation* const taker = take_receive(key);
-  if (taker == nullptr) return keep(key, size, ticket, true);
+  if (taker == nullptr) {
+    if (!keep(key, size, ticket, true)) release_sender(key, size, ticket);
+    return;
+  }
   bind(*taker, key, size);
   owner_.fetch(*taker, ticket);
 }
@@ -112,7 +117,8 @@ bool matcher::take_unexpected(receive_operation& taker) {
   return true;
 }
 
-void matcher::keep(match_key key, std::size_t size, bytes_view stored, bool announced) {
+bool matcher::keep(match_key key, std::size_t size, bytes_view stored, bool announced) {
+  if (has_bans_ && is_banned(key, announced)) return false;
   const std::size_t whole = sizeof(unexpected) + stored.size();
   auto* const message = new (whole <= largest_pooled ? pooled::operator new(whole)
                                                      : ::operator new(whole))
@@ -125,6 +131,7 @@ void matcher::keep(match_key key, std::size_t size, bytes_view stored, bool anno
     answer(*probing, *message);
     return true;
   });
+  return true;
 }
 
 void matcher::withdraw(receive_operation& waiting, errc cause) noexcept {
@@ -135,6 +142,87 @@ void matcher::withdraw(receive_operation& waiting, errc cause) noexcept {
 void matcher::close() {
   for (receive_operation* waiting : receives_.all()) withdraw(*waiting, errc::closed);
   while (!probes_.empty()) withdraw(*probes_.back(), errc::closed);
+}
+
+std::vector<receive_operation*> matcher::waiting() const {
+  std::vector<receive_operation*> all = receives_.all();
+  all.insert(all.end(), probes_.begin(), probes_.end());
+  return all;
+}
+
+std::vector<match_key> matcher::unreceived() const {
+  std::vector<match_key> keys;
+  for (const unexpected* each = arrivals_.first; each != nullptr; each = each->in_arrivals.next) {
+    keys.push_back(each->key);
+  }
+  return keys;
+}
+
+void matcher::release_sender(match_key key, std::size_t size, bytes_view ticket) {
+  auto* const sink = new receive_operation(lane_, *this, key, {});
+  lane_.continuations().adopt(*sink);
+  bind(*sink, key, size);
+  owner_.fetch(*sink, ticket);
+}
+
+void matcher::discard(const std::function<bool(match_key, bool)>& is_unwanted) {
+  for (unexpected* next = arrivals_.first; next != nullptr;) {
+    unexpected& message = *std::exchange(next, next->in_arrivals.next);
+    if (!is_unwanted(message.key, message.announced)) continue;
+    unexpected_.erase(message);
+    arrivals_.erase<&unexpected::in_arrivals>(message);
+    if (message.announced) {
+      release_sender(message.key, message.size, message.stored());
+    } else {
+      owner_.release(message.key.peer, message.size);
+    }
+    destroy(&message);
+  }
+}
+
+void matcher::impose(std::uint32_t context, ban what, errc cause) {
+  has_bans_ = true;
+  imposed_ban& known = bans_.try_emplace(context, imposed_ban{what, cause}).first->second;
+  known.what = std::max(known.what, what);
+  discard([this](match_key key, bool is_announced) { return is_banned(key, is_announced); });
+  withdraw_banned();
+}
+
+void matcher::lose(int peer) {
+  has_bans_ = true;
+  lost_.insert(peer);
+  withdraw_banned();
+}
+
+// A receive that ends may end a group, which imposes bans of its own. That inner visit does the
+// rest.
+void matcher::withdraw_banned() {
+  const std::uint64_t visit = ++ban_visits_;
+  for (receive_operation* each : waiting()) {
+    if (const errc cause = ban_on(each->key); cause != errc{}) withdraw(*each, cause);
+    if (visit != ban_visits_) return;
+  }
+}
+
+errc matcher::ban_on(match_key wanted) const noexcept {
+  if (lost_.contains(wanted.peer)) return loss_of(wanted.peer);
+  const auto found = bans_.find(wanted.context);
+  if (found == bans_.end()) return {};
+  return found->second.what > ban::wildcards || wanted.peer == any_rank ? found->second.cause
+                                                                        : errc{};
+}
+
+bool matcher::is_banned(match_key message, bool is_announced) const noexcept {
+  const auto found = bans_.find(message.context);
+  return found != bans_.end() && found->second.what >= (is_announced ? ban::waiting : ban::all);
+}
+
+bool matcher::turn_away(receive_operation& posted) noexcept {
+  const errc cause = ban_on(posted.key);
+  if (cause == errc{}) return false;
+  posted.matcher_ = nullptr;
+  lane_.complete(posted, cause);
+  return true;
 }
 
 }  // namespace parley::detail

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "core/lane.hpp"
@@ -62,13 +65,10 @@ class matcher {
   operation* receive(match_key from, std::unique_ptr<attachment> storage);
   operation* probe(match_key from);
 
-  /// A whole message has arrived. Returns false if no receive wanted it, so that a copy is kept.
+  /// A whole message has arrived. Returns false if a copy of it is kept for a later receive.
   bool on_eager(match_key key, bytes_view payload) {
     receive_operation* const taker = take_receive(key);
-    if (taker == nullptr) {
-      keep(key, payload.size(), payload, false);
-      return false;
-    }
+    if (taker == nullptr) return !keep(key, payload.size(), payload, false);
     deliver(*taker, key, payload);
     return true;
   }
@@ -79,8 +79,38 @@ class matcher {
   /// Fails every unmatched receive and probe with `errc::closed`.
   void close();
 
+  // What a missing rank makes pointless.
+
+  /// Each includes those before it.
+  enum class ban : std::uint8_t {
+    wildcards,  ///< A receive from `any_rank` fails rather than wait.
+    waiting,    ///< So does every receive, and announced messages are discarded.
+    all,        ///< So are the others.
+  };
+
+  /// For good, and also for the receives and messages that are there.
+  void impose(std::uint32_t context, ban what, errc cause);
+
+  /// Receives from `peer` fail rather than wait.
+  void lose(int peer);
+
+  /// The receives and probes that have not matched.
+  [[nodiscard]] std::vector<receive_operation*> waiting() const;
+  void withdraw(receive_operation& waiting, errc cause) noexcept;
+
+  /// The messages that no receive has taken, oldest first.
+  [[nodiscard]] std::vector<match_key> unreceived() const;
+
+  /// Drops some of those, as receives with no room would.
+  void discard(const std::function<bool(match_key, bool is_announced)>& is_unwanted);
+
  private:
   friend class receive_operation;
+
+  struct imposed_ban {
+    ban what;
+    errc cause;
+  };
 
   // A message that no receive has taken yet. Its payload, or its ticket, follows it in memory.
   struct unexpected {
@@ -100,6 +130,9 @@ class matcher {
 
   operation* post(receive_operation& posted) {
     if (arrivals_.first != nullptr && take_unexpected(posted)) return &posted;
+    if (has_bans_ && turn_away(posted)) [[unlikely]] {
+      return &posted;
+    }
     posted.sequence_ = next_sequence_++;
     receives_.insert(posted);
     wildcard_receives_ += has_wildcard(posted.key) ? 1 : 0;
@@ -136,18 +169,27 @@ class matcher {
   receive_operation* take_with_wildcards(match_key key) noexcept;
   unexpected* find_unexpected(match_key wanted) noexcept;
   bool take_unexpected(receive_operation& taker);
-  void keep(match_key key, std::size_t size, bytes_view stored, bool announced);
+  bool keep(match_key key, std::size_t size, bytes_view stored, bool announced);
   void answer(receive_operation& probing, const unexpected& message) noexcept;
-  void withdraw(receive_operation& waiting, errc cause) noexcept;
+
+  [[nodiscard]] errc ban_on(match_key wanted) const noexcept;
+  [[nodiscard]] bool is_banned(match_key message, bool is_announced) const noexcept;
+  bool turn_away(receive_operation& posted) noexcept;
+  void withdraw_banned();
+  void release_sender(match_key key, std::size_t size, bytes_view ticket);
 
   lane& lane_;
   owner& owner_;
   match_table<receive_operation> receives_;  // under their keys as given, wildcards included
   std::uint64_t next_sequence_ = 0;
   int wildcard_receives_ = 0;
+  bool has_bans_ = false;
   match_table<unexpected> unexpected_;
   chain<unexpected> arrivals_;  // owns them
   std::vector<receive_operation*> probes_;
+  std::map<std::uint32_t, imposed_ban> bans_;  // by context
+  std::set<int> lost_;
+  std::uint64_t ban_visits_ = 0;
 };
 
 }  // namespace parley::detail

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -31,11 +32,28 @@ struct alignas(8) match_key {
 };
 
 /// The users of active messages.
-enum class active_channel : std::uint8_t { diagnostics, application, window, function, count };
+enum class active_channel : std::uint8_t {
+  diagnostics,
+  application,
+  window,
+  function,
+  departure,
+  count
+};
 
 /// Runs with the lane held, on any thread, and must not block. It may send. `payload` lives only
 /// during the call.
 using active_handler = std::function<void(int source, bytes_view payload)>;
+
+/// A send that is incomplete, or a receive that has matched and is.
+struct open_transfer {
+  int peer;
+  const operation* owner = nullptr;
+  std::optional<match_key> unmatched = {};  ///< Of a send that may still wait for a receive.
+  std::size_t bytes = 0;                    ///< Likewise.
+};
+
+class matcher;
 
 /// Tagged and active messages between the ranks of a job. Every call comes with the lane held.
 ///
@@ -64,6 +82,14 @@ class messaging : public instance {
   void on_active(active_channel channel, active_handler handler) {
     handlers_.at(static_cast<std::size_t>(channel)) = std::move(handler);
   }
+
+  /// The receives that have not matched, and the messages that no receive has taken.
+  virtual matcher& matching() noexcept = 0;
+  [[nodiscard]] virtual std::vector<open_transfer> open_transfers() const = 0;
+
+  /// Fails with `loss_of(peer)` all that waits for the peer, now and later, and drops the active
+  /// messages to and from it. The messages that have arrived whole can still be received.
+  virtual void lose(int peer) = 0;
 
   /// Whether it holds the `transport` framework open for the whole job. Needs no lane.
   [[nodiscard]] virtual bool uses_transports() const noexcept { return false; }

@@ -7,20 +7,20 @@
 namespace parley::detail {
 
 template <>
-inline constexpr auto fields_of<attempt> =
-    std::tuple{&attempt::component, &attempt::address, &attempt::failed};
+inline constexpr auto fields_of<attempt> = std::tuple{&attempt::component, &attempt::address,
+                                                      &attempt::failed, &attempt::is_address_apart};
 
 std::string pack_attempts(const std::vector<attempt>& mine) { return pack(mine); }
 
-activation_round::activation_round(const std::vector<std::string>& packed_by_rank) {
-  by_rank_.reserve(packed_by_rank.size());
-  for (const std::string& bytes : packed_by_rank) {
-    by_rank_.push_back(unpack<std::vector<attempt>>(bytes));
+activation_round::activation_round(tally packed, address_book apart)
+    : packed_(std::move(packed)), apart_(std::move(apart)) {
+  for (const std::string& bytes : packed_.kinds()) {
+    kinds_.push_back(unpack<std::vector<attempt>>(bytes));
   }
 }
 
 bool activation_round::succeeded() const {
-  return std::all_of(by_rank_.begin(), by_rank_.end(), [](const std::vector<attempt>& made) {
+  return std::all_of(kinds_.begin(), kinds_.end(), [](const std::vector<attempt>& made) {
     return std::none_of(made.begin(), made.end(), [](const attempt& each) { return each.failed; });
   });
 }
@@ -29,7 +29,7 @@ election activation_round::without_failures(const election& votes) const {
   election next{.framework = votes.framework, .host_of = votes.host_of};
   for (const int rank : votes.everyone()) {
     ballot cast = votes.ballot_of(rank);
-    for (const attempt& each : by_rank_.at(static_cast<std::size_t>(rank))) {
+    for (const attempt& each : kinds_[packed_.kind_of(rank)]) {
       if (each.failed) cast.strike(each.component, *each.failed);
     }
     next.add(cast);
@@ -38,10 +38,15 @@ election activation_round::without_failures(const election& votes) const {
 }
 
 std::string activation_round::address_of(const std::string& component, int rank) const {
-  for (const attempt& each : by_rank_.at(static_cast<std::size_t>(rank))) {
-    if (each.component == component) return each.address;
-  }
-  return {};
+  const std::vector<attempt>& known = kinds_[packed_.kind_of(rank)];
+  const auto made = std::ranges::find(known, component, &attempt::component);
+  if (made == known.end()) return {};
+  if (!made->is_address_apart) return made->address;
+
+  const auto [entry, is_new] = looked_up_.try_emplace(rank);
+  if (is_new) entry->second = unpack<std::vector<attempt>>(apart_(rank));
+  const auto found = std::ranges::find(entry->second, component, &attempt::component);
+  return found != entry->second.end() ? found->address : "";
 }
 
 }  // namespace parley::detail

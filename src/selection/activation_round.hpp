@@ -1,9 +1,12 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "bootstrap/tally.hpp"
+#include "core/component.hpp"
 #include "selection/election.hpp"
 
 namespace parley::detail {
@@ -13,6 +16,7 @@ struct attempt {
   std::string component;
   std::string address = {};
   std::optional<finding> failed = {};
+  bool is_address_apart = false;  ///< It is among the attempts that have to be looked up.
 };
 
 std::string pack_attempts(const std::vector<attempt>& mine);
@@ -20,7 +24,8 @@ std::string pack_attempts(const std::vector<attempt>& mine);
 /// The attempts of all ranks.
 class activation_round {
  public:
-  explicit activation_round(const std::vector<std::string>& packed_by_rank);
+  /// `apart` gives the packed attempts that hold a rank's other addresses.
+  explicit activation_round(tally packed, address_book apart = {});
 
   [[nodiscard]] bool succeeded() const;
 
@@ -28,11 +33,15 @@ class activation_round {
   /// negotiation ends after as many rounds as there are offers, at most.
   [[nodiscard]] election without_failures(const election& votes) const;
 
-  /// Empty if the rank did not activate the component.
+  /// Empty if the rank did not activate the component. With the lane held, which guards the
+  /// addresses that have been looked up.
   [[nodiscard]] std::string address_of(const std::string& component, int rank) const;
 
  private:
-  std::vector<std::vector<attempt>> by_rank_;
+  tally packed_;
+  std::vector<std::vector<attempt>> kinds_;
+  address_book apart_;
+  mutable std::map<int, std::vector<attempt>> looked_up_;
 };
 
 }  // namespace parley::detail

@@ -106,6 +106,13 @@ void election::add(const ballot& cast) {
   kind_of.push_back(static_cast<std::size_t>(same - kinds.begin()));
 }
 
+void election::count(const tally& ballots) {
+  for (rank_set& ranks : ballots.ranks_by_kind()) {
+    kinds.push_back({unpack_ballot(ballots[ranks.front()]), std::move(ranks)});
+  }
+  for (int rank = 0; rank < ballots.ranks(); ++rank) kind_of.push_back(ballots.kind_of(rank));
+}
+
 bool election::spans_hosts() const {
   return std::adjacent_find(host_of.begin(), host_of.end(), std::not_equal_to{}) != host_of.end();
 }

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "bootstrap/tally.hpp"
 #include "core/answer.hpp"
 #include "core/parameter.hpp"
 #include "diagnostics/wording.hpp"
@@ -81,6 +82,9 @@ struct election {
 
   /// Adds the next rank.
   void add(const ballot& cast);
+
+  /// Fills an empty election with the packed ballots of all ranks.
+  void count(const tally& ballots);
 
   [[nodiscard]] const ballot& ballot_of(int rank) const {
     return kinds[kind_of.at(static_cast<std::size_t>(rank))].cast;

@@ -63,6 +63,14 @@ class fabric final : public instance, private packet_sink {
     return *way;
   }
 
+  void close_links_to(int peer) noexcept {
+    for (const member& each : members_) {
+      if (const auto found = links_.find({peer, &each}); found != links_.end() && found->second) {
+        found->second->close();
+      }
+    }
+  }
+
   [[nodiscard]] path path_to(int peer) const { return member_for(peer).carrier->path_to(peer); }
 
  private:

@@ -48,7 +48,8 @@ std::vector<std::string> council::gather(const std::string& mine) {
     const lane::guard held(*members_.home);
     if (members_.home->is_closed()) throw error(errc::closed);
     if (tag_) {
-      gathered = {start_aside(members_, {}, *tag_, body), hold::borrowing};
+      gathered = {start_aside(members_, {.kind = collective_kind::window}, *tag_, body),
+                  hold::borrowing};
     } else {
       tag_ = members_.collectives_started;
       gathered = {start_in_turn(members_, {.kind = collective_kind::window}, body),
@@ -81,7 +82,7 @@ council::result council::activate(
   for (;;) {
     if (made->error) throw refusal(*made->error, true);
     auto round =
-        std::make_shared<const activation_round>(gather(pack_attempts(try_winners(*made))));
+        std::make_shared<const activation_round>(tally(gather(pack_attempts(try_winners(*made)))));
     if (round->succeeded()) return {std::move(made), std::move(round)};
     made = decide_on(round->without_failures(made->votes));
   }

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/absence.hpp"
 #include "core/archive.hpp"
 #include "core/printed_error.hpp"
 #include "window/service.hpp"
@@ -161,6 +162,7 @@ class window_maker {
       future<void> arrival;
       {
         const lane::guard held(*members_.home);
+        if (members_.loss != errc{}) throw error_for(members_.loss);
         arrival = {service_.broker().await(made_->id(), file), hold::borrowing};
       }
       arrival.get();
@@ -263,6 +265,7 @@ class window_maker {
     try {
       if (has(offered.capabilities, capability::over_transports)) {
         plan.transports = transports();
+        plan.has_own_transports = !members_.engine->uses_transports();
       } else {
         made_->transports.reset();
       }
@@ -294,8 +297,18 @@ class window_maker {
         }
       }
     }
-    if (route != nullptr)
-      council_.gather({});  // so that no request comes before its target's start
+    if (route != nullptr) await_all_starts();
+  }
+
+  // So that no request comes before its target's start.
+  void await_all_starts() try { council_.gather({}); } catch (const error&) {
+    // Others may have got through, and must not touch this part once it is gone.
+    future_base revoked;
+    {
+      const lane::guard held(*members_.home);
+      if (!members_.home->is_closed()) revoked = {made_->revoke(), hold::borrowing};
+    }
+    throw;
   }
 
   std::unique_ptr<window_state> made_;

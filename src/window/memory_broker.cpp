@@ -34,10 +34,14 @@ operation* memory_broker::await(std::uint64_t label, descriptor& file) {
   return awaited_.emplace(label, awaited{new operation(&lane_), &file}).first->second.arrival;
 }
 
+void memory_broker::give_up(std::uint64_t label, errc cause) noexcept {
+  if (const auto found = awaited_.extract(label)) lane_.complete(*found.mapped().arrival, cause);
+}
+
 int memory_broker::poll() {
   bell_.pay_what_is_owed();
   int work = 0;
-  if (auto given = bell_.answer()) {
+  while (auto given = bell_.answer()) {
     ++work;
     if (const auto found = awaited_.extract(given->label)) {
       *found.mapped().file = std::move(given->file);

@@ -27,6 +27,7 @@ class memory_broker final : private event_source, private descriptor_handler {
 
   /// Borrows `file`, and fills it by the time that the result completes.
   operation* await(std::uint64_t label, descriptor& file);
+  void give_up(std::uint64_t label, errc cause) noexcept;
 
  private:
   struct awaited {

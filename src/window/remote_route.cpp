@@ -15,7 +15,9 @@ class remote_route::transfer final : public operation, public request, public co
     if (--steps == 0) route.settle(*this);
   }
 
-  void on_copied(bool succeeded) override { on_served(succeeded ? errc{} : errc::transfer_failed); }
+  void on_copied(bool succeeded) override {
+    on_served(succeeded ? errc{} : to.loss != errc{} ? to.loss : errc::transfer_failed);
+  }
 
   remote_route& route;
   target& to;
@@ -41,12 +43,24 @@ void remote_route::join(request_exchange& requests, bool with_device_atomics) {
 
 void remote_route::leave() {
   requests_->forget(own_id_);
-  if (!is_idle()) requests_->abandon();
-  for (target& each : targets_) {
-    while (transfer* const first = each.incomplete.first) {
-      first->steps = 1;
-      first->on_served(errc::closed);
-    }
+  if (!is_idle()) requests_->abandon(any_rank, errc::closed);
+  for (target& each : targets_) end_all(each, errc::closed);
+}
+
+void remote_route::lose(int rank, errc cause) {
+  target& to = targets_[static_cast<std::size_t>(rank)];
+  to.loss = cause;
+  if (to.has_requested_writes || to.has_direct_writes) to.failed_write = cause;
+  to.has_requested_writes = to.has_direct_writes = false;
+  const bool has_dropped_observers = cut_off(rank);
+  requests_->abandon(to.member.job_rank, cause);
+  if (has_dropped_observers) end_all(to, cause);
+}
+
+void remote_route::end_all(target& to, errc cause) noexcept {
+  while (transfer* const first = to.incomplete.first) {
+    first->steps = 1;
+    first->on_served(cause);
   }
 }
 

@@ -16,6 +16,10 @@ class remote_route : public window_route {
   operation* begin(int rank, const access& wanted) final;
   operation* flush(int rank) final;
   [[nodiscard]] bool is_idle() const final { return incomplete_ == 0; }
+  [[nodiscard]] bool is_busy_with(int rank) const final {
+    return targets_[static_cast<std::size_t>(rank)].incomplete.first != nullptr;
+  }
+  void lose(int rank, errc cause) final;
 
  protected:
   remote_route(lane& home, const window_plan& plan);
@@ -32,6 +36,9 @@ class remote_route : public window_route {
   /// tell the observer once they all have.
   virtual bool confirm_writes(int /*rank*/, copy_observer& /*observer*/) { return false; }
 
+  /// Ends the direct accesses to a lost rank. Returns false if their observers will still be told.
+  virtual bool cut_off(int rank) = 0;
+
   [[nodiscard]] int size() const noexcept { return static_cast<int>(targets_.size()); }
   [[nodiscard]] int job_rank(int rank) const noexcept {
     return targets_[static_cast<std::size_t>(rank)].member.job_rank;
@@ -46,6 +53,7 @@ class remote_route : public window_route {
     bool has_requested_writes = false;
     bool has_direct_writes = false;
     errc failed_write{};
+    errc loss{};
   };
 
   transfer& open(int rank, bool is_flush);
@@ -53,6 +61,7 @@ class remote_route : public window_route {
   void use_device(transfer& made, int rank, const access& wanted);
   void ask(transfer& made, const access& wanted);
   void settle(transfer& ended) noexcept;
+  static void end_all(target& to, errc cause) noexcept;
 
   lane& lane_;
   std::vector<target> targets_;

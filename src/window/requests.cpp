@@ -142,17 +142,18 @@ bool request_exchange::on_answer(partner& from, const head& said, bytes_view dat
   return true;
 }
 
-void request_exchange::abandon() {
-  for (auto& [peer, each] : partners_) {
-    std::vector<request*> open;
+void request_exchange::abandon(int peer, errc cause) {
+  std::vector<request*> open;
+  for (auto& [rank, each] : partners_) {
+    if (peer != any_rank && peer != rank) continue;
     for (const auto& [asked, at, size] : std::exchange(each.awaited, {})) {
       if (at + size == asked->wanted.bytes) open.push_back(asked);
     }
     open.insert(open.end(), each.unsent.begin(), each.unsent.end());
     each.unsent.clear();
     each.unsent_answers.clear();
-    for (request* asked : open) asked->on_served(errc::closed);
   }
+  for (request* asked : open) asked->on_served(cause);
 }
 
 bool request_exchange::on_packet(int source, bytes_view packet) {

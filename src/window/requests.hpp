@@ -66,8 +66,8 @@ class request_exchange final : private event_source {
   /// Returns false if the packet makes no sense.
   bool on_packet(int source, bytes_view packet);
 
-  /// Fails every request with `errc::closed`.
-  void abandon();
+  /// Fails the requests to `peer`, which may be `any_rank`.
+  void abandon(int peer, errc cause);
 
  private:
   struct head;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/absence.hpp"
 #include "selection/consequences.hpp"
 #include "transport/fabric.hpp"
 #include "window/state.hpp"
@@ -18,11 +19,51 @@ window_service::window_service(std::shared_ptr<lane> home, messaging& engine,
       config_(std::move(config)),
       ranks_(std::move(ranks)) {
   // A notice may overtake the end of its window, and is then of no interest.
-  engine.on_active(active_channel::window, [this](int source, bytes_view payload) {
+  engine.on_active(active_channel::window, [this, &engine](int source, bytes_view payload) {
     const auto said = decode<window_notice>(payload);
-    const auto found = said ? windows_.find(said->window_id) : windows_.end();
-    if (found != windows_.end()) found->second->on_notice(source, *said);
+    if (!said) return;
+    if (const auto found = windows_.find(said->window_id); found != windows_.end()) {
+      found->second->on_notice(source, *said);
+    } else if (said->what == window_notice::kind::revoke) {
+      engine.send_active(source, active_channel::window,
+                         encode(window_notice{said->offset, window_notice::kind::revoked}));
+    }
   });
+}
+
+void window_service::lose(int rank) {
+  for (const auto& [id, each] : windows_) {
+    if (!each->members.members->contains(rank)) continue;
+    if (broker_) broker_->give_up(id, loss_of(rank));
+    each->lose(each->members.rank_of(rank));
+  }
+}
+
+std::set<int> window_service::awaited_notifiers() const {
+  std::set<int> ranks;
+  for (const auto& [id, each] : windows_) {
+    for (const int source : each->awaited_notifiers()) {
+      if (source != any_rank) ranks.insert(each->members.job_rank(source));
+    }
+  }
+  return ranks;
+}
+
+void window_service::note_departure(int rank) {
+  for (const auto& [id, each] : windows_) {
+    if (!each->members.members->contains(rank)) continue;
+    each->fail_notifications(each->members.rank_of(rank), departure_of(rank));
+  }
+}
+
+bool window_service::are_flushed() const {
+  return std::ranges::all_of(windows_, [](const auto& each) { return each.second->is_idle(); });
+}
+
+std::vector<std::string> window_service::describe_waits() const {
+  std::vector<std::string> lines;
+  for (const auto& [id, each] : windows_) each->describe_waits(lines);
+  return lines;
 }
 
 std::uint64_t window_service::enrol(window_state& made) {

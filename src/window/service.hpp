@@ -45,6 +45,14 @@ class window_service {
 
   started_instances& started() const noexcept { return *started_; }
 
+  // Missing ranks; see `losses` and `departures`. Ranks are the job's.
+
+  void lose(int rank);
+  [[nodiscard]] std::set<int> awaited_notifiers() const;
+  void note_departure(int rank);
+  [[nodiscard]] bool are_flushed() const;
+  [[nodiscard]] std::vector<std::string> describe_waits() const;
+
   /// The runtime is ending, and has stopped all instances.
   void stop();
 

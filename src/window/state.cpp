@@ -6,8 +6,10 @@
 
 #include "collective/choice.hpp"
 #include "collective/start.hpp"
+#include "core/absence.hpp"
 #include "core/refusals.hpp"
 #include "core/sequel.hpp"
+#include "group/losses.hpp"
 #include "window/service.hpp"
 
 namespace parley::detail {
@@ -25,6 +27,8 @@ class window_state::notification_wait final : public operation {
     return (source_ == any_rank || source_ == arrived.source) &&
            (label_ == any_tag || label_ == arrived.tag);
   }
+
+  [[nodiscard]] int source() const noexcept { return source_; }
 
   void take(const notification& arrived) noexcept {
     static_cast<stored_value<notification>&>(*attached).value = arrived;
@@ -62,6 +66,7 @@ void window_state::start_route(const address_book& addresses) {
   route->start(addresses);
   is_routing_ = has_route = true;
   has_device_atomics = route->has_device_atomics();
+  for (const int rank : members.family->lost->among(members)) route->lose(rank, loss_at(rank));
 }
 
 void window_state::stop() {
@@ -106,16 +111,69 @@ void window_state::on_notice(int job_rank, const window_notice& said) {
     case notice::put_is_complete:
       return on_notification({rank, tag{said.tag}, said.offset, said.count});
     case notice::revoke: return on_revoke(rank);
-    case notice::revoked:
-      if (revoking_ == nullptr || --answers_due_ > 0) return;
-      return members.home->complete(*std::exchange(revoking_, nullptr));
+    case notice::revoked: return on_revoked(rank);
   }
+  grant_locks();
+}
+
+void window_state::grant_locks() {
   while (const auto holder = own_lock_.grant()) tell(*holder, {.what = notice::granted});
+}
+
+// Missing ranks.
+
+errc window_state::loss_at(int rank) const {
+  if (members.loss == errc{} || rank == any_rank) return members.loss;
+  const int job_rank = members.job_rank(rank);
+  return members.family->lost->contains(job_rank) ? loss_of(job_rank) : errc{};
+}
+
+void window_state::lose(int rank) {
+  const errc cause = loss_at(rank);
+  if (is_routing_) route->lose(rank, cause);
+  if (const auto mine = claims_.find(rank); mine != claims_.end()) {
+    for (operation* each : std::exchange(mine->second.awaited, {})) {
+      members.home->complete(*each, cause);
+    }
+  }
+  own_lock_.forget(rank);
+  grant_locks();
+  fail_notifications(rank, cause);
+  fail_notifications(any_rank, cause);
+  on_revoked(rank);
+}
+
+std::vector<int> window_state::awaited_notifiers() const {
+  std::vector<int> sources;
+  for (const notification_wait* each : notification_waits_) sources.push_back(each->source());
+  return sources;
+}
+
+void window_state::fail_notifications(int source, errc cause) {
+  for (notification_wait* each : std::exchange(notification_waits_, {})) {
+    each->source() == source ? members.home->complete(*each, cause)
+                             : notification_waits_.push_back(each);
+  }
+}
+
+void window_state::describe_waits(std::vector<std::string>& lines) const {
+  const auto who = [this](int rank) {
+    return rank == any_rank ? "any rank" : fmt::format("rank {}", members.job_rank(rank));
+  };
+  for (const auto& [rank, mine] : claims_) {
+    if (!mine.awaited.empty()) lines.push_back("a window's lock on " + who(rank));
+  }
+  for (const int rank : awaited_notifiers()) lines.push_back("a notification from " + who(rank));
+  for (const int rank : answers_due_) lines.push_back("the end of a window, for " + who(rank));
+  for (int rank = 0; is_routing_ && rank < members.size; ++rank) {
+    if (route->is_busy_with(rank)) lines.push_back("an access to the window on " + who(rank));
+  }
 }
 
 // Accesses.
 
 operation* window_state::begin(int rank, access wanted) {
+  if (const errc cause = loss_at(rank); cause != errc{}) return refuse_for(cause);
   if (part_of(rank).is_revoked) {
     return refuse({errc::closed, fmt::format("rank {} has destroyed its window", rank)});
   }
@@ -152,9 +210,14 @@ operation* window_state::receive_notification(int source, tag label) {
   auto* const waiting = new notification_wait(*this, source, label);
   const auto found = std::ranges::find_if(
       notifications_, [&](const notification& each) { return waiting->accepts(each); });
-  if (found == notifications_.end()) return notification_waits_.emplace_back(waiting);
-  waiting->take(*found);
-  notifications_.erase(found);
+  if (found != notifications_.end()) {
+    waiting->take(*found);
+    notifications_.erase(found);
+  } else if (const errc cause = loss_at(source); cause != errc{}) {
+    members.home->complete(*waiting, cause);
+  } else {
+    notification_waits_.push_back(waiting);
+  }
   return waiting;
 }
 
@@ -170,6 +233,7 @@ void window_state::on_notification(const notification& arrived) {
 // Locks.
 
 operation* window_state::lock(int rank, lock_mode mode) {
+  if (const errc cause = loss_at(rank); cause != errc{}) return refuse_for(cause);
   operation* const granted = claims_[rank].awaited.emplace_back(new operation(members.home.get()));
   tell(rank, {.what = mode == lock_mode::shared ? notice::lock_shared : notice::lock_exclusive});
   return granted;
@@ -236,6 +300,12 @@ routine window_state::meet(team all, window_state& self, intent wanted) {
   }
   if (unflushed != errc{}) all.run->fail(unflushed, "an earlier operation on the window failed");
 
+  // The survivors may not have come, and must not touch this part once it is gone.
+  if (wanted == closing && self.members.loss != errc{} && self.is_routing_) {
+    all.run->track(self.revoke());
+    co_await all.settle();
+  }
+
   self.is_meeting_ = !self.next_meetings_.empty();
   if (!self.is_meeting_) co_return;
   operation& next = *self.next_meetings_.front();
@@ -246,7 +316,8 @@ routine window_state::meet(team all, window_state& self, intent wanted) {
 operation* window_state::start_meeting(intent wanted, std::unique_ptr<attachment> owned) {
   return start_aside(
       members,
-      {.combine = builtin_reduction(builtin::bit_or, number_kind::unsigned_integer, 1),
+      {.kind = collective_kind::fence,
+       .combine = builtin_reduction(builtin::bit_or, number_kind::unsigned_integer, 1),
        .keeper = std::move(owned)},
       own_tag, [&](team all) { return meet(all, *this, wanted); });
 }
@@ -261,13 +332,18 @@ operation* window_state::close(std::unique_ptr<window_state> ending) {
 }
 
 operation* window_state::revoke() {
-  if (members.size == 1) return nullptr;
-  answers_due_ = members.size - 1;
-  revoking_ = new operation(members.home.get());
   for (int rank = 0; rank < members.size; ++rank) {
-    if (rank != members.rank) tell(rank, {.what = notice::revoke});
+    if (rank == members.rank || loss_at(rank) != errc{}) continue;
+    answers_due_.insert(rank);
+    tell(rank, {.what = notice::revoke, .offset = id_});
   }
+  if (!answers_due_.empty()) revoking_ = new operation(members.home.get());
   return revoking_;
+}
+
+void window_state::on_revoked(int rank) {
+  if (answers_due_.erase(rank) == 0 || !answers_due_.empty() || revoking_ == nullptr) return;
+  members.home->complete(*std::exchange(revoking_, nullptr));
 }
 
 void window_state::on_revoke(int rank) {

@@ -5,6 +5,7 @@
 #include <list>
 #include <map>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "group/group_state.hpp"
@@ -29,7 +30,7 @@ struct window_notice {
     unlock,
     forget_locks,
     put_is_complete,
-    revoke,   ///< The sender's part is going away.
+    revoke,   ///< The sender's part is going away. `offset` is what it calls the window.
     revoked,  ///< The sender will not touch it again.
   };
 
@@ -87,6 +88,17 @@ class window_state final : public attachment {
 
   void on_notice(int job_rank, const window_notice& said);
 
+  /// Fails what waits for that rank, and frees the locks that it holds.
+  void lose(int rank);
+
+  /// The sources for which notifications are awaited, `any_rank` among them.
+  [[nodiscard]] std::vector<int> awaited_notifiers() const;
+  void fail_notifications(int source, errc cause);
+
+  /// Whether no access is under way.
+  [[nodiscard]] bool is_idle() const { return !is_routing_ || route->is_idle(); }
+  void describe_waits(std::vector<std::string>& lines) const;
+
   /// Fails what waits with `errc::closed`, and stops the route.
   void stop();
 
@@ -121,6 +133,11 @@ class window_state final : public attachment {
   void on_notification(const notification& arrived);
   void on_granted(int rank);
   void on_revoke(int rank);
+  void on_revoked(int rank);
+  void grant_locks();
+
+  /// Zero unless `rank` is lost; or any rank is, for `any_rank`.
+  [[nodiscard]] errc loss_at(int rank) const;
   void fail_waiting();
   operation* start_meeting(intent wanted, std::unique_ptr<attachment> owned);
   static routine meet(team all, window_state& self, intent wanted);
@@ -136,7 +153,7 @@ class window_state final : public attachment {
   std::list<notification> notifications_;
   std::list<notification_wait*> notification_waits_;
   operation* revoking_ = nullptr;
-  int answers_due_ = 0;
+  std::set<int> answers_due_;
 
   // All meetings have one tag, so each waits for the end of the one before.
   bool is_meeting_ = false;

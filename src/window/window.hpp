@@ -31,6 +31,7 @@ struct window_plan {
   bool is_allocated;      ///< So the parts on this host could be mapped.
   bool wants_device_atomics;
   std::shared_ptr<fabric> transports = {};  ///< For a component that offers `over_transports`.
+  bool has_own_transports = false;          ///< They end with the windows of this group.
 };
 
 /// A component's way to the parts of one window, and theirs to this rank's. It is made and
@@ -62,6 +63,10 @@ class window_route {
   virtual operation* flush(int rank) = 0;
 
   [[nodiscard]] virtual bool is_idle() const = 0;
+  [[nodiscard]] virtual bool is_busy_with(int rank) const = 0;
+
+  /// What is under way with that rank fails with `cause`, and so does a flush that it makes void.
+  virtual void lose(int rank, errc cause) = 0;
 
   /// Only after `start`. It is idle, unless the runtime is ending and has stopped the component;
   /// what remains fails with `errc::closed`.

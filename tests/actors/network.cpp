@@ -2,6 +2,7 @@
 #include <caf/event_based_actor.hpp>
 #include <caf/scoped_actor.hpp>
 #include <caf/typed_event_based_actor.hpp>
+#include <csignal>
 #include <mutex>
 #include <parley/caf.hpp>
 #include <thread>
@@ -181,6 +182,23 @@ TEST_CASE_METHOD(stage,
   const caf::actor spawner = network().spawner(1);
   (*self)->monitor(spawner);
   REQUIRE((await_down(spawner) == caf::exit_reason::remote_link_unreachable));
+}
+
+TEST_CASE("the monitors of a lost rank's actors fire", "[.losses]") {
+  stage on;
+  const int victim = on.ranks.world.size() - 1;
+  const caf::actor remote = on.network().spawn(victim, "servant").get();
+  (*on.self)->monitor(remote);
+  REQUIRE(on.ask<int>(remote, caf::get_atom::value) == 0);
+  on.ranks.world.barrier().get();
+  if (on.ranks.world.rank() == victim) {
+    for (int rank = 0; rank < victim; ++rank) on.ranks.world.receive<int>(rank).get();
+    std::raise(SIGKILL);
+  }
+  on.ranks.world.send(victim, 0).get();
+  REQUIRE((on.await_down(remote) == caf::exit_reason::remote_link_unreachable));
+  REQUIRE(failure_of(on.network().spawn(victim, "servant")) == errc::rank_lost);
+  on.ranks.world = experimental::shrink(on.ranks.world).get();
 }
 
 }  // namespace

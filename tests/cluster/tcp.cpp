@@ -3,41 +3,10 @@
 
 #include <thread>
 
-#include "support/catch.hpp"
-#include "support/hosts.hpp"
+#include "cluster/jobs.hpp"
 
 namespace parley::test::tcp_tests {
 namespace {
-
-command transfer(const std::string& mode, std::size_t bytes) {
-  return {program("transfer"), mode, std::to_string(bytes)};
-}
-
-void check_transferred(const outcome& result) {
-  CAPTURE(result);
-  CHECK(result.status == 0);
-  CHECK(result.out == "ok\n");
-  CHECK(result.err.empty());
-}
-
-void check_failed_once(const outcome& result, const std::vector<std::string>& parts) {
-  CAPTURE(result);
-  CHECK(result.status != 0);
-  CHECK(occurrences(result.err, "parley: ") == 1);
-  for (const std::string& part : parts) CHECK(contains(result.err, part));
-}
-
-std::string shell(const hosts& cluster, int host, const std::string& script) {
-  const outcome result = run(cluster.on(host, {"bash", "-ec", script}));
-  CAPTURE(script, result);
-  REQUIRE(result.status == 0);
-  return result.out;
-}
-
-/// The local `address:port` of each TCP socket of a host that is in `state`.
-std::vector<std::string> sockets(const hosts& cluster, int host, const std::string& state) {
-  return lines(shell(cluster, host, "ss -Htn state " + state + " | awk '{ print $3 }' | sort"));
-}
 
 /// The one address of a host that has connections.
 std::string address_in_use(const hosts& cluster, int host) {
@@ -57,56 +26,22 @@ std::string until_up(const std::string& interface) {
 void add_direct_cable(const hosts& cluster) {
   process far_end(cluster.on(1, {"sh", "-c", "echo here; exec cat"}), {.keep_input_open = true});
   far_end.wait_for_output("here");
-  shell(cluster, 0,
-        fmt::format("ip link add eth1 type veth peer name eth1 netns {}; ip link set eth1 up",
-                    far_end.id()));
-  shell(cluster, 1, "ip address add 10.88.0.2/24 dev eth1;" + until_up("eth1"));
-  shell(cluster, 0, "ip address add 10.88.0.1/24 dev eth1;" + until_up("eth1"));
+  cluster.shell(
+      0, fmt::format("ip link add eth1 type veth peer name eth1 netns {}; ip link set eth1 up",
+                     far_end.id()));
+  cluster.shell(1, "ip address add 10.88.0.2/24 dev eth1;" + until_up("eth1"));
+  cluster.shell(0, "ip address add 10.88.0.1/24 dev eth1;" + until_up("eth1"));
 }
 
 /// Gives hosts 0 and 1 an interface `dead`, which seems to join them and leads nowhere.
 void add_dead_ends(const hosts& cluster) {
   for (const int host : {0, 1}) {
-    shell(cluster, host,
-          fmt::format("ip link add dead type veth peer name stub; ip link set stub up;"
-                      "ip address add 10.99.0.{}/24 dev dead; {}",
-                      host + 1, until_up("dead")));
+    cluster.shell(host,
+                  fmt::format("ip link add dead type veth peer name stub; ip link set stub up;"
+                              "ip address add 10.99.0.{}/24 dev dead; {}",
+                              host + 1, until_up("dead")));
   }
 }
-
-/// tests/programs/conversation.cpp, which is ready for a command.
-class conversation {
- public:
-  conversation(const hosts& cluster, const std::vector<int>& host_of, const command& options = {})
-      : job_(parley_run(static_cast<int>(host_of.size()),
-                        options + cluster.place(host_of, {program("conversation")})),
-             {.keep_input_open = true}) {
-    job_.wait_for_output("ready");
-  }
-
-  void ask(int peer) { perform(fmt::format("ask {}", peer)); }
-
-  void perform(const std::string& order) {
-    job_.send(order + '\n');
-    job_.wait_for_output("ready", ++prompts_);
-  }
-
-  outcome end_with(const std::string& input) {
-    job_.send(input + '\n');
-    return job_.finish();
-  }
-
-  void check_quiet_end() {
-    const outcome result = end_with("end");
-    CAPTURE(result);
-    CHECK(result.status == 0);
-    CHECK(result.err.empty());
-  }
-
- private:
-  process job_;
-  std::size_t prompts_ = 1;
-};
 
 TEST_CASE("messages of every size cross hosts over TCP, silently and with no settings") {
   const hosts cluster(3);
@@ -122,7 +57,7 @@ TEST_CASE("messages of every size cross hosts over TCP, silently and with no set
 TEST_CASE("TCP carries messages through tiny socket buffers") {
   const hosts cluster(2);
   for (const int host : {0, 1}) {
-    shell(cluster, host, "echo 4096 4096 4096 | tee /proc/sys/net/ipv4/tcp_[rw]mem");
+    cluster.shell(host, "echo 4096 4096 4096 | tee /proc/sys/net/ipv4/tcp_[rw]mem");
   }
   check_transferred(run(parley_run(2, cluster.place({0, 1}, transfer("all", 300'000)))));
   check_transferred(run(parley_run(2, cluster.place({0, 1}, transfer("flood", 1000)))));
@@ -130,7 +65,7 @@ TEST_CASE("TCP carries messages through tiny socket buffers") {
 
 TEST_CASE("a TCP connection is made at its first use, and then kept") {
   const hosts cluster(3);
-  conversation job(cluster, {0, 1, 2});
+  conversation job(cluster, {0, 1, 2}, {without_tethers});
   CHECK(sockets(cluster, 0, "established").empty());
   job.ask(2);
   const auto first = sockets(cluster, 0, "established");
@@ -159,9 +94,9 @@ TEST_CASE("ranks that all call each other at once get one connection a pair") {
 
 TEST_CASE("a window of 64 small sends leaves in a few TCP segments") {
   const hosts cluster(2);
-  conversation job(cluster, {0, 1});
+  conversation job(cluster, {0, 1}, {without_tethers});
   const auto segments = [&] {
-    return std::stoi(shell(cluster, 0, "ss -Htni | grep -o 'data_segs_out:[0-9]*' | cut -d: -f2"));
+    return std::stoi(cluster.shell(0, "ss -Htni | grep -o 'data_segs_out:[0-9]*' | cut -d: -f2"));
   };
   job.ask(1);
   const int before = segments();
@@ -203,7 +138,7 @@ TEST_CASE("the list of interfaces decides where TCP listens and which way it tak
                                     {"btl_tcp_if_exclude=lo,eth0", "10.88.0.2", 1}};
   for (const choice& each : choices) {
     CAPTURE(each.option);
-    conversation job(cluster, {0, 1}, {"--set", each.option});
+    conversation job(cluster, {0, 1}, {without_tethers, "--set", each.option});
     job.ask(1);
     CHECK(sockets(cluster, 1, "listening").size() == each.listeners);
     CHECK(address_in_use(cluster, 1) == each.address);
@@ -237,36 +172,91 @@ TEST_CASE("TCP joins hosts that have only IPv6") {
     skip("this kernel has no IPv6");
   }
   for (const int host : {0, 1}) {
-    shell(cluster, host,
-          fmt::format("ip -4 address flush dev eth0; ip address add fd77::{}/64 dev eth0 nodad",
-                      host + 1));
+    cluster.shell(
+        host, fmt::format("ip -4 address flush dev eth0; ip address add fd77::{}/64 dev eth0 nodad",
+                          host + 1));
   }
   check_transferred(run(parley_run(2, cluster.place({0, 1}, transfer("all", 100'000)))));
 }
 
-TEST_CASE("strangers on a rank's port are ignored") {
-  const hosts cluster(3);
-  conversation job(cluster, {0, 1});
-  const std::string point = sockets(cluster, 1, "listening").at(0);
-  // One hangs up, one speaks HTTP, one sends noise, one stops halfway, and many stay silent.
-  process strangers(cluster.on(2, {"bash", "-c", R"(
-    port=/dev/tcp/${1/://}
-    : <> "$port"
-    printf 'GET / HTTP/1.1\r\nHost: 10.77.0.2\r\nAccept: */*\r\n\r\n' > "$port"
-    head -c 100000 /dev/zero > "$port"
-    exec {halfway}<> "$port" && printf Parley >&$halfway
-    for _ in {1..100}; do exec {silent}<> "$port" || exit; done
-    echo called; exec cat)",
-                                   "strangers", point}),
-                    {.keep_input_open = true});
-  strangers.wait_for_output("called");
+TEST_CASE("TCP is not misled by a docker0, an interface that is down, or the hosts' names") {
+  const hosts cluster(2);
+  const std::string name = GENERATE("same", "no-such-name.invalid");
+  for (const int host : {0, 1}) {
+    cluster.shell(host,
+                  fmt::format("hostname {}; ip link add docker0 type veth peer name stub;"
+                              "ip link set stub up; ip address add 172.17.0.1/16 dev docker0;"
+                              "ip link add off type veth; ip address add 10.5.0.{}/24 dev off;"
+                              "{}",
+                              name, host + 1, until_up("docker0")));
+  }
+  // With one range of ports, the other host's docker0 is where a rank of this host listens.
+  const command ports{"--set=transport.tcp.first_port=7000"};
+  const command everyone = cluster.place({0, 1, 0, 1}, transfer("all", 100'000));
+  check_transferred(run(parley_run(4, ports + everyone)));
+  check_failed_once(run(parley_run(2, ports + command{"--set=transport.tcp.interfaces=docker0"} +
+                                          cluster.place({0, 1}, transfer("one", 8)))),
+                    {"tcp.unreachable", "172.17.0.1:700", "another rank"});
+}
+
+TEST_CASE("TCP goes round a filtered network, and names each address if all are filtered") {
+  const hosts cluster(2);
+  add_direct_cable(cluster);
+  cluster.drop("ip protocol tcp");
+  conversation job(cluster, {0, 1}, {without_tethers, "--set=transport.tcp.interfaces=eth0,eth1"});
   job.ask(1);
+  CHECK(address_in_use(cluster, 1) == "10.88.0.2");
   job.check_quiet_end();
+
+  cluster.shell(
+      1,
+      "nft 'add table inet wall; add chain inet wall in { type filter hook input priority "
+      "0; }; add rule inet wall in iifname eth1 meta l4proto tcp reject with tcp reset'");
+  check_failed_once(run(parley_run(2, command{"--set=transport.tcp.connect_timeout=300ms"} +
+                                          cluster.place({0, 1}, transfer("one", 8)))),
+                    {"10.77.0.2:", "no connection within 300ms", "10.88.0.2:", "refused"});
+}
+
+TEST_CASE("TCP joins hosts of different subnets through a router") {
+  const hosts cluster(3);
+  cluster.shell(2,
+                "ip address add 10.1.0.1/24 dev eth0; ip address add 10.2.0.1/24 dev eth0;"
+                "echo 1 >/proc/sys/net/ipv4/ip_forward");
+  for (const int host : {0, 1}) {
+    cluster.shell(host,
+                  fmt::format("ip address flush dev eth0; ip address add 10.{0}.0.2/24 dev eth0;"
+                              "ip route add default via 10.{0}.0.1",
+                              host + 1));
+  }
+  check_transferred(run(parley_run(2, cluster.place({0, 1}, transfer("all", 100'000)))));
+}
+
+TEST_CASE("ranks listen only in the range of ports, and say so if it is too narrow") {
+  const hosts cluster(2);
+  const auto range = [](const char* count) {
+    return command{"--mca", "btl_tcp_port_min_v4", "7000", "--mca", "btl_tcp_port_range_v4", count};
+  };
+  for (int again = 0; again < 2; ++again) {
+    conversation job(cluster, {0, 1}, range("2"));
+    job.ask(1);
+    CHECK(sockets(cluster, 1, "listening") ==
+          std::vector<std::string>{"10.77.0.2:7000", "10.77.0.2:7001"});
+    job.check_quiet_end();
+  }
+  check_failed_once(run(parley_run(2, range("1") + cluster.place({0, 1}, transfer("one", 8)))),
+                    {"cannot listen", "port_count"});
+}
+
+TEST_CASE("a subnet that is misspelt is one error") {
+  const hosts cluster(2);
+  check_failed_once(run(parley_run(2, command{"--set=transport.tcp.interfaces=10.77.0.0/99,eth0"} +
+                                          cluster.place({0, 1}, transfer("one", 8)))),
+                    {"'10.77.0.0/99'", "no subnet"});
 }
 
 TEST_CASE("a broken TCP connection ends the job with one message") {
   const hosts cluster(2);
-  conversation job(cluster, {0, 1, 1});
+  conversation job(cluster, {0, 1, 1}, {without_tethers});
   job.ask(1);
   check_failed_once(job.end_with("cut ask 1"), {"tcp.connection_lost", "ranks 0 and 1"});
 }
@@ -278,7 +268,7 @@ TEST_CASE("a job on one host uses no network but loopback") {
                    {"--set=transport=tcp", "--set=transport.tcp.interfaces=" + list});
   job.ask(1);
   CHECK(sockets(cluster, 0, "established").size() == 2);
-  CHECK(shell(cluster, 0, "ss -Htuna | awk '{ print $5 }' | cut -d: -f1 | sort -u") ==
+  CHECK(cluster.shell(0, "ss -Htuna | awk '{ print $5 }' | cut -d: -f1 | sort -u") ==
         "127.0.0.1\n");
   job.check_quiet_end();
 }
@@ -287,7 +277,7 @@ TEST_CASE("a job that shared memory serves opens no TCP socket") {
   const hosts cluster(1);
   conversation job(cluster, {0, 0});
   job.ask(1);
-  CHECK(shell(cluster, 0, "ss -Htuna").empty());
+  CHECK(cluster.shell(0, "ss -Htuna").empty());
   job.check_quiet_end();
 }
 

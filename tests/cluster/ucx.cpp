@@ -45,7 +45,8 @@ TEST_CASE("UCX passes the conformance suite within and between hosts at once") {
 
 TEST_CASE("a UCX connection that breaks between hosts ends the job with an error") {
   const hosts cluster(2);
-  const outcome result = run(parley_run(2, named + cluster.place({0, 1}, ucx_job("cut"))));
+  const outcome result = run(parley_run(
+      2, named + command{"--set=partition.watch=false"} + cluster.place({0, 1}, ucx_job("cut"))));
   CAPTURE(result);
   CHECK(result.status != 0);
   CHECK(occurrences(result.err, "error:") == 1);

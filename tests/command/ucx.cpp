@@ -114,10 +114,12 @@ TEST_CASE("ranks with different credits each keep to their receiver's") {
   check_silent(over_ucx(3, on_rank_1("PARLEY_MESSAGING_UCX_CREDIT=16KiB", ucx_job("ring"))));
 }
 
-TEST_CASE("a UCX connection that never completes ends in an error") {
-  const command impatient{"--set=messaging.ucx.connect_timeout=200ms"};
-  check_one_error(over_ucx(2, impatient + ucx_job("frozen-peer"), {{"UCX_TLS", "tcp"}}),
-                  {"ucx.connect_timeout", "tcp on lo", "messaging.ucx.connect_timeout"});
+TEST_CASE("a UCX connection to a rank that is stopped waits for it") {
+  const command impatient{"--set=messaging.ucx.connect_timeout=100ms"};
+  const outcome result = over_ucx(3, impatient + command{program("survivor"), "stops", "1"},
+                                  {{"UCX_TLS", "tcp,self"}});
+  CAPTURE(result);
+  CHECK(result.out + result.err == "ok\n");
 }
 
 TEST_CASE("a warning of UCX is printed once for the job, by the logger") {

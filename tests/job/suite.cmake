@@ -26,6 +26,17 @@ parley_job_test(collectives-checked 4 check=true FILTER "[collectives],[checked]
 parley_job_test(most-groups 2 FILTER "[most-groups]")
 add_dependencies(cluster_tests job_tests)
 
+# Eight of the ranks are killed, one after the other.
+function(parley_loss_test name)
+  list(TRANSFORM ARGN PREPEND "--set=" OUTPUT_VARIABLE settings)
+  parley_test(job losses-${name} ${launcher} run -n 11 --keep-going --tag-output ${settings}
+              $<TARGET_FILE:job_tests> [losses])
+  set_tests_properties(job/losses-${name} PROPERTIES FAIL_REGULAR_EXPRESSION "warning: ranks? [0-2][ ,-]")
+endfunction()
+parley_loss_test(shm)
+parley_loss_test(tcp transport=tcp progress=manual)
+parley_job_test(leaver 3 FILTER "[leaver]")
+
 # Batches of 256 bytes, of which four are a target's credit.
 parley_job_test(tasks-little-credit 3 function.budget=1KiB FILTER "[tasks]")
 
@@ -51,6 +62,8 @@ if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
   parley_actor_test(self 1)
   parley_actor_test(shm 2)
   parley_actor_test(tcp 3 --set=transport=tcp)
+  parley_test(job actors-losses ${launcher} run -n 3 --keep-going $<TARGET_FILE:actor_tests> [losses])
+  set_tests_properties(job/actors-losses PROPERTIES FAIL_REGULAR_EXPRESSION "warning: rank [01] ")
   if(TARGET parley_ucx)
     parley_actor_test(ucx 3 --set=messaging=ucx)
   endif()

@@ -39,9 +39,9 @@ int main() {
   pmi::client job(descriptor(number_in("PMI_FD")),
                   {.rank = number_in("PMI_RANK"), .size = number_in("PMI_SIZE")}, deadline);
   for (const std::size_t length : {0U, 1U, 2U, 3U, 700U, 30000U}) {
-    const auto values = job.allgather(value_of(job.rank(), length), deadline);
+    const auto values = job.gather({value_of(job.rank(), length)}, deadline).at(0);
     for (int rank = 0; rank < job.size(); ++rank) {
-      if (values.at(static_cast<std::size_t>(rank)) != value_of(rank, length)) return 1;
+      if (values[rank] != value_of(rank, length)) return 1;
     }
   }
   job.leave();

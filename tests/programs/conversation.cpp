@@ -2,6 +2,7 @@
 // Rank 0 prints `ready` at the start and after each command, until the input ends.
 //
 //   ask RANK   sends that rank a window of 64 numbers, and checks the sum that it returns
+//   both A B   sends to two ranks before it waits for either
 //   chat RANK  asks it 100 times without a break
 //   cut        resets rank 0's TCP connections, as a firewall might
 //   end        ends the job
@@ -21,17 +22,21 @@ constexpr int window = 64;
 constexpr parley::tag question{1};
 constexpr parley::tag farewell{2};
 
-void ask(const parley::group& world, int peer) {
+void ask(const parley::group& world, const std::vector<int>& peers) {
   std::vector<int> numbers(window);
   std::iota(numbers.begin(), numbers.end(), 1);
   std::vector<parley::future<void>> sends;
-  sends.reserve(window);
-  for (const int& number : numbers)
-    sends.push_back(world.send(peer, std::span{&number, 1}, question));
+  for (const int peer : peers) {
+    for (const int& number : numbers) {
+      sends.push_back(world.send(peer, std::span{&number, 1}, question));
+    }
+  }
   for (auto& send : sends) send.get();
-  std::vector<int> sum(1);
-  world.receive(peer, sum).get();
-  if (sum[0] != window * (window + 1) / 2) throw std::runtime_error("the sum is wrong");
+  for (const int peer : peers) {
+    std::vector<int> sum(1);
+    world.receive(peer, sum).get();
+    if (sum[0] != window * (window + 1) / 2) throw std::runtime_error("the sum is wrong");
+  }
 }
 
 void reset_connections() {
@@ -48,10 +53,11 @@ void lead(const parley::group& world) {
   std::string command;
   while (std::cout << "ready" << std::endl && std::cin >> command && command != "end") {
     int peer = 0;
-    if (command == "ask" && std::cin >> peer) ask(world, peer);
+    if (command == "ask" && std::cin >> peer) ask(world, {peer});
     if (command == "chat" && std::cin >> peer) {
-      for (int round = 0; round < 100; ++round) ask(world, peer);
+      for (int round = 0; round < 100; ++round) ask(world, {peer});
     }
+    if (int other = 0; command == "both" && std::cin >> peer >> other) ask(world, {peer, other});
     if (command == "cut") reset_connections();
   }
   for (int peer = 1; peer < world.size(); ++peer) {

@@ -47,8 +47,8 @@ int speak_another_version(int rank) {
   pmi::client launcher(descriptor{whole_number(variable("PMI_FD")).value()},
                        {.rank = rank, .size = whole_number(variable("PMI_SIZE")).value()},
                        deadline);
-  launcher.allgather("999:anything", deadline);
-  launcher.barrier(deadline);
+  launcher.gather({"999", "anything"}, deadline);
+  launcher.gather({""}, deadline);
   launcher.leave();
   return 0;
 }

@@ -150,15 +150,6 @@ void leftovers() {
   }
 }
 
-/// Rank 1 freezes, so the connection that rank 0 starts afterwards never completes.
-void frozen_peer() {
-  const parley::runtime runtime;
-  const parley::group world = runtime.world();
-  if (world.rank() == 1) static_cast<void>(std::raise(SIGSTOP));
-  std::this_thread::sleep_for(300ms);
-  exchange(world);
-}
-
 /// Rank 1 shuts its own TCP connections down, as a failing network would, and both ranks live on.
 void cut() {
   const parley::runtime runtime;
@@ -177,15 +168,9 @@ void cut() {
 }  // namespace
 
 int main(int count, char** arguments) {
-  const std::map<std::string, void (*)()> modes{{"ring", ring},
-                                                {"naps", naps},
-                                                {"guest", guest},
-                                                {"libraries", libraries},
-                                                {"sockets", sockets},
-                                                {"leftovers", leftovers},
-                                                {"frozen-peer", frozen_peer},
-                                                {"twice", twice},
-                                                {"cut", cut}};
+  const std::map<std::string, void (*)()> modes{
+      {"ring", ring},       {"naps", naps},           {"guest", guest}, {"libraries", libraries},
+      {"sockets", sockets}, {"leftovers", leftovers}, {"twice", twice}, {"cut", cut}};
   try {
     modes.at(count == 2 ? arguments[1] : "")();
   } catch (const parley::error&) {

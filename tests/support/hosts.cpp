@@ -23,9 +23,11 @@ command enter(const process& holding, const command& words) {
   return command{source("tests/support/on-host"), std::to_string(holding.id())} + words;
 }
 
-void configure(const process& holding, const std::string& script) {
-  const outcome result = run(enter(holding, {"sh", "-ec", script}));
+std::string configure(const process& holding, const std::string& script) {
+  const outcome result =
+      run(enter(holding, {"bash", "-ec", "PATH=$PATH:/usr/sbin:/sbin;" + script}));
   if (result.status != 0) FAIL(script << ": " << result.err);
+  return result.out;
 }
 
 }  // namespace
@@ -61,6 +63,48 @@ command hosts::place(const std::vector<int>& host_of, const command& words) cons
 
 command hosts::on(int host, const command& words) const {
   return enter(hosts_.at(static_cast<std::size_t>(host)), words);
+}
+
+std::string hosts::shell(int host, const std::string& script) const {
+  return configure(hosts_.at(static_cast<std::size_t>(host)), script);
+}
+
+std::string hosts::shell_on_switch(const std::string& script) const {
+  return configure(switch_, script);
+}
+
+void hosts::drop(const std::string& match) const {
+  shell_on_switch(
+      "nft 'add table bridge faults;"
+      "add chain bridge faults passing { type filter hook forward priority 0; };"
+      "add rule bridge faults passing " +
+      match + " counter drop'");
+}
+
+void hosts::cut_off(int host) const {
+  drop(fmt::format("iifname port{0} drop; add rule bridge faults passing oifname port{0}", host));
+}
+
+void hosts::mend() const { shell_on_switch("nft flush ruleset"); }
+
+int hosts::dropped() const {
+  return std::stoi(shell_on_switch(
+      "nft list ruleset | awk '/counter/ { sum += $(NF - 3) } END { print sum + 0 }'"));
+}
+
+void hosts::publish_names(const scratch_folder& folder) const {
+  std::string table = "127.0.0.1 localhost\n";
+  for (std::size_t host = 0; host < hosts_.size(); ++host) {
+    table += fmt::format("10.77.0.{} host{}\n", host + 1, host);
+  }
+  const std::string file = folder.write("hosts", table);
+  for (const process& each : hosts_) configure(each, "mount --bind '" + file + "' /etc/hosts");
+}
+
+std::map<std::string, std::string> hosts::remote_shell_environment() const {
+  std::string holders;
+  for (const process& each : hosts_) holders += fmt::format("{},", each.id());
+  return {{"HOST_HOLDERS", holders}};
 }
 
 }  // namespace parley::test

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "support/process.hpp"
+#include "support/scratch.hpp"
 
 namespace parley::test {
 
@@ -22,6 +23,26 @@ class hosts {
 
   /// A command that runs `words` on one host.
   [[nodiscard]] command on(int host, const command& words) const;
+
+  /// Runs a script of bash on one host, which must succeed, and returns its output.
+  std::string shell(int host, const std::string& script) const;
+
+  /// The same on the switch, whose port to host N is `portN`.
+  std::string shell_on_switch(const std::string& script) const;
+
+  /// Has the switch silently drop the frames that a rule of nftables matches, until `mend`.
+  void drop(const std::string& match) const;
+  void cut_off(int host) const;
+  void mend() const;
+
+  /// How many frames the switch has dropped since the last `mend`.
+  [[nodiscard]] int dropped() const;
+
+  /// Makes the names of all hosts resolve, on all of them.
+  void publish_names(const scratch_folder& folder) const;
+
+  /// The environment in which tests/support/remote-shell reaches the hosts, as `ssh` would.
+  [[nodiscard]] std::map<std::string, std::string> remote_shell_environment() const;
 
  private:
   // A namespace lives as long as the idle process that holds it.

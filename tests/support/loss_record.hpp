@@ -12,6 +12,7 @@ struct loss_record final : control {
   void report(std::string_view, finding) override {}
   void used(std::string_view, int) override {}
   void lost(std::string_view, int, finding cause) override { losses.push_back(std::move(cause)); }
+  void unanswered(std::string_view, int, finding) override {}
   void abort(int, finding cause) override { throw failure(std::move(cause)); }
   std::shared_ptr<instance> open(std::string_view) override { return nullptr; }
 

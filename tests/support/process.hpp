@@ -48,6 +48,11 @@ class process {
   /// Adds to standard input, which must have been kept open.
   void send(std::string_view text) { unsent_ += text; }
 
+  /// Passes on what has been sent, without waiting for any output.
+  void pump() {
+    while (!unsent_.empty()) exchange();
+  }
+
   /// Waits until standard output holds `text` that many times, and returns all of it so far.
   const std::string& wait_for_output(std::string_view text, std::size_t times = 1);
 

@@ -182,8 +182,8 @@ struct play_job {
         sealed[rank] = seal(mine);
         waiting.push_back(self->make_response_promise());
         if (std::ssize(sealed) < plan.size) return;
-        std::vector<std::string> all;
-        for (const auto& [from, bytes] : std::exchange(sealed, {})) all.push_back(bytes);
+        census all;
+        for (const auto& [from, values] : std::exchange(sealed, {})) append(all, census_of(values));
         for (auto& reply : std::exchange(waiting, {})) reply.deliver(gathered{unseal(all)});
       }};
     };
@@ -220,7 +220,7 @@ struct play_job {
   std::vector<any_component> components{component_named("best", 3), component_named("good", 2),
                                         component_named("poor", 1)};
   stage on;
-  std::map<int, std::string> sealed;
+  std::map<int, std::vector<std::string>> sealed;
   std::vector<caf::response_promise> waiting;
   std::vector<shared_setup> setups;
   std::vector<selector_actor> selectors;
@@ -321,10 +321,9 @@ TEST_CASE("a component that misses the deadline has declined, and its late answe
   CHECK(std::get<decline>(given.said).code == "probe.timeout");
 }
 
-/// The loggers of three ranks.
 struct play_loggers {
-  explicit play_loggers(unsigned seed = 0) : on(seed) {
-    for (int rank = 0; rank < 3; ++rank) {
+  explicit play_loggers(unsigned seed = 0, int size = 3) : on(seed) {
+    for (int rank = 0; rank < size; ++rank) {
       const auto record = [this, rank](const diagnostic& said) {
         printed.push_back(fmt::format("{} prints {}", rank, body_text(said)));
       };
@@ -333,6 +332,7 @@ struct play_loggers {
       caf::anon_send(loggers.back(), join_atom::value, rank);
       caf::anon_send(loggers.back(), link_atom::value,
                      courier{[this, rank](int peer, const std::string& bytes) {
+                       ++heard_by[peer];
                        if (delivers) caf::anon_send(of(peer), heard_atom::value, rank, bytes);
                      }});
     }
@@ -345,8 +345,14 @@ struct play_loggers {
                    describe(severity::warning, {}, {}, {.reason = reason}));
   }
 
+  /// In steps, since a timer that one step sets is not seen in the same step.
+  void pass_a_second() {
+    for (int step = 0; step < 20; ++step) on.pass(50ms);
+  }
+
   history printed;
   bool delivers = true;
+  std::map<int, int> heard_by;
   stage on;
   std::vector<logger_actor> loggers;
 };
@@ -354,19 +360,28 @@ struct play_loggers {
 TEST_CASE("equal late findings are printed once, by rank 0, with all their ranks") {
   play_loggers ranks(GENERATE(range(0U, 10U)));
   for (const int rank : {2, 1, 2}) ranks.report(rank, "odd");
-  ranks.on.pass(1s);
+  ranks.pass_a_second();
   ranks.report(0, "odd");
   ranks.report(1, "other");
-  ranks.on.pass(1s);
+  ranks.pass_a_second();
   ranks.on.pass(1h);
   CHECK(ranks.printed == history{"0 prints ranks 1-2: odd", "0 prints rank 1: other"});
+}
+
+TEST_CASE("the findings of many ranks merge on their way up, so that no rank hears from many") {
+  play_loggers ranks(1, 200);
+  for (int rank = 20; rank < 200; ++rank) ranks.report(rank, "odd");
+  ranks.pass_a_second();
+  ranks.on.pass(1h);
+  CHECK(ranks.printed == history{"0 prints ranks 20-199: odd"});
+  for (const auto& [rank, messages] : ranks.heard_by) REQUIRE(messages <= 17);
 }
 
 TEST_CASE("a finding that rank 0 does not acknowledge is not lost") {
   play_loggers ranks;
   ranks.delivers = false;
   ranks.report(2, "odd");
-  ranks.on.pass(1s);
+  ranks.pass_a_second();
   CHECK(ranks.printed.empty());
   history expected{"2 prints rank 2: odd"};
 
@@ -379,7 +394,8 @@ TEST_CASE("a finding that rank 0 does not acknowledge is not lost") {
   SECTION("or hands it over as the job ends") {
     gathered all;
     for (const auto& each : ranks.loggers) {
-      all.payloads.push_back(ranks.on.ask<std::string>(each, hand_over_atom::value)().value());
+      append(all.result.payloads,
+             census_of({ranks.on.ask<std::string>(each, hand_over_atom::value)().value()}));
     }
     for (const auto& each : ranks.loggers) {
       CHECK(ranks.on.ask<done_atom>(each, settle_atom::value, all)());
@@ -394,34 +410,70 @@ TEST_CASE("a finding that rank 0 does not acknowledge is not lost") {
 struct echoing_launcher final : bootstrap {
   [[nodiscard]] int rank() const override { return 0; }
   [[nodiscard]] int size() const override { return 2; }
-  std::vector<std::string> allgather(const std::string& mine, time_point /*deadline*/) override {
-    return {mine, mine};
+  census gather(const std::vector<std::string>& mine, time_point /*deadline*/) override {
+    census all = census_of(mine);
+    append(all, census_of(mine));
+    return all;
   }
-  void barrier(time_point /*deadline*/) override {}
   void leave() override {}
   void abort(int /*status*/) noexcept override {}
 };
 
-TEST_CASE("a lost peer ends the job after the launcher's head start, unless all are leaving") {
-  history endings;
-  stage on;
-  const auto membership = on.keep(spawn_membership(
-      on.system, on.helpers(), 1h, [&](const diagnostic& why) { endings.push_back(why.summary); }));
-  caf::anon_send(membership, join_atom::value,
-                 std::shared_ptr<bootstrap>{std::make_shared<echoing_launcher>()});
-  for (const char* cause : {"first", "second"}) {
-    caf::anon_send(membership, lost_atom::value, 1, diagnostic{.summary = cause});
+struct play_membership {
+  play_membership() {
+    caf::anon_send(actor, join_atom::value,
+                   std::shared_ptr<bootstrap>{std::make_shared<echoing_launcher>()});
+    caf::anon_send(actor, live_atom::value,
+                   loss_handling{[this](const rank_set&) { deeds.emplace_back("write off"); },
+                                 [this](int) { deeds.emplace_back("sound"); }});
   }
-  on.pass(299ms);
-  CHECK(endings.empty());
 
-  const bool others_have_come = GENERATE(false, true);
-  on.errands_hang = !others_have_come;
-  const auto parted = on.ask<gathered>(membership, part_atom::value, contribution{"leaving"});
-  CHECK(parted().has_value() == others_have_come);
-  on.errands_hang = false;
+  void lose(const char* cause) const {
+    caf::anon_send(actor, lost_atom::value, rank_set{1}, diagnostic{.summary = cause});
+  }
+
+  history deeds;
+  stage on;
+  membership_actor actor = on.keep(spawn_membership(
+      on.system, on.helpers(), 1h,
+      {[this] { deeds.emplace_back("doom"); },
+       [this](const diagnostic& why) { deeds.push_back("end for " + why.summary); }}));
+};
+
+TEST_CASE_METHOD(play_membership, "a lost peer ends the job after the launcher's head start") {
+  lose("first");
+  lose("second");
+  on.pass(299ms);
+  CHECK(deeds == history{"doom", "write off"});
+  CHECK_FALSE(on.ask<gathered>(actor, part_atom::value, contribution{"leaving"}, false)());
   on.pass(1ms);
-  CHECK(endings == (others_have_come ? history{} : history{"first"}));
+  CHECK(deeds.back() == "end for first");
+}
+
+TEST_CASE_METHOD(play_membership,
+                 "a peer that goes in the last meeting is lost only if that hangs") {
+  on.errands_hang = true;
+  const auto parted = on.ask<gathered>(actor, part_atom::value, contribution{"closing"}, true);
+  lose("gone");
+  on.pass(1h);
+  on.errands_hang = false;
+  const bool others_come = GENERATE(false, true);
+  if (others_come) on.let_errands_finish();
+  for (int second = 0; second < 20; ++second) on.pass(1s);
+  CHECK(deeds == (others_come ? history{} : history{"end for gone"}));
+}
+
+TEST_CASE_METHOD(play_membership,
+                 "a peer that does not answer is lost only once it is known to run") {
+  const auto time_out = [&] {
+    caf::anon_send(actor, unanswered_atom::value, 1, diagnostic{});
+    on.play();
+  };
+  time_out();
+  time_out();
+  caf::anon_send(actor, no_excuse_atom::value, 1);
+  time_out();
+  CHECK(deeds == history{"sound", "sound", "doom", "write off"});
 }
 
 }  // namespace

@@ -7,9 +7,8 @@ namespace parley::detail {
 namespace {
 
 roster roster_of(const std::vector<introduction>& all, int rank) {
-  std::vector<std::string> packed;
-  packed.reserve(all.size());
-  for (const introduction& each : all) packed.push_back(pack_introduction(each));
+  census packed;
+  for (const introduction& each : all) append(packed, census_of(pack_introduction(each)));
   return make_roster(packed, rank);
 }
 
@@ -44,6 +43,12 @@ TEST_CASE("the tightest quota of a control group and its ancestors counts") {
   const cpu_quota found = tightest_quota(mount.path(), "/a/b/c").value();
   CHECK(found.group == "/a");
   CHECK(found.cpus == 1.5);
+
+  mount.write("old/cpu.cfs_period_us", "100000\n");
+  mount.write("old/cpu.cfs_quota_us", "-1\n");
+  CHECK_FALSE(tightest_quota(mount.path(), "/old"));
+  mount.write("old/cpu.cfs_quota_us", "50000\n");
+  CHECK(tightest_quota(mount.path(), "/old").value().cpus == 0.5);
 }
 
 }  // namespace

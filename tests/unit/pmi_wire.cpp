@@ -1,7 +1,10 @@
 #include <sys/socket.h>
 
 #include <array>
+#include <barrier>
+#include <map>
 #include <random>
+#include <thread>
 
 #include "bootstrap/pmi/client.hpp"
 #include "support/catch.hpp"
@@ -25,7 +28,7 @@ struct scripted_launcher {
   std::string failure_of_rank(const std::string& value = "") {
     const auto deadline = std::chrono::steady_clock::now() + 50ms;
     try {
-      client(std::move(ranks_end), {.rank = 0, .size = 2}, deadline).allgather(value, deadline);
+      client(std::move(ranks_end), {.rank = 0, .size = 2}, deadline).gather({value}, deadline);
     } catch (const failure& error) {
       return error.cause.code;
     }
@@ -80,6 +83,81 @@ TEST_CASE("a launcher that refuses, falls silent or goes away is a failure with 
   scripted_launcher gone(greeting);
   gone.own_end.close();
   CHECK(gone.failure_of_rank() == "pmi.launcher_gone");
+}
+
+census census_by(int ranks, const std::function<int(int rank)>& value_of) {
+  census all;
+  for (int rank = 0; rank < ranks; ++rank) append(all, census_of({std::to_string(value_of(rank))}));
+  return all;
+}
+
+TEST_CASE("a census comes through packing whole, and refuses another number of ranks") {
+  std::minstd_rand random(GENERATE(range(1U, 20U)));
+  const int ranks = static_cast<int>(random() % 200) + 1;
+  const auto spread = random() % 20 + 1;
+  const census all = census_by(ranks, [&](int) { return static_cast<int>(random() % spread); });
+  const census copy = unpack_census(pack_census(all), ranks);
+  for (int rank = 0; rank < ranks; ++rank) REQUIRE(copy.at(0)[rank] == all[0][rank]);
+  CHECK_THROWS_AS(unpack_census(pack_census(all), ranks + 1), failure);
+  CHECK_THROWS_AS(unpack_census(pack_census(all), ranks - 1), failure);
+}
+
+TEST_CASE("the size of a census follows the hosts, and not the ranks") {
+  constexpr int ranks = 12'800;
+  CHECK(pack_census(census_by(ranks, [](int) { return 7; })).size() < 40);
+  CHECK(pack_census(census_by(ranks, [](int rank) { return rank / 128; })).size() < 2000);
+  CHECK(pack_census(census_by(ranks, [](int rank) { return rank % 128; })).size() < 2000);
+}
+
+/// Ranks that are threads, with a store in memory.
+struct threaded_rank final : stored_bootstrap {
+  struct shared_store {
+    std::barrier<> all;
+    std::mutex mutex = {};
+    std::map<std::pair<int, std::string>, std::string> values = {};
+    int gets = 0;
+  };
+
+  threaded_rank(shared_store& given, int own, int all) : shared(given), number(own), count(all) {}
+
+  [[nodiscard]] int rank() const override { return number; }
+  [[nodiscard]] int size() const override { return count; }
+  void leave() override {}
+  void abort(int /*status*/) noexcept override {}
+  void barrier(time_point /*deadline*/) override { shared.all.arrive_and_wait(); }
+
+  void put(const std::string& key, std::string_view value, time_point /*deadline*/) override {
+    const std::scoped_lock lock(shared.mutex);
+    if (!shared.values.emplace(std::pair{number, key}, value).second) std::abort();
+  }
+
+  std::string get(int owner, const std::string& key, time_point /*deadline*/) override {
+    const std::scoped_lock lock(shared.mutex);
+    ++shared.gets;
+    return shared.values.at({owner, key});
+  }
+
+  shared_store& shared;
+  int number;
+  int count;
+};
+
+TEST_CASE("a gather through a store takes two requests a rank, at any size of its tree") {
+  const int ranks = GENERATE(9, 64, 65, 130);
+  threaded_rank::shared_store store{std::barrier<>(ranks)};
+  std::vector<census> results(static_cast<std::size_t>(ranks));
+  std::vector<std::jthread> threads;
+  threads.reserve(results.size());
+  for (int rank = 0; rank < ranks; ++rank) {
+    threads.emplace_back([&, rank] {
+      results[static_cast<std::size_t>(rank)] =
+          threaded_rank(store, rank, ranks).gather({std::to_string(rank)}, {});
+    });
+  }
+  threads.clear();
+  const std::string expected = pack_census(census_by(ranks, std::identity{}));
+  for (const census& each : results) REQUIRE(pack_census(each) == expected);
+  CHECK(store.gets == 2 * (ranks - 1));
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 
 #include "core/doorbell.hpp"
 #include "core/lane.hpp"
+#include "core/local_socket.hpp"
 #include "core/registry.hpp"
 #include "support/catch.hpp"
 #include "support/loss_record.hpp"
@@ -119,6 +120,22 @@ TEST_CASE("a doorbell takes rings only from its own job, and owes what the kerne
   REQUIRE(given->process == getpid());
   REQUIRE(segment(given->file).data_size() == least_data_size);
   REQUIRE(plane.losses.empty());
+}
+
+TEST_CASE("a doorbell gives no memory to another user who has taken a peer's name") {
+  const job ranks{.rank = 0, .size = 2, .key = {1, 2}};
+  if (::seteuid(65534) != 0) test::skip("only root can play another user");
+  const descriptor impostor = listen_locally("taken");
+  REQUIRE(::seteuid(0) == 0);
+
+  loss_record plane;
+  doorbell bell(ranks, {plane, "transport/shm", verbosity::normal});
+  bell.set_addresses([](int /*rank*/) { return "taken"; });
+  bell.ring(1, segment::make_file(least_data_size));
+  CHECK(plane.losses.at(0).remedy == "run all ranks of a host as one user");
+  const descriptor visit(::accept(impostor.get(), nullptr, nullptr));
+  char byte = 0;
+  CHECK(::recv(visit.get(), &byte, 1, MSG_DONTWAIT) == 0);
 }
 
 namespace {

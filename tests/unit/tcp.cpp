@@ -3,6 +3,7 @@
 
 #include <random>
 
+#include "core/proof.hpp"
 #include "support/catch.hpp"
 #include "support/loss_record.hpp"
 #include "transport/tcp/connection.hpp"
@@ -119,9 +120,10 @@ TEST_CASE("the end of a connection is a loss, unless the job is ending") {
 struct caller {
   explicit caller(int rank, std::uint64_t key = 1, duration patience = 60s)
       : ranks{.rank = rank, .size = 3, .host_of = {0, 0, 0}, .key = {key, 2}},
-        board(ranks, log, {patience, patience}, {{{"lo"}, make_address("127.0.0.1"), 8}}) {
-    board.start(watched,
-                [this](int, descriptor socket) { connected.push_back(std::move(socket)); });
+        board(ranks, log, {60s, patience, 60s}, {{{"lo"}, make_address("127.0.0.1"), 8}}) {
+    board.start(
+        watched, [this](int, descriptor socket) { connected.push_back(std::move(socket)); },
+        [this](int, finding cause) { plane.losses.push_back(std::move(cause)); });
   }
   ~caller() { board.stop(); }
 
@@ -185,13 +187,31 @@ TEST_CASE("a call that reaches another job or another rank goes on to the next a
   CHECK(lead_to_each_other(first.connected.at(0), wanted.connected.at(0)));
 }
 
-TEST_CASE("a peer that never answers is lost at the time limit") {
-  caller first(0, 1, 20ms);
-  const caller deaf(1);
-  first.board.call(1, deaf.board.points());
-  settle({&first});
-  REQUIRE(first.plane.losses.size() == 1);
-  CHECK(first.plane.losses[0].reason.ends_with("within 20ms)"));
+TEST_CASE("a peer that is slow to answer is called again and again, and then has one connection") {
+  caller first(0, 1, 1ms);
+  caller slow(1);
+  first.board.call(1, slow.board.points());
+  for (const auto end = std::chrono::steady_clock::now() + 50ms;
+       std::chrono::steady_clock::now() < end;) {
+    first.step();
+  }
+  while (first.connected.empty() && first.plane.losses.empty()) {
+    slow.step();
+    first.step();
+  }
+  CHECK(lead_to_each_other(first.connected.at(0), slow.connected.at(0)));
+}
+
+TEST_CASE("a call that was overheard is worthless on another connection, and holds no key") {
+  const job caller{.rank = 0, .size = 2, .key = {0x1111111111111111, 0x2222222222222222}};
+  job callee = caller;
+  callee.rank = 1;
+  const greeting challenge = make_greeting(greeting::purpose::challenge);
+  const greeting call = make_greeting(caller, greeting::purpose::call, 1, challenge);
+  CHECK_FALSE(fault_in(call, callee, challenge));
+  CHECK(fault_in(call, callee, make_greeting(greeting::purpose::challenge)));
+  const auto words = std::bit_cast<std::array<std::uint64_t, sizeof call / 8>>(call);
+  CHECK(std::ranges::find_first_of(words, caller.key) == words.end());
 }
 
 TEST_CASE("the greeting's hash gives SipHash-2-4's published values") {

@@ -208,7 +208,7 @@ TEST_CASE("falling back ends, and never with a component on a rank where it fail
         }
         packed.push_back(pack_attempts(attempts));
       }
-      const activation_round tried(packed);
+      const activation_round tried{tally(packed)};
       REQUIRE(tried.succeeded() == !any_failed);
       if (tried.succeeded()) break;
       made = decide(tried.without_failures(made.votes));

@@ -18,6 +18,8 @@ struct run_request {
   bool bind = true;         ///< Give each rank an equal share of the cores, if there are enough.
   bool tag_output = false;  ///< Begin each line with its rank.
   std::chrono::duration<double> grace{5};  ///< From a forwarded request to stop until SIGKILL.
+  bool keep_going = false;
+  std::chrono::duration<double> timeout{0};  ///< Zero for none.
 };
 
 struct explain_request {

@@ -28,6 +28,12 @@ const detail::parameter<detail::duration> grace_option{
     .minimum = detail::duration::zero(),
     .maximum = std::chrono::hours{24}};
 
+const detail::parameter<detail::duration> timeout_option{
+    .name = "--timeout",
+    .help = "After this long, have each rank say what it waits for, and end the job; 0 for never",
+    .minimum = detail::duration::zero(),
+    .maximum = std::chrono::years{1}};
+
 const detail::parameter<detail::duration> seconds_option{
     .name = "--seconds",
     .help = "How long to take samples of each size",
@@ -106,7 +112,9 @@ CLI::App& add_run(CLI::App& app, run_request& request) {
       ->transform(CLI::IsMember({"cores", "none"}, CLI::ignore_case).description(""))
       ->type_name("cores|none");
   command.add_flag("--tag-output", request.tag_output, "Begin each line of output with its rank");
+  command.add_flag("--keep-going", request.keep_going, "Let the others go on when a rank is lost");
   add_seconds(command, grace_option, request.grace);
+  add_seconds(command, timeout_option, request.timeout);
   return command;
 }
 

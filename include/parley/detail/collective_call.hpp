@@ -30,6 +30,9 @@ enum class collective_kind : std::uint8_t {
   reduce_scatter,
   split,
   window,
+  fence,
+  quiesce,
+  shrink,
 };
 
 /// Combines the elements in `bytes` bytes. `out` may be `left` or `right`.

@@ -47,6 +47,9 @@ class observer {
  public:
   virtual void on_complete(operation& finished) noexcept = 0;
 
+  /// What the operations that it follows are steps of, for a report. Null if it does not say.
+  [[nodiscard]] virtual const char* purpose() const noexcept { return nullptr; }
+
  protected:
   ~observer() = default;
 };

@@ -1,11 +1,12 @@
 #pragma once
 
+#include <atomic>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "bootstrap/bootstrap.hpp"
 #include "bootstrap/pmi/connection.hpp"
+#include "bootstrap/stored_bootstrap.hpp"
 
 namespace parley::detail::pmi {
 
@@ -16,37 +17,39 @@ struct identity {
   std::optional<int> hydra_id = {};  ///< If set, the launcher tells rank and size in exchange.
 };
 
-/// A rank's side of PMI-1.
-class client final : public bootstrap {
+/// A rank's side of PMI-1, and of what `parley run` adds to it.
+class client final : public stored_bootstrap, private overseer {
  public:
   client(descriptor socket, identity who, time_point deadline);
 
   [[nodiscard]] int rank() const override { return who_.rank; }
   [[nodiscard]] int size() const override { return who_.size; }
-  std::vector<std::string> allgather(const std::string& mine, time_point deadline) override;
-  void barrier(time_point deadline) override;
+  census gather(const std::vector<std::string>& mine, time_point deadline) override;
+  overseer* overseen_by() override { return extension_ != 0 ? this : nullptr; }
+  void go_live() override;
+  void listen(audience& told) override;
   void leave() override;
   void abort(int status) noexcept override;
-  [[nodiscard]] int launcher_descriptor() const override { return launcher_.socket(); }
+
+  void put(const std::string& key, std::string_view value, time_point deadline) override;
+  void barrier(time_point deadline) override;
+  std::string get(int owner, const std::string& key, time_point deadline) override;
 
  private:
+  [[nodiscard]] bool keeps_going() const override { return extension_ == 2; }
+  void accuse(const std::vector<int>& ranks, const std::string& why) override;
+  void propose(std::uint64_t group, const std::vector<int>& members,
+               const std::string& value) override;
+
   void ask_identity(time_point deadline);
-
-  /// Empty on all ranks if the launcher cannot, or some rank's text is too long.
-  std::vector<std::string> gather_at_once(std::string_view text, time_point deadline);
-  std::vector<std::string> gather_by_keys(std::string_view text, time_point deadline);
-
-  // Values of any length, each under one `slot` of the current round.
-  void put(int slot, std::string_view text, time_point deadline);
-  std::string get(int slot, time_point deadline);
-  std::vector<std::string> get_each(time_point deadline);
+  void pass_on(const message& notice, audience& told);
 
   connection launcher_;
   identity who_;
   std::string store_;  ///< The name of the job's key-value space.
   std::size_t piece_length_ = 0;
-  std::size_t longest_at_once_ = 0;
-  unsigned round_ = 0;  ///< Part of every key, since a key may be written only once.
+  int extension_ = 0;
+  std::atomic<bool> is_leaving_{false};
 };
 
 }  // namespace parley::detail::pmi

@@ -7,6 +7,7 @@
 
 #include "bootstrap/environment.hpp"
 #include "bootstrap/pmi/client.hpp"
+#include "bootstrap/seat.hpp"
 #include "core/runtime_parameters.hpp"
 
 namespace parley::detail {
@@ -43,7 +44,10 @@ invitation read_environment() {
          .remedy = "Keep one runtime for the whole life of the process."});
   }
   if (variable("PMI_FD").empty()) {
-    if (!variable("PMI_PORT").empty()) return {.who = {.hydra_id = number_in("PMI_ID")}};
+    if (!variable("PMI_PORT").empty()) {
+      require_free_seat();
+      return {.who = {.hydra_id = number_in("PMI_ID")}};
+    }
     throw failure(
         {.code = "pmi.no_launcher",
          .reason = "PMI_FD is not set",
@@ -77,7 +81,7 @@ std::unique_ptr<bootstrap> activate(const activation& context) {
   has_joined = true;
   descriptor socket =
       found.socket >= 0 ? descriptor(found.socket) : pmi::dial(variable("PMI_PORT"));
-  checked(::fcntl(socket.get(), F_SETFD, FD_CLOEXEC), "fcntl");
+  take_seat();
   return std::make_unique<pmi::client>(
       std::move(socket), found.who,
       std::chrono::steady_clock::now() + context.config[runtime_parameters::start_timeout]);

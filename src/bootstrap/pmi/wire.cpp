@@ -1,5 +1,6 @@
 #include "bootstrap/pmi/wire.hpp"
 
+#include <fmt/core.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -33,7 +34,20 @@ std::optional<int> message::number(std::string_view key) const {
   return whole_number((*this)[key]);
 }
 
+std::string message::bytes(std::string_view key) const {
+  auto spelt = from_text((*this)[key]);
+  if (!spelt) throw bad_reply(line_);
+  return *std::move(spelt);
+}
+
+failure bad_reply(std::string_view reply) {
+  return failure({.code = "pmi.bad_reply",
+                  .reason = fmt::format("the launcher answered '{}'", reply.substr(0, 200)),
+                  .remedy = "Use a launcher that serves PMI-1, such as `srun --mpi=pmi2`."});
+}
+
 inbox::arrival inbox::receive(int socket) {
+  if (searched_ > longest_line) return arrival::end;
   std::array<char, 16384> chunk;
   const auto size =
       uninterrupted([&] { return ::recv(socket, chunk.data(), chunk.size(), MSG_DONTWAIT); });
@@ -43,18 +57,19 @@ inbox::arrival inbox::receive(int socket) {
 }
 
 std::optional<message> inbox::next() {
-  const auto end = unread_.find('\n');
+  const auto end = unread_.find('\n', searched_);
+  searched_ = end == std::string::npos ? unread_.size() : 0;
   if (end == std::string::npos) return std::nullopt;
   message first(unread_.substr(0, end));
   unread_.erase(0, end + 1);
   return first;
 }
 
-bool send_line(int socket, std::string line, int flags) {
+bool send_line(int socket, std::string line) {
   line += '\n';
   for (std::string_view rest = line; !rest.empty();) {
-    const auto sent = uninterrupted(
-        [&] { return ::send(socket, rest.data(), rest.size(), flags | MSG_NOSIGNAL); });
+    const auto sent =
+        uninterrupted([&] { return ::send(socket, rest.data(), rest.size(), MSG_NOSIGNAL); });
     if (sent < 0) return false;
     rest.remove_prefix(static_cast<std::size_t>(sent));
   }

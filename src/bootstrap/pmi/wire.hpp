@@ -6,21 +6,37 @@
 #include <string_view>
 #include <utility>
 
+#include "core/finding.hpp"
+
 /// The PMI-1 wire protocol, as both the ranks and `parley run` speak it.
 namespace parley::detail::pmi {
 
 /// The longest line that every launcher takes.
 inline constexpr std::size_t portable_line_length = 1024;
 
-/// The field of the `maxes` reply by which `parley run` allows longer values than `vallen_max`.
-inline constexpr std::string_view long_values_field = "parley_vallen_max";
+/// A longer one ends the connection.
+inline constexpr std::size_t longest_line = std::size_t{64} << 20U;
 
-/// The field of the `maxes` reply by which `parley run` offers `allgather_command`, for values up
-/// to that length. It is a barrier whose reply has all ranks' values, each followed by a comma. A
-/// rank with a longer value gives `too_long`, and all then use `put` and `get`.
-inline constexpr std::string_view allgather_field = "parley_allgather_max";
-inline constexpr std::string_view allgather_command = "parley_allgather";
-inline constexpr std::string_view too_long = "!";
+/// What `parley run` adds to the protocol. A field in angle brackets is spelt with `to_text`.
+namespace extension {
+
+/// A field of the `maxes` reply, which offers the rest. It is 2 if the job goes on after a loss.
+inline constexpr std::string_view offer = "parley";
+
+/// A barrier whose `<value>` is a census, and whose reply has that of all ranks.
+inline constexpr std::string_view gather = "parley_gather";
+
+// These requests have no reply.
+inline constexpr std::string_view listen = "parley_listen";      ///< Send notices from now on.
+inline constexpr std::string_view accuse = "parley_accuse";      ///< `<ranks> <why>`
+inline constexpr std::string_view propose = "parley_propose";    ///< `<group> <ranks> <value>`
+inline constexpr std::string_view reported = "parley_reported";  ///< After a notice to report.
+
+/// `what=lost rank`, `what=shrinking <group> rank`, `what=survivors <group> members <value>` or
+/// `what=report`; see `overseer::audience`.
+inline constexpr std::string_view notice = "parley_notice";
+
+}  // namespace extension
 
 /// One line: `cmd=NAME key=value ...`, with the fields in any order.
 class message {
@@ -30,6 +46,9 @@ class message {
   /// The value of a field; empty if there is none.
   [[nodiscard]] std::string_view operator[](std::string_view key) const;
   [[nodiscard]] std::optional<int> number(std::string_view key) const;
+
+  /// The bytes that a field spells with `to_text`. Throws `failure` if it is not such a text.
+  [[nodiscard]] std::string bytes(std::string_view key) const;
   [[nodiscard]] const std::string& line() const { return line_; }
 
  private:
@@ -41,17 +60,21 @@ class inbox {
  public:
   enum class arrival { bytes, nothing, end };
 
-  /// Reads once, without blocking.
+  /// Reads once, without blocking. A line past `longest_line` counts as the end.
   arrival receive(int socket);
   std::optional<message> next();
 
  private:
   std::string unread_;
+  std::size_t searched_ = 0;  // so much of it has no line end
 };
 
 /// Sends a line and its end in one piece, since Slurm takes each read for one command. Returns
 /// whether all of it left. Never raises SIGPIPE.
-bool send_line(int socket, std::string line, int flags = 0);
+bool send_line(int socket, std::string line);
+
+/// The failure for a line that the protocol does not allow.
+failure bad_reply(std::string_view reply);
 
 /// Spells any bytes with characters that every launcher allows in a value (base64url, unpadded).
 std::string to_text(std::string_view bytes);

@@ -11,21 +11,22 @@ class alone final : public bootstrap {
  public:
   [[nodiscard]] int rank() const override { return 0; }
   [[nodiscard]] int size() const override { return 1; }
-  std::vector<std::string> allgather(const std::string& mine, time_point /*deadline*/) override {
-    return {mine};
+  census gather(const std::vector<std::string>& mine, time_point /*deadline*/) override {
+    return census_of(mine);
   }
-  void barrier(time_point /*deadline*/) override {}
   void leave() override {}
   void abort(int /*status*/) noexcept override {}
 };
 
-/// The variable which shows that a launcher started, or may have started, several ranks.
+/// The variable which shows that a launcher started, or may have started, several ranks. Slurm's
+/// comes late, since it may count only the daemons of another launcher.
 const char* sign_of_other_ranks() {
-  for (const char* name : {"PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"}) {
-    if (const auto size = whole_number(variable(name))) return *size == 1 ? nullptr : name;
-  }
-  for (const char* name : {"PMI_FD", "PMI_PORT", "PMIX_NAMESPACE"}) {
-    if (!variable(name).empty()) return name;
+  for (const char* name : {"PMI_SIZE", "PMI_FD", "PMI_PORT", "OMPI_COMM_WORLD_SIZE",
+                           "SLURM_STEP_NUM_TASKS", "PMIX_NAMESPACE"}) {
+    if (variable(name).empty()) continue;
+    const std::string_view text = name;
+    const bool is_size = text.ends_with("_SIZE") || text.ends_with("_TASKS");
+    return is_size && whole_number(variable(name)) == 1 ? nullptr : name;
   }
   return nullptr;
 }

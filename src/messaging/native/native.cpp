@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "core/absence.hpp"
 #include "messaging/matcher.hpp"
 #include "messaging/native/outbox.hpp"
 #include "messaging/native/rendezvous.hpp"
@@ -22,7 +23,7 @@ const parameter<byte_count> credit{
 /// The memory that a message may take up at its receiver.
 constexpr std::size_t charge_for(std::size_t size) noexcept { return size + 128; }
 
-/// Stands in for a link that could not be made, until the job ends.
+/// Stands in for a link that could not be made, or whose peer is lost.
 class dead_link final : public link {
  public:
   dead_link() : link({.packet_limit = 256}) {}
@@ -33,22 +34,32 @@ class dead_link final : public link {
 
 /// What exists for a peer from the first packet that goes to it.
 struct connection {
-  connection(lane& home, backlog& list, link& way, std::size_t window)
+  connection(lane& home, backlog& list, link& way, std::size_t window, int rank)
       : credit(window),
         eager_limit(way.traits.packet_limit),
         out(home, list, way),
-        large(home, out) {}
+        large(home, out),
+        peer(rank) {}
+
+  /// Without credit every send takes the rendezvous, which refuses it.
+  void close(errc cause) {
+    credit = 0;
+    large.close(cause);
+    out.close(cause);
+  }
 
   std::size_t credit;
   std::size_t eager_limit;
   std::uint64_t bytes_sent = 0;
   outbox out;
   rendezvous large;
+  int peer;
 };
 
 struct peer_state {
   std::unique_ptr<connection> connected;
   std::size_t credit_owed = 0;
+  bool is_lost = false;
 };
 
 class engine final : public messaging, private packet_sink, private matcher::owner {
@@ -65,6 +76,7 @@ class engine final : public messaging, private packet_sink, private matcher::own
 
   // The bound is the receiver's, so each rank publishes its own.
   [[nodiscard]] std::string address() const override { return std::to_string(window_); }
+  [[nodiscard]] bool has_common_address() const override { return true; }
 
   void start(const address_book& addresses) override {
     addresses_ = addresses;
@@ -87,10 +99,25 @@ class engine final : public messaging, private packet_sink, private matcher::own
     lane_.remove(backlog_);
     for (connection* each : connections_) each->out.way().close();
     matcher_.close();
-    for (connection* each : connections_) {
-      each->large.close();
-      each->out.close();
+    for (connection* each : connections_) each->close(errc::closed);
+  }
+
+  void lose(int peer) override {
+    state_of(peer).is_lost = true;
+    fabric_->close_links_to(peer);
+    if (const auto& connected = state_of(peer).connected) connected->close(loss_of(peer));
+    matcher_.lose(peer);
+  }
+
+  matcher& matching() noexcept override { return matcher_; }
+
+  [[nodiscard]] std::vector<open_transfer> open_transfers() const override {
+    std::vector<open_transfer> all;
+    for (const connection* each : connections_) {
+      each->large.list_transfers(each->peer, all);
+      each->out.list_transfers(each->peer, all);
     }
+    return all;
   }
 
   operation* send(match_key to, bytes_view data) override {
@@ -146,12 +173,14 @@ class engine final : public messaging, private packet_sink, private matcher::own
   [[gnu::noinline]] connection& connect(int peer) {
     link* way = &dead_link_;
     try {
-      way = &fabric_->connect(peer);
+      if (!state_of(peer).is_lost) way = &fabric_->connect(peer);
     } catch (const failure& failed) {
       log_.lost(peer, failed.cause);
     }
     auto& connected = state_of(peer).connected;
-    connected = std::make_unique<connection>(lane_, backlog_, *way, std::stoull(addresses_(peer)));
+    connected =
+        std::make_unique<connection>(lane_, backlog_, *way, std::stoull(addresses_(peer)), peer);
+    if (state_of(peer).is_lost) connected->close(loss_of(peer));
     return *connections_.emplace_back(connected.get());
   }
 
@@ -172,6 +201,7 @@ class engine final : public messaging, private packet_sink, private matcher::own
   }
 
   [[gnu::noinline]] bool on_other_packet(int source, header head, bytes_view payload) {
+    if (state_of(source).is_lost) return true;
     switch (head.kind()) {
       case packet::announce: {
         const auto message = decode<announcement>(payload);

@@ -36,6 +36,7 @@ operation* outbox::send_later(header head, bytes_view data) {
 
 void outbox::post(header head, bytes_view payload) {
   if (packets_.empty() && link_.try_send(head.bits, payload, false)) return;
+  if (is_closed_) return;
   packets_.push_back(
       {.head = head, .copy = {reinterpret_cast<const char*>(payload.data()), payload.size()}});
   enlist();
@@ -82,12 +83,20 @@ int outbox::drain_streams() {
   return pieces;
 }
 
-void outbox::close() {
+void outbox::list_transfers(int peer, std::vector<open_transfer>& all) const {
+  for (const waiting_packet& each : packets_) {
+    if (each.sender != nullptr) all.push_back({peer, each.sender});
+  }
+  for (const waiting_stream& each : streams_) all.push_back({peer, each.sender});
+}
+
+void outbox::close(errc cause) {
+  is_closed_ = true;
   for (const waiting_packet& unsent : std::exchange(packets_, {})) {
-    if (unsent.sender != nullptr) lane_.complete(*unsent.sender, errc::closed);
+    if (unsent.sender != nullptr) lane_.complete(*unsent.sender, cause);
   }
   for (const waiting_stream& unsent : std::exchange(streams_, {})) {
-    lane_.complete(*unsent.sender, errc::closed);
+    lane_.complete(*unsent.sender, cause);
   }
 }
 

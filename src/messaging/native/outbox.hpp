@@ -52,8 +52,10 @@ class outbox {
   /// Sends `data` to the peer's stream, after all earlier streams, and then completes `sender`.
   void stream(bytes_view data, operation& sender);
 
-  /// Fails all that waits with `errc::closed`.
-  void close();
+  /// Fails all that waits, and drops what is posted from now on.
+  void close(errc cause);
+
+  void list_transfers(int peer, std::vector<open_transfer>& all) const;
 
  private:
   friend class backlog;
@@ -86,6 +88,7 @@ class outbox {
   link& link_;
   bool gathers_;
   bool is_listed_ = false;
+  bool is_closed_ = false;
   std::deque<waiting_packet> packets_;
   std::deque<waiting_stream> streams_;
   std::uint64_t polls_at_last_send_ = UINT64_MAX;

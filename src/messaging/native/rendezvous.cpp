@@ -1,14 +1,17 @@
 #include "messaging/native/rendezvous.hpp"
 
+#include "core/refusals.hpp"
+
 namespace parley::detail::native {
 
 // The sender's side.
 
 operation* rendezvous::announce(match_key to, bytes_view data) {
+  if (is_closed()) return refuse_for(closed_for_);
   // A message that lacked only credit is small, and is not worth exposing.
   const bool is_large = data.size() > out_.way().traits.packet_limit;
   const announced message{new operation(&lane_), data,
-                          is_large ? out_.way().expose(data) : std::nullopt};
+                          is_large ? out_.way().expose(data) : std::nullopt, to};
   const std::uint64_t number = next_number_++;
   announced_.emplace(number, message);
   out_.post({packet::announce, to},
@@ -44,7 +47,9 @@ bool rendezvous::on_taken(bytes_view payload) {
 
 void rendezvous::fetch(receive_operation& matched, const announcement& message) {
   const reading wanted{&matched, message.number};
-  if (matched.room.empty()) {
+  if (is_closed()) {
+    lane_.complete(matched, closed_for_);
+  } else if (matched.room.empty()) {
     confirm(wanted);
   } else if (message.source.address != 0 && out_.way().read(matched.room, message.source, *this)) {
     reads_.push_back(wanted);
@@ -89,12 +94,21 @@ bool rendezvous::on_bulk(bytes_view payload) {
   return true;
 }
 
-void rendezvous::close() {
-  for (const auto& [number, message] : std::exchange(announced_, {})) {
-    lane_.complete(*message.sender, errc::closed);
+void rendezvous::list_transfers(int peer, std::vector<open_transfer>& all) const {
+  for (const auto& [number, each] : announced_) {
+    all.push_back({peer, each.sender, each.to, each.data.size()});
   }
-  for (const reading each : std::exchange(reads_, {})) lane_.complete(*each.taker, errc::closed);
-  for (receive_operation* taker : std::exchange(pulls_, {})) lane_.complete(*taker, errc::closed);
+  for (const reading& each : reads_) all.push_back({peer, each.taker});
+  for (const receive_operation* taker : pulls_) all.push_back({peer, taker});
+}
+
+void rendezvous::close(errc cause) {
+  closed_for_ = cause;
+  for (const auto& [number, message] : std::exchange(announced_, {})) {
+    lane_.complete(*message.sender, cause);
+  }
+  for (const reading each : std::exchange(reads_, {})) lane_.complete(*each.taker, cause);
+  for (receive_operation* taker : std::exchange(pulls_, {})) lane_.complete(*taker, cause);
 }
 
 }  // namespace parley::detail::native

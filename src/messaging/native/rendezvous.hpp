@@ -28,14 +28,18 @@ class rendezvous final : private copy_observer {
 
   [[nodiscard]] bool is_fetching() const noexcept { return !reads_.empty() || !pulls_.empty(); }
 
-  /// Fails all that is pending with `errc::closed`. The link is closed already.
-  void close();
+  void list_transfers(int peer, std::vector<open_transfer>& all) const;
+
+  /// Fails all that is pending, and all that comes later. The link is closed already.
+  void close(errc cause);
+  [[nodiscard]] bool is_closed() const noexcept { return closed_for_ != errc{}; }
 
  private:
   struct announced {
     operation* sender;
     bytes_view data;
     std::optional<remote_memory> exposed;
+    match_key to;
   };
 
   struct reading {
@@ -50,6 +54,7 @@ class rendezvous final : private copy_observer {
 
   lane& lane_;
   outbox& out_;
+  errc closed_for_{};
   std::uint64_t next_number_ = 0;
   std::unordered_map<std::uint64_t, announced> announced_;
   std::deque<reading> reads_;

@@ -30,13 +30,9 @@ constexpr std::uint64_t polls_for_a_near_answer = 12;
 // Enough to keep a burst cheap, and few enough to be fair to other senders.
 constexpr int packets_per_poll = 64;
 
-/// Rings shrink on a crowded host, so that a rank that talks to all has about 8 MiB of them.
-std::size_t data_size_for(const job& ranks) {
-  const auto neighbours = static_cast<std::size_t>(
-      std::ranges::count(ranks.host_of, ranks.host_of[static_cast<std::size_t>(ranks.rank)]));
-  return std::clamp(std::bit_floor((std::size_t{8} << 20U) / neighbours), least_data_size,
-                    4 * least_data_size);
-}
+// A rank's first peers tend to be its busiest. The others get small rings, to bound its memory.
+constexpr std::size_t large_rings = 4;
+constexpr std::size_t large_data_size = 4 * least_data_size;
 
 finding no_ring(const std::system_error& cause) {
   return {.code = "shm.no_memory",
@@ -65,6 +61,7 @@ class outlet;
 struct surroundings {
   doorbell bell;
   reporter log;
+  int rank;
   bool may_cross;
   std::map<int, inlet> inlets = {};
   std::vector<outlet*> busy = {};  ///< Those with a refused packet, or with a part in a copy.
@@ -118,6 +115,7 @@ class outlet final : public link {
     reads_.clear();
     current_read_.reset();
     exposures_ = 0;
+    was_refused_ = may_access_ = false;
   }
 
   [[nodiscard]] ring_writer& writer() noexcept { return writer_; }
@@ -228,9 +226,9 @@ class shared_memory final : private event_source, public transport, private desc
   explicit shared_memory(const activation& given)
       : shared_{.bell = {given.ranks, given.log},
                 .log = given.log,
+                .rank = given.ranks.rank,
                 .may_cross = given.config[cross_memory]},
-        lane_(given.home),
-        data_size_(data_size_for(given.ranks)) {}
+        lane_(given.home) {}
 
   [[nodiscard]] std::string address() const override { return shared_.bell.address(); }
 
@@ -253,7 +251,8 @@ class shared_memory final : private event_source, public transport, private desc
 
   link& connect(int peer) override {
     try {
-      descriptor file = segment::make_file(data_size_);
+      descriptor file =
+          segment::make_file(outlets_.size() < large_rings ? large_data_size : least_data_size);
       outlet& made = outlets_.emplace_back(shared_, peer, file);
       shared_.bell.ring(peer, std::move(file));
       pair_rings(peer);
@@ -376,7 +375,7 @@ class shared_memory final : private event_source, public transport, private desc
         if (is_new) polled_.push_back(&place->second);
         pair_rings(given->peer);
       } catch (const std::system_error& cause) {
-        shared_.log.lost(given->peer, no_ring(cause));
+        shared_.log.lost(shared_.rank, no_ring(cause));
       }
     }
   }
@@ -387,7 +386,6 @@ class shared_memory final : private event_source, public transport, private desc
   surroundings shared_;
   std::deque<outlet> outlets_;
   lane& lane_;
-  std::size_t data_size_;
 };
 
 answer probe(const probe_context& context) {

@@ -1,5 +1,9 @@
 #include "transport/tcp/connection.hpp"
 
+#include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -31,14 +35,17 @@ bool is_passing(int error) { return error == EAGAIN || error == EINTR; }
 
 }  // namespace
 
-connection::connection(int rank, int peer, watch_set& watched, const reporter& log)
+connection::connection(int rank, int peer, watch_set& watched, const reporter& log,
+                       std::function<void()> on_writing)
     : link({.packet_limit = packet_limit, .gathers = true, .streams = true}),
       rank_(rank),
       peer_(peer),
+      on_writing_(std::move(on_writing)),
       watched_(watched),
       log_(log) {}
 
 void connection::open(descriptor socket, packet_sink& sink) {
+  if (is_closed_) return;
   socket_ = std::move(socket);
   sink_ = &sink;
   input_.resize(first_input_size);
@@ -63,6 +70,7 @@ void connection::update_watch() {
 void connection::close() noexcept {
   if (socket_) watched_.forget(socket_.get());
   socket_.close();
+  is_closed_ = true;
   has_room_ = false;
   output_.clear();
 }
@@ -125,11 +133,36 @@ void connection::write_out(bytes_view tail) {
   output_.erase(output_.begin(), output_.begin() + static_cast<std::ptrdiff_t>(of_output));
   keep(tail.subspan(sent - of_output));
 
+  if (!writing_since_) [[unlikely]] {
+    writing_since_ = std::chrono::steady_clock::now();
+    on_writing_();
+  }
+
   // The kernel reports room only once there is plenty, so few frames are cut short and copied.
   if (has_room_ == has_output()) {
     has_room_ = !has_output();
     update_watch();
   }
+}
+
+bool connection::check_for_silence(duration limit) {
+  if (!socket_ || !writing_since_) return false;
+  int unacknowledged = 0;
+  ::ioctl(socket_.get(), SIOCOUTQ, &unacknowledged);
+  if (unacknowledged == 0 && !has_output()) {
+    writing_since_.reset();
+    output_.shrink_to_fit();
+    return false;
+  }
+  tcp_info state{};
+  socklen_t size = sizeof state;
+  ::getsockopt(socket_.get(), IPPROTO_TCP, TCP_INFO, &state, &size);
+  // While the peer's window is closed nothing counts as sent again, however rare its answers are.
+  const duration silence = std::min<duration>(std::chrono::milliseconds{state.tcpi_last_ack_recv},
+                                              std::chrono::steady_clock::now() - *writing_since_);
+  if (state.tcpi_retransmits < 3 || silence < limit) return true;
+  broke("nothing that is sent gets an answer");
+  return false;
 }
 
 bool connection::receive() {

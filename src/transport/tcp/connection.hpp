@@ -1,6 +1,9 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -28,7 +31,10 @@ inline constexpr std::size_t stream_frame_limit = std::size_t{256} << 10U;
 /// has left, the link refuses more. So it never holds a caller's buffer, and its own stay bounded.
 class connection final : public link, private descriptor_handler {
  public:
-  connection(int rank, int peer, watch_set& watched, const reporter& log);
+  /// `on_writing` is called when `check_for_silence` has become necessary.
+  connection(
+      int rank, int peer, watch_set& watched, const reporter& log,
+      std::function<void()> on_writing = [] {});
 
   void open(descriptor socket, packet_sink& sink);
 
@@ -38,6 +44,10 @@ class connection final : public link, private descriptor_handler {
   /// Whether an arrival is reported through the watch set, as it is at first. That slows every
   /// arrival, and is not needed while `receive` is called all the time.
   void watch_input(bool wanted);
+
+  /// Fails the connection if the peer's kernel has acknowledged nothing for that long. Returns
+  /// whether to check again. `TCP_USER_TIMEOUT` would also fail one whose peer only does not read.
+  bool check_for_silence(duration limit);
 
   /// From now on, the end of the connection is not a loss.
   void expect_end() noexcept { end_expected_ = true; }
@@ -70,10 +80,13 @@ class connection final : public link, private descriptor_handler {
   bool has_room_ = false;  ///< Open, and not waiting for the socket to drain.
   bool watches_input_ = true;
   bool end_expected_ = false;
+  bool is_closed_ = false;
   int rank_;
   int peer_;
 
   std::vector<std::byte> output_;
+  std::optional<std::chrono::steady_clock::time_point> writing_since_;
+  std::function<void()> on_writing_;
 
   std::vector<std::byte> input_;  ///< Grows with the packets that arrive.
   std::size_t input_size_ = 0;    ///< The start of a frame, between calls.

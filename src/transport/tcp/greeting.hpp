@@ -1,23 +1,23 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <string>
 
 #include "core/job.hpp"
 
 namespace parley::detail::tcp {
 
-/// The first bytes in each direction of a connection. It keeps out other jobs and stray programs;
-/// it is no defence against someone who can read and change the traffic.
+/// What the two ends say before any frame: a challenge, a call and an answer. Each of the last two
+/// proves that its sender knows the job's key, for this connection alone. That keeps out other jobs
+/// and strangers; it is no defence against someone who can change the traffic.
 struct greeting {
   enum class purpose : std::uint32_t {
-    call,     ///< From the rank that connects. The others are answers.
-    welcome,  ///< Frames follow.
-    crossed,  ///< Both ranks called at once, and the other connection is the one that stays.
-    refusal,  ///< The call failed `fault_in`. It carries no proof.
+    challenge,  ///< From the rank that accepts. It has only a nonce.
+    call,       ///< From the rank that connects. The others are answers.
+    welcome,    ///< Frames follow.
+    crossed,    ///< Both ranks called at once, and the other connection is the one that stays.
+    refusal,    ///< The call failed `fault_in`. It has nothing else.
   };
 
   // These two keep their place in every version.
@@ -27,16 +27,21 @@ struct greeting {
   purpose kind;
   std::int32_t from;
   std::int32_t to;
-  std::uint64_t proof;  ///< Of knowing `job::key`: a keyed hash of the other fields.
+  std::int64_t nonce;
+  std::uint64_t proof;  ///< A keyed hash of the other fields, and of the other end's nonce.
 };
 
-greeting make_greeting(const job& ranks, greeting::purpose kind, int to);
+/// A challenge or a refusal.
+greeting make_greeting(greeting::purpose kind);
 
-/// Why `heard` is not from another rank of this job to this one, as a clause about its sender.
-std::optional<std::string> fault_in(const greeting& heard, const job& ranks);
+/// A call or another answer, in reply to `heard`.
+greeting make_greeting(const job& ranks, greeting::purpose kind, int to, const greeting& heard);
 
-/// SipHash-2-4 of the little-endian bytes of `words`.
-std::uint64_t siphash(const std::array<std::uint64_t, 2>& key,
-                      std::span<const std::uint64_t> words);
+// These say what is wrong, as a clause about the sender.
+
+std::optional<std::string> fault_in_challenge(const greeting& heard);
+
+/// Why `heard` is not another rank's reply to what this one `said`.
+std::optional<std::string> fault_in(const greeting& heard, const job& ranks, const greeting& said);
 
 }  // namespace parley::detail::tcp

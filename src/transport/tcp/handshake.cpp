@@ -1,7 +1,6 @@
 #include "transport/tcp/handshake.hpp"
 
 #include <fmt/core.h>
-#include <netinet/tcp.h>
 
 #include <asio/post.hpp>
 #include <asio/read.hpp>
@@ -10,22 +9,6 @@
 #include "core/parameter_text.hpp"
 
 namespace parley::detail::tcp {
-namespace {
-
-/// A connection works without any of these, so a refusal is ignored.
-void tune(int socket) {
-  const auto set = [socket](int level, int option, int value) {
-    ::setsockopt(socket, level, option, &value, sizeof value);
-  };
-  set(IPPROTO_TCP, TCP_NODELAY, 1);
-  // A host that vanishes without a word is noticed after about two minutes.
-  set(SOL_SOCKET, SO_KEEPALIVE, 1);
-  set(IPPROTO_TCP, TCP_KEEPIDLE, 60);
-  set(IPPROTO_TCP, TCP_KEEPINTVL, 10);
-  set(IPPROTO_TCP, TCP_KEEPCNT, 6);
-}
-
-}  // namespace
 
 std::string name_of(const asio::ip::tcp::endpoint& point) {
   const std::string host = point.address().to_string();
@@ -54,7 +37,7 @@ void handshake::connect(const asio::ip::tcp::endpoint& remote, duration limit,
                         std::function<void()> then) try {
   adopt(new_socket(remote.protocol()), remote);
   watched_.watch(socket_.native_handle(), waker_, EPOLLOUT);
-  limit_step(limit, "no connection");
+  limit_step(limit, setback::passing, "no connection");
   socket_.async_connect(
       remote, [self = shared_from_this(), next = std::move(then)](const asio::error_code& problem) {
         if (self->goes_on(problem)) next();
@@ -66,13 +49,15 @@ void handshake::connect(const asio::ip::tcp::endpoint& remote, duration limit,
 }
 
 void handshake::say(const greeting& said) {
+  said_ = said;
   asio::error_code ignored;
   asio::write(socket_, asio::buffer(&said, sizeof said), ignored);
 }
 
-void handshake::hear(duration limit, std::function<void(const greeting&)> then) {
+void handshake::hear(std::optional<duration> limit, std::function<void(const greeting&)> then) {
   watched_.watch(socket_.native_handle(), waker_, EPOLLIN);
-  limit_step(limit, "connected, but no greeting");
+  timer_.expires_at(asio::steady_timer::time_point::max());
+  if (limit) limit_step(*limit, setback::silence, "connected, but no greeting");
   asio::async_read(socket_, asio::buffer(&heard_, sizeof heard_),
                    [self = shared_from_this(), next = std::move(then)](
                        const asio::error_code& problem, std::size_t /*size*/) {
@@ -82,13 +67,19 @@ void handshake::hear(duration limit, std::function<void(const greeting&)> then) 
 
 void handshake::await_other_call(duration limit) {
   close_socket();
-  limit_step(limit, "the peer promised a call of its own, but none came");
+  limit_step(limit, setback::silence, "the peer promised a call of its own, but none came");
+}
+
+void handshake::pause_until(std::chrono::steady_clock::time_point end, std::function<void()> then) {
+  timer_.expires_at(end);
+  timer_.async_wait([self = shared_from_this(), next = std::move(then)](const asio::error_code&) {
+    if (!self->ended_) next();
+  });
 }
 
 descriptor handshake::finish() {
   watched_.forget(socket_.native_handle());
   descriptor socket(socket_.release());
-  tune(socket.get());
   hang_up();
   return socket;
 }
@@ -106,27 +97,30 @@ void handshake::close_socket() noexcept {
   socket_.close(ignored);
 }
 
-void handshake::limit_step(duration limit, std::string_view what) {
+void handshake::limit_step(duration limit, setback kind, std::string_view what) {
   timer_.expires_after(limit);
   timer_.async_wait(
-      [self = shared_from_this(),
+      [self = shared_from_this(), kind,
        why = fmt::format("{} within {}", what, to_text(limit))](const asio::error_code& cancelled) {
         // After a long pause in polling, a step's success and its timer fall due together. The
         // success comes first, and has moved the timer on.
         const bool is_due = self->timer_.expiry() <= asio::steady_timer::clock_type::now();
-        if (!cancelled && !self->ended_ && is_due) self->fail(why);
+        if (!cancelled && !self->ended_ && is_due) self->fail(kind, why);
       });
 }
 
 bool handshake::goes_on(const asio::error_code& problem) {
   if (ended_) return false;
-  if (problem) fail(problem == asio::error::eof ? "it hung up" : problem.message());
+  if (problem) {
+    fail(problem == asio::error::connection_refused ? setback::lasting : setback::passing,
+         problem == asio::error::eof ? "it hung up" : problem.message());
+  }
   return !problem;
 }
 
-void handshake::fail(std::string_view why) {
+void handshake::fail(setback kind, std::string_view why) {
   hang_up();
-  on_failure_(why);
+  on_failure_(kind, why);
 }
 
 }  // namespace parley::detail::tcp

@@ -5,6 +5,7 @@
 #include <asio/steady_timer.hpp>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "core/watch_set.hpp"
@@ -19,7 +20,12 @@ namespace parley::detail::tcp {
 /// lane's watch set, whose handler `waker` must poll the context.
 class handshake : public std::enable_shared_from_this<handshake> {
  public:
-  using failure_handler = std::function<void(std::string_view why)>;
+  enum class setback {
+    passing,  ///< The network may mend.
+    lasting,  ///< Nobody listens there, or a stranger.
+    silence,  ///< The other end's kernel answers. Its process may be stopped or busy.
+  };
+  using failure_handler = std::function<void(setback kind, std::string_view why)>;
 
   handshake(asio::io_context& context, watch_set& watched, descriptor_handler& waker,
             failure_handler on_failure);
@@ -30,27 +36,33 @@ class handshake : public std::enable_shared_from_this<handshake> {
 
   /// Needs no step: a new socket has room for a greeting, and a failure shows when it is next read.
   void say(const greeting& said);
-  void hear(duration limit, std::function<void(const greeting&)> then);
+  void hear(std::optional<duration> limit, std::function<void(const greeting&)> then);
 
   /// Closes the socket, and fails unless `hang_up` comes within the limit.
   void await_other_call(duration limit);
 
-  /// Gives up the socket, made ready for frames.
+  /// A step that needs no socket.
+  void pause_until(std::chrono::steady_clock::time_point end, std::function<void()> then);
+
+  /// Gives up the socket.
   descriptor finish();
   void hang_up() noexcept;
 
   [[nodiscard]] bool has_ended() const noexcept { return ended_; }
   [[nodiscard]] const asio::ip::tcp::endpoint& remote() const noexcept { return remote_; }
+  [[nodiscard]] const greeting& said() const noexcept { return said_; }
+  [[nodiscard]] int socket() { return socket_.native_handle(); }
 
  private:
-  void limit_step(duration limit, std::string_view what);
+  void limit_step(duration limit, setback kind, std::string_view what);
   bool goes_on(const asio::error_code& problem);
-  void fail(std::string_view why);
+  void fail(setback kind, std::string_view why);
   void close_socket() noexcept;
 
   asio::ip::tcp::socket socket_;
   asio::ip::tcp::endpoint remote_;
   asio::steady_timer timer_;
+  greeting said_{};
   greeting heard_{};
   bool ended_ = false;
   watch_set& watched_;

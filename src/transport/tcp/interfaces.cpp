@@ -78,8 +78,12 @@ bool matches(const std::string& word, const local_address& own) {
   unsigned length = 0;
   const char* const end = word.data() + word.size();
   const auto [rest, failed] = std::from_chars(word.data() + slash + 1, end, length);
-  return !problem && failed == std::errc{} && rest == end &&
-         share_prefix(subnet, own.address, length);
+  if (problem || failed != std::errc{} || rest != end || length > bytes_of(subnet).size() * 8) {
+    throw failure({"tcp.bad_subnet",
+                   fmt::format("'{}' in transport.tcp.interfaces is no subnet", word),
+                   "Write one as 10.1.0.0/16 or fd00::/64."});
+  }
+  return share_prefix(subnet, own.address, length);
 }
 
 }  // namespace

@@ -28,6 +28,7 @@ std::vector<local_address> survey_addresses();
 
 /// Those that `wanted` allows, by the name of their interface or by a subnet such as `10.1.0.0/16`.
 /// They come in the order of the list, then the fastest first, then IPv4 before IPv6.
+/// Throws `failure` if a subnet is misspelt.
 std::vector<local_address> allowed_addresses(std::vector<local_address> all,
                                              const name_list& wanted);
 

@@ -1,5 +1,8 @@
 #include "transport/tcp/switchboard.hpp"
 
+#include <netinet/tcp.h>
+
+#include <algorithm>
 #include <utility>
 
 #include "core/spelling.hpp"
@@ -14,11 +17,32 @@ using purpose = greeting::purpose;
 /// How many silent callers are borne, beyond one for each rank, before the oldest is dropped.
 constexpr std::size_t stranger_limit = 64;
 
+/// Long enough for the kernel to repeat a lost request once.
+constexpr duration longest_attempt = std::chrono::milliseconds{1500};
+
+/// A connection works without these, so a refusal is ignored.
+void set_option(int socket, int level, int option, std::int64_t value) {
+  const auto narrow = static_cast<int>(value);
+  ::setsockopt(socket, level, option, &narrow, sizeof narrow);
+}
+
 }  // namespace
 
-switchboard::switchboard(const job& ranks, const reporter& log, time_limits limits,
+void keep_alive(int socket, duration idle, duration patience) {
+  constexpr std::int64_t most_probes = 127;  // the kernel's limit
+  const std::int64_t seconds = std::chrono::ceil<std::chrono::seconds>(patience).count();
+  const std::int64_t interval = (seconds + most_probes - 1) / most_probes;
+  set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+  set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE,
+             std::chrono::ceil<std::chrono::seconds>(idle).count());
+  set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, interval);
+  set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, seconds / interval);
+}
+
+switchboard::switchboard(const job& ranks, const reporter& log, options chosen,
                          const std::vector<local_address>& addresses)
-    : ranks_(ranks), log_(log), limits_(limits) {
+    : ranks_(ranks), log_(log), options_(chosen) {
+  std::string remedy;
   std::vector<std::string> failures;
   for (const local_address& own : addresses) {
     try {
@@ -26,21 +50,33 @@ switchboard::switchboard(const job& ranks, const reporter& log, time_limits limi
     } catch (const std::system_error& problem) {
       failures.push_back(fmt::format("{}: {}", own.address.to_string(), problem.what()));
       log_.log(verbosity::connections, "cannot listen on {}", failures.back());
+      if (problem.code().value() == EMFILE) remedy = "Raise the limit on open files (ulimit -n).";
+      if (problem.code().value() == EADDRINUSE || problem.code().value() == EACCES) {
+        remedy = "Choose other ports with transport.tcp.first_port and port_count.";
+      }
     }
   }
   if (listeners_.empty()) {
-    throw failure({"tcp.cannot_listen", fmt::format("cannot listen ({})", joined(failures, "; "))});
+    throw failure(
+        {"tcp.cannot_listen", fmt::format("cannot listen ({})", joined(failures, "; ")), remedy});
   }
 }
 
 void switchboard::listen_on(const asio::ip::address& address) {
-  const endpoint any_port(address, 0);
-  acceptor listener(context_);
-  assign(listener, any_port.protocol(), new_socket(any_port.protocol()));
-  listener.bind(any_port);
-  listener.listen();
-  log_.log(verbosity::connections, "listening on {}", name_of(listener.local_endpoint()));
-  listeners_.push_back(std::move(listener));
+  for (int port = options_.first_port;; ++port) {
+    const endpoint point(address, static_cast<std::uint16_t>(port));
+    acceptor listener(context_);
+    assign(listener, point.protocol(), new_socket(point.protocol()));
+    // Or the connections of a job that has just ended would keep a narrow range from the next.
+    set_option(listener.native_handle(), SOL_SOCKET, SO_REUSEADDR, port != 0 ? 1 : 0);
+    asio::error_code problem;
+    listener.bind(point, problem);
+    if (!problem) listener.listen(acceptor::max_listen_connections, problem);
+    if (problem == asio::error::address_in_use && port < options_.last_port) continue;
+    if (problem) throw std::system_error(problem);
+    log_.log(verbosity::connections, "listening on {}", name_of(listener.local_endpoint()));
+    return listeners_.push_back(std::move(listener));
+  }
 }
 
 std::vector<listening_point> switchboard::points() const {
@@ -52,9 +88,11 @@ std::vector<listening_point> switchboard::points() const {
   return all;
 }
 
-void switchboard::start(watch_set& watched, connected_handler on_connected) {
+void switchboard::start(watch_set& watched, connected_handler on_connected,
+                        unreachable_handler on_unreachable) {
   watched_ = &watched;
   on_connected_ = std::move(on_connected);
+  on_unreachable_ = std::move(on_unreachable);
   for (acceptor& listener : listeners_) watched.watch(listener.native_handle(), *this);
 }
 
@@ -108,22 +146,26 @@ void switchboard::accept_from(acceptor& listener) {
       errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM;
   // Any other failure means that nobody is waiting, or that one caller has given up.
   if (accepted < 0 && !is_exhausted) return;
+  const std::size_t limit = static_cast<std::size_t>(ranks_.size) + stranger_limit;
+  if (accepted < 0 ? !incoming_.empty() : incoming_.size() >= limit) {
+    incoming_.front()->hang_up();  // if it is a rank, it calls again
+    incoming_.pop_front();
+    if (accepted < 0) return;
+  }
   checked(accepted, "accept");
 
-  if (incoming_.size() >= static_cast<std::size_t>(ranks_.size) + stranger_limit) {
-    incoming_.front()->hang_up();
-    incoming_.pop_front();
-  }
-  handshake& incoming = *incoming_.emplace_back(new_handshake([this, remote](std::string_view why) {
-    log_.log(verbosity::connections, "dropped a call from {}: {}", name_of(remote), why);
-  }));
+  handshake& incoming =
+      *incoming_.emplace_back(new_handshake([this, remote](setback /*kind*/, std::string_view why) {
+        log_.log(verbosity::connections, "dropped a call from {}: {}", name_of(remote), why);
+      }));
   incoming.adopt(accepted, remote);
-  incoming.hear(limits_.handshake,
+  incoming.say(make_greeting(purpose::challenge));
+  incoming.hear(options_.handshake,
                 [this, &incoming](const greeting& heard) { answer(incoming, heard); });
 }
 
 void switchboard::answer(handshake& incoming, const greeting& heard) {
-  auto fault = fault_in(heard, ranks_);
+  auto fault = fault_in(heard, ranks_, incoming.said());
   if (!fault && heard.kind != purpose::call) fault = "it answers a call that was not made";
   const int peer = heard.from;
   const auto own_call = outgoing_.find(peer);
@@ -133,75 +175,114 @@ void switchboard::answer(handshake& incoming, const greeting& heard) {
   if (fault) {
     log_.log(verbosity::connections, "refused a call from {}: {}", name_of(incoming.remote()),
              *fault);
-    incoming.say(make_greeting(ranks_, purpose::refusal, peer));
+    incoming.say(make_greeting(purpose::refusal));
     incoming.hang_up();
   } else if (own_call_stays || connected_.contains(peer)) {
-    incoming.say(make_greeting(ranks_, purpose::crossed, peer));
+    incoming.say(make_greeting(ranks_, purpose::crossed, peer, heard));
     incoming.hang_up();
   } else {
-    incoming.say(make_greeting(ranks_, purpose::welcome, peer));
+    incoming.say(make_greeting(ranks_, purpose::welcome, peer, heard));
     establish(peer, incoming);
   }
 }
 
+duration switchboard::attempt_limit() const { return std::min(options_.connect, longest_attempt); }
+
 void switchboard::call(int peer, std::vector<listening_point> points) {
-  if (connected_.contains(peer)) return;
-  outgoing_[peer].points = std::move(points);
-  try_next_point(peer);
+  if (connected_.contains(peer) || outgoing_.contains(peer)) return;
+  std::ranges::stable_partition(
+      points, [this](const listening_point& each) { return !dead_ends_.contains(each.address); });
+  outgoing_call& call = outgoing_[peer];
+  for (const listening_point& each : points) call.candidates.push_back({each});
+  call.rounds_left = (options_.connect + attempt_limit() - duration{1}) / attempt_limit();
+  begin_round(peer);
 }
 
-void switchboard::try_next_point(int peer) {
+void switchboard::begin_round(int peer) {
   outgoing_call& call = outgoing_.at(peer);
-  if (call.failures.size() == call.points.size()) {
-    const std::string why =
-        call.points.empty() ? "it has no address but this host's own" : joined(call.failures, "; ");
-    outgoing_.erase(peer);
-    log_.lost(peer, {"tcp.unreachable", fmt::format("cannot connect to rank {} ({})", peer, why),
-                     "Check routes and firewalls, or name an interface that joins the hosts in "
-                     "transport.tcp.interfaces."});
-    return;
-  }
-  const listening_point& point = call.points[call.failures.size()];
-  call.has_greeted = false;
-  call.attempt =
-      new_handshake([this, peer](std::string_view why) { on_attempt_failed(peer, why); });
-  call.attempt->connect({point.address, point.port}, limits_.connect,
-                        [this, peer] { greet(peer); });
+  call.current = 0;
+  call.round_end = std::chrono::steady_clock::now() + attempt_limit();
+  --call.rounds_left;
+  try_current_point(peer);
 }
 
-void switchboard::greet(int peer) {
+void switchboard::try_current_point(int peer) {
+  outgoing_call& call = outgoing_.at(peer);
+  while (call.current < call.candidates.size() && call.candidates[call.current].is_hopeless) {
+    ++call.current;
+  }
+  call.has_greeted = false;
+  call.attempt = new_handshake(
+      [this, peer](setback kind, std::string_view why) { on_attempt_failed(peer, kind, why); });
+  if (call.current == call.candidates.size()) return end_round(peer);
+
+  const listening_point& point = call.candidates[call.current].point;
+  call.attempt->connect({point.address, point.port}, attempt_limit(), [this, peer] {
+    handshake& attempt = *outgoing_.at(peer).attempt;
+    keep_alive(attempt.socket(), options_.partition, options_.partition);
+    attempt.hear(options_.handshake,
+                 [this, peer](const greeting& heard) { on_challenge(peer, heard); });
+  });
+}
+
+void switchboard::end_round(int peer) {
+  outgoing_call& call = outgoing_.at(peer);
+  if (call.rounds_left > 0 && !std::ranges::all_of(call.candidates, &candidate::is_hopeless)) {
+    return call.attempt->pause_until(call.round_end, [this, peer] { begin_round(peer); });
+  }
+  std::vector<std::string> failures;
+  for (const candidate& each : call.candidates) failures.push_back(each.failure);
+  const std::string why = failures.empty() ? "it has no address" : joined(failures, "; ");
+  outgoing_.erase(peer);
+  on_unreachable_(peer,
+                  {"tcp.unreachable", fmt::format("cannot connect to rank {} ({})", peer, why),
+                   "Check routes and firewalls, or name an interface that joins the hosts in "
+                   "transport.tcp.interfaces."});
+}
+
+// From here on the peer may take the connection for made, so it is never given up for its silence.
+void switchboard::on_challenge(int peer, const greeting& heard) {
+  if (const auto fault = fault_in_challenge(heard)) {
+    return on_attempt_failed(peer, setback::lasting, *fault);
+  }
   outgoing_call& call = outgoing_.at(peer);
   call.has_greeted = true;
-  call.attempt->say(make_greeting(ranks_, purpose::call, peer));
-  call.attempt->hear(limits_.handshake,
-                     [this, peer](const greeting& heard) { on_answer(peer, heard); });
+  call.attempt->say(make_greeting(ranks_, purpose::call, peer, heard));
+  call.attempt->hear(std::nullopt, [this, peer](const greeting& reply) { on_answer(peer, reply); });
 }
 
 void switchboard::on_answer(int peer, const greeting& heard) {
   handshake& attempt = *outgoing_.at(peer).attempt;
-  if (const auto fault = fault_in(heard, ranks_)) {
-    on_attempt_failed(peer, *fault);
+  if (const auto fault = fault_in(heard, ranks_, attempt.said())) {
+    on_attempt_failed(peer, setback::lasting, *fault);
   } else if (heard.from == peer && heard.kind == purpose::welcome) {
     establish(peer, attempt);
   } else if (heard.from == peer && heard.kind == purpose::crossed) {
-    attempt.await_other_call(limits_.handshake);
+    attempt.await_other_call(options_.handshake);
   } else {
-    on_attempt_failed(peer, "its answer makes no sense");
+    on_attempt_failed(peer, setback::lasting, "its answer makes no sense");
   }
 }
 
-void switchboard::on_attempt_failed(int peer, std::string_view why) {
+void switchboard::on_attempt_failed(int peer, setback kind, std::string_view why) {
   outgoing_call& call = outgoing_.at(peer);
   call.attempt->hang_up();
-  call.failures.push_back(fmt::format("{}: {}", name_of(call.attempt->remote()), why));
-  log_.log(verbosity::connections, "rank {} is not at {}", peer, call.failures.back());
-  try_next_point(peer);
+  candidate& tried = call.candidates[call.current++];
+  tried.failure = fmt::format("{}: {}", name_of(call.attempt->remote()), why);
+  tried.is_hopeless = kind == setback::lasting;
+  if (kind == setback::passing) dead_ends_.insert(tried.point.address);
+  if (kind == setback::silence) call.rounds_left = std::max<std::int64_t>(call.rounds_left, 1);
+  log_.log(verbosity::connections, "rank {} is not at {}", peer, tried.failure);
+  try_current_point(peer);
 }
 
 void switchboard::establish(int peer, handshake& finished) {
   log_.log(verbosity::connections, "connected to rank {} at {}", peer, name_of(finished.remote()));
   connected_[peer] = finished.remote().address();
+  dead_ends_.erase(finished.remote().address());
   descriptor socket = finished.finish();
+  set_option(socket.get(), IPPROTO_TCP, TCP_NODELAY, 1);
+  keep_alive(socket.get(), options_.partition, options_.partition);
   if (const auto own_call = outgoing_.extract(peer)) own_call.mapped().attempt->hang_up();
   on_connected_(peer, std::move(socket));
 }

@@ -2,37 +2,13 @@
 #include <unordered_map>
 
 #include "core/lane.hpp"
-#include "core/spelling.hpp"
 #include "transport/tcp/connection.hpp"
-#include "transport/tcp/switchboard.hpp"
+#include "transport/tcp/options.hpp"
 
 namespace parley::detail::tcp {
 namespace {
 
 using namespace std::chrono_literals;
-
-const parameter<name_list> interfaces{
-    .name = "interfaces",
-    .default_value = {},
-    .help =
-        "Interfaces or subnets to use between hosts, best first, or `^` and those to avoid; "
-        "empty allows all. Within a host, traffic always takes loopback."};
-
-const parameter<duration> connect_timeout{
-    .name = "connect_timeout",
-    .default_value = 10s,
-    .help = "How long to try one address of a peer before the next.",
-    .minimum = 1ms,
-    .maximum = 24h};
-
-const parameter<duration> handshake_timeout{
-    .name = "handshake_timeout",
-    .default_value = 10min,
-    .help =
-        "How long a peer may take to answer a new connection. With `progress=manual` it "
-        "answers only when its program calls Parley.",
-    .minimum = 1ms,
-    .maximum = 8760h};
 
 /// Up to this many sockets, reading each is quicker than asking `epoll` and then reading one.
 constexpr std::size_t direct_poll_limit = 3;
@@ -40,34 +16,14 @@ constexpr std::size_t direct_poll_limit = 3;
 /// After this many arrivals with no sleep between, sockets that are read directly leave `epoll`.
 constexpr std::uint64_t busy_streak = 16;
 
-/// Asio's timers cannot wake the lane, so during a handshake it sleeps no longer than this.
-constexpr duration timer_resolution = 50ms;
-
-std::string names_of(const std::vector<local_address>& addresses) {
-  std::vector<std::string> names;
-  names.reserve(addresses.size());
-  for (const local_address& own : addresses) {
-    names.push_back(fmt::format("{} {}", own.interface.name, own.address.to_string()));
-  }
-  return names.empty() ? "none" : joined(names);
-}
+/// How often a connection with unacknowledged bytes is checked.
+constexpr duration silence_check_interval = 1s;
 
 /// Where this rank must listen. Throws `failure` if the job needs an interface that is not there.
 std::vector<local_address> addresses_for(const job& ranks, const settings& config,
                                          const std::vector<local_address>& all) {
   const auto is_loopback = [](const local_address& own) { return own.address.is_loopback(); };
-  const name_list& wanted = config[interfaces];
-  std::vector<local_address> chosen = allowed_addresses(all, wanted);
-  if (ranks.hosts > 1) std::erase_if(chosen, is_loopback);
-  // One host needs none of them, but a list that matches nothing is a mistake there too.
-  if (chosen.empty() && (ranks.hosts > 1 || (!wanted.names.empty() && !wanted.excludes))) {
-    throw failure(
-        {"tcp.no_interface",
-         fmt::format("no allowed network interface is up (those that are up: {})", names_of(all)),
-         "Bring one up that joins the hosts, or change transport.tcp.interfaces."});
-  }
-  if (ranks.hosts == 1) chosen.clear();
-
+  std::vector<local_address> chosen = outward_addresses(ranks, config, all);
   const int host = ranks.host_of.at(static_cast<std::size_t>(ranks.rank));
   if (ranks.hosts == 1 || std::count(ranks.host_of.begin(), ranks.host_of.end(), host) > 1) {
     const auto loopback = std::find_if(all.begin(), all.end(), is_loopback);
@@ -80,26 +36,30 @@ std::vector<local_address> addresses_for(const job& ranks, const settings& confi
   return chosen;
 }
 
-class tcp_transport final : public transport, private event_source {
+class tcp_transport final : public transport, private event_source, private alarms::listener {
  public:
   explicit tcp_transport(const activation& given)
       : ranks_(given.ranks),
         log_(given.log),
         lane_(given.home),
         own_addresses_(survey_addresses()),
-        switchboard_(ranks_, log_, {given.config[connect_timeout], given.config[handshake_timeout]},
-                     addresses_for(ranks_, given.config, own_addresses_)) {}
+        options_(options_from(given.config)),
+        switchboard_(ranks_, log_, options_, addresses_for(ranks_, given.config, own_addresses_)) {}
 
   [[nodiscard]] std::string address() const override { return publish(switchboard_.points()); }
 
   void start(const address_book& addresses) override {
     addresses_ = addresses;
-    switchboard_.start(lane_.descriptors(), [this](int peer, descriptor socket) {
-      watch_inputs();
-      open_.push_back(&connection_to(peer));
-      open_.back()->open(std::move(socket), sink());
-    });
+    switchboard_.start(
+        lane_.descriptors(),
+        [this](int peer, descriptor socket) {
+          watch_inputs();
+          open_.push_back(&connection_to(peer));
+          open_.back()->open(std::move(socket), sink());
+        },
+        [this](int peer, finding cause) { log_.lost(peer, std::move(cause)); });
     lane_.add(*this);
+    schedule_check();  // now, while there is a descriptor for the timer
   }
 
   link& connect(int peer) override {
@@ -131,6 +91,7 @@ class tcp_transport final : public transport, private event_source {
   void stop() override {
     lane_.remove(*this);
     switchboard_.stop();
+    if (next_check_) lane_.timers().remove(*std::exchange(next_check_, std::nullopt));
     for (connection* each : open_) each->close();
   }
 
@@ -148,7 +109,7 @@ class tcp_transport final : public transport, private event_source {
 
   duration arm() override {
     watch_inputs();
-    return switchboard_.is_busy() ? timer_resolution : no_limit;
+    return switchboard_.is_busy() ? switchboard::timer_resolution : no_limit;
   }
 
   void watch_inputs() {
@@ -156,9 +117,25 @@ class tcp_transport final : public transport, private event_source {
     for (connection* each : open_) each->watch_input(true);
   }
 
+  void schedule_check() {
+    if (!next_check_)
+      next_check_ = lane_.timers().set(clock::now() + silence_check_interval, *this);
+  }
+
+  // The kernel's retries space out by doubling, so they need twice as long to find a mended path.
+  void on_alarm(errc cause) noexcept override {
+    next_check_.reset();
+    if (cause != errc{}) return;
+    for (connection* each : open_) {
+      if (each->check_for_silence(2 * options_.partition)) schedule_check();
+    }
+  }
+
   connection& connection_to(int peer) {
-    connection& found =
-        connections_.try_emplace(peer, ranks_.rank, peer, lane_.descriptors(), log_).first->second;
+    connection& found = connections_
+                            .try_emplace(peer, ranks_.rank, peer, lane_.descriptors(), log_,
+                                         [this] { schedule_check(); })
+                            .first->second;
     if (winding_down_) found.expect_end();
     return found;
   }
@@ -173,7 +150,9 @@ class tcp_transport final : public transport, private event_source {
   lane& lane_;
   std::vector<local_address> own_addresses_;
   address_book addresses_;
+  switchboard::options options_;
   switchboard switchboard_;
+  std::optional<alarms::entry> next_check_;
   std::unordered_map<int, connection> connections_;
   std::vector<connection*> open_;  ///< Grows only in the switchboard's handlers, never in a sink's.
   std::uint64_t streak_ = 0;
@@ -204,10 +183,9 @@ std::unique_ptr<transport> activate(const activation& given) {
 
 namespace parley::detail {
 
-extern const component<transport> transport_tcp{
-    .name = "tcp",
-    .parameters = {&tcp::interfaces, &tcp::connect_timeout, &tcp::handshake_timeout},
-    .probe = tcp::probe,
-    .activate = tcp::activate};
+extern const component<transport> transport_tcp{.name = "tcp",
+                                                .parameters = tcp::all_parameters(),
+                                                .probe = tcp::probe,
+                                                .activate = tcp::activate};
 
 }  // namespace parley::detail

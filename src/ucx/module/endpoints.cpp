@@ -26,16 +26,34 @@ void endpoints::start(ucp_worker_h worker, address_book addresses) {
   addresses_ = std::move(addresses);
 }
 
+// Watching for errors rules out UCX's shared memory, whose one queue a dying writer would block for
+// all. Between hosts that is welcome: containers may share memory, but not the socket that wakes.
+bool endpoints::watches_errors_of(int peer) const {
+  return !ranks_.shares_host_with(peer) || (ranks_.keeps_going && peer != ranks_.rank);
+}
+
+void endpoints::lose(int peer) {
+  lost_.insert(peer);
+  std::erase_if(attempts_, [peer](const attempt& each) {
+    if (each.peer == peer) ucp_request_free(each.flush);
+    return each.peer == peer;
+  });
+  ucp_ep_h endpoint = std::exchange(by_rank_[static_cast<std::size_t>(peer)], nullptr);
+  if (endpoint == nullptr || !watches_errors_of(peer)) return;
+  const ucp_request_param_t forced{.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
+                                   .flags = UCP_EP_CLOSE_FLAG_FORCE};
+  void* const closing = ucp_ep_close_nbx(endpoint, &forced);
+  if (UCS_PTR_IS_PTR(closing)) ucp_request_free(closing);
+}
+
 ucp_ep_h endpoints::connect(int peer) {
   ucp_ep_h& endpoint = by_rank_[static_cast<std::size_t>(peer)];
-  if (endpoint != nullptr || worker_ == nullptr) return endpoint;
+  if (endpoint != nullptr || worker_ == nullptr || is_lost(peer)) return endpoint;
 
   const std::string address = addresses_(peer);
   ucp_ep_params_t wanted{.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
                          .address = reinterpret_cast<const ucp_address_t*>(address.data())};
-  // Watching for errors rules out UCX's shared memory. Within a host the launcher reports deaths.
-  // Between hosts that is welcome: containers may share memory, but not the socket that wakes.
-  if (!ranks_.shares_host_with(peer)) {
+  if (watches_errors_of(peer)) {
     wanted.field_mask |= UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER;
     wanted.err_mode = UCP_ERR_HANDLING_MODE_PEER;
     wanted.err_handler = {.cb = on_error, .arg = this};
@@ -75,15 +93,18 @@ void endpoints::check_attempts() {
   const auto now = std::chrono::steady_clock::now();
   const duration elapsed = std::min(now - std::exchange(last_check_, now), longest_counted_gap);
   for (attempt& each : attempts_) each.waited += elapsed;
-  std::erase_if(attempts_, [&](const attempt& each) { return has_ended(each); });
+  for (attempt& each : std::exchange(attempts_, {})) {
+    if (!has_ended(each)) attempts_.push_back(each);
+  }
 }
 
-bool endpoints::has_ended(const attempt& pending) {
+bool endpoints::has_ended(attempt& pending) {
   const ucs_status_t status = ucp_request_check_status(pending.flush);
   if (status == UCS_INPROGRESS) {
     if (pending.waited < patience_) return false;
     const resource lane = lanes_to(pending.peer).at(0);
-    log_.lost(
+    pending.waited = {};
+    log_.unanswered(
         pending.peer,
         {.code = "ucx.connect_timeout",
          .reason = fmt::format("UCX made no connection within {:g} s, using {} on {}",
@@ -92,6 +113,7 @@ bool endpoints::has_ended(const attempt& pending) {
          .remedy = fmt::format("check that the device reaches the other host (UCX_NET_DEVICES "
                                "chooses another), or raise {}.ucx.connect_timeout",
                                log_.origin().substr(0, log_.origin().find('/')))});
+    if (!is_winding_down_) return false;
   } else if (status != UCS_OK) {
     report_broken(pending.peer, status);
   }

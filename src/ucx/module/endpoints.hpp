@@ -3,6 +3,7 @@
 #include <ucp/api/ucp.h>
 
 #include <chrono>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -35,6 +36,13 @@ class endpoints {
   /// Call it while `are_connecting`, after each progress of the worker.
   void check_attempts();
 
+  /// Has UCX end the peer's requests, if it can. Afterwards `connect` gives null.
+  void lose(int peer);
+  [[nodiscard]] bool is_lost(int peer) const { return lost_.contains(peer); }
+
+  /// From now on a connection that is late is given up.
+  void wind_down() noexcept { is_winding_down_ = true; }
+
   /// Call it before the worker ends. Afterwards no peer can be reached.
   void stop() noexcept;
 
@@ -48,7 +56,8 @@ class endpoints {
   };
 
   static void on_error(void* self, ucp_ep_h endpoint, ucs_status_t cause) noexcept;
-  bool has_ended(const attempt& pending);
+  [[nodiscard]] bool watches_errors_of(int peer) const;
+  bool has_ended(attempt& pending);
 
   const job& ranks_;
   reporter log_;
@@ -57,6 +66,8 @@ class endpoints {
   address_book addresses_;
   std::vector<ucp_ep_h> by_rank_;
   std::vector<attempt> attempts_;
+  std::set<int> lost_;
+  bool is_winding_down_ = false;
   std::chrono::steady_clock::time_point last_check_;
 };
 

@@ -3,6 +3,8 @@
 #include <cstring>
 #include <utility>
 
+#include "core/absence.hpp"
+
 namespace parley::detail::ucx {
 namespace {
 
@@ -79,7 +81,28 @@ void worker::start(address_book addresses) {
   lane_.add(*this);
 }
 
-void worker::wind_down() { log_.excuse_complaints(); }
+void worker::wind_down() {
+  log_.excuse_complaints();
+  endpoints_.wind_down();
+}
+
+void worker::lose(int peer) {
+  log_.excuse_complaints();
+  std::erase_if(deferred_, [&](const auto& each) {
+    if (peer_in(each.first) == peer) drop(each.second.remote);
+    return peer_in(each.first) == peer;
+  });
+  endpoints_.lose(peer);
+  for (auto& each : std::exchange(stricken_, {})) fail(std::move(each));
+}
+
+std::vector<open_transfer> worker::open_transfers() const {
+  std::vector<open_transfer> all;
+  for (const transfer* each = in_flight_.first; each != nullptr; each = each->in_flight_.next) {
+    if (each->message() != nullptr) all.push_back({each->peer_, each->message()});
+  }
+  return all;
+}
 
 bool worker::is_idle() const noexcept {
   return in_flight_.first == nullptr && !endpoints_.are_connecting();
@@ -95,6 +118,7 @@ void worker::stop() {
   endpoints_.stop();
   handle_.reset();
   while (in_flight_.first != nullptr) end(*in_flight_.first, UCS_ERR_CANCELED);
+  for (auto& each : std::exchange(stricken_, {})) fail(std::move(each));
 }
 
 int worker::poll() {
@@ -196,7 +220,8 @@ void worker::send_copy(int peer, header head, bytes_view payload) {
 void worker::send(int peer, header head, bytes_view payload, protocol way,
                   std::unique_ptr<transfer> task) {
   ucp_ep_h endpoint = connect(peer);
-  if (endpoint == nullptr) return task->on_end(handle_ ? errc::transfer_failed : errc::closed);
+  task->peer_ = peer;
+  if (endpoint == nullptr) return fail(std::move(task));
 
   header& kept = task->head_;
   kept = head;
@@ -247,12 +272,18 @@ void worker::on_request_done(void* request, ucs_status_t status, void* task) noe
 
 void worker::end(transfer& task, ucs_status_t status) noexcept {
   in_flight_.erase<&transfer::in_flight_>(task);
-  const std::unique_ptr<transfer> owner{&task};
+  std::unique_ptr<transfer> owner{&task};
   refusals_ = 0;
   if (status == UCS_OK) return task.on_end({});
-  if (!handle_) return task.on_end(errc::closed);
-  endpoints_.report_broken(task.peer_, status);
-  task.on_end(errc::transfer_failed);
+  if (handle_ && !is_lost(task.peer_)) endpoints_.report_broken(task.peer_, status);
+  fail(std::move(owner));
+}
+
+// Its operation fails together with all others that depend on the peer, and not before.
+void worker::fail(std::unique_ptr<transfer> task) noexcept {
+  if (!handle_) return task->on_end(errc::closed);
+  if (is_lost(task->peer_)) return task->on_end(loss_of(task->peer_));
+  stricken_.push_back(std::move(task));
 }
 
 }  // namespace parley::detail::ucx

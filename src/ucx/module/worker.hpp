@@ -9,6 +9,7 @@
 
 #include "core/chain.hpp"
 #include "core/lane.hpp"
+#include "messaging/messaging.hpp"
 #include "ucx/entry.hpp"
 #include "ucx/module/context.hpp"
 #include "ucx/module/endpoints.hpp"
@@ -32,6 +33,9 @@ class transfer : public pooled {
 
   /// UCX is done with the memory. This may run inside the call that starts the transfer.
   virtual void on_end(errc /*failure*/) noexcept {}
+
+  /// The message whose transfer this is, if it has matched or need not.
+  [[nodiscard]] virtual const operation* message() const noexcept { return nullptr; }
 
  private:
   friend class worker;
@@ -81,6 +85,12 @@ class worker final : private event_source, private descriptor_handler {
 
   /// Ends UCX's work, and then each remaining transfer with `errc::closed`.
   void stop();
+
+  /// The peer's transfers end with `loss_of(peer)`, and its packets are dropped.
+  void lose(int peer);
+  [[nodiscard]] bool is_lost(int peer) const { return endpoints_.is_lost(peer); }
+
+  [[nodiscard]] std::vector<open_transfer> open_transfers() const;
 
   /// Sends at once, if UCX can do that without a request.
   bool try_send(int peer, header head, bytes_view payload) noexcept {
@@ -158,6 +168,7 @@ class worker final : private event_source, private descriptor_handler {
   void settle(void* task, ucs_status_ptr_t outcome) noexcept;
   static void on_request_done(void* request, ucs_status_t status, void* task) noexcept;
   void end(transfer& task, ucs_status_t status) noexcept;
+  void fail(std::unique_ptr<transfer> task) noexcept;
 
   lane& lane_;
   sink& sink_;
@@ -166,6 +177,7 @@ class worker final : private event_source, private descriptor_handler {
   std::unordered_map<std::uint64_t, deferred> deferred_;  // by `packet_id`
   std::vector<int> ready_peers_;                          // whose next packet may be deferred
   chain<transfer> in_flight_;                             // owns them
+  std::vector<std::unique_ptr<transfer>> stricken_;       // failed, until their peer counts as lost
   int wake_descriptor_ = -1;                              // UCX's
   bool is_watching_ = false;
   int copies_in_flight_ = 0;

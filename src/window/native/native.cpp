@@ -97,7 +97,10 @@ class over_transports final : public window {
 class transport_route final : public remote_route {
  public:
   transport_route(over_transports& owner, const window_plan& plan)
-      : remote_route(owner.home, plan), owner_(owner), fabric_(plan.transports) {
+      : remote_route(owner.home, plan),
+        owner_(owner),
+        fabric_(plan.transports),
+        has_own_transports_(plan.has_own_transports) {
     for (const fabric::member& each : fabric_->members()) {
       const bool is_needed = std::ranges::any_of(plan.members, [&](const window_member& peer) {
         return &fabric_->member_for(peer.job_rank) == &each;
@@ -188,8 +191,18 @@ class transport_route final : public remote_route {
     return way.connected->access(wanted, observer);
   }
 
+  // The survivors cannot close the window together, and so end its own transports as they come.
+  bool cut_off(int rank) override {
+    fabric_->close_links_to(job_rank(rank));
+    for (const fabric::member& each : fabric_->members()) {
+      if (has_own_transports_) each.carrier->wind_down();
+    }
+    return true;
+  }
+
   over_transports& owner_;
   std::shared_ptr<fabric> fabric_;  // this window's reference to the framework
+  bool has_own_transports_;
   std::vector<std::unique_ptr<open_memory>> opened_;
   part_address own_;
   std::vector<peer_ways> peers_;

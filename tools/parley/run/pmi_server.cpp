@@ -5,24 +5,19 @@
 
 #include <algorithm>
 
+#include "core/archive.hpp"
 #include "run/channel.hpp"
 
 namespace parley::tool {
 namespace {
 
 namespace pmi = detail::pmi;
-
-/// Well below the size of a socket's buffer, so that a reply never has to wait.
-constexpr int longest_value = 32768;
-
-/// A rank asks one thing at a time. One that does not read its replies loses them.
-void reply(const detail::descriptor& socket, std::string line) {
-  pmi::send_line(socket.get(), std::move(line), MSG_DONTWAIT);
-}
+namespace extension = detail::pmi::extension;
 
 }  // namespace
 
-pmi_server::pmi_server(int ranks) : sessions_(static_cast<std::size_t>(ranks)) {
+pmi_server::pmi_server(int ranks, bool keeps_going)
+    : keeps_going_(keeps_going), sessions_(static_cast<std::size_t>(ranks)) {
   published_["PMI_process_mapping"] = fmt::format("(vector,(0,1,{}))", ranks);
 }
 
@@ -32,10 +27,33 @@ detail::descriptor pmi_server::open(int rank) {
   return std::move(ends.writer);
 }
 
+// A rank that does not read its replies gets no more, which bounds what waits for it.
 void pmi_server::watch(waiter& turn) {
   for (session& each : sessions_) {
-    turn.when_ready(each.socket.get(), POLLIN, [this, &each] { receive(each); });
+    if (each.unsent.empty()) {
+      turn.when_ready(each.socket.get(), POLLIN, [this, &each] { receive(each); });
+    } else {
+      turn.when_ready(each.socket.get(), POLLOUT, [&each] { flush(each); });
+    }
   }
+}
+
+void pmi_server::send(session& to, std::string_view line) {
+  if (!to.socket) return;
+  (to.unsent += line) += '\n';
+  flush(to);
+}
+
+void pmi_server::notify(session& to, std::string_view fields) {
+  const std::string line = fmt::format("cmd={} {}", extension::notice, fields);
+  to.listens ? send(to, line) : to.missed.push_back(line);
+}
+
+void pmi_server::flush(session& to) {
+  const auto sent =
+      ::send(to.socket.get(), to.unsent.data(), to.unsent.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+  if (sent >= 0) to.unsent.erase(0, static_cast<std::size_t>(sent));
+  if (sent < 0 && errno != EAGAIN && errno != EINTR) to.unsent.clear();
 }
 
 void pmi_server::drain(int rank) {
@@ -45,7 +63,16 @@ void pmi_server::drain(int rank) {
 bool pmi_server::receive(session& from) {
   if (!from.socket) return false;
   const auto arrived = from.requests.receive(from.socket.get());
-  while (const auto request = from.requests.next()) serve(from, *request);
+  while (const auto request = from.requests.next()) {
+    try {
+      if (from.bad_request || serve_standard(from, *request) || serve_extension(from, *request)) {
+        continue;
+      }
+    } catch (const detail::failure&) {
+      // A value that cannot be read makes it a bad request like any other.
+    }
+    from.bad_request = request->line();
+  }
   if (arrived == pmi::inbox::arrival::end || from.bad_request) {
     from.socket.close();
     from.hung_up = clock::now();
@@ -53,65 +80,132 @@ bool pmi_server::receive(session& from) {
   return arrived == pmi::inbox::arrival::bytes;
 }
 
-void pmi_server::serve(session& from, const pmi::message& request) {
+bool pmi_server::serve_standard(session& from, const pmi::message& request) {
   const std::string_view command = request["cmd"];
   if (command == "init" && request["pmi_version"] == "1") {
     move(from, stage::joined);
-    reply(from.socket, "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=0");
+    send(from, "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=0");
   } else if (command == "get_maxes") {
-    reply(
-        from.socket,
-        fmt::format("cmd=maxes kvsname_max=256 keylen_max=64 vallen_max=1024 {}={} {}={}",
-                    pmi::long_values_field, longest_value, pmi::allgather_field, longest_share()));
+    send(from, fmt::format("cmd=maxes kvsname_max=256 keylen_max=64 vallen_max=1024 {}={}",
+                           extension::offer, keeps_going_ ? 2 : 1));
   } else if (command == "get_appnum") {
-    reply(from.socket, "cmd=appnum appnum=0");
+    send(from, "cmd=appnum appnum=0");
   } else if (command == "get_universe_size") {
-    reply(from.socket, fmt::format("cmd=universe_size size={}", sessions_.size()));
+    send(from, fmt::format("cmd=universe_size size={}", size()));
   } else if (command == "get_my_kvsname") {
-    reply(from.socket, fmt::format("cmd=my_kvsname kvsname=parley_{}", ::getpid()));
-  } else if (command == "put" && request["value"].size() < longest_value) {
+    send(from, fmt::format("cmd=my_kvsname kvsname=parley_{}", ::getpid()));
+  } else if (command == "put" && request["value"].size() <= pmi::portable_line_length) {
     unpublished_[std::string(request["key"])] = request["value"];
-    reply(from.socket, "cmd=put_result rc=0");
+    send(from, "cmd=put_result rc=0");
   } else if (command == "get") {
     const auto found = published_.find(request["key"]);
-    reply(from.socket, found == published_.end() ? "cmd=get_result rc=-1 msg=key_not_found"
-                                                 : "cmd=get_result rc=0 value=" + found->second);
-  } else if (command == "barrier_in" ||
-             (command == pmi::allgather_command && request["value"].size() <= longest_share())) {
-    from.share.reset();
-    if (command != "barrier_in") from.share = request["value"];
-    move(from, stage::waiting);
-    if (waiting_ == sessions_.size()) release_barrier();
+    send(from, found == published_.end() ? "cmd=get_result rc=-1 msg=key_not_found"
+                                         : "cmd=get_result rc=0 value=" + found->second);
+  } else if (command == "barrier_in") {
+    enter_barrier(from, std::nullopt);
   } else if (command == "finalize") {
+    if (std::exchange(from.listens, false)) --listening_;
     move(from, stage::left);
-    reply(from.socket, "cmd=finalize_ack");
+    send(from, "cmd=finalize_ack");
   } else if (command == "abort") {
     from.abort_status = request.number("exitcode").value_or(1);
-  } else if (!from.bad_request) {
-    from.bad_request = request.line();
+  } else {
+    return false;
   }
+  return true;
 }
 
-std::size_t pmi_server::longest_share() const { return longest_value / sessions_.size(); }
+bool pmi_server::serve_extension(session& from, const pmi::message& request) {
+  const std::string_view command = request["cmd"];
+  if (command == extension::gather) {
+    enter_barrier(from, detail::unpack_census(request.bytes("value"), 1));
+  } else if (command == extension::listen) {
+    if (!std::exchange(from.listens, true)) ++listening_;
+    for (const std::string& line : std::exchange(from.missed, {})) send(from, line);
+  } else if (command == extension::accuse) {
+    accusations_.push_back({rank_of(from), ranks_in(request), request.bytes("why")});
+  } else if (command == extension::propose) {
+    shrinking_.propose(std::string(request["group"]), ranks_in(request), rank_of(from),
+                       request.bytes("value"));
+    advance_agreements();
+  } else if (command == extension::reported) {
+    from.owes_report = false;
+  } else {
+    return false;
+  }
+  return true;
+}
+
+std::vector<int> pmi_server::ranks_in(const pmi::message& request) const {
+  auto ranks = detail::unpack<std::vector<int>>(request.bytes("ranks"));
+  if (std::ranges::any_of(ranks, [this](int rank) { return rank < 0 || rank >= size(); })) {
+    throw pmi::bad_reply(request.line());
+  }
+  return ranks;
+}
 
 void pmi_server::move(session& rank, stage next) {
+  if (rank.reached == stage::lost) return;
   if (rank.reached == stage::waiting) --waiting_;
   if (next == stage::waiting) ++waiting_;
   rank.reached = next;
 }
 
-void pmi_server::release_barrier() {
-  for (auto& [key, value] : unpublished_) published_[key] = std::move(value);
-  unpublished_.clear();
+void pmi_server::declare_lost(int rank) {
+  session& gone = sessions_[static_cast<std::size_t>(rank)];
+  if (gone.reached == stage::lost) return;
+  move(gone, stage::lost);
+  if (std::exchange(gone.listens, false)) --listening_;
+  gone.socket.close();
+  gone.share = detail::census_of({""});
+  ++lost_;
+  for (session& each : sessions_) notify(each, fmt::format("what=lost rank={}", rank));
+  advance_agreements();
+  release_barrier_if_full();
+}
+
+void pmi_server::ask_for_reports() {
+  for (session& each : sessions_) {
+    each.owes_report = each.listens;
+    if (each.listens) notify(each, "what=report");
+  }
+}
+
+void pmi_server::enter_barrier(session& rank, std::optional<detail::census> share) {
+  rank.share = std::move(share);
+  move(rank, stage::waiting);
+  advance_agreements();
+  release_barrier_if_full();
+}
+
+void pmi_server::release_barrier_if_full() {
+  const bool may_skip_the_lost = keeps_going_ && waiting_ > 0 && listening_ == waiting_;
+  if (waiting_ + (may_skip_the_lost ? lost_ : 0) != size()) return;
+  for (auto& [key, value] : std::exchange(unpublished_, {})) published_[key] = std::move(value);
   std::string line = "cmd=barrier_out";
   if (std::ranges::all_of(sessions_, [](const session& each) { return each.share.has_value(); })) {
-    line += " values=";
-    for (const session& each : sessions_) line += *each.share + ',';
+    detail::census all;
+    for (const session& each : sessions_) detail::append(all, *each.share);
+    line += " value=" + pmi::to_text(detail::pack_census(all));
   }
   for (session& each : sessions_) {
     move(each, stage::joined);
-    reply(each.socket, line);
+    send(each, line);
   }
+}
+
+// After its start, a rank enters a barrier only to leave.
+void pmi_server::advance_agreements() {
+  using enum agreements::presence;
+  shrinking_.advance(
+      [this](int rank) {
+        const member& one = (*this)[rank];
+        if (one.reached == stage::lost) return lost;
+        return one.listens && one.reached == stage::waiting ? leaving : present;
+      },
+      [this](int rank, const std::string& fields) {
+        notify(sessions_[static_cast<std::size_t>(rank)], fields);
+      });
 }
 
 }  // namespace parley::tool

@@ -6,12 +6,14 @@
 #include <vector>
 
 #include "bootstrap/pmi/wire.hpp"
+#include "bootstrap/tally.hpp"
 #include "core/descriptor.hpp"
+#include "run/agreements.hpp"
 #include "run/waiter.hpp"
 
 namespace parley::tool {
 
-/// Serves PMI-1 to the ranks of one job, and notes how far each has come.
+/// Serves PMI-1 and Parley's extension to the ranks of one job, and notes how far each has come.
 class pmi_server {
  public:
   enum class stage {
@@ -19,16 +21,26 @@ class pmi_server {
     joined,
     waiting,  ///< In a barrier.
     left,     ///< In good order. A script may go on to another program, which joins anew.
+    lost,
   };
 
   struct member {
     stage reached = stage::outside;
+    bool listens = false;  ///< Its start is over, and it has not left.
+    bool owes_report = false;
     std::optional<int> abort_status;
     std::optional<std::string> bad_request;
     std::optional<clock::time_point> hung_up;
   };
 
-  explicit pmi_server(int ranks);
+  /// One rank's word that others are out of reach.
+  struct accusation {
+    int accuser;
+    std::vector<int> ranks;
+    std::string why;
+  };
+
+  pmi_server(int ranks, bool keeps_going);
 
   /// Returns the rank's end of its socket.
   detail::descriptor open(int rank);
@@ -37,26 +49,53 @@ class pmi_server {
   /// Serves all that the rank has sent so far.
   void drain(int rank);
 
+  /// Tells the others that the rank's process has ended. If the job goes on, no barrier after the
+  /// start waits for it.
+  void declare_lost(int rank);
+
+  /// Asks those that listen what they are waiting for.
+  void ask_for_reports();
+  std::vector<accusation> take_accusations() { return std::exchange(accusations_, {}); }
+
   [[nodiscard]] const member& operator[](int rank) const {
     return sessions_[static_cast<std::size_t>(rank)];
   }
   [[nodiscard]] bool is_anyone_waiting() const { return waiting_ != 0; }
+  [[nodiscard]] bool is_anyone_listening() const { return listening_ != 0; }
 
  private:
   struct session : member {
     detail::descriptor socket;
     detail::pmi::inbox requests;
-    std::optional<std::string> share;  ///< Of the allgather in which it waits.
+    std::string unsent;
+    std::vector<std::string> missed;      ///< The notices from before it listened.
+    std::optional<detail::census> share;  ///< Of the gather in which it waits.
   };
 
-  bool receive(session& from);
-  void serve(session& from, const detail::pmi::message& request);
-  [[nodiscard]] std::size_t longest_share() const;
-  void move(session& rank, stage next);
-  void release_barrier();
+  [[nodiscard]] int size() const { return static_cast<int>(sessions_.size()); }
+  [[nodiscard]] int rank_of(const session& one) const {
+    return static_cast<int>(&one - sessions_.data());
+  }
 
+  bool receive(session& from);
+  static void send(session& to, std::string_view line);
+  static void notify(session& to, std::string_view fields);
+  static void flush(session& to);
+  bool serve_standard(session& from, const detail::pmi::message& request);
+  bool serve_extension(session& from, const detail::pmi::message& request);
+  [[nodiscard]] std::vector<int> ranks_in(const detail::pmi::message& request) const;
+  void move(session& rank, stage next);
+  void enter_barrier(session& rank, std::optional<detail::census> share);
+  void release_barrier_if_full();
+  void advance_agreements();
+
+  bool keeps_going_;
   std::vector<session> sessions_;
-  std::size_t waiting_ = 0;
+  int waiting_ = 0;
+  int listening_ = 0;
+  int lost_ = 0;
+  std::vector<accusation> accusations_;
+  agreements shrinking_;
   std::map<std::string, std::string, std::less<>> published_;
   std::map<std::string, std::string, std::less<>> unpublished_;  ///< Until the next barrier.
 };

@@ -11,8 +11,8 @@ signal_queue::signal_queue() {
   std::signal(SIGCHLD, SIG_DFL);  // Ignoring it would discard the ranks' exit statuses.
   sigset_t queued;
   sigemptyset(&queued);
-  for (const int signal : {SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP,
-                           SIGCONT, SIGPIPE, SIGTTIN}) {
+  for (const int signal : {SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM,
+                           SIGURG, SIGTSTP, SIGCONT, SIGPIPE, SIGTTIN}) {
     struct sigaction action {};
     ::sigaction(signal, nullptr, &action);
     if (action.sa_handler != SIG_IGN) sigaddset(&queued, signal);

@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "diagnostics/wording.hpp"
+
 namespace parley::tool {
 namespace {
 
@@ -25,6 +27,9 @@ constexpr clock::duration wait_for_leftovers = 1s;
 /// A signal that comes again this soon is one request: `timeout` sends it to its child, and then to
 /// its whole process group.
 constexpr clock::duration echo_window = 100ms;
+
+/// As from `timeout`.
+constexpr int timed_out_status = 124;
 
 bool is_same_file(int first, int second) {
   struct stat one {};
@@ -57,11 +62,13 @@ supervisor::rank::rank(supervisor& job, const launch_plan& plan, int index, cons
 
 supervisor::supervisor(const run_request& request, const launch_plan& plan, signal_queue& signals)
     : grace_(std::chrono::duration_cast<clock::duration>(request.grace)),
+      keeps_going_(request.keep_going),
+      time_limit_(std::chrono::round<clock::duration>(request.timeout)),
       signals_(signals),
       output_(STDOUT_FILENO),
       separate_errors_(STDERR_FILENO),
       errors_(is_same_file(STDOUT_FILENO, STDERR_FILENO) ? output_ : separate_errors_),
-      pmi_(request.ranks),
+      pmi_(request.ranks, request.keep_going),
       running_(static_cast<std::size_t>(request.ranks)) {
   for (int index = 0; index < request.ranks; ++index) {
     ranks_.emplace_back(*this, plan, index, request.tag_output ? fmt::format("[{}] ", index) : "");
@@ -70,7 +77,10 @@ supervisor::supervisor(const run_request& request, const launch_plan& plan, sign
 
 int supervisor::wait() {
   while (!is_over()) take_turn();
-  return status_;
+  // Ranks that end their runtime in good order have coped with the losses.
+  const bool has_coped = std::ranges::any_of(
+      ranks_, [this](const rank& each) { return pmi_[each.number].reached == stage::left; });
+  return status_ != 0 || has_coped ? status_ : first_loss_status_;
 }
 
 bool supervisor::is_over() const {
@@ -99,9 +109,13 @@ void supervisor::take_turn() {
     while (const auto signal = signals_.next()) handle(*signal);
   });
   if (kill_time_ && !has_killed_) turn.wake_by(*kill_time_);
+  if (!accusations_.empty()) turn.wake_by(accusations_.front().first);
+  if (!kill_time_) time_limit_.watch(turn);
   if (!is_over()) turn.wait();
 
   for (const rank& each : ranks_) judge_requests(each);
+  judge_accusations();
+  judge_time();
   kill_if_due();
   output_.flush();
   judge_output();
@@ -155,24 +169,89 @@ void supervisor::notice_endings() {
   }
 }
 
-void supervisor::judge_ending(const rank& ended) {
+void supervisor::judge_ending(rank& ended) {
   const auto [signal, status] = *ended.process.ended();
   const stage reached = pmi_[ended.number].reached;
-  if (stop_signal_ != 0 || (signal == 0 && reached == stage::left)) {
+  if (ended.is_given_up) {
+    pmi_.declare_lost(ended.number);
+  } else if (stop_signal_ != 0 || (signal == 0 && reached == stage::left)) {
     note_status(status);
   } else if (status == status_after(SIGPIPE) &&
              (output_.error() == EPIPE || errors_.error() != 0)) {
     fail(&ended, status, "");  // As in `| head`: the reader has all that it wants.
   } else if (signal != 0) {
-    fail(&ended, status,
+    lose(ended, status,
          fmt::format("was killed by {} ({})", signal_name(signal), ::strsignal(signal)));
   } else if (reached != stage::outside) {
-    fail(&ended, std::max(status, 1),
+    lose(ended, std::max(status, 1),
          fmt::format("exited with status {} without leaving the job: its runtime was not destroyed",
                      status));
   } else if (status != 0) {
-    fail(&ended, status, fmt::format("exited with status {}", status));
+    lose(ended, status, fmt::format("exited with status {}", status));
   }
+}
+
+/// A job cannot start without all its ranks.
+bool supervisor::may_go_on() const {
+  const auto is_inside = [this](const rank& each) {
+    const stage reached = pmi_[each.number].reached;
+    return reached == stage::joined || reached == stage::waiting;
+  };
+  return keeps_going_ && !has_failed_ &&
+         (pmi_.is_anyone_listening() || std::ranges::none_of(ranks_, is_inside));
+}
+
+// The others hear of a loss only once the process has ended, and so cannot touch their memory.
+void supervisor::lose(rank& culprit, int status, const std::string& cause) {
+  if (has_failed_) return;
+  if (may_go_on()) {
+    say(fmt::format("rank {} {}; the others go on", culprit.number, cause), "warning");
+    give_up(culprit, status);
+  } else {
+    fail(&culprit, status, cause);
+  }
+  if (culprit.process.ended()) pmi_.declare_lost(culprit.number);
+}
+
+void supervisor::give_up(rank& lost, int status) {
+  lost.is_given_up = true;
+  lost.process.signal(SIGKILL);
+  if (first_loss_status_ == 0) first_loss_status_ = status;
+}
+
+// A rank that has died is accused before its status, which says more, can be had.
+void supervisor::judge_accusations() {
+  for (auto& each : pmi_.take_accusations()) {
+    accusations_.emplace_back(clock::now() + wait_for_exit_status, std::move(each));
+  }
+  for (; !accusations_.empty() && clock::now() >= accusations_.front().first;
+       accusations_.pop_front()) {
+    auto& [accuser, accused, why] = accusations_.front().second;
+    const auto is_out = [this](int number) {
+      const rank& each = ranks_[static_cast<std::size_t>(number)];
+      return each.is_given_up || each.is_judged || pmi_[number].reached == stage::left;
+    };
+    std::erase_if(accused, is_out);
+    if (is_out(accuser) || accused.empty() || !may_go_on() || stop_signal_ != 0) continue;
+    say(fmt::format("{} had to be killed; the others go on\n  rank {}: {}",
+                    detail::name_ranks(accused), accuser, why),
+        "warning");
+    for (const int number : accused) {
+      give_up(ranks_[static_cast<std::size_t>(number)], status_after(SIGKILL));
+    }
+  }
+}
+
+void supervisor::judge_time() {
+  if (kill_time_ || !time_limit_.is_due()) return;
+  std::vector<int> running;
+  for (const rank& each : ranks_) {
+    if (!each.is_judged) running.push_back(each.number);
+  }
+  const std::optional<std::string> cause = time_limit_.check(pmi_, running);
+  if (!cause) return;
+  for (rank& each : ranks_) each.errors.drain();
+  fail(nullptr, timed_out_status, *cause);
 }
 
 void supervisor::judge_requests(const rank& sender) {
@@ -187,8 +266,9 @@ void supervisor::judge_requests(const rank& sender) {
 }
 
 /// Ends a job whose ranks wait for one that can never come.
-void supervisor::judge_absence(const rank& missed, waiter& turn) {
+void supervisor::judge_absence(rank& missed, waiter& turn) {
   if (!pmi_.is_anyone_waiting() || has_failed_ || stop_signal_ != 0) return;
+  if (missed.is_given_up && pmi_.is_anyone_listening()) return;
   const pmi_server::member& member = pmi_[missed.number];
   if (const auto& ended = missed.process.ended()) {
     fail(&missed, std::max(ended->status, 1),
@@ -197,7 +277,7 @@ void supervisor::judge_absence(const rank& missed, waiter& turn) {
   } else if (member.hung_up && clock::now() < *member.hung_up + wait_for_exit_status) {
     turn.wake_by(*member.hung_up + wait_for_exit_status);
   } else if (member.hung_up) {
-    fail(&missed, 1, "closed its connection to the launcher, while other ranks wait for it");
+    lose(missed, 1, "closed its connection to the launcher, while other ranks wait for it");
   }
 }
 
@@ -223,8 +303,8 @@ void supervisor::note_status(int status) {
   if (status_ == 0 && !has_failed_) status_ = status;
 }
 
-void supervisor::say(const std::string& message) {
-  errors_.add(this, "", fmt::format("parley: error: {}\n", message));
+void supervisor::say(const std::string& message, std::string_view severity) {
+  errors_.add(this, "", fmt::format("parley: {}: {}\n", severity, message));
 }
 
 void supervisor::kill_by(clock::time_point moment) {

@@ -10,6 +10,7 @@
 #include "run/pmi_server.hpp"
 #include "run/rank_process.hpp"
 #include "run/signals.hpp"
+#include "run/time_limit.hpp"
 
 namespace parley::tool {
 
@@ -32,7 +33,8 @@ class supervisor {
     output_relay output;
     output_relay errors;
     rank_process process;
-    bool is_judged = false;  ///< Its end has been seen.
+    bool is_judged = false;    ///< Its end has been seen.
+    bool is_given_up = false;  ///< The job goes on without it, and the user has been told.
   };
 
   void take_turn();
@@ -41,19 +43,26 @@ class supervisor {
   void signal_all(int signal) const;
 
   void notice_endings();
-  void judge_ending(const rank& ended);
+  void judge_ending(rank& ended);
   void judge_requests(const rank& sender);
-  void judge_absence(const rank& missed, waiter& turn);
+  void judge_absence(rank& missed, waiter& turn);
+  void judge_accusations();
   void judge_output();
+  void judge_time();
 
+  [[nodiscard]] bool may_go_on() const;
+  void lose(rank& culprit, int status, const std::string& cause);
+  void give_up(rank& lost, int status);
   void fail(const rank* culprit, int status, const std::string& cause);
   void note_status(int status);
-  void say(const std::string& message);
+  void say(const std::string& message, std::string_view severity = "error");
   void kill_by(clock::time_point moment);
   void kill_if_due();
   [[nodiscard]] bool is_over() const;
 
   clock::duration grace_;
+  bool keeps_going_;
+  time_limit time_limit_;
   signal_queue& signals_;
   output_sink output_;
   output_sink separate_errors_;
@@ -62,8 +71,10 @@ class supervisor {
   pmi_server pmi_;
   std::deque<rank> ranks_;
   std::size_t running_;
+  std::deque<std::pair<clock::time_point, pmi_server::accusation>> accusations_;  // by when to act
 
   int status_ = 0;
+  int first_loss_status_ = 0;
   int stop_signal_ = 0;
   clock::time_point stop_time_;
   bool has_failed_ = false;

@@ -1,6 +1,7 @@
 #include "run/waiter.hpp"
 
 #include <algorithm>
+#include <climits>
 
 #include "core/descriptor.hpp"
 
@@ -21,7 +22,7 @@ void waiter::wait() {
     int timeout = -1;
     if (alarm_) {
       const auto left = std::chrono::ceil<std::chrono::milliseconds>(*alarm_ - clock::now());
-      timeout = std::max(0, static_cast<int>(left.count()));
+      timeout = static_cast<int>(std::clamp<std::int64_t>(left.count(), 0, INT_MAX));
     }
     return ::poll(watched_.data(), watched_.size(), timeout);
   };

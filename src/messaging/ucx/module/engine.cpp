@@ -5,6 +5,9 @@
 #include <set>
 #include <utility>
 
+#include "core/absence.hpp"
+#include "core/refusals.hpp"
+
 namespace parley::detail::ucx {
 namespace {
 
@@ -46,6 +49,8 @@ class fetching final : public transfer {
     taker_.finish();
   }
 
+  [[nodiscard]] const operation* message() const noexcept override { return &taker_; }
+
  private:
   receive_operation& taker_;
 };
@@ -54,8 +59,10 @@ class fetching final : public transfer {
 
 class engine::send_operation final : public operation {
  public:
-  send_operation(lane& owner, bytes_view bytes) noexcept : operation(&owner), data(bytes) {}
+  send_operation(lane& owner, match_key key, bytes_view bytes) noexcept
+      : operation(&owner), to(key), data(bytes) {}
 
+  match_key to;
   bytes_view data;
   std::optional<std::uint64_t> offered_as;
   int transfers = 0;  // that use `data`: the message itself, and the body of a demand
@@ -76,6 +83,10 @@ class engine::sending final : public transfer {
       if (engine_.is_winding_down_) client_.failure = errc::closed;
     }
     engine_.lane_.complete(client_, client_.failure);
+  }
+
+  [[nodiscard]] const operation* message() const noexcept override {
+    return client_.offered_as ? nullptr : &client_;
   }
 
  private:
@@ -138,6 +149,36 @@ void engine::stop() {
   }
 }
 
+void engine::lose(int peer) {
+  account_of(peer).credit = 0;
+  drop_unmatched(peer);
+  std::vector<operation*> failed;
+  std::erase_if(awaited_, [&](const auto& each) {
+    if (peer_in(each.first) != peer) return false;
+    worker_.drop(each.second.whole);
+    failed.push_back(each.second.taker);
+    return true;
+  });
+  // One with a transfer ends with that.
+  std::erase_if(offered_, [&](const auto& each) {
+    if (peer_in(each.first) != peer || each.second->transfers > 0) return false;
+    failed.push_back(each.second);
+    return true;
+  });
+  worker_.lose(peer);
+  for (operation* each : failed) lane_.complete(*each, loss_of(peer));
+  matcher_.lose(peer);
+}
+
+std::vector<open_transfer> engine::open_transfers() const {
+  std::vector<open_transfer> all = worker_.open_transfers();
+  for (const auto& [id, each] : offered_) {
+    all.push_back({peer_in(id), each, each->to, each->data.size()});
+  }
+  for (const auto& [id, body] : awaited_) all.push_back({peer_in(id), body.taker});
+  return all;
+}
+
 operation* engine::send(match_key to, bytes_view data) {
   account& state = account_of(to.peer);
   state.bytes_sent += data.size();
@@ -150,11 +191,12 @@ operation* engine::send(match_key to, bytes_view data) {
 }
 
 operation* engine::start_send(match_key to, bytes_view data) {
+  if (worker_.is_lost(to.peer)) return refuse_for(loss_of(to.peer));
   open_account(to.peer);
   account& state = account_of(to.peer);
   const bool has_credit = state.credit >= charge_for(data.size());
   const protocol way = protocol_for(data.size());
-  auto* const pending = new send_operation(lane_, data);
+  auto* const pending = new send_operation(lane_, to, data);
 
   if (!has_credit || way != protocol::eager) {
     const auto next_id = [&] { return packet_id(to.peer, worker_.next_sequence(to.peer)); };
@@ -220,6 +262,7 @@ void engine::on_packet(const header& head, bytes_view payload) {
 
 bool engine::on_other_packet(const header& head, bytes_view payload) {
   const auto source = static_cast<int>(head.source);
+  if (worker_.is_lost(source)) return true;
   switch (head.kind()) {
     case packet::announcement: {
       const auto size = decode<std::size_t>(payload);
@@ -246,6 +289,7 @@ bool engine::on_other_packet(const header& head, bytes_view payload) {
 
 void engine::on_remote(const header& head, std::size_t size, remote_payload payload) {
   const auto source = static_cast<int>(head.source);
+  if (worker_.is_lost(source)) return worker_.drop(payload);
   if (head.kind() == packet::message) {
     unmatched_.emplace(packet_id(source, head.sequence), payload);
     return matcher_.on_announced(key_of(head), size, encode(ticket{head.sequence, 1}));
@@ -260,6 +304,7 @@ void engine::on_remote(const header& head, std::size_t size, remote_payload payl
 
 void engine::fetch(receive_operation& matched, bytes_view kept) {
   const int source = matched.received.source;
+  if (worker_.is_lost(source)) return lane_.complete(matched, loss_of(source));
   const std::size_t size = matched.received.bytes;
   const ticket message = decode<ticket>(kept).value();
   const std::uint64_t id = packet_id(source, message.sequence);

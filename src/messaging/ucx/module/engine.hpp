@@ -29,6 +29,9 @@ class engine final : public messaging, private worker::sink, private matcher::ow
   operation* receive(match_key from, std::unique_ptr<attachment> storage) override;
   operation* probe(match_key from) override;
   void send_active(int peer, active_channel channel, bytes_view payload) override;
+  matcher& matching() noexcept override { return matcher_; }
+  [[nodiscard]] std::vector<open_transfer> open_transfers() const override;
+  void lose(int peer) override;
   path path_to(int peer) override;
   [[nodiscard]] std::uint64_t bytes_sent_to(int peer) const override;
 

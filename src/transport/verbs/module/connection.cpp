@@ -81,11 +81,11 @@ bool connection::post_greeting() {
   shared_queues& queues = shared_.queues;
   if (!queues.has_send_buffer() || !queues.has_completion()) return false;
   greeting_due_ = false;
-  const greeting message{.job_key = shared_.ranks.key,
-                         .source = shared_.ranks.rank,
-                         .destination = peer_,
-                         .queue_pair = queue_pair(),
-                         .reached = stage_};
+  greeting message{.source = shared_.ranks.rank,
+                   .destination = peer_,
+                   .queue_pair = queue_pair(),
+                   .reached = stage_};
+  message.proof = proof_in(message, shared_.ranks);
   const int error = queues.post_greeting(message, *greeting_route_, agreed_.greeter);
   if (error != 0) fail(shared_.port.fault(error, "send a greeting"));
   return error == 0;
@@ -106,7 +106,9 @@ void connection::on_greeting(const greeting& message) {
 
 void connection::make_ready(std::uint32_t remote_queue_pair) {
   // Starting at a number of this job's own keeps out stragglers from an earlier one.
-  const auto first_number = static_cast<std::uint32_t>(shared_.ranks.key[0]) & sequence_number_mask;
+  const auto first_number =
+      static_cast<std::uint32_t>(prove(shared_.ranks, proof_of::verbs_sequence, {})) &
+      sequence_number_mask;
   ibv_qp_attr values{.path_mtu = static_cast<ibv_mtu>(agreed_.mtu),
                      .rq_psn = first_number,
                      .sq_psn = first_number,

@@ -42,10 +42,8 @@ class verbs_transport final : public transport, private event_source {
   }
 
   void start(const address_book& addresses) override {
-    for (int rank = 0; rank < shared_.ranks.size; ++rank) {
-      const std::string text = addresses(rank);
-      peers_.push_back({decode<port_address>(std::as_bytes(std::span{text})), nullptr});
-    }
+    addresses_ = addresses;
+    peers_.resize(static_cast<std::size_t>(shared_.ranks.size));
     lane_.add(*this);
     for (watcher& each : watchers_) lane_.descriptors().watch(each.number, each);
   }
@@ -104,11 +102,6 @@ class verbs_transport final : public transport, private event_source {
   }
 
  private:
-  struct peer_entry {
-    std::optional<port_address> address;
-    std::unique_ptr<connection> way;
-  };
-
   /// A handshake that this rank waits for. Time counts only while this rank looks for the answer.
   struct call {
     connection* callee;
@@ -128,18 +121,21 @@ class verbs_transport final : public transport, private event_source {
   /// Makes it if need be. Null if `rank` is not one that this transport reaches.
   connection* connection_to(int rank) {
     if (rank < 0 || rank >= shared_.ranks.size) return nullptr;
-    peer_entry& peer = peers_[static_cast<std::size_t>(rank)];
-    if (peer.way || !peer.address) return peer.way.get();
+    std::unique_ptr<connection>& way = peers_[static_cast<std::size_t>(rank)];
+    if (way) return way.get();
+    const std::string text = addresses_(rank);
+    const auto published = decode<port_address>(std::as_bytes(std::span{text}));
+    if (!published) return nullptr;
 
-    port_address agreed = *peer.address;
+    port_address agreed = *published;
     agreed.largest_message = std::min(agreed.largest_message, own_.largest_message);
     agreed.packet_limit = std::min(agreed.packet_limit, own_.packet_limit);
     agreed.credits = std::min(agreed.credits, own_.credits);
     agreed.mtu = std::min(agreed.mtu, own_.mtu);
     agreed.reads_in_flight = std::min(agreed.reads_in_flight, own_.reads_in_flight);
-    peer.way = std::make_unique<connection>(shared_, rank, agreed);
-    by_queue_pair_.emplace(peer.way->queue_pair(), peer.way.get());
-    return peer.way.get();
+    way = std::make_unique<connection>(shared_, rank, agreed);
+    by_queue_pair_.emplace(way->queue_pair(), way.get());
+    return way.get();
   }
 
   [[nodiscard]] connection* owner_of(std::uint32_t queue_pair) const {
@@ -172,7 +168,7 @@ class verbs_transport final : public transport, private event_source {
       return;
     }
     shared_.queues.retire(id);
-    connection& sender = *peers_[static_cast<std::size_t>(id.peer)].way;
+    connection& sender = *peers_[static_cast<std::size_t>(id.peer)];
     if (done.status != IBV_WC_SUCCESS) {
       sender.fail(broken(ibv_wc_status_str(done.status)));
     } else if (id.what != work_id::kind::greeting) {
@@ -193,7 +189,7 @@ class verbs_transport final : public transport, private event_source {
   // Anyone on the fabric can send a datagram, so one that is not from this job is just dropped.
   void on_datagram(bytes_view bytes) {
     const auto message = decode<greeting>(bytes);
-    if (!message || message->job_key != shared_.ranks.key ||
+    if (!message || message->proof != proof_in(*message, shared_.ranks) ||
         message->destination != shared_.ranks.rank) {
       return;
     }
@@ -248,7 +244,8 @@ class verbs_transport final : public transport, private event_source {
       if (!each.callee->is_connecting()) continue;
       ++each.ticks;
       if (handshake_tick * each.ticks >= shared_.tuned.connect_timeout) {
-        each.callee->fail(unanswered());
+        each.ticks = 0;
+        shared_.log.unanswered(each.callee->peer(), unanswered());
       } else if (std::has_single_bit(each.ticks) || each.ticks % longest_greeting_pause == 0) {
         each.callee->greet();
       }
@@ -281,8 +278,8 @@ class verbs_transport final : public transport, private event_source {
                               shared_.port.about().name(), shared_.port.gid_index(),
                               std::chrono::duration<double>{shared_.tuned.connect_timeout}.count()),
         .remedy =
-            "check with ibv_ud_pingpong that the ports reach each other; for a rank that "
-            "is only slow to make progress, raise transport.verbs.connect_timeout"};
+            "check with ibv_ud_pingpong that the ports reach each other, or raise "
+            "transport.verbs.connect_timeout"};
   }
 
   lane& lane_;
@@ -290,7 +287,8 @@ class verbs_transport final : public transport, private event_source {
   port_address own_;
   descriptor timer_;
   bool armed_ = false;
-  std::vector<peer_entry> peers_;  // by rank
+  address_book addresses_;
+  std::vector<std::unique_ptr<connection>> peers_;  // by rank
   std::unordered_map<std::uint32_t, connection*> by_queue_pair_;
   std::vector<call> calls_;
   std::array<watcher, 3> watchers_{{

@@ -3,6 +3,8 @@
 #include <array>
 #include <cstdint>
 
+#include "core/proof.hpp"
+
 // What verbs ranks tell each other.
 //
 // On a connection, a packet is a send of its 8-byte header and its payload, and the immediate data
@@ -32,11 +34,17 @@ enum class stage : std::uint32_t {
 /// wants to send repeats it until it is open, and every greeting from an end that is not open gets
 /// an answer. The ends have no roles, so it does not matter if both begin at once.
 struct greeting {
-  std::array<std::uint64_t, 2> job_key;
+  std::uint64_t proof;  ///< A keyed hash of the other fields.
   std::int32_t source;
   std::int32_t destination;
   std::uint32_t queue_pair;
   stage reached;
 };
+
+inline std::uint64_t proof_in(const greeting& message, const job& ranks) {
+  return prove(
+      ranks, proof_of::verbs_call,
+      {message.source, message.destination, message.queue_pair, static_cast<int>(message.reached)});
+}
 
 }  // namespace parley::detail::verbs

@@ -196,10 +196,20 @@ class rma_route final : public remote_route {
 
   bool confirm_writes(int rank, copy_observer& observer) override {
     ucp_ep_h endpoint = owner_.carrier.connect(job_rank(rank));
+    if (endpoint == nullptr) {
+      observer.on_copied(false);
+      return true;
+    }
     owner_.carrier.perform(
         job_rank(rank), std::make_unique<observed_transfer>(observer),
         [&](const ucp_request_param_t& how) { return ucp_ep_flush_nbx(endpoint, &how); });
     return true;
+  }
+
+  bool cut_off(int rank) override {
+    owner_.carrier.lose(job_rank(rank));
+    parts_[static_cast<std::size_t>(rank)].key.reset();
+    return false;
   }
 
   rma_windows& owner_;

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "bootstrap/bootstrap.hpp"
+#include "group/group_state.hpp"
+
+namespace parley::detail {
+
+/// The ranks that are lost, and what that does to the operations of every layer. Ranks are the
+/// job's, and the lane is held. It may outlive the runtime, and does nothing after `stop`.
+class losses {
+ public:
+  /// `judge` is needed only if the job goes on after a loss, and must live until `stop`.
+  losses(rank_services services, overseer* judge);
+
+  /// Takes in what the rank has sent, and then fails all that depends on it.
+  void add(int rank);
+
+  [[nodiscard]] bool contains(int rank) const { return ranks_.contains(rank); }
+
+  /// As ranks of the group, rising.
+  [[nodiscard]] std::vector<int> among(const group_state& members) const;
+
+  /// A new group may have members that are lost already.
+  void examine(group_state& made);
+
+  /// No group receives on these contexts any more, and what comes on them is discarded.
+  void abandon_contexts(std::uint32_t first, errc cause);
+
+  // Shrinking; see `overseer`.
+
+  /// Borrows `proposals`, and fills it by the time that the result completes.
+  operation* propose(const group_state& members, bytes_view value, tally& proposals);
+  void on_shrinking(std::uint64_t group, int lost);
+  void on_survivors(std::uint64_t group, tally proposals);
+
+  /// Call it before messaging stops.
+  void stop();
+  [[nodiscard]] bool is_stopped() const noexcept { return is_stopped_; }
+
+ private:
+  struct proposal {
+    operation* agreed;
+    tally* proposals;
+  };
+
+  bool release_senders();
+  void ban_collectives(std::uint32_t first_context, errc cause);
+
+  rank_services services_;
+  overseer* judge_;
+  std::set<int> ranks_;
+  std::multimap<std::uint64_t, proposal> proposed_;  // by group, oldest first
+  bool is_stopped_ = false;
+};
+
+}  // namespace parley::detail

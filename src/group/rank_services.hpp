@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+
+#include "core/lane.hpp"
+#include "messaging/messaging.hpp"
+
+namespace parley::detail {
+
+namespace calls {
+class service;
+}
+
+class window_service;
+
+/// The layers in which a rank's operations wait.
+struct rank_services {
+  std::shared_ptr<lane> home;
+  messaging* engine;  ///< Until the runtime stops its components.
+  std::shared_ptr<window_service> windows;
+  std::shared_ptr<calls::service> calls;
+};
+
+}  // namespace parley::detail

@@ -1,0 +1,246 @@
+// Ranks die, under `parley run --keep-going`. Each case kills the last of those that are left.
+#include <unistd.h>
+
+#include <csignal>
+#include <numeric>
+#include <thread>
+
+#include "job/job.hpp"
+
+namespace parley::test {
+namespace {
+
+using namespace std::chrono_literals;
+using experimental::shrink;
+
+struct doomed_group {
+  doomed_group() { ranks.barrier().get(); }
+  doomed_group(const doomed_group&) = delete;
+  doomed_group& operator=(const doomed_group&) = delete;
+  ~doomed_group() {
+    if (std::uncaught_exceptions() == 0) survivors() = shrink(survivors()).get();
+  }
+
+  static group& survivors() {
+    static group left = this_runtime().world();
+    return left;
+  }
+
+  /// The victim dies once all the others have come here.
+  void kill_victim() const {
+    if (!is_victim) return ranks.send(victim, 0, tag{99}).get();
+    for (int rank = 0; rank < victim; ++rank) ranks.receive<int>(rank, tag{99}).get();
+    std::raise(SIGKILL);
+  }
+
+  /// The ranks that are left are the first of the world, so their numbers are the same in both.
+  template <class Future>
+  void require_lost(Future&& pending) const {
+    try {
+      static_cast<void>(pending.get());
+    } catch (const error& failed) {
+      REQUIRE(failed.code() == errc::rank_lost);
+      REQUIRE_THAT(failed.what(), mentions("rank " + std::to_string(victim) + " has died"));
+      return;
+    }
+    FAIL("it succeeded");
+  }
+
+  // The world first, since its ranks need no translation. Later a group that no `shrink` has seen.
+  const group ranks = survivors().size() == this_runtime().world().size()
+                          ? this_runtime().world()
+                          : survivors().duplicate().get();
+  const int victim = ranks.size() - 1;
+  const bool is_victim = ranks.rank() == victim;
+  const int next = (ranks.rank() + 1) % victim;
+  const int previous = (ranks.rank() + victim - 1) % victim;
+};
+
+TEST_CASE_METHOD(doomed_group, "messages fail only if they depend on a lost rank", "[.losses]") {
+  const std::vector<std::byte> large = pattern(1, 300'000);
+  if (is_victim) {
+    for (int rank = 0; rank < victim; ++rank) {
+      ranks.send(rank, 42, tag{1}).get();
+      (void)ranks.send(rank, pattern(1, 300'000), tag{2});
+    }
+    kill_victim();
+  }
+  auto named = ranks.receive<int>(victim, tag{3});
+  auto from_anyone = ranks.receive<int>(any_rank, tag{3});
+  auto probed = ranks.probe(victim, tag{3});
+  auto sent = ranks.send(victim, large, tag{4});
+  auto from_survivor = ranks.receive<std::vector<std::byte>>(previous, tag{5});
+  ranks.probe(victim, tag{2}).get();
+  kill_victim();
+
+  require_lost(named);
+  require_lost(from_anyone);
+  require_lost(probed);
+  require_lost(sent);
+  REQUIRE(experimental::lost_ranks(ranks) == std::vector{victim});
+  REQUIRE(ranks.receive<int>(victim, tag{1}).get().data == 42);
+  require_lost(ranks.receive<std::vector<std::byte>>(victim, tag{2}));
+  require_lost(ranks.receive<int>(victim, tag{1}));
+  require_lost(ranks.receive<int>(any_rank, tag{3}));
+  require_lost(ranks.send(victim, 1));
+
+  auto to_survivor = ranks.send(next, large, tag{5});
+  REQUIRE(is_pattern(1, from_survivor.get().data));
+  to_survivor.get();
+  std::vector<int> living(static_cast<std::size_t>(victim));
+  std::iota(living.begin(), living.end(), 0);
+  ranks.subgroup(living).get().barrier().get();
+}
+
+TEST_CASE_METHOD(doomed_group, "collectives fail on all survivors, wherever each is", "[.losses]") {
+  const group others = ranks.split(is_victim ? 1 : 0).get();
+  std::vector<int> large(100'000, 1);
+  if (is_victim) kill_victim();
+  std::vector<future<void>> pending;
+  pending.push_back(ranks.barrier());
+  // Only some have begun this one, so their sends to the rest would wait for ever.
+  if (ranks.rank() % 2 == 0) pending.push_back(ranks.allreduce(large, large, std::plus<>{}));
+  kill_victim();
+
+  for (auto& each : pending) require_lost(each);
+  int value = 0;
+  require_lost(ranks.broadcast(0, value));
+  require_lost(ranks.allreduce(1, std::plus<>{}));
+  require_lost(ranks.duplicate());
+  REQUIRE(others.allreduce(1, std::plus<>{}).get() == victim);
+}
+
+TEST_CASE_METHOD(doomed_group, "calls and quiesce fail, and posts are dropped", "[.losses]") {
+  const auto echo = ranks.function("echo", [](int number) { return number; });
+  if (is_victim) kill_victim();
+  const auto absent = ranks.function("absent", [](std::span<const int> /*numbers*/) {});
+  const std::vector<int> large(100'000);
+  auto small_call = absent.call(victim, std::span<const int>{});
+  auto large_call = absent.call(victim, std::span{large});
+  auto settled = ranks.quiesce();
+  kill_victim();
+  for (int post = 0; post < 2000; ++post) absent.post(victim, std::span{large}.first(100));
+
+  require_lost(small_call);
+  require_lost(large_call);
+  require_lost(settled);
+  require_lost(echo.call(victim, 1));
+  require_lost(ranks.quiesce());
+  REQUIRE(echo.call(next, 7).get() == 7);
+  shrink(ranks).get();
+}
+
+TEST_CASE_METHOD(doomed_group, "a window fails what waits for a lost rank, and frees its locks",
+                 "[.losses]") {
+  std::vector<int> cells(100);
+  auto table = window<int>::over(ranks, cells);
+  if (is_victim) {
+    table.lock(0).get();
+    table.lock(victim).get();
+  }
+  ranks.barrier().get();
+  if (is_victim) kill_victim();
+  auto lock_there = table.lock(victim);
+  auto lock_here = table.lock_shared(0);
+  auto notified = table.receive_notification(victim);
+  auto fenced = table.fence();
+  kill_victim();
+
+  require_lost(lock_there);
+  require_lost(notified);
+  require_lost(fenced);
+  lock_here.get();
+  int value = 0;
+  require_lost(table.get(victim, 0, value));
+  require_lost(table.load(victim, 0));
+  table.put(next, 1, 5).get();
+  table.flush(next).get();
+  table.unlock(0).get();
+  shrink(ranks).get().barrier().get();
+  REQUIRE(cells[1] == 5);
+  require_lost(table.close());
+}
+
+TEST_CASE_METHOD(doomed_group, "a writer that is killed in mid-message blocks nobody else",
+                 "[.losses]") {
+  const std::size_t size = 2'000'000;
+  if (is_victim) {
+    std::thread([] {
+      std::this_thread::sleep_for(30ms);
+      ::kill(::getpid(), SIGKILL);
+    }).detach();
+    for (;;) ranks.send(0, pattern(2, size)).get();
+  }
+  if (ranks.rank() != 0) return ranks.send(0, pattern(3, size)).get();
+  std::vector<std::byte> room(size);
+  while (failure_of(ranks.receive(victim, room)) != errc::rank_lost) REQUIRE(is_pattern(2, room));
+  for (int rank = 1; rank < victim; ++rank) {
+    ranks.receive(rank, room).get();
+    REQUIRE(is_pattern(3, room));
+  }
+}
+
+TEST_CASE_METHOD(doomed_group, "shrink frees those that wait only for other survivors",
+                 "[.losses]") {
+  kill_victim();
+  require_lost(ranks.receive<int>(ranks.rank() == 0 ? victim : 0));
+  const group left = shrink(ranks).get();
+  REQUIRE(left.size() == victim);
+  REQUIRE(left.rank() == ranks.rank());
+  REQUIRE(left.allreduce(1, std::plus<>{}).get() == victim);
+}
+
+TEST_CASE_METHOD(doomed_group, "survivors that all unwind past unmatched sends go on",
+                 "[.losses]") {
+  const std::vector<std::byte> large = pattern(1, 300'000);
+  kill_victim();
+  const auto exchange = [&] {
+    const auto sent = ranks.send(next, large);
+    ranks.receive<int>(victim).get();
+  };
+  REQUIRE_THROWS_AS(exchange(), error);
+}
+
+TEST_CASE_METHOD(doomed_group, "a rank that dies during shrink is left out by all", "[.losses]") {
+  if (is_victim) {
+    const auto unfinished = shrink(ranks);
+    kill_victim();
+  }
+  if (ranks.rank() == 0) {
+    kill_victim();
+    require_lost(ranks.receive<int>(victim));
+  }
+  auto shrunk = shrink(ranks);
+  if (ranks.rank() != 0) kill_victim();
+  REQUIRE(shrunk.get().allgather(ranks.rank()).get().size() == static_cast<std::size_t>(victim));
+}
+
+// Not a loss: the last rank just ends its runtime. It runs alone, under any launcher.
+TEST_CASE("what waits for a rank that has left fails, and what it has sent arrives", "[.leaver]") {
+  const group world = this_runtime().world();
+  const int leaver = world.size() - 1;
+  const std::vector<std::byte> large = pattern(4, 300'000);
+  if (world.rank() == leaver) {
+    (void)world.send(0, pattern(4, large.size()), tag{1});
+    (void)world.allreduce(1, std::plus<>{});
+    return;
+  }
+  if (world.rank() != 0) {
+    REQUIRE(world.allreduce(1, std::plus<>{}).get() == world.size());
+    return;
+  }
+  auto named = world.receive<int>(leaver, tag{2});
+  auto unwanted = world.send(leaver, large);
+  REQUIRE_THROWS_WITH(named.get(),
+                      mentions("rank " + std::to_string(leaver) + " has ended its runtime"));
+  unwanted.get();
+  REQUIRE(is_pattern(4, world.receive<std::vector<std::byte>>(leaver, tag{1}).get().data));
+  REQUIRE(world.allreduce(1, std::plus<>{}).get() == world.size());
+
+  auto met = world.barrier();
+  REQUIRE(failure_of(world.receive<int>(any_rank, tag{2})) == errc::rank_left);
+  REQUIRE(failure_of(met) == errc::rank_left);
+}
+
+}  // namespace
+}  // namespace parley::test
