@@ -114,6 +114,7 @@ if(PARLEY_OTHER_OPEN_MPI)
 endif()
 
 include(job/suite.cmake)
+add_subdirectory(fuzz)
 add_subdirectory(rdma)
 include(ucx.cmake)
 

@@ -63,7 +63,7 @@ TEST_CASE("a rank may fork and call system while its transfers are under way") {
   check_transferred(
       run(parley_run(4, command{"--set=messaging=" + messaging} +
                             cluster.place({0, 0, 1, 1}, {program("survivor"), "forks"})),
-          {.environment = {{"UCX_TLS", "^cma"}}}));
+          {.environment = {{"UCX_TLS", "tcp,self"}}}));
 }
 
 }  // namespace

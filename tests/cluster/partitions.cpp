@@ -17,7 +17,7 @@ TEST_CASE("every message arrives once and in order although 1 % of the packets a
   const outcome result =
       run(parley_run(3, command{"--set=messaging=" + messaging} +
                             cluster.place({0, 1, 1}, {program("survivor"), "numbers", "20000"})),
-          {.environment = {{"UCX_TLS", "^cma"}}, .deadline = 120s});
+          {.environment = {{"UCX_TLS", "tcp,self"}}, .deadline = 120s});
   check_transferred(result);
   CHECK(cluster.dropped() > 0);
 }
@@ -86,7 +86,7 @@ TEST_CASE("a rank that is stopped or computes is not lost, however much waits fo
   // They all wait, and so run at once.
   std::deque<process> jobs;
   for (const char* messaging : {"--set=messaging=native", "--set=messaging=ucx"}) {
-    const process_options options{.environment = {{"UCX_TLS", "^cma"}}};
+    const process_options options{.environment = {{"UCX_TLS", "tcp,self"}}};
     jobs.emplace_back(start({messaging}, "stops"), options);
     jobs.emplace_back(start({messaging, "--set=progress=manual"}, "computes"), options);
   }

@@ -40,7 +40,7 @@ class trial {
                                        where.host_of,
                                        {"sh", "-c", "echo rank $PMI_RANK is $$; exec $0 works 12",
                                         program("survivor")})),
-             {.environment = {{"UCX_TLS", "^cma"}, {"TMPDIR", temporary_.path()}},
+             {.environment = {{"UCX_TLS", "tcp,self"}, {"TMPDIR", temporary_.path()}},
               .deadline = 60s}) {
     const std::string out = job_.wait_for_output(" is ", ranks);
     for (int rank = 0; rank < ranks; ++rank) {

@@ -237,6 +237,7 @@ void worker::send(int peer, header head, bytes_view payload, protocol way,
 
 void worker::fetch(int peer, remote_payload payload, writable_bytes room,
                    std::unique_ptr<transfer> task) {
+  connect(peer);  // or UCX makes an endpoint of its own, which `lose` could not close
   ucp_request_param_t how = begin(peer, std::move(task));
   how.cb.recv_am = [](void* request, ucs_status_t status, std::size_t /*size*/, void* fetched) {
     on_request_done(request, status, fetched);
