@@ -236,7 +236,6 @@ void session::leave() noexcept {
       // The threads that talk to the launcher need the core more than a spin does.
       const lane::guard held(*home());
       home()->set_wait_policy({});
-      vigil_->leavers().begin_leaving();
     }
     if (roster_.explains) explain();
     plane_->settle(meet("leaving", plane_->hand_over()));
@@ -255,6 +254,11 @@ void session::end_user_code() {
     calls_->begin_closing();
   }
   stop_background();
+  {
+    // Discarding waits for the collectives that were begun, and so for ranks that may ask.
+    const lane::guard held(*home());
+    vigil_->leavers().begin_leaving();
+  }
   home()->continuations().discard();
 }
 

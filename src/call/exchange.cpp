@@ -80,6 +80,7 @@ bool exchange::is_among_lost(int rank) const {
 }
 
 void exchange::lose(int rank) {
+  may_lose_posts = true;  // `quiesce` fails from now on, so nobody can wait for them
   const errc cause = loss_of(members_.job_rank(rank));
   sharing_.on_wish(rank, false);
   sending_.lose(rank, cause);

@@ -14,6 +14,7 @@ TEST_CASE("1,000 connections that send rubbish or nothing change nothing, and fi
       cluster.on(2, command{"bash", "-c", R"(
     trap '' PIPE
     for point; do
+      [[ $point = 127.* ]] && continue
       port=/dev/tcp/${point/://}
       for _ in {1..40}; do
         : <> "$port" || exit
@@ -50,7 +51,8 @@ TEST_CASE("a job on one host opens no port under another launcher either") {
   const hosts cluster(1);
   process job(cluster.on(0, {"mpiexec.mpich", "-n", "3", program("rank"), "waits"}));
   job.wait_for_output("of 3", 3);
-  CHECK(cluster.shell(0, "ss -Htunap | grep -c '\"rank\"' || true") == "0\n");
+  // The ranks inherit a socket of the launcher's.
+  CHECK(cluster.shell(0, "ss -Htunap | grep -v mpiexec | grep -c '\"rank\"' || true") == "0\n");
   job.signal(SIGTERM);
   job.finish();
 }

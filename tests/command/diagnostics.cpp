@@ -146,7 +146,7 @@ TEST_CASE("verbosity is set for the job, a framework or a component") {
   const std::string all = notes({"--set=verbose=10"});
   CAPTURE(all);
   for (const char* origin :
-       {"bootstrap/pmi", "progress/manual", "messaging/ucx", "transport/shm"}) {
+       {"bootstrap/pmi ", "progress/manual", "messaging/ucx", "transport/shm"}) {
     CHECK(occurrences(all, "parley: ranks 0-2: " + std::string{origin}) == 1);
   }
   const std::string framework = notes({"--set=progress.verbose=10"});

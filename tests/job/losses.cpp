@@ -222,7 +222,8 @@ TEST_CASE("what waits for a rank that has left fails, and what it has sent arriv
   const std::vector<std::byte> large = pattern(4, 300'000);
   if (world.rank() == leaver) {
     (void)world.send(0, pattern(4, large.size()), tag{1});
-    (void)world.allreduce(1, std::plus<>{});
+    // Dropping it here would wait for the others.
+    static const auto begun = world.allreduce(1, std::plus<>{}).then([](int /*sum*/) {});
     return;
   }
   if (world.rank() != 0) {

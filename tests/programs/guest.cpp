@@ -79,8 +79,8 @@ void expect_error(parley::errc code, Action action) {
 void few_threads() {
   const parley::runtime runtime;
   talk(runtime.world());
-  // CAF's worker, clock and printer, and the progress actor.
-  expect_soon([] { return new_threads().size() == 4; }, "it has four threads");
+  // CAF's worker, clock and printer, the progress actor, and two that hear the launcher and peers.
+  expect_soon([] { return new_threads().size() == 6; }, "it has six threads");
 }
 
 void signals_stay_with_the_program() {
