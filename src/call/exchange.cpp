@@ -119,6 +119,8 @@ void exchange::throw_too_large(const slot& function, const char* what, std::size
 
 void exchange::refuse(const responder& to, errc code, const std::string& text) {
   if (to.token != 0) {
+    // A rank that unwinds from a loss takes its functions with it, and the caller needs the cause.
+    if (code == errc::no_such_function && members_.loss != errc{}) code = members_.loss;
     if (!is_stopped_) sending_.reply_failure(to, code, subject(*to.function) + ' ' + text);
   } else if (!may_lose_posts && !std::exchange(to.function->has_lost_posts, true)) {
     home_.plane().report(

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "call/exchange.hpp"
+#include "core/absence.hpp"
 
 namespace parley::detail::calls {
 
@@ -68,8 +69,10 @@ bool pending_calls::on_reply(int rank, const record& reply) {
   } else if (is_failure) {
     const errc code = *decode<errc>(reply.body.first(sizeof(errc)));
     const bytes_view text = reply.body.subspan(sizeof(errc));
-    call->exception = std::make_exception_ptr(
-        remote_error(code, {reinterpret_cast<const char*>(text.data()), text.size()}, rank));
+    if (!is_absence(code)) {
+      call->exception = std::make_exception_ptr(
+          remote_error(code, {reinterpret_cast<const char*>(text.data()), text.size()}, rank));
+    }
     call->end_part(code);
   } else {
     call->end_part(store_result(*call, rank, reply));

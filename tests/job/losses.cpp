@@ -3,6 +3,7 @@
 
 #include <csignal>
 #include <numeric>
+#include <optional>
 #include <thread>
 
 #include "job/job.hpp"
@@ -127,6 +128,18 @@ TEST_CASE_METHOD(doomed_group, "calls and quiesce fail, and posts are dropped", 
   require_lost(echo.call(victim, 1));
   require_lost(ranks.quiesce());
   REQUIRE(echo.call(next, 7).get() == 7);
+
+  std::optional unwound = ranks.function("unwound", [] {});
+  if (ranks.rank() == 1) {
+    unwound.reset();
+    ranks.send(0, 0).get();
+  } else if (ranks.rank() == 0) {
+    ranks.receive<int>(1).get();
+    require_lost(unwound->call(1));
+    for (int rank = 1; rank < victim; ++rank) ranks.send(rank, 0).get();
+  }
+  // The first to shrink would end the receives of all.
+  if (ranks.rank() != 0) failure_of(ranks.receive<int>(0));
   shrink(ranks).get();
 }
 

@@ -30,14 +30,24 @@ bool user_set_gid_check() {
   return false;
 }
 
-/// Before 1.19, UCX tells IPv4 from IPv6 by a field that Soft-RoCE does not fill. Its check of the
-/// destination GID then drops the packets that make connections, and the job hangs in silence.
-bool needs_soft_roce_cure() {
+bool is_older_than(unsigned first_minor) {
   unsigned major = 0;
   unsigned minor = 0;
   unsigned release = 0;
   ucp_get_version(&major, &minor, &release);
-  return major == 1 && minor < 19 && has_soft_roce() && !user_set_gid_check();
+  return major == 1 && minor < first_minor;
+}
+
+/// Before 1.19, UCX tells IPv4 from IPv6 by a field that Soft-RoCE does not fill. Its check of the
+/// destination GID then drops the packets that make connections, and the job hangs in silence.
+bool needs_soft_roce_cure() {
+  return is_older_than(19) && has_soft_roce() && !user_set_gid_check();
+}
+
+/// When two ranks connect to each other at once, UCX 1.13 destroys one of the TCP endpoints, and
+/// then handles its event from the same batch. A batch of one holds no such event.
+bool needs_single_tcp_events() {
+  return is_older_than(14) && ::secure_getenv("UCX_TCP_MAX_POLL") == nullptr;
 }
 
 /// Whether the environment or a `ucx.conf` sets a list whose default is `all`.
@@ -82,6 +92,7 @@ context::context(const log_route& log, const job& ranks, std::uint64_t features,
 
   if (devices) check_start(ucp_config_modify(read, "NET_DEVICES", devices->c_str()), log);
   if (needs_soft_roce_cure()) check_start(ucp_config_modify(read, "UD_ETH_DGID_CHECK", "n"), log);
+  if (needs_single_tcp_events()) check_start(ucp_config_modify(read, "MAX_POLL", "1"), log);
 
   // No tag is ever sent, but without that feature UCX may pick lanes that cannot wake a sleeper.
   // By the numbers of ranks, UCX turns to transports that keep less state for each peer.

@@ -30,6 +30,13 @@ ucs_log_func_rc_t on_line(const char* file, unsigned number, const char* /*funct
   return taken && !user_set("UCX_LOG_FILE") ? UCS_LOG_FUNC_RC_STOP : UCS_LOG_FUNC_RC_CONTINUE;
 }
 
+/// UCX sees a peer's death before the job does, which then reports it with the rank. And it
+/// complains of Parley's setting for TCP where it has no TCP.
+bool is_expected(const std::string& line) {
+  return line.ends_with("Connection refused") || line.ends_with("Connection reset by peer") ||
+         line.ends_with("invalid configuration: MAX_POLL=1");
+}
+
 int verbosity_of_lines() {
   const bool asked_for = user_set("UCX_LOG_LEVEL") && !user_set("UCX_LOG_FILE");
   return asked_for ? verbosity::normal : verbosity::connections;
@@ -75,7 +82,7 @@ bool log_route::accept(const std::string& place, bool is_complaint, const std::s
 
   // Repeats differ in their pointers and counts, so only the place shows that they are repeats.
   const bool is_news = is_complaint && route->complaints_ != treatment::excuse &&
-                       route->places_heard_.insert(place).second;
+                       !is_expected(line) && route->places_heard_.insert(place).second;
   if (is_news && route->complaints_ == treatment::warn) {
     route->warn(line);
     return true;
