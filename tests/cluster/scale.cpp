@@ -75,7 +75,8 @@ double median_of(std::vector<double> samples) {
   return samples[samples.size() / 2];
 }
 
-TEST_CASE("the time of a whole short job, beside Open MPI's", "[.scale]") {
+/// Each pair has the ranks and the hosts.
+void time_jobs(const std::vector<std::pair<int, int>>& sizes) {
   const scratch_folder folder;
   REQUIRE(
       run({"mpicc.openmpi", "-O2", folder.write("peer.c", peer_source), "-o", folder.path("peer")})
@@ -83,8 +84,7 @@ TEST_CASE("the time of a whole short job, beside Open MPI's", "[.scale]") {
   fmt::print(
       "| ranks | hosts | pattern | `parley run` | Parley under `mpirun` | Open MPI | ratios |\n"
       "|---|---|---|---|---|---|---|\n");
-  for (const auto& [ranks, host_count] :
-       {std::pair{8, 1}, {16, 1}, {32, 1}, {64, 1}, {128, 1}, {256, 1}, {64, 8}}) {
+  for (const auto& [ranks, host_count] : sizes) {
     const hosts cluster(host_count);
     const launcher mpirun(cluster, host_count, "mpirun");
     const std::string pattern = host_count == 1 ? "ring" : "alltoall";
@@ -113,6 +113,12 @@ TEST_CASE("the time of a whole short job, beside Open MPI's", "[.scale]") {
                median_of(samples[0]) / theirs, median_of(samples[1]) / theirs);
   }
 }
+
+TEST_CASE("the time of a whole short job on one host, beside Open MPI's", "[.scale]") {
+  time_jobs({{8, 1}, {16, 1}, {32, 1}, {64, 1}, {128, 1}, {256, 1}});
+}
+
+TEST_CASE("the same on 8 hosts", "[.scale]") { time_jobs({{64, 8}}); }
 
 TEST_CASE("a rank's start-up data and memory", "[.scale]") {
   fmt::print(

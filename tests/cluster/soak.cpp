@@ -21,11 +21,20 @@ struct layout {
   command settings;
 };
 
-const std::vector<layout> layouts{
+const std::vector<layout> native_layouts{
     {{0, 0, 0, 0, 0}, {}},
     {{0, 0, 1, 1, 2}, {}},
-    {{0, 0, 0, 0, 0}, {"--set=transport=tcp", "--set=progress=manual"}},
-    {{0, 0, 1, 1, 2}, {"--set=messaging=ucx"}}};
+    {{0, 0, 0, 0, 0}, {"--set=transport=tcp", "--set=progress=manual"}}};
+
+// UCX 1.13 aborts if a peer dies while a connection to it is being made.
+std::vector<layout> ucx_layouts() {
+  const std::string folder =
+      (std::filesystem::path(program("survivor")).parent_path() / "../../lib/parley-other-ucx");
+  if (!std::filesystem::exists(folder)) {
+    skip("configure with -DPARLEY_OTHER_UCX=PREFIX for a current UCX");
+  }
+  return {{{0, 0, 1, 1, 2}, {"--set=messaging=ucx", "--set=module_folder=" + folder}}};
+}
 
 std::size_t entries_in(const std::string& folder) {
   return static_cast<std::size_t>(std::distance(std::filesystem::directory_iterator(folder), {}));
@@ -116,7 +125,7 @@ std::string disturb(const hosts& cluster, const layout& where, clock::duration u
                                            : "killed during the shutdown";
 }
 
-void soak(unsigned runs) {
+void soak(const std::vector<layout>& layouts, unsigned runs) {
   const hosts cluster(3);
   std::vector<clock::duration> usual;
   for (const layout& each : layouts) usual.push_back(undisturbed_time(cluster, each));
@@ -129,10 +138,14 @@ void soak(unsigned runs) {
 }
 
 TEST_CASE("a rank that is killed or stopped at any moment causes no hang, crash or leftover") {
-  soak(16);
+  soak(native_layouts, 15);
 }
 
-TEST_CASE("the same in 200 runs", "[.soak]") { soak(200); }
+TEST_CASE("nor does it over UCX") { soak(ucx_layouts(), 5); }
+
+TEST_CASE("the same in 200 runs", "[.soak]") { soak(native_layouts, 200); }
+
+TEST_CASE("the same in 100 runs over UCX", "[.soak]") { soak(ucx_layouts(), 100); }
 
 }  // namespace
 }  // namespace parley::test::soak_tests
