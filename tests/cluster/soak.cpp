@@ -128,6 +128,7 @@ std::string disturb(const hosts& cluster, const layout& where, clock::duration u
 void soak(const std::vector<layout>& layouts, unsigned runs) {
   const hosts cluster(3);
   std::vector<clock::duration> usual;
+  usual.reserve(layouts.size());
   for (const layout& each : layouts) usual.push_back(undisturbed_time(cluster, each));
   std::map<std::string, int> counts;
   for (unsigned seed = 0; seed < runs; ++seed) {

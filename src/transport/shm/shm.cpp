@@ -1,6 +1,7 @@
 // Shared memory between the ranks of one host: a ring for each direction of each pair that talks.
 #include <algorithm>
 #include <bit>
+#include <cstdlib>
 #include <deque>
 #include <map>
 
@@ -30,8 +31,9 @@ constexpr std::uint64_t polls_for_a_near_answer = 12;
 // Enough to keep a burst cheap, and few enough to be fair to other senders.
 constexpr int packets_per_poll = 64;
 
-// A rank's first peers tend to be its busiest. The others get small rings, to bound its memory.
-constexpr std::size_t large_rings = 4;
+// A rank's neighbours tend to be its busiest peers. The others get small rings, to bound its
+// memory.
+constexpr int farthest_neighbour = 2;
 constexpr std::size_t large_data_size = 4 * least_data_size;
 
 finding no_ring(const std::system_error& cause) {
@@ -251,8 +253,8 @@ class shared_memory final : private event_source, public transport, private desc
 
   link& connect(int peer) override {
     try {
-      descriptor file =
-          segment::make_file(outlets_.size() < large_rings ? large_data_size : least_data_size);
+      const bool is_neighbour = std::abs(peer - shared_.rank) <= farthest_neighbour;
+      descriptor file = segment::make_file(is_neighbour ? large_data_size : least_data_size);
       outlet& made = outlets_.emplace_back(shared_, peer, file);
       shared_.bell.ring(peer, std::move(file));
       pair_rings(peer);

@@ -190,8 +190,9 @@ duration switchboard::attempt_limit() const { return std::min(options_.connect, 
 
 void switchboard::call(int peer, std::vector<listening_point> points) {
   if (connected_.contains(peer) || outgoing_.contains(peer)) return;
-  std::ranges::stable_partition(
-      points, [this](const listening_point& each) { return !dead_ends_.contains(each.address); });
+  std::stable_partition(points.begin(), points.end(), [this](const listening_point& each) {
+    return !dead_ends_.contains(each.address);
+  });
   outgoing_call& call = outgoing_[peer];
   for (const listening_point& each : points) call.candidates.push_back({each});
   call.rounds_left = (options_.connect + attempt_limit() - duration{1}) / attempt_limit();

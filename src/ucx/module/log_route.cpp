@@ -34,6 +34,7 @@ ucs_log_func_rc_t on_line(const char* file, unsigned number, const char* /*funct
 /// complains of Parley's setting for TCP where it has no TCP.
 bool is_expected(const std::string& line) {
   return line.ends_with("Connection refused") || line.ends_with("Connection reset by peer") ||
+         line.starts_with("try to increase \"net.core.somaxconn\"") ||
          line.ends_with("invalid configuration: MAX_POLL=1");
 }
 
