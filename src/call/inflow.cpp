@@ -244,6 +244,9 @@ inflow::verdict inflow::turn_down(const arrival& batch, const record& next,
         to, errc::signature_mismatch,
         fmt::format("is {}, but on rank {} it is {}", readable_signature(function.body->signature),
                     batch.rank, readable_signature(known.signature)));
+  } else if (owner_.members().loss != errc{}) {
+    // Its owner may have unwound, and would wait in `shrink` for the caller.
+    owner_.refuse(to, errc::no_such_function, "is not registered");
   } else if (owner_.settling().is_under_way()) {
     owner_.refuse_loudly(to, errc::no_such_function, "was not registered before quiesce");
   } else {
