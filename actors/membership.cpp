@@ -1,5 +1,6 @@
 // Talks to the launcher, and decides what the loss of a peer means.
 #include <deque>
+#include <map>
 #include <set>
 
 #include "actor_base.hpp"
@@ -55,9 +56,11 @@ class membership final : public actor_base<membership_inbox> {
           if (!keeps_going()) phase_ = phase::over;
         },
         [this](unanswered_atom, int peer, diagnostic& cause) {
-          without_excuse_.erase(peer) != 0 ? lose({peer}, cause) : handling_.sound(peer);
+          has_had_its_chance(peer) ? lose({peer}, cause) : handling_.sound(peer);
         },
-        [this](no_excuse_atom, int peer) { without_excuse_.insert(peer); },
+        [this](no_excuse_atom, int peer) {
+          if (auto& answered = soundings_[peer].answered; !answered) answered = clock().now();
+        },
         [this](gathered_atom, gathered& all) { end_step(std::move(all)); },
         [this](give_up_atom, diagnostic& cause, int steps_left) { give_up(cause, steps_left); }};
   }
@@ -66,6 +69,18 @@ class membership final : public actor_base<membership_inbox> {
   void on_exit() override { steps_.clear(); }
 
  private:
+  struct sounding {
+    caf::actor_clock::time_point asked;
+    std::optional<caf::actor_clock::time_point> answered;
+  };
+
+  // A peer that was stopped answers as it resumes, and may have had no time to connect since.
+  bool has_had_its_chance(int peer) {
+    const auto now = clock().now();
+    const sounding last = std::exchange(soundings_[peer], {.asked = now});
+    return last.answered && now - *last.answered >= *last.answered - last.asked;
+  }
+
   enum class phase { running, doomed, last_meeting, over };
 
   struct step {
@@ -168,7 +183,7 @@ class membership final : public actor_base<membership_inbox> {
   unsigned exchanges_ = 0;
   phase phase_ = phase::running;
   std::set<int> lost_;  ///< Or reported as such.
-  std::set<int> without_excuse_;
+  std::map<int, sounding> soundings_;
 };
 
 }  // namespace

@@ -26,8 +26,8 @@ class control {
   /// the job ends. Ignored once the ranks are closing their connections.
   virtual void lost(std::string_view origin, int peer, finding cause) = 0;
 
-  /// `peer` has not answered a new connection in time. It is lost only if it has been running since
-  /// the last such call, so go on trying.
+  /// `peer` has not answered a new connection in time. It is lost only if it has been running for
+  /// most of the time since the last such call, so go on trying.
   virtual void unanswered(std::string_view origin, int peer, finding cause) = 0;
 
   /// Prints `cause` as an error, unless it is empty, and ends the job.

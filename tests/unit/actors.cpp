@@ -469,11 +469,19 @@ TEST_CASE_METHOD(play_membership,
     caf::anon_send(actor, unanswered_atom::value, 1, diagnostic{});
     on.play();
   };
+  const auto answer_after = [&](duration delay) {
+    on.pass(delay);
+    caf::anon_send(actor, no_excuse_atom::value, 1);
+    on.pass(10s - delay);
+  };
   time_out();
   time_out();
-  caf::anon_send(actor, no_excuse_atom::value, 1);
+  answer_after(9s);  // as one does that was stopped, and has only just resumed
   time_out();
-  CHECK(deeds == history{"sound", "sound", "doom", "write off"});
+  CHECK(deeds == history{"sound", "sound", "sound"});
+  answer_after(1s);
+  time_out();
+  CHECK(deeds == history{"sound", "sound", "sound", "doom", "write off"});
 }
 
 }  // namespace
