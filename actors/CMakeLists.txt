@@ -1,6 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(parley_actors OBJECT ${sources})
-target_include_directories(parley_actors PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(parley_actors PRIVATE parley_internals deps::caf)
 target_link_libraries(parley PRIVATE parley_actors)
 

@@ -12,7 +12,7 @@
 #include "diagnostics/outlet.hpp"
 #include "loss_handling.hpp"
 #include "membership/exchange.hpp"
-#include "progress/progress.hpp"
+#include "parley/component/progress.hpp"
 #include "rank_setup.hpp"
 #include "selection/decision.hpp"
 #include "selection/local_selection.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/control.hpp"
+#include "parley/component/control.hpp"
 #include "parley/error.hpp"
 
 // What becomes of an exception that nothing catches. An application's own terminate handler is

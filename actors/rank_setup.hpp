@@ -2,10 +2,10 @@
 
 #include <memory>
 
-#include "core/job.hpp"
-#include "core/reporter.hpp"
-#include "core/settings.hpp"
 #include "errands.hpp"
+#include "parley/component/job.hpp"
+#include "parley/component/reporter.hpp"
+#include "parley/component/settings.hpp"
 #include "parley/options.hpp"
 
 namespace parley::detail {

@@ -3,9 +3,9 @@
 #include <map>
 
 #include "actor_base.hpp"
-#include "core/lane.hpp"
 #include "core/runtime_parameters.hpp"
 #include "core/started_instances.hpp"
+#include "parley/component/lane.hpp"
 #include "selection/activation_round.hpp"
 #include "selection/weaving.hpp"
 

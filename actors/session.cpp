@@ -5,7 +5,6 @@
 
 #include "core/archive.hpp"
 #include "core/collective_parameters.hpp"
-#include "core/lane.hpp"
 #include "core/runtime_parameters.hpp"
 #include "core/settings_sources.hpp"
 #include "core/signals_blocked.hpp"
@@ -13,6 +12,7 @@
 #include "explanation/explanation.hpp"
 #include "group/group_state.hpp"
 #include "last_resort.hpp"
+#include "parley/component/lane.hpp"
 #include "task/background.hpp"
 
 namespace parley::detail {

@@ -3,7 +3,7 @@
 #include "core/registry.hpp"
 #include "diagnostics/outlet.hpp"
 #include "messages.hpp"
-#include "progress/progress.hpp"
+#include "parley/component/progress.hpp"
 #include "rank_setup.hpp"
 
 // How each actor is made. All run until they are sent an exit message.

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "bootstrap/tally.hpp"
-#include "core/component.hpp"
+#include "parley/component/component.hpp"
 
 namespace parley::detail {
 

@@ -4,8 +4,8 @@
 #include <fmt/core.h>
 
 #include "bootstrap/environment.hpp"
-#include "core/finding.hpp"
 #include "core/local_socket.hpp"
+#include "parley/component/finding.hpp"
 
 namespace parley::detail {
 namespace {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "call/slot.hpp"
-#include "core/bytes.hpp"
-#include "core/user_code.hpp"
+#include "parley/component/bytes.hpp"
+#include "parley/component/user_code.hpp"
 
 namespace parley::detail::calls {
 

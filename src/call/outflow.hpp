@@ -9,7 +9,7 @@
 #include "call/pending_calls.hpp"
 #include "call/slot.hpp"
 #include "call/wire.hpp"
-#include "core/settings.hpp"
+#include "parley/component/settings.hpp"
 
 namespace parley::detail::calls {
 

@@ -6,7 +6,7 @@
 
 #include "call/slot.hpp"
 #include "call/wire.hpp"
-#include "core/lane.hpp"
+#include "parley/component/lane.hpp"
 
 // The calls that wait for replies. The lane guards all of this.
 namespace parley::detail::calls {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "core/bytes.hpp"
+#include "parley/component/bytes.hpp"
 
 // Remote functions on the wire. A *batch* is one active message: a header, and then records.
 namespace parley::detail::calls {

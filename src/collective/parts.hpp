@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <functional>
 
-#include "core/bytes.hpp"
+#include "parley/component/bytes.hpp"
 #include "parley/detail/collective_call.hpp"
 
 namespace parley::detail {

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "core/job.hpp"
-#include "core/settings.hpp"
+#include "parley/component/job.hpp"
+#include "parley/component/settings.hpp"
 
 namespace parley::detail {
 

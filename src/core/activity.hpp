@@ -5,7 +5,7 @@
 #include <functional>
 #include <memory>
 
-#include "core/lane.hpp"
+#include "parley/component/lane.hpp"
 
 namespace parley::detail {
 

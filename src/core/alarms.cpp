@@ -1,4 +1,4 @@
-#include "core/alarms.hpp"
+#include "parley/component/alarms.hpp"
 
 #include <sys/timerfd.h>
 

@@ -10,7 +10,7 @@
 #include <variant>
 #include <vector>
 
-#include "core/finding.hpp"
+#include "parley/component/finding.hpp"
 
 // The encoding of the records that the control planes of two ranks exchange. A record takes part
 // by specialising `fields_of` as a tuple of pointers to its members.

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/parameter.hpp"
+#include "parley/component/parameter.hpp"
 
 // The parameters of collectives. They belong to no framework, so their names are complete. All
 // ranks of a job must have the same values.

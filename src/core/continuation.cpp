@@ -1,4 +1,4 @@
-#include "core/lane.hpp"
+#include "parley/component/lane.hpp"
 #include "parley/detail/future_base.hpp"
 
 namespace parley::detail {

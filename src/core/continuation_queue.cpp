@@ -1,6 +1,6 @@
-#include "core/continuation_queue.hpp"
+#include "parley/component/continuation_queue.hpp"
 
-#include "core/lane.hpp"
+#include "parley/component/lane.hpp"
 
 namespace parley::detail {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "core/component.hpp"
-#include "core/descriptor.hpp"
+#include "parley/component/component.hpp"
+#include "parley/component/descriptor.hpp"
 
 namespace parley::detail {
 

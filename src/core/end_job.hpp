@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "core/lane.hpp"
+#include "parley/component/lane.hpp"
 
 namespace parley::detail {
 

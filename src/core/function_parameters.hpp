@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "core/parameter.hpp"
+#include "parley/component/parameter.hpp"
 
 // The parameters of remote functions. They belong to no framework, so their names are complete.
 namespace parley::detail::function_parameters {

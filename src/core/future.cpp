@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "core/absence.hpp"
-#include "core/lane.hpp"
+#include "parley/component/lane.hpp"
 #include "parley/detail/future_base.hpp"
 
 namespace parley::detail {

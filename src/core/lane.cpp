@@ -1,4 +1,4 @@
-#include "core/lane.hpp"
+#include "parley/component/lane.hpp"
 
 #include <linux/futex.h>
 #include <poll.h>

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string_view>
 
-#include "core/descriptor.hpp"
+#include "parley/component/descriptor.hpp"
 
 // Unix sockets with abstract names. Such a name has no permissions, and anyone on the host may take
 // one that is free, so each end checks who the other is. All are non-blocking.

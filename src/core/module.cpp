@@ -8,7 +8,7 @@
 #include <cctype>
 #include <utility>
 
-#include "core/finding.hpp"
+#include "parley/component/finding.hpp"
 
 namespace parley::detail {
 

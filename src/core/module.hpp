@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/settings.hpp"
+#include "parley/component/settings.hpp"
 
 // A component that needs an outside library has two parts. Its front is in libparley, and decides
 // whether the library is worth loading. Its module links that library, and is loaded at run time.

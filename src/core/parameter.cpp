@@ -1,4 +1,4 @@
-#include "core/parameter.hpp"
+#include "parley/component/parameter.hpp"
 
 #include <algorithm>
 

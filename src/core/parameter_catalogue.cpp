@@ -5,8 +5,8 @@
 #include "core/collective_parameters.hpp"
 #include "core/function_parameters.hpp"
 #include "core/module.hpp"
-#include "core/reporter.hpp"
 #include "core/runtime_parameters.hpp"
+#include "parley/component/reporter.hpp"
 
 namespace parley::detail {
 

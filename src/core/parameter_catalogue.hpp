@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "core/parameter.hpp"
 #include "core/registry.hpp"
+#include "parley/component/parameter.hpp"
 
 namespace parley::detail {
 

@@ -11,8 +11,8 @@
 #include <span>
 #include <type_traits>
 
-#include "core/finding.hpp"
 #include "core/spelling.hpp"
+#include "parley/component/finding.hpp"
 
 namespace parley::detail {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/parameter.hpp"
+#include "parley/component/parameter.hpp"
 
 // Converts between the values of parameters and the text that users write.
 namespace parley::detail {

@@ -5,7 +5,7 @@
 #include <bit>
 #include <vector>
 
-#include "core/descriptor.hpp"
+#include "parley/component/descriptor.hpp"
 
 namespace parley::detail {
 

@@ -5,7 +5,7 @@
 #include <initializer_list>
 #include <span>
 
-#include "core/job.hpp"
+#include "parley/component/job.hpp"
 
 // Ranks show each other that they know the job's key, which never leaves them.
 namespace parley::detail {

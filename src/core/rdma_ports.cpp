@@ -15,7 +15,7 @@
 #include <cstdlib>
 #include <tuple>
 
-#include "core/descriptor.hpp"
+#include "parley/component/descriptor.hpp"
 
 namespace parley::detail {
 namespace {

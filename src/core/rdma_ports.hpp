@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/finding.hpp"
+#include "parley/component/finding.hpp"
 
 // What the kernel says of this host's RDMA hardware. It needs no libibverbs, which has side effects
 // and leaves out without a word the devices that it cannot use.

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/component.hpp"
+#include "parley/component/component.hpp"
 
 namespace parley::detail {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/parameter.hpp"
+#include "parley/component/parameter.hpp"
 
 // The parameters of the control plane. They belong to no framework, so their names are complete.
 namespace parley::detail::runtime_parameters {

@@ -3,7 +3,7 @@
 #include <functional>
 #include <utility>
 
-#include "core/lane.hpp"
+#include "parley/component/lane.hpp"
 
 namespace parley::detail {
 

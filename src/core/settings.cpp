@@ -1,10 +1,10 @@
-#include "core/settings.hpp"
+#include "parley/component/settings.hpp"
 
 #include <algorithm>
 
 #include "core/parameter_catalogue.hpp"
 #include "core/parameter_text.hpp"
-#include "core/reporter.hpp"
+#include "parley/component/reporter.hpp"
 
 namespace parley::detail {
 

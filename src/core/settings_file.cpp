@@ -8,9 +8,9 @@
 #include <array>
 #include <map>
 
-#include "core/descriptor.hpp"
 #include "core/libraries.hpp"
 #include "core/spelling.hpp"
+#include "parley/component/descriptor.hpp"
 
 namespace parley::detail {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/registry.hpp"
-#include "core/settings.hpp"
+#include "parley/component/settings.hpp"
 
 // The functions here throw `failure`, with a code that starts with `setting.`, for an unknown name,
 // a bad value or a broken file.

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/bytes.hpp"
-#include "core/descriptor.hpp"
+#include "parley/component/bytes.hpp"
+#include "parley/component/descriptor.hpp"
 
 namespace parley::detail {
 

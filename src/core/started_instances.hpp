@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "core/component.hpp"
+#include "parley/component/component.hpp"
 
 namespace parley::detail {
 

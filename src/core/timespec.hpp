@@ -3,7 +3,7 @@
 #include <chrono>
 #include <ctime>
 
-#include "core/parameter.hpp"
+#include "parley/component/parameter.hpp"
 
 namespace parley::detail {
 

@@ -1,8 +1,8 @@
-#include "core/user_code.hpp"
+#include "parley/component/user_code.hpp"
 
 #include <fmt/core.h>
 
-#include "core/lane.hpp"
+#include "parley/component/lane.hpp"
 
 namespace parley::detail {
 

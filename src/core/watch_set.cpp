@@ -1,4 +1,4 @@
-#include "core/watch_set.hpp"
+#include "parley/component/watch_set.hpp"
 
 #include <array>
 #include <span>

@@ -4,8 +4,8 @@
 #include <memory>
 #include <string_view>
 
-#include "core/descriptor.hpp"
-#include "core/settings.hpp"
+#include "parley/component/descriptor.hpp"
+#include "parley/component/settings.hpp"
 #include "parley/diagnostic.hpp"
 
 namespace parley::detail {

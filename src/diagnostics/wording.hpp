@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/finding.hpp"
+#include "parley/component/finding.hpp"
 #include "parley/diagnostic.hpp"
 
 namespace parley::detail {

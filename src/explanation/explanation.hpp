@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "core/rdma_ports.hpp"
-#include "core/settings.hpp"
 #include "messaging/messaging.hpp"
+#include "parley/component/settings.hpp"
 #include "selection/decision.hpp"
 #include "selection/policy.hpp"
 

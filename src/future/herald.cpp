@@ -1,4 +1,4 @@
-#include "core/lane.hpp"
+#include "parley/component/lane.hpp"
 #include "parley/shared_future.hpp"
 
 namespace parley::detail {

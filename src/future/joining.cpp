@@ -1,8 +1,8 @@
 // The operation behind `when_all` and `when_any`.
 #include <algorithm>
 
-#include "core/lane.hpp"
 #include "core/refusals.hpp"
+#include "parley/component/lane.hpp"
 #include "parley/when.hpp"
 
 namespace parley::detail {

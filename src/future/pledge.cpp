@@ -1,6 +1,6 @@
 #include "parley/detail/pledge.hpp"
 
-#include "core/lane.hpp"
+#include "parley/component/lane.hpp"
 
 namespace parley::detail {
 

@@ -1,8 +1,8 @@
 // Operations that end when a time has passed.
 #include <optional>
 
-#include "core/lane.hpp"
 #include "core/refusals.hpp"
+#include "parley/component/lane.hpp"
 #include "parley/timer.hpp"
 
 namespace parley {

@@ -7,13 +7,13 @@
 #include <vector>
 
 #include "collective/tuning.hpp"
-#include "core/job.hpp"
-#include "core/lane.hpp"
-#include "core/settings.hpp"
 #include "group/contexts.hpp"
 #include "group/member_list.hpp"
 #include "group/rank_services.hpp"
 #include "messaging/messaging.hpp"
+#include "parley/component/job.hpp"
+#include "parley/component/lane.hpp"
+#include "parley/component/settings.hpp"
 #include "parley/group.hpp"
 
 namespace parley::detail {

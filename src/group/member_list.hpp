@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "core/job.hpp"
+#include "parley/component/job.hpp"
 
 namespace parley::detail {
 

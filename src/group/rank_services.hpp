@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "core/lane.hpp"
 #include "messaging/messaging.hpp"
+#include "parley/component/lane.hpp"
 
 namespace parley::detail {
 

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "core/bytes.hpp"
+#include "parley/component/bytes.hpp"
 #include "parley/detail/storage.hpp"
 
 namespace parley::detail {

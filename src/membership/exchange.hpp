@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "bootstrap/bootstrap.hpp"
-#include "core/finding.hpp"
+#include "parley/component/finding.hpp"
 
 namespace parley::detail {
 

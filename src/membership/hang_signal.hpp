@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "core/settings.hpp"
+#include "parley/component/settings.hpp"
 
 namespace parley::detail {
 

@@ -12,8 +12,8 @@
 #include <map>
 
 #include "core/archive.hpp"
-#include "core/descriptor.hpp"
 #include "core/proof.hpp"
+#include "parley/component/descriptor.hpp"
 
 namespace parley::detail {
 

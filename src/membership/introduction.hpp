@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "bootstrap/tally.hpp"
-#include "core/job.hpp"
+#include "parley/component/job.hpp"
 #include "parley/verdict.hpp"
 
 namespace parley::detail {

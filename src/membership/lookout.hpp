@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "core/doorbell.hpp"
-#include "core/watch_set.hpp"
 #include "diagnostics/wording.hpp"
 #include "membership/hang_signal.hpp"
+#include "parley/component/watch_set.hpp"
 #include "parley/verdict.hpp"
 #include "transport/tcp/tethers.hpp"
 

@@ -7,8 +7,8 @@
 #include <set>
 #include <vector>
 
-#include "core/lane.hpp"
 #include "messaging/match_table.hpp"
+#include "parley/component/lane.hpp"
 
 namespace parley::detail {
 

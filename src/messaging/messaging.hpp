@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "core/bytes.hpp"
-#include "core/component.hpp"
+#include "parley/component/bytes.hpp"
+#include "parley/component/component.hpp"
 #include "parley/detail/operation.hpp"
 #include "parley/verdict.hpp"
 

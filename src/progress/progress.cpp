@@ -1,6 +1,6 @@
-#include "progress/progress.hpp"
+#include "parley/component/progress.hpp"
 
-#include "core/lane.hpp"
+#include "parley/component/lane.hpp"
 
 namespace parley::detail {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "bootstrap/tally.hpp"
-#include "core/component.hpp"
+#include "parley/component/component.hpp"
 #include "selection/election.hpp"
 
 namespace parley::detail {

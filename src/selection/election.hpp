@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "bootstrap/tally.hpp"
-#include "core/answer.hpp"
-#include "core/parameter.hpp"
 #include "diagnostics/wording.hpp"
+#include "parley/component/answer.hpp"
+#include "parley/component/parameter.hpp"
 
 namespace parley::detail {
 

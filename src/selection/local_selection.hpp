@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/component.hpp"
+#include "parley/component/component.hpp"
 #include "selection/election.hpp"
 
 namespace parley::detail {

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "transport/transport.hpp"
+#include "parley/component/transport.hpp"
 
 namespace parley::detail {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/component.hpp"
+#include "parley/component/component.hpp"
 #include "ucx/entry.hpp"
 
 // What the components over UCX share inside the library: whether to load it, and what it offers.

@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "core/answer.hpp"
-#include "core/job.hpp"
 #include "core/rdma_ports.hpp"
+#include "parley/component/answer.hpp"
+#include "parley/component/job.hpp"
 
 // What UCX has, and what follows from that. Nothing here calls UCX.
 namespace parley::detail::ucx {

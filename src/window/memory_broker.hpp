@@ -5,7 +5,7 @@
 #include <string>
 
 #include "core/doorbell.hpp"
-#include "core/lane.hpp"
+#include "parley/component/lane.hpp"
 
 namespace parley::detail {
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "core/bytes.hpp"
+#include "parley/component/bytes.hpp"
 #include "parley/detail/window_core.hpp"
 
 // Does an access with this CPU, whether the origin has the memory mapped or the target was asked.

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "core/chain.hpp"
-#include "transport/transport.hpp"
+#include "parley/component/transport.hpp"
 #include "window/requests.hpp"
 
 namespace parley::detail {

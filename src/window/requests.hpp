@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "core/lane.hpp"
+#include "parley/component/lane.hpp"
 #include "window/window.hpp"
 
 namespace parley::detail {

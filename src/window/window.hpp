@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "core/bytes.hpp"
-#include "core/component.hpp"
+#include "parley/component/bytes.hpp"
+#include "parley/component/component.hpp"
 #include "parley/detail/window_core.hpp"
 
 // The `window` framework. Parts that are mapped into this process need no component, and neither do

@@ -2,9 +2,9 @@
 #include <atomic>
 #include <thread>
 
-#include "core/lane.hpp"
 #include "group/group_state.hpp"
 #include "job/job.hpp"
+#include "parley/component/lane.hpp"
 
 namespace parley::test {
 

@@ -11,7 +11,7 @@
 #include "../../actors/session.hpp"
 #include "bootstrap/environment.hpp"
 #include "bootstrap/pmi/client.hpp"
-#include "core/lane.hpp"
+#include "parley/component/lane.hpp"
 
 namespace {
 

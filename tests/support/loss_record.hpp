@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "core/control.hpp"
+#include "parley/component/control.hpp"
 
 namespace parley::detail {
 

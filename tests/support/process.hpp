@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/descriptor.hpp"
+#include "parley/component/descriptor.hpp"
 
 namespace parley::test {
 

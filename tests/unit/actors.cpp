@@ -11,9 +11,9 @@
 #include <random>
 #include <set>
 
-#include "core/lane.hpp"
 #include "core/settings_sources.hpp"
 #include "core/started_instances.hpp"
+#include "parley/component/lane.hpp"
 #include "spawn.hpp"
 #include "support/catch.hpp"
 #include "support/loss_record.hpp"

@@ -7,14 +7,14 @@
 #include <random>
 
 #include "core/doorbell.hpp"
-#include "core/lane.hpp"
 #include "core/local_socket.hpp"
 #include "core/registry.hpp"
+#include "parley/component/lane.hpp"
+#include "parley/component/transport.hpp"
 #include "support/catch.hpp"
 #include "support/loss_record.hpp"
 #include "transport/shm/cross_copy.hpp"
 #include "transport/shm/segment.hpp"
-#include "transport/transport.hpp"
 
 namespace parley::detail::shm {
 

@@ -1,7 +1,7 @@
 # The harness needs only the standard library, so that any MPI's wrapper can link it.
 file(GLOB sources CONFIGURE_DEPENDS harness/*.cpp)
 add_library(bench_harness STATIC ${sources})
-target_include_directories(bench_harness PUBLIC ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(bench_harness PUBLIC ${PROJECT_SOURCE_DIR}/include)
 # Only for quoted names, or the script `compare` would stand in for the standard header.
 target_compile_options(bench_harness PUBLIC -iquote${CMAKE_CURRENT_SOURCE_DIR})
 set_target_properties(bench_harness PROPERTIES POSITION_INDEPENDENT_CODE ON)
@@ -33,7 +33,7 @@ target_link_libraries(parley_command PRIVATE bench_report bench_tasks)
 
 file(GLOB sources CONFIGURE_DEPENDS comparison/*.cpp)
 add_executable(bench_compare ${sources})
-target_link_libraries(bench_compare PRIVATE bench_report parley)
+target_link_libraries(bench_compare PRIVATE bench_report parley parley_internals)
 target_compile_options(bench_compare PRIVATE -O0)
 set(folders
   PARLEY_SOURCE_DIR="${PROJECT_SOURCE_DIR}" PARLEY_BINARY_DIR="${PROJECT_BINARY_DIR}"

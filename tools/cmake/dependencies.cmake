@@ -30,5 +30,6 @@ parley_require(json HEADER nlohmann/json.hpp PACKAGE nlohmann-json3-dev)
 
 # What code inside the project needs in order to include the headers under src/.
 add_library(parley_internals INTERFACE)
-target_include_directories(parley_internals INTERFACE ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(parley_internals INTERFACE ${PROJECT_SOURCE_DIR}/src
+                           ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(parley_internals INTERFACE deps::fmt Threads::Threads)

@@ -8,8 +8,8 @@
 #include <stdexcept>
 
 #include "commands.hpp"
-#include "core/descriptor.hpp"
 #include "harness/catalogue.hpp"
+#include "parley/component/descriptor.hpp"
 #include "rank_options.hpp"
 #include "ranks/parley_communicator.hpp"
 #include "report/bench_result.hpp"

@@ -10,11 +10,11 @@
 #include <nlohmann/json.hpp>
 
 #include "commands.hpp"
-#include "core/descriptor.hpp"
 #include "core/libraries.hpp"
 #include "core/module.hpp"
 #include "core/parameter_text.hpp"
 #include "core/spelling.hpp"
+#include "parley/component/descriptor.hpp"
 
 namespace parley::tool {
 namespace {

@@ -10,8 +10,8 @@
 #include <utility>
 
 #include "bootstrap/pmi/wire.hpp"
-#include "core/descriptor.hpp"
-#include "core/finding.hpp"
+#include "parley/component/descriptor.hpp"
+#include "parley/component/finding.hpp"
 
 namespace parley::detail::pmi {
 

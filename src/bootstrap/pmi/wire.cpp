@@ -7,7 +7,7 @@
 #include <array>
 
 #include "bootstrap/environment.hpp"
-#include "core/descriptor.hpp"
+#include "parley/component/descriptor.hpp"
 
 namespace parley::detail::pmi {
 namespace {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <utility>
 
-#include "core/finding.hpp"
+#include "parley/component/finding.hpp"
 
 /// The PMI-1 wire protocol, as both the ranks and `parley run` speak it.
 namespace parley::detail::pmi {

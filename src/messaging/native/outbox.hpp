@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "core/lane.hpp"
 #include "messaging/native/wire.hpp"
+#include "parley/component/lane.hpp"
 
 namespace parley::detail::native {
 

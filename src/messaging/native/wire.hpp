@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "messaging/messaging.hpp"
-#include "transport/transport.hpp"
+#include "parley/component/transport.hpp"
 
 // The packets of messaging/native. All ranks of a job have one byte order.
 namespace parley::detail::native {

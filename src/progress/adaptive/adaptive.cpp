@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <array>
 
-#include "core/lane.hpp"
 #include "core/timespec.hpp"
-#include "progress/progress.hpp"
+#include "parley/component/lane.hpp"
+#include "parley/component/progress.hpp"
 
 namespace parley::detail {
 namespace {

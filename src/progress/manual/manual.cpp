@@ -1,6 +1,6 @@
 // No background thread: transfers advance only while the application waits or polls.
-#include "core/lane.hpp"
-#include "progress/progress.hpp"
+#include "parley/component/lane.hpp"
+#include "parley/component/progress.hpp"
 
 namespace parley::detail {
 namespace {

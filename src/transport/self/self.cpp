@@ -3,8 +3,8 @@
 #include <deque>
 #include <vector>
 
-#include "core/lane.hpp"
-#include "transport/transport.hpp"
+#include "parley/component/lane.hpp"
+#include "parley/component/transport.hpp"
 
 namespace parley::detail {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <sys/types.h>
 
+#include "parley/component/transport.hpp"
 #include "transport/shm/ring.hpp"
-#include "transport/transport.hpp"
 
 // Copies a large message straight from its sender's memory to its receiver's, with cross-memory
 // attach. One core cannot do that at the memory's speed, so the message is cut into chunks: the

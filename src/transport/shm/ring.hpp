@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "core/bytes.hpp"
+#include "parley/component/bytes.hpp"
 
 // A queue of packets from one process to another, in memory that both map. A small packet is one
 // cache line, which holds its ready flag too, and neither side uses a locked instruction.

@@ -6,10 +6,10 @@
 #include <map>
 
 #include "core/doorbell.hpp"
-#include "core/lane.hpp"
+#include "parley/component/lane.hpp"
+#include "parley/component/transport.hpp"
 #include "transport/shm/cross_copy.hpp"
 #include "transport/shm/segment.hpp"
-#include "transport/transport.hpp"
 
 namespace parley::detail {
 namespace shm {

@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "core/descriptor.hpp"
-#include "core/watch_set.hpp"
-#include "transport/transport.hpp"
+#include "parley/component/descriptor.hpp"
+#include "parley/component/transport.hpp"
+#include "parley/component/watch_set.hpp"
 
 namespace parley::detail::tcp {
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "core/job.hpp"
+#include "parley/component/job.hpp"
 
 namespace parley::detail::tcp {
 

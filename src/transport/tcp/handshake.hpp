@@ -8,7 +8,7 @@
 #include <optional>
 #include <string_view>
 
-#include "core/watch_set.hpp"
+#include "parley/component/watch_set.hpp"
 #include "transport/tcp/greeting.hpp"
 
 namespace parley::detail::tcp {

@@ -15,7 +15,7 @@
 #include <sstream>
 #include <tuple>
 
-#include "core/descriptor.hpp"
+#include "parley/component/descriptor.hpp"
 
 namespace parley::detail::tcp {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "core/answer.hpp"
-#include "core/parameter.hpp"
+#include "parley/component/answer.hpp"
+#include "parley/component/parameter.hpp"
 
 namespace parley::detail::tcp {
 

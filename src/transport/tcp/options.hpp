@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "core/job.hpp"
-#include "core/settings.hpp"
+#include "parley/component/job.hpp"
+#include "parley/component/settings.hpp"
 #include "transport/tcp/switchboard.hpp"
 
 // The user's settings for TCP, which the transport and the tethers both obey.

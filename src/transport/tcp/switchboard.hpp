@@ -11,8 +11,8 @@
 #include <string>
 #include <vector>
 
-#include "core/component.hpp"
-#include "core/watch_set.hpp"
+#include "parley/component/component.hpp"
+#include "parley/component/watch_set.hpp"
 #include "transport/tcp/handshake.hpp"
 #include "transport/tcp/interfaces.hpp"
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "core/lane.hpp"
+#include "parley/component/lane.hpp"
 #include "transport/tcp/connection.hpp"
 #include "transport/tcp/options.hpp"
 

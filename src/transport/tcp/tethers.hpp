@@ -3,8 +3,8 @@
 #include <memory>
 #include <string>
 
-#include "core/component.hpp"
-#include "core/watch_set.hpp"
+#include "parley/component/component.hpp"
+#include "parley/component/watch_set.hpp"
 
 namespace parley::detail::tcp {
 

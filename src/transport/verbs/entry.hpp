@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "core/rdma_ports.hpp"
-#include "transport/transport.hpp"
+#include "parley/component/transport.hpp"
 
 // What the front of `transport/verbs` and its module know of each other.
 namespace parley::detail::verbs {

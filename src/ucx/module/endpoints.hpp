@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/component.hpp"
+#include "parley/component/component.hpp"
 #include "ucx/inventory.hpp"
 
 namespace parley::detail::ucx {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/chain.hpp"
-#include "core/reporter.hpp"
+#include "parley/component/reporter.hpp"
 
 namespace parley::detail::ucx {
 

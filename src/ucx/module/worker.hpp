@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "core/chain.hpp"
-#include "core/lane.hpp"
 #include "messaging/messaging.hpp"
+#include "parley/component/lane.hpp"
 #include "ucx/entry.hpp"
 #include "ucx/module/context.hpp"
 #include "ucx/module/endpoints.hpp"

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "core/descriptor.hpp"
 #include "harness/clock.hpp"
+#include "parley/component/descriptor.hpp"
 
 namespace parley::bench {
 

@@ -120,7 +120,7 @@ std::string program_for(const installation& peer) {
                 "-O3",
                 "-DNDEBUG",
                 "-iquote" + sources + "/tools/bench",
-                "-iquote" + sources + "/src",
+                "-iquote" + sources + "/include",
                 sources + (is_ucx ? "/tools/bench/ranks/ucp.cpp" : "/tools/bench/ranks/mpi.cpp"),
                 PARLEY_HARNESS,
                 "-o" + program};

@@ -8,8 +8,8 @@
 #include <array>
 #include <atomic>
 
-#include "core/descriptor.hpp"
 #include "harness/clock.hpp"
+#include "parley/component/descriptor.hpp"
 
 namespace parley::bench {
 

@@ -11,7 +11,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "core/descriptor.hpp"
+#include "parley/component/descriptor.hpp"
 
 namespace parley::bench {
 

@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "core/descriptor.hpp"
+#include "parley/component/descriptor.hpp"
 
 namespace parley::bench {
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <thread>
 
-#include "core/descriptor.hpp"
 #include "harness/machine.hpp"
+#include "parley/component/descriptor.hpp"
 
 namespace parley::bench {
 

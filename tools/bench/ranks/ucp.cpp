@@ -9,7 +9,7 @@
 #include <array>
 #include <csignal>
 
-#include "core/descriptor.hpp"
+#include "parley/component/descriptor.hpp"
 #include "ranks/serve.hpp"
 
 namespace parley::bench {

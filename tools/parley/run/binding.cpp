@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <memory>
 
-#include "core/descriptor.hpp"
+#include "parley/component/descriptor.hpp"
 
 namespace parley::tool {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/descriptor.hpp"
+#include "parley/component/descriptor.hpp"
 #include "run/waiter.hpp"
 
 namespace parley::tool {

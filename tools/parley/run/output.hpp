@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/descriptor.hpp"
+#include "parley/component/descriptor.hpp"
 #include "run/waiter.hpp"
 
 namespace parley::tool {

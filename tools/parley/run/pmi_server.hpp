@@ -7,7 +7,7 @@
 
 #include "bootstrap/pmi/wire.hpp"
 #include "bootstrap/tally.hpp"
-#include "core/descriptor.hpp"
+#include "parley/component/descriptor.hpp"
 #include "run/agreements.hpp"
 #include "run/waiter.hpp"
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "core/descriptor.hpp"
+#include "parley/component/descriptor.hpp"
 
 namespace parley::tool {
 

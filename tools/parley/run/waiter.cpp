@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <climits>
 
-#include "core/descriptor.hpp"
+#include "parley/component/descriptor.hpp"
 
 namespace parley::tool {
 

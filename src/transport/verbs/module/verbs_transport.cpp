@@ -7,8 +7,8 @@
 #include <array>
 #include <climits>
 
-#include "core/lane.hpp"
 #include "core/module.hpp"
+#include "parley/component/lane.hpp"
 #include "transport/verbs/module/connection.hpp"
 
 namespace parley::detail::verbs {

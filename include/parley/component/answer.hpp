@@ -4,7 +4,7 @@
 #include <variant>
 #include <vector>
 
-#include "core/finding.hpp"
+#include "parley/component/finding.hpp"
 
 namespace parley::detail {
 

@@ -7,12 +7,12 @@
 #include <memory>
 #include <vector>
 
-#include "core/alarms.hpp"
-#include "core/continuation_queue.hpp"
-#include "core/control.hpp"
-#include "core/event_source.hpp"
-#include "core/user_code.hpp"
-#include "core/watch_set.hpp"
+#include "parley/component/alarms.hpp"
+#include "parley/component/continuation_queue.hpp"
+#include "parley/component/control.hpp"
+#include "parley/component/event_source.hpp"
+#include "parley/component/user_code.hpp"
+#include "parley/component/watch_set.hpp"
 #include "parley/detail/biased_mutex.hpp"
 #include "parley/detail/operation.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "core/component.hpp"
+#include "parley/component/component.hpp"
 
 namespace parley::detail {
 

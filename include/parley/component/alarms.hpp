@@ -3,7 +3,7 @@
 #include <chrono>
 #include <map>
 
-#include "core/watch_set.hpp"
+#include "parley/component/watch_set.hpp"
 #include "parley/error.hpp"
 
 namespace parley::detail {

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <unordered_map>
 
-#include "core/descriptor.hpp"
-#include "core/event_source.hpp"
+#include "parley/component/descriptor.hpp"
+#include "parley/component/event_source.hpp"
 
 namespace parley::detail {
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "core/parameter.hpp"
+#include "parley/component/parameter.hpp"
 
 namespace parley::detail {
 

@@ -7,7 +7,7 @@
 #include <variant>
 #include <vector>
 
-#include "core/parameter.hpp"
+#include "parley/component/parameter.hpp"
 
 namespace parley::detail {
 

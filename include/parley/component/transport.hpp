@@ -5,8 +5,8 @@
 #include <optional>
 #include <string_view>
 
-#include "core/bytes.hpp"
-#include "core/component.hpp"
+#include "parley/component/bytes.hpp"
+#include "parley/component/component.hpp"
 #include "parley/verdict.hpp"
 
 // A transport moves packets between pairs of ranks, reliably and in order. Every call here, in

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/finding.hpp"
+#include "parley/component/finding.hpp"
 
 namespace parley::detail {
 

@@ -6,10 +6,10 @@
 #include <string_view>
 #include <vector>
 
-#include "core/answer.hpp"
-#include "core/job.hpp"
-#include "core/reporter.hpp"
-#include "core/settings.hpp"
+#include "parley/component/answer.hpp"
+#include "parley/component/job.hpp"
+#include "parley/component/reporter.hpp"
+#include "parley/component/settings.hpp"
 
 namespace parley {
 struct custom_bootstrap;

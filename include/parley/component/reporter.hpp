@@ -5,7 +5,7 @@
 #include <string>
 #include <utility>
 
-#include "core/control.hpp"
+#include "parley/component/control.hpp"
 
 namespace parley::detail {
 
