@@ -11,11 +11,13 @@ namespace {
 using prepared_atom = caf::atom_constant<caf::atom("prepared")>;
 using probed_atom = caf::atom_constant<caf::atom("probed")>;
 using made_atom = caf::atom_constant<caf::atom("made")>;
+using given_atom = caf::atom_constant<caf::atom("given")>;
 using overdue_atom = caf::atom_constant<caf::atom("overdue")>;
 
 using component_inbox = component_actor::extend<
     caf::reacts_to<prepared_atom, named_answer>, caf::reacts_to<probed_atom, named_answer>,
-    caf::reacts_to<made_atom, activated>, caf::reacts_to<overdue_atom, int>>;
+    caf::reacts_to<made_atom, activated>, caf::reacts_to<given_atom, activated>,
+    caf::reacts_to<overdue_atom, int>>;
 
 /// All that an errand needs. It holds no actor.
 struct guest {
@@ -31,11 +33,12 @@ struct guest {
   }
 
   template <class Step>
-  [[nodiscard]] named_answer examine(Step step) const {
+  [[nodiscard]] named_answer examine(Step step, bool is_named = false) const {
     try {
-      return says(step(probe_context{setup->config, setup->ranks, log(),
-                                     names(setup->config.components(code.framework), code.name),
-                                     setup->thorough, setup->own_bootstrap.get()}));
+      return says(
+          step(probe_context{setup->config, setup->ranks, log(),
+                             is_named || names(setup->config.components(code.framework), code.name),
+                             setup->thorough, setup->own_bootstrap.get()}));
     } catch (...) {
       finding cause = caught_finding("probe.threw");
       return says(decline{cause.code, "its probe failed: " + cause.reason, cause.remedy});
@@ -51,11 +54,15 @@ struct guest {
 
   [[nodiscard]] named_answer probe() const { return examine(code.probe); }
 
-  [[nodiscard]] activated activate() const {
+  [[nodiscard]] activated activate(const commission& wanted) const {
+    const answer said = wanted.is_by_name ? examine(code.probe, true).said : offer{};
+    if (const auto* const no = std::get_if<decline>(&said)) {
+      return {.failed = finding{no->code, no->reason, no->remedy}};
+    }
     try {
       std::shared_ptr<instance> made =
-          code.activate({setup->config, setup->ranks, log(), *setup->home, *setup->plane,
-                         setup->own_bootstrap.get()});
+          code.activate({setup->config, setup->ranks, log(), *wanted.home, *setup->plane,
+                         setup->own_bootstrap.get(), wanted.transports});
       std::string address = made->address();
       return {.made = std::move(made), .address = std::move(address)};
     } catch (const refusal& refused) {
@@ -81,6 +88,7 @@ class host final : public actor_base<component_inbox> {
     return {[this](prepare_atom) { return prepare(); },
             [this](query_atom) { return query(); },
             [this](activate_atom) { return activate(); },
+            [this](make_atom, commission& wanted) { return make_for(std::move(wanted)); },
             [this](release_atom) {
               active_ = {};
               return done_atom::value;
@@ -95,6 +103,7 @@ class host final : public actor_base<component_inbox> {
               if (outcome.made) active_ = outcome;
               activating_.deliver(std::move(outcome));
             },
+            [this](given_atom, activated& outcome) { giving_.deliver(std::move(outcome)); },
             [this](overdue_atom, int examination) {
               if (examination == examinations_) give_up();
             }};
@@ -104,6 +113,7 @@ class host final : public actor_base<component_inbox> {
   void on_exit() override {
     preparing_ = {};
     activating_ = {};
+    giving_ = {};
     asking_.clear();
   }
 
@@ -129,8 +139,17 @@ class host final : public actor_base<component_inbox> {
   caf::typed_response_promise<activated> activate() {
     auto reply = make_response_promise<activated>();
     if (active_.made) return reply.deliver(active_);
-    run_errand<made_atom>(helpers(), [hosted = guest_] { return hosted.activate(); });
+    run_errand<made_atom>(helpers(), [hosted = guest_] {
+      return hosted.activate({.home = hosted.setup->home.get()});
+    });
     return activating_ = reply;
+  }
+
+  caf::typed_response_promise<activated> make_for(commission wanted) {
+    run_errand<given_atom>(helpers(), [hosted = guest_, wanted = std::move(wanted)] {
+      return hosted.activate(wanted);
+    });
+    return giving_ = make_response_promise<activated>();
   }
 
   void set_deadline() { delayed_send(this, timeout(), overdue_atom::value, examinations_); }
@@ -161,6 +180,7 @@ class host final : public actor_base<component_inbox> {
   caf::typed_response_promise<done_atom> preparing_;
   std::vector<caf::typed_response_promise<named_answer>> asking_;
   caf::typed_response_promise<activated> activating_;
+  caf::typed_response_promise<activated> giving_;  ///< The selector asks for one at a time.
 };
 
 }  // namespace

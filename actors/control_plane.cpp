@@ -70,10 +70,10 @@ void silence(caf::scheduled_actor& self) {
   self.set_default_handler(caf::drop);
   self.set_down_handler([](caf::down_msg& /*unused*/) {});
   self.set_error_handler([](caf::error& /*unused*/) {});
-  self.set_exception_handler([](std::exception_ptr& thrown) -> caf::error {
+  self.set_exception_handler([](std::exception_ptr& cause) -> caf::error {
     // Whoever waits for this actor would wait for ever.
     try {
-      std::rethrow_exception(thrown);
+      std::rethrow_exception(cause);
     } catch (...) {
       outlet::write_to_standard_error(
           describe(severity::error, {}, {}, caught_finding("control.failed")));
@@ -88,8 +88,7 @@ struct control_plane::actors {
   logger_actor logger;
   membership_actor membership;
   std::map<std::string, selector_actor, std::less<>> selectors;
-  progress_actor stepper;
-  progress* driver = nullptr;
+  std::map<const rota*, progress_actor> steppers;
   std::shared_ptr<bootstrap> launcher;
 
   template <class Reply, class Actor, class... Message>
@@ -227,8 +226,9 @@ ballot control_plane::ballot_on(std::string_view framework) {
   return accepted(actors_->ask<opened>(actors_->selector_of(framework), ballot_atom::value)).cast;
 }
 
-std::shared_ptr<instance> control_plane::make(std::string_view framework, const std::string& name) {
-  return accepted(actors_->ask<opened>(actors_->selector_of(framework), make_atom::value, name))
+std::shared_ptr<instance> control_plane::make(std::string_view framework, commission wanted) {
+  return accepted(actors_->ask<opened>(actors_->selector_of(framework), make_atom::value,
+                                       std::move(wanted)))
       .front;
 }
 
@@ -304,18 +304,18 @@ void control_plane::settle(exchanged handed) {
 
 void control_plane::flush() { actors_->ask<done_atom>(actors_->logger, flush_atom::value); }
 
-void control_plane::start_progress(progress& driver) {
+void control_plane::start_progress(rota& duties) {
+  if (actors_->steppers.contains(&duties)) return;
   const signals_blocked inherited;
-  actors_->stepper = spawn_progress(actors_->system, driver, *this);
-  actors_->driver = &driver;
+  actors_->steppers.emplace(&duties, spawn_progress(actors_->system, duties, *this));
 }
 
-void control_plane::stop_progress() {
-  progress* const driver = std::exchange(actors_->driver, nullptr);
-  if (driver == nullptr) return;
+void control_plane::stop_progress(rota& duties) {
+  const auto running = actors_->steppers.extract(&duties);
+  if (running.empty()) return;
   const caf::scoped_actor self{actors_->system, true};
-  auto stopping = self->request(actors_->stepper, caf::infinite, stop_atom::value);
-  driver->interrupt();
+  auto stopping = self->request(running.mapped(), caf::infinite, stop_atom::value);
+  duties.interrupt();
   await<done_atom>(stopping);
 }
 

@@ -12,7 +12,7 @@
 #include "diagnostics/outlet.hpp"
 #include "loss_handling.hpp"
 #include "membership/exchange.hpp"
-#include "parley/component/progress.hpp"
+#include "progress/rota.hpp"
 #include "rank_setup.hpp"
 #include "selection/decision.hpp"
 #include "selection/local_selection.hpp"
@@ -43,7 +43,7 @@ class control_plane final : public control, public local_selection {
   std::shared_ptr<instance> open(std::string_view framework) override;
 
   ballot ballot_on(std::string_view framework) override;
-  std::shared_ptr<instance> make(std::string_view framework, const std::string& name) override;
+  std::shared_ptr<instance> make(std::string_view framework, commission wanted) override;
   void say(diagnostic said, int verbosity) override;
   void flush() override;
 
@@ -88,10 +88,10 @@ class control_plane final : public control, public local_selection {
   std::string hand_over();
   void settle(exchanged handed);
 
-  // The progress actor.
+  // Progress actors, from one thread at a time. Each does nothing if it is done already.
 
-  void start_progress(progress& driver);
-  void stop_progress();
+  void start_progress(rota& duties);
+  void stop_progress(rota& duties);
 
  private:
   struct actors;

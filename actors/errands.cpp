@@ -10,8 +10,9 @@ void errand_threads::run(std::function<void()> work, std::function<void()> then)
   join_ended();
   auto idle = std::ranges::find(helpers_, stage::idle, &helper::at);
   if (idle == helpers_.end()) {
-    idle = helpers_.insert(idle, std::make_shared<helper>());
-    (*idle)->runner = std::thread(&errand_threads::serve, shared_from_this(), *idle);
+    const auto hired = std::make_shared<helper>();
+    hired->runner = std::thread(&errand_threads::serve, shared_from_this(), hired);
+    idle = helpers_.insert(idle, hired);
   }
   helper& chosen = **idle;
   chosen.at = stage::busy;

@@ -13,6 +13,7 @@
 #include "loss_handling.hpp"
 #include "membership/exchange.hpp"
 #include "selection/decision.hpp"
+#include "selection/local_selection.hpp"
 
 // The interfaces of all actors. No message leaves the process, and a failure is a reply like any
 // other, since a `caf::error` could not carry a finding.
@@ -25,6 +26,7 @@ using prepare_atom = caf::atom_constant<caf::atom("prepare")>;
 using query_atom = caf::atom_constant<caf::atom("query")>;
 using activate_atom = caf::atom_constant<caf::atom("activate")>;
 using release_atom = caf::atom_constant<caf::atom("release")>;
+using make_atom = caf::atom_constant<caf::atom("make")>;
 
 struct activated {
   std::shared_ptr<instance> made = {};  ///< Null if it failed.
@@ -37,12 +39,12 @@ using component_actor =
     caf::typed_actor<caf::replies_to<prepare_atom>::with<done_atom>,
                      caf::replies_to<query_atom>::with<named_answer>,  // always, by the deadline
                      caf::replies_to<activate_atom>::with<activated>,
+                     caf::replies_to<make_atom, commission>::with<activated>,  // the asker's own
                      caf::replies_to<release_atom>::with<done_atom>>;
 
 using open_atom = caf::atom_constant<caf::atom("open")>;
 using survey_atom = caf::atom_constant<caf::atom("survey")>;
 using ballot_atom = caf::atom_constant<caf::atom("ballot")>;
-using make_atom = caf::atom_constant<caf::atom("make")>;
 using verdict_atom = caf::atom_constant<caf::atom("verdict")>;
 using close_atom = caf::atom_constant<caf::atom("close")>;
 
@@ -59,9 +61,9 @@ using selector_actor = caf::typed_actor<
     caf::reacts_to<release_atom>,                // gives one back
     caf::replies_to<survey_atom>::with<opened>,  // gathers the answers, and opens nothing
     caf::replies_to<ballot_atom>::with<opened>,  // only this rank's answers
-    caf::replies_to<make_atom, std::string>::with<opened>,  // an instance that is the asker's
-    caf::replies_to<verdict_atom>::with<decisions>,         // the latest, if there is one
-    caf::replies_to<close_atom>::with<done_atom>>;          // whatever references remain
+    caf::replies_to<make_atom, commission>::with<opened>,  // an instance that is the asker's
+    caf::replies_to<verdict_atom>::with<decisions>,        // the latest, if there is one
+    caf::replies_to<close_atom>::with<done_atom>>;         // whatever references remain
 
 using join_atom = caf::atom_constant<caf::atom("join")>;
 using exchange_atom = caf::atom_constant<caf::atom("exchange")>;
@@ -118,13 +120,14 @@ using logger_actor = caf::typed_actor<
 
 using stop_atom = caf::atom_constant<caf::atom("stop")>;
 
-/// Follow the request with `progress::interrupt`.
+/// Follow the request with `rota::interrupt`.
 using progress_actor = caf::typed_actor<caf::replies_to<stop_atom>::with<done_atom>>;
 
 }  // namespace parley::detail
 
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(parley::diagnostic)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(parley::detail::activated)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(parley::detail::commission)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(parley::detail::contribution)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(parley::detail::courier)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(parley::detail::decisions)

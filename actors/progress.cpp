@@ -1,4 +1,4 @@
-// Drives one lane while the application does not. It looks at its mailbox between two steps.
+// Drives lanes while the application does not. It looks at its mailbox between two steps.
 #include "actor_base.hpp"
 
 namespace parley::detail {
@@ -9,18 +9,20 @@ using progress_inbox = progress_actor::extend<caf::reacts_to<step_atom>>;
 
 class stepper final : public actor_base<progress_inbox> {
  public:
-  stepper(caf::actor_config& config, progress* driver, control* plane)
-      : actor_base(config), driver_(driver), plane_(plane) {}
+  stepper(caf::actor_config& config, rota* duties, control* plane)
+      : actor_base(config), duties_(duties), plane_(plane) {}
 
   behavior_type make_behavior() override {
+    duties_->begin_shift();
     send(this, step_atom::value);
     return {[this](stop_atom) {
+              duties_->end_shift();
               quit();
               return done_atom::value;
             },
             [this](step_atom) {
               try {
-                driver_->take_turn();
+                duties_->work();
               } catch (...) {
                 plane_->abort(1, caught_finding("progress.failed"));
               }
@@ -29,14 +31,14 @@ class stepper final : public actor_base<progress_inbox> {
   }
 
  private:
-  progress* driver_;
+  rota* duties_;
   control* plane_;
 };
 
 }  // namespace
 
-progress_actor spawn_progress(caf::actor_system& system, progress& driver, control& plane) {
-  return system.spawn<stepper, caf::detached>(&driver, &plane);
+progress_actor spawn_progress(caf::actor_system& system, rota& duties, control& plane) {
+  return system.spawn<stepper, caf::detached>(&duties, &plane);
 }
 
 }  // namespace parley::detail

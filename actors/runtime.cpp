@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "core/refusals.hpp"
+#include "core/spelling.hpp"
 #include "last_resort.hpp"
 #include "session.hpp"
 
@@ -75,6 +76,32 @@ group runtime::world() const { return implementation_->world; }
 bool runtime::progress() {
   return implementation_->job.home()->progress(lane::user_code::runs) > 0;
 }
+
+void runtime::set_progress(std::string_view policy) {
+  const detail::session& job = implementation_->job;
+  const std::string name = detail::lower_case(detail::trimmed(policy));
+  std::vector<std::string_view> known;
+  for (const detail::any_component& each : job.config().known()) {
+    if (each.framework == detail::progress::framework) known.push_back(each.name);
+  }
+  if (std::ranges::count(known, name) == 0) {
+    throw error(errc::invalid_setting,
+                fmt::format("there is no progress component {}, but only {}",
+                            detail::quoted_briefly(policy), detail::joined(known)));
+  }
+  try {
+    job.crew().change_to(name);
+  } catch (const detail::failure& failed) {
+    throw error(errc::invalid_setting,
+                fmt::format("progress/{} cannot run: {}", name, failed.what()));
+  }
+}
+
+void runtime::pause_progress() { implementation_->job.crew().pause(); }
+
+void runtime::resume_progress() { implementation_->job.crew().resume(); }
+
+counters runtime::counters() const { return implementation_->job.count(); }
 
 verdict runtime::verdict() const { return implementation_->job.verdict(); }
 

@@ -8,6 +8,7 @@
 #include "parley/component/lane.hpp"
 #include "selection/activation_round.hpp"
 #include "selection/weaving.hpp"
+#include "trace/recorder.hpp"
 
 namespace parley::detail {
 namespace {
@@ -17,6 +18,18 @@ using names_of_components = std::vector<std::string>;
 /// Whether all ranks met it alike, and so can go on together to the next offer.
 bool leaves_ranks_in_step(const refusal& refused) {
   return refused.agreed && !refused.said.code.starts_with("job.");
+}
+
+std::string gist_of(done_atom /*unused*/) { return "done"; }
+
+std::string gist_of(const activated& outcome) {
+  return outcome.failed ? "failed: " + outcome.failed->reason : "active";
+}
+
+std::string gist_of(const named_answer& given) {
+  const auto* const no = std::get_if<decline>(&given.said);
+  return no != nullptr ? "decline: " + no->reason
+                       : fmt::format("offer, priority {}", std::get<offer>(given.said).priority);
 }
 
 class selector final : public actor_base<selector_actor> {
@@ -36,20 +49,21 @@ class selector final : public actor_base<selector_actor> {
   }
 
   behavior_type make_behavior() override {
-    return {
-        [this](open_atom) { return request_of(purpose::open); },
-        [this](release_atom) {
-          if (references_ > 0 && --references_ == 0) close([] {});
-        },
-        [this](survey_atom) { return request_of(purpose::survey); },
-        [this](ballot_atom) { return request_of(purpose::ballot); },
-        [this](make_atom, std::string& name) { return request_of(purpose::make, std::move(name)); },
-        [this](verdict_atom) { return made_ ? decisions{*made_} : decisions{}; },
-        [this](close_atom) {
-          auto reply = make_response_promise<done_atom>();
-          close([reply]() mutable { reply.deliver(done_atom::value); });
-          return reply;
-        }};
+    return {[this](open_atom) { return request_of(purpose::open); },
+            [this](release_atom) {
+              if (references_ > 0 && --references_ == 0) close([] {});
+            },
+            [this](survey_atom) { return request_of(purpose::survey); },
+            [this](ballot_atom) { return request_of(purpose::ballot); },
+            [this](make_atom, commission& wanted) {
+              return request_of(purpose::make, std::move(wanted));
+            },
+            [this](verdict_atom) { return made_ ? decisions{*made_} : decisions{}; },
+            [this](close_atom) {
+              auto reply = make_response_promise<done_atom>();
+              close([reply]() mutable { reply.deliver(done_atom::value); });
+              return reply;
+            }};
   }
 
   void on_exit() override {
@@ -64,12 +78,12 @@ class selector final : public actor_base<selector_actor> {
   struct petition {
     purpose wanted;
     caf::typed_response_promise<opened> reply;
-    std::string component;
+    commission order;
   };
 
-  caf::typed_response_promise<opened> request_of(purpose wanted, std::string component = {}) {
+  caf::typed_response_promise<opened> request_of(purpose wanted, commission order = {}) {
     auto reply = make_response_promise<opened>();
-    petitions_.push_back({wanted, reply, std::move(component)});
+    petitions_.push_back({wanted, reply, std::move(order)});
     if (petitions_.size() == 1) serve();
     return reply;
   }
@@ -77,7 +91,7 @@ class selector final : public actor_base<selector_actor> {
   /// Petitions are served one at a time, so those that come during a negotiation share its result.
   void serve() {
     if (petitions_.front().wanted == purpose::ballot) return prepare(0);
-    if (petitions_.front().wanted == purpose::make) return give_away(petitions_.front().component);
+    if (petitions_.front().wanted == purpose::make) return give_away(petitions_.front().order);
     const bool wants_reference = petitions_.front().wanted == purpose::open;
     if (wants_reference ? !front_ : !made_) return prepare(0);
     references_ += wants_reference ? 1 : 0;
@@ -90,14 +104,18 @@ class selector final : public actor_base<selector_actor> {
     if (!petitions_.empty()) serve();
   }
 
-  void give_away(const std::string& name) {
-    ask<activate_atom, activated>({name}, [this, name](std::vector<activated> outcomes) {
-      opened made{.front = std::move(outcomes.front().made)};
-      if (const auto& cause = outcomes.front().failed) {
-        made.refused.emplace(describe(severity::error, {}, {}, *cause), false);
-      }
-      ask<release_atom, done_atom>({name}, [this, made](const auto&) { answer_petition(made); });
-    });
+  void give_away(const commission& order) {
+    const names_of_components asked{order.component};
+    ask<make_atom, activated>(
+        asked,
+        [this](std::vector<activated> outcomes) {
+          opened made{.front = std::move(outcomes.front().made)};
+          if (const auto& cause = outcomes.front().failed) {
+            made.refused.emplace(describe(severity::error, {}, {}, *cause), false);
+          }
+          answer_petition(std::move(made));
+        },
+        order);
   }
 
   // The steps of a negotiation, in their order.
@@ -215,24 +233,35 @@ class selector final : public actor_base<selector_actor> {
   // Plumbing.
 
   /// Asks the components all at once, and goes on with their replies, in the same order.
-  template <class Atom, class Reply>
-  void ask(const names_of_components& asked, std::function<void(std::vector<Reply>)> then) {
+  template <class Atom, class Reply, class... Arguments>
+  void ask(const names_of_components& asked, std::function<void(std::vector<Reply>)> then,
+           const Arguments&... arguments) {
     if (asked.empty()) return then({});
     const auto replies = std::make_shared<std::vector<Reply>>(asked.size());
     const auto missing = std::make_shared<std::size_t>(asked.size());
     for (std::size_t index = 0; index < asked.size(); ++index) {
-      request(hosts_.at(asked[index]), caf::infinite, Atom::value).then([=, this](Reply& reply) {
-        (*replies)[index] = std::move(reply);
-        if (--*missing == 0) guarded([&] { then(std::move(*replies)); });
-      });
+      const std::int64_t traced =
+          trace_request(framework_ + '/' + asked[index], to_string(Atom::get_value()));
+      request(hosts_.at(asked[index]), caf::infinite, Atom::value, arguments...)
+          .then([=, this](Reply& reply) {
+            if (trace::is_on()) trace::record_reply(traced, gist_of(reply));
+            (*replies)[index] = std::move(reply);
+            if (--*missing == 0) guarded([&] { then(std::move(*replies)); });
+          });
     }
   }
 
   void exchange(contribution mine, std::function<void(const exchanged&)> then) {
+    const std::int64_t traced = trace_request("membership", mine.step);
     request(membership_, caf::infinite, exchange_atom::value, std::move(mine))
-        .then([this, then = std::move(then)](const gathered& all) {
+        .then([this, traced, then = std::move(then)](const gathered& all) {
+          trace::record_reply(traced, all.refused ? all.refused->what() : "the parts of all ranks");
           guarded([&] { all.refused ? fail(*all.refused) : then(all.result); });
         });
+  }
+
+  [[nodiscard]] std::int64_t trace_request(std::string_view to, std::string_view name) const {
+    return trace::record_request(framework_ + " selector", to, name);
   }
 
   /// An exception would end the actor, and leave the petitioner waiting.

@@ -1,19 +1,25 @@
 #include "session.hpp"
 
 #include <algorithm>
+#include <filesystem>
 #include <future>
 
+#include "call/service.hpp"
 #include "core/archive.hpp"
 #include "core/collective_parameters.hpp"
+#include "core/files.hpp"
+#include "core/lane_set.hpp"
 #include "core/runtime_parameters.hpp"
 #include "core/settings_sources.hpp"
 #include "core/signals_blocked.hpp"
 #include "core/started_instances.hpp"
+#include "explanation/counters.hpp"
 #include "explanation/explanation.hpp"
 #include "group/group_state.hpp"
 #include "last_resort.hpp"
 #include "parley/component/lane.hpp"
 #include "task/background.hpp"
+#include "trace/clock_alignment.hpp"
 
 namespace parley::detail {
 namespace {
@@ -33,6 +39,8 @@ enum joining_part : std::size_t { ballot_part = introduction_parts, settings_par
 setting_list shared_settings(const settings& config) {
   const std::vector<any_parameter> shared = collective_parameters::all();
   setting_list found;
+  found.emplace_back(config[runtime_parameters::trace_folder].empty() ? "no trace.folder"
+                                                                      : "a trace.folder");
   for (const setting& each : config.all()) {
     if (std::ranges::count(shared, each.declared) > 0)
       found.push_back(each.name + '=' + each.value);
@@ -64,6 +72,32 @@ std::shared_ptr<const custom_bootstrap> checked_bootstrap(const options& chosen)
   return std::make_shared<custom_bootstrap>(*chosen.bootstrap);
 }
 
+/// Now, so that a long job does not find out at its end.
+void make_counters_folder(const settings& config) try {
+  const std::string& folder = config[runtime_parameters::counters_folder];
+  if (folder.empty()) return;
+  std::filesystem::create_directories(folder);
+  checked(::access(folder.c_str(), W_OK), "access");
+} catch (const std::system_error& cause) {
+  throw failure(
+      {.code = "setting.bad_folder",
+       .reason = fmt::format("no counters can be written in '{}': {}",
+                             config[runtime_parameters::counters_folder], cause.code().message()),
+       .remedy = "set counters.folder to another"});
+}
+
+/// The first that a winner offered for the traffic to other hosts.
+std::string network_device_in(const std::vector<decision>& all, int rank) {
+  for (const decision& made : all) {
+    for (const std::string& winner : made.winners_on(rank)) {
+      for (const device& each : made.votes.ballot_of(rank).offer_of(winner)->devices) {
+        if (each.link != "loopback" && each.link != "memory") return each.name;
+      }
+    }
+  }
+  return {};
+}
+
 refusal caught_refusal() {
   try {
     throw;
@@ -85,8 +119,8 @@ session::session(const options& chosen, const std::vector<any_component>& compon
   }
   begin(chosen);
   try {
-    join(components);
-    open_frameworks(components);
+    join();
+    open_frameworks();
     go_live();
   } catch (...) {
     refuse(caught_refusal());
@@ -98,6 +132,11 @@ void session::begin(const options& chosen) {
   const auto destination = std::make_shared<outlet>(setup_.config, chosen.sink);
   try {
     destination->open_file(setup_.config);
+    make_counters_folder(setup_.config);
+    if (const std::string& folder = setup_.config[runtime_parameters::trace_folder];
+        !folder.empty()) {
+      trace_.emplace(folder, setup_.config[runtime_parameters::trace_buffer].bytes);
+    }
   } catch (const failure& failed) {
     bad_setting_ = failed.cause;
   }
@@ -112,11 +151,15 @@ void session::begin(const options& chosen) {
     destination->write(said);
     throw_failed_start(errc::start_failed, body_text(said));
   }
+  first_->home = setup_.home;
+  first_->started = setup_.started;
+  outfits_->add(first_);
   plane_->begin(setup_, destination);
 }
 
-void session::join(const std::vector<any_component>& components) {
-  plane_->add_framework(bootstrap::framework, components, std::make_shared<rank_setup>(setup_));
+void session::join() {
+  plane_->add_framework(bootstrap::framework, config().known(),
+                        std::make_shared<rank_setup>(setup_));
   launcher_ = open<bootstrap>();
   plane_->join(launcher_);
 
@@ -130,6 +173,7 @@ void session::join(const std::vector<any_component>& components) {
   const census all = plane_->exchange({"joining", std::move(parts), {}, bad_setting_}).payloads;
   require_equal_settings(all.at(settings_part));
   roster_ = make_roster(all, launcher_->rank());
+  if (trace_) trace_->identify(ranks());
   const overseer* const judge = launcher_->overseen_by();
   roster_.ranks.keeps_going = judge != nullptr && judge->keeps_going();
   vigil_.emplace(*plane_, roster_, setup_);
@@ -140,16 +184,17 @@ void session::join(const std::vector<any_component>& components) {
   decisions_.push_back(decide(std::move(votes)));
 }
 
-void session::open_frameworks(const std::vector<any_component>& components) {
+void session::open_frameworks() {
   setup_.ranks = ranks();
   setup_.thorough = roster_.thorough;
   const auto shared = std::make_shared<const rank_setup>(setup_);
   for (const framework_rules& each : frameworks()) {
-    if (each.name != bootstrap::framework) plane_->add_framework(each.name, components, shared);
+    if (each.name != bootstrap::framework)
+      plane_->add_framework(each.name, config().known(), shared);
   }
   try {
     driver_ = open<progress>();
-    engine_ = open<messaging>();
+    first_->engine = open<messaging>();
     // A named component may load a library, which is safest before the threads are busy.
     if (!setup_.config.components(window::framework).names.empty()) {
       static_cast<void>(plane_->ballot_on(window::framework));
@@ -169,38 +214,59 @@ void session::collect_decisions() {
     if (each.name == bootstrap::framework) continue;
     std::optional<decision> made = plane_->decision_on(each.name);
     if (!made) continue;
-    if (engine_) made->error.reset();  // The job found a way without that framework.
+    if (first_->engine) made->error.reset();  // The job found a way without that framework.
     decisions_.push_back(*std::move(made));
   }
   plane_->announce(decisions_);
+}
+
+const decision* session::decision_on(std::string_view framework) const {
+  const auto found = std::ranges::find_if(
+      decisions_, [&](const decision& made) { return made.votes.framework == framework; });
+  return found != decisions_.end() ? &*found : nullptr;
 }
 
 void session::go_live() {
   const address_book lookouts =
       ranks().hosts > 1 ? plane_->exchange({"watching hosts", {}, vigil_->address()}).addresses
                         : address_book{};
+  const auto winner_of = [this](std::string_view framework) {
+    return decision_on(framework)->winners_on(ranks().rank).at(0);
+  };
+  own_lanes::recipe chosen{winner_of(messaging::framework)};
+  if (engine().uses_transports())
+    chosen.transports = std::make_shared<decision>(*decision_on(transport::framework));
+  crew_ = std::make_shared<progress_crew>(*plane_, setup_, winner_of(progress::framework),
+                                          network_device_in(decisions_, ranks().rank));
+  own_lanes_.emplace(*plane_, setup_, launcher_->overseen_by(), std::move(chosen), *outfits_,
+                     *crew_);
   {
     const lane::guard held(*home());
-    windows_ = std::make_shared<window_service>(home(), *engine_, *plane_, setup_.started,
-                                                setup_.config, ranks());
-    calls_ = std::make_shared<calls::service>(*home(), *engine_, ranks().rank);
-    engine_->on_active(active_channel::diagnostics, [this](int source, bytes_view payload) {
+    first_->attach(own_lanes_->surroundings());
+    engine().on_active(active_channel::diagnostics, [this](int source, bytes_view payload) {
       plane_->heard(source, {reinterpret_cast<const char*>(payload.data()), payload.size()});
     });
-    vigil_->attach(services(), launcher_->overseen_by());
   }
   plane_->link([this](int peer, const std::string& bytes) {
     const lane::guard held(*home());
     if (home()->is_closed()) return;
     try {
-      engine_->send_active(peer, active_channel::diagnostics, std::as_bytes(std::span{bytes}));
+      engine().send_active(peer, active_channel::diagnostics, std::as_bytes(std::span{bytes}));
     } catch (const failure&) {
       // No acknowledgement will come, so the finding is printed where it was made.
     }
   });
   helpers_->keep_threads(false);
-  if (driver_->runs_in_background()) plane_->start_progress(*driver_);
-  vigil_->start(launcher_, lookouts, driver_->runs_in_background());
+  crew_->add_first(*first_, driver_);
+  vigil_->start(outfits_, launcher_, lookouts, [crew = std::weak_ptr(crew_)] {
+    const auto alive = crew.lock();
+    return alive && alive->is_attentive();
+  });
+  compare_clocks(&trace::header::at_start);
+}
+
+void session::compare_clocks(trace::clock_sample trace::header::*into) {
+  if (trace_) trace_->head().*into = trace::compare_clocks(*home(), engine(), ranks());
 }
 
 void session::refuse(refusal refused) {
@@ -229,16 +295,17 @@ void session::refuse(refusal refused) {
 
 void session::leave() noexcept {
   try {
+    own_lanes_->close();
     end_user_code();
     helpers_->keep_threads(true);
-    plane_->stop_progress();
-    {
-      // The threads that talk to the launcher need the core more than a spin does.
-      const lane::guard held(*home());
-      home()->set_wait_policy({});
-    }
+    crew_->dismiss();
+    // The threads that talk to the launcher need the core more than a spin does.
+    outfits_->hold_each([](outfit& each) { each.home->set_wait_policy({}); });
     if (roster_.explains) explain();
+    if (trace_ && ranks().hosts > 1) meet("comparing clocks", {});
+    compare_clocks(&trace::header::at_end);
     plane_->settle(meet("leaving", plane_->hand_over()));
+    write_counters();
     wait_until_idle();
     plane_->settle(meet("closing connections", plane_->hand_over(), true));
     dismantle(true);
@@ -249,17 +316,11 @@ void session::leave() noexcept {
 
 // Other ranks may be waiting for calls that will never run here, so those fail before any meeting.
 void session::end_user_code() {
-  {
-    const lane::guard held(*home());
-    calls_->begin_closing();
-  }
+  outfits_->hold_each([](outfit& each) { each.layers->calls->begin_closing(); });
   stop_background();
-  {
-    // Discarding waits for the collectives that were begun, and so for ranks that may ask.
-    const lane::guard held(*home());
-    vigil_->leavers().begin_leaving();
-  }
-  home()->continuations().discard();
+  // Discarding waits for the collectives that were begun, and so for ranks that may ask.
+  outfits_->hold_each([](outfit& each) { each.leavers->begin_leaving(); });
+  for (lane* each : home()->siblings().all()) each->continuations().discard();
 }
 
 exchanged session::meet(std::string step, std::string payload, bool is_last) {
@@ -282,15 +343,11 @@ exchanged session::meet(std::string step, std::string payload, bool is_last) {
 
 void session::wait_until_idle() {
   lane& driven = *home();
-  {
-    const lane::guard held(driven);
-    vigil_->leavers().stop();
-    calls_->stop();
-    setup_.started->wind_down();
-  }
+  outfits_->hold_each([](outfit& each) { each.wind_down(); });
   const auto is_idle = [&] {
-    const lane::guard held(driven);
-    return setup_.started->are_idle();
+    bool are_all = true;
+    outfits_->hold_each([&](outfit& each) { are_all = are_all && each.started->are_idle(); });
+    return are_all;
   };
   const auto deadline = clock::now() + setup_.config[runtime_parameters::start_timeout];
   for (operation never(&driven); !is_idle();) {
@@ -304,10 +361,16 @@ void session::wait_until_idle() {
 }
 
 void session::explain() {
+  std::vector<std::uint64_t> bytes_sent(static_cast<std::size_t>(ranks().size));
+  outfits_->hold_each([&](const outfit& each) {
+    for (int peer = 0; peer < ranks().size; ++peer) {
+      bytes_sent[static_cast<std::size_t>(peer)] += each.engine->traffic().with(peer).sent.bytes;
+    }
+  });
   std::string mine;
   {
     const lane::guard held(*home());
-    mine = pack_observation(observe(*engine_, ranks(), decisions_));
+    mine = pack_observation(observe(engine(), bytes_sent, ranks(), decisions_));
   }
   const exchanged all = meet("explaining", std::move(mine));
   if (ranks().rank != all.first_survivor) return;
@@ -318,23 +381,41 @@ void session::explain() {
               verbosity::silent);
 }
 
+counters session::count() const {
+  counters counted;
+  outfits_->hold_each([&](const outfit& each) {
+    const auto number = static_cast<std::size_t>(each.home->number());
+    counted.lanes.resize(std::max(counted.lanes.size(), number + 1));
+    counted.lanes[number] = count_lane(*each.layers);
+  });
+  crew_->count(counted);
+  return counted;
+}
+
+void session::write_counters() try {
+  const std::string& folder = setup_.config[runtime_parameters::counters_folder];
+  if (folder.empty()) return;
+  replace_file(fmt::format("{}/rank-{}.json", folder, ranks().rank),
+               [this](std::ostream& file) { file << to_json(count(), ranks()); });
+} catch (const std::system_error& cause) {
+  plane_->say(
+      describe(severity::error, {}, {}, {.code = "counters.not_written", .reason = cause.what()}),
+      verbosity::normal);
+}
+
 void session::dismantle(bool in_good_order) {
-  plane_->stop_progress();
-  {
-    const lane::guard held(*home());
-    if (vigil_) vigil_->detach();
-    if (calls_) calls_->stop();
-    setup_.started->stop_all();
-    if (windows_) windows_->stop();
+  if (crew_) crew_->dismiss();
+  outfits_->hold_each([](outfit& each) { each.stop(); });
+  lane_set& lanes = home()->siblings();
+  for (lane* each : lanes.all()) each->close();
+  // What fails on one lane may end a future of another.
+  while (lanes.deliver_all()) {
+    for (lane* each : lanes.all()) each->continuations().discard();
   }
-  home()->close();
-  if (calls_) {
-    stop_background();
-    const lane::guard held(*home());
-    calls_->release_groups();
-  }
-  if (windows_) windows_->release_components();
-  engine_.reset();
+  stop_background();
+  for (std::size_t index = 0; outfit* const each = outfits_->at(index); ++index) each->release();
+  own_lanes_.reset();
+  crew_.reset();
   driver_.reset();
   for (const framework_rules& each : frameworks()) {
     if (each.name != bootstrap::framework) plane_->close(each.name);
@@ -347,9 +428,7 @@ void session::dismantle(bool in_good_order) {
   plane_->end();
 }
 
-group session::make_world() const {
-  return group_state::make_world(services(), vigil_->lost(), ranks(), setup_.config);
-}
+group session::make_world() const { return group_state::make_world(first_->layers); }
 
 verdict session::verdict() const {
   parley::verdict whole{.hosts = roster_.hosts};

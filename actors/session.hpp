@@ -4,14 +4,14 @@
 #include <optional>
 #include <vector>
 
-#include "call/service.hpp"
 #include "control_plane.hpp"
 #include "membership/introduction.hpp"
 #include "messaging/messaging.hpp"
+#include "own_lanes.hpp"
 #include "parley/group.hpp"
 #include "parley/options.hpp"
+#include "trace/recorder.hpp"
 #include "vigil.hpp"
-#include "window/service.hpp"
 
 namespace parley::detail {
 
@@ -35,16 +35,20 @@ class session {
   [[nodiscard]] group make_world() const;
 
   /// Only with the lane held and open.
-  [[nodiscard]] messaging& engine() const { return *engine_; }
+  [[nodiscard]] messaging& engine() const { return *first_->engine; }
 
   [[nodiscard]] parley::verdict verdict() const;
+  [[nodiscard]] parley::counters count() const;
+  [[nodiscard]] progress_crew& crew() const { return *crew_; }
+  [[nodiscard]] const settings& config() const { return setup_.config; }
 
  private:
   void begin(const options& chosen);
-  void join(const std::vector<any_component>& components);
-  void open_frameworks(const std::vector<any_component>& components);
+  void join();
+  void open_frameworks();
   void collect_decisions();
   void go_live();
+  void compare_clocks(trace::clock_sample trace::header::*into);
   [[noreturn]] void refuse(refusal refused);
 
   /// Waits for all ranks while this thread drives the lane, and returns what each brought.
@@ -52,15 +56,18 @@ class session {
   void end_user_code();
   void wait_until_idle();
   void explain();
+  void write_counters();
   void dismantle(bool in_good_order);
 
-  [[nodiscard]] rank_services services() const { return {home(), engine_.get(), windows_, calls_}; }
+  /// Null if the framework was neither opened nor surveyed.
+  [[nodiscard]] const decision* decision_on(std::string_view framework) const;
 
   template <class Interface>
   std::shared_ptr<Interface> open() {
     return std::static_pointer_cast<Interface>(plane_->open(Interface::framework));
   }
 
+  std::optional<trace::recording> trace_;
   std::shared_ptr<control_plane> plane_ = std::make_shared<control_plane>();
   std::shared_ptr<errand_threads> helpers_ = std::make_shared<errand_threads>();
   rank_setup setup_;
@@ -69,9 +76,10 @@ class session {
   std::vector<decision> decisions_;
   std::shared_ptr<bootstrap> launcher_;
   std::shared_ptr<progress> driver_;
-  std::shared_ptr<messaging> engine_;
-  std::shared_ptr<window_service> windows_;
-  std::shared_ptr<calls::service> calls_;
+  std::shared_ptr<outfit> first_ = std::make_shared<outfit>();
+  std::shared_ptr<outfits> outfits_ = std::make_shared<outfits>();
+  std::shared_ptr<progress_crew> crew_;
+  std::optional<own_lanes> own_lanes_;
   std::optional<vigil> vigil_;
 };
 

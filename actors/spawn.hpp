@@ -3,7 +3,7 @@
 #include "core/registry.hpp"
 #include "diagnostics/outlet.hpp"
 #include "messages.hpp"
-#include "parley/component/progress.hpp"
+#include "progress/rota.hpp"
 #include "rank_setup.hpp"
 
 // How each actor is made. All run until they are sent an exit message.
@@ -25,7 +25,7 @@ logger_actor spawn_logger(caf::actor_system& system, settings config,
                           std::shared_ptr<const outlet> destination);
 
 /// It has a thread of its own, and ends when it is told to stop.
-progress_actor spawn_progress(caf::actor_system& system, progress& driver, control& plane);
+progress_actor spawn_progress(caf::actor_system& system, rota& duties, control& plane);
 
 /// Replaces CAF's default handlers, which print to standard output.
 void silence(caf::scheduled_actor& self);

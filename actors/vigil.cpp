@@ -22,32 +22,28 @@ vigil::~vigil() {
   if (lookout_) lookout_->stop();
 }
 
-void vigil::attach(const rank_services& services, overseer* judge) {
-  services_ = services;
-  losses_ = std::make_shared<losses>(services, judge);
-  departures_.emplace(services, ranks_.rank);
-}
-
-void vigil::start(std::shared_ptr<bootstrap> launcher, address_book addresses,
-                  bool has_progress_actor) {
-  plane_.go_live(
-      {.write_off =
-           [home = services_.home, lost = losses_, own = ranks_.rank](const rank_set& peers) {
-             const lane::guard held(*home);
-             for (const int peer : peers) {
-               if (peer != own) lost->add(peer);
-             }
-           },
-       .sound =
-           [watcher = std::weak_ptr(lookout_)](int peer) {
-             if (const auto alive = watcher.lock()) alive->sound(peer);
-           }});
+void vigil::start(std::shared_ptr<const outfits> lanes, std::shared_ptr<bootstrap> launcher,
+                  address_book addresses, std::function<bool()> has_progress_actors) {
+  lanes_ = std::move(lanes);
+  plane_.go_live({.write_off =
+                      [all = lanes_, own = ranks_.rank](const rank_set& peers) {
+                        all->hold_each([&](outfit& each) {
+                          for (const int peer : peers) {
+                            if (peer != own) each.layers->lost->add(peer);
+                          }
+                        });
+                      },
+                  .sound =
+                      [watcher = std::weak_ptr(lookout_)](int peer) {
+                        if (const auto alive = watcher.lock()) alive->sound(peer);
+                      }});
   if (lookout_) {
     lookout_->start(
         {.on_lost = [this](rank_set peers,
                            finding cause) { plane_.lost(std::move(peers), std::move(cause)); },
          .on_no_excuse = [this](int peer) { plane_.no_excuse(peer); },
-         .is_attentive = [=, this] { return has_progress_actor || is_polling(); },
+         .is_attentive = [this, has_actors = std::move(
+                                    has_progress_actors)] { return has_actors() || is_polling(); },
          .on_signal = [this] { on_report_wanted(); }},
         std::move(addresses), launcher->overseen_by() == nullptr);
   }
@@ -65,49 +61,52 @@ void vigil::start(std::shared_ptr<bootstrap> launcher, address_book addresses,
   });
 }
 
-void vigil::detach() {
-  if (!losses_) return;
-  departures_->stop();
-  losses_->stop();
-}
-
 void vigil::on_lost(int rank) {
   plane_.confirmed(rank, !ranks_.keeps_going);
   if (rank == ranks_.rank) return;
   lookout_->forget(rank);
-  const lane::guard held(*services_.home);
-  losses_->add(rank);
+  lanes_->hold_each([&](outfit& each) { each.layers->lost->add(rank); });
 }
 
 void vigil::on_shrinking(std::uint64_t group, int lost) {
-  const lane::guard held(*services_.home);
-  losses_->on_shrinking(group, lost);
+  lanes_->hold_each([&](outfit& each) { each.layers->lost->on_shrinking(group, lost); });
 }
 
 void vigil::on_survivors(std::uint64_t group, tally proposals) {
-  const lane::guard held(*services_.home);
-  losses_->on_survivors(group, std::move(proposals));
+  lanes_->hold_each([&](outfit& each) { each.layers->lost->on_survivors(group, proposals); });
 }
 
 bool vigil::is_polling() const {
-  lane& home = *services_.home;
-  const std::uint64_t polls = home.application_polls();
+  bool has_sleeper = false;
+  const auto count_polls = [&] {
+    std::uint64_t polls = 0;
+    has_sleeper = false;
+    lanes_->hold_each([&](const outfit& each) {
+      polls += each.home->application_polls();
+      has_sleeper = has_sleeper || each.home->has_sleeper();
+    });
+    return polls;
+  };
+  const std::uint64_t before = count_polls();
   std::this_thread::sleep_for(time_to_see_a_poll);
-  const lane::guard held(home);
-  return home.has_sleeper() || home.application_polls() != polls;
+  return count_polls() != before || has_sleeper;
 }
 
 void vigil::on_report_wanted() {
   diagnostic report{.severity = severity::warning, .code = "job.waiting"};
-  const bool waits = is_polling();
-  {
-    const lane::guard held(*services_.home);
-    if (losses_->is_stopped()) return;
-    report.details = describe_waits(services_);
-    report.summary = departures_->is_leaving() ? "has ended its runtime, and waits for the others"
-                     : waits                   ? "waits in Parley"
-                                               : "is busy outside Parley";
-  }
+  report.summary = is_polling() ? "waits in Parley" : "is busy outside Parley";
+  bool has_stopped = false;
+  lanes_->hold_each([&](const outfit& each) {
+    has_stopped = has_stopped || each.layers->lost->is_stopped();
+    if (has_stopped) return;
+    if (each.leavers->is_leaving())
+      report.summary = "has ended its runtime, and waits for the others";
+    const int number = each.home->number();
+    for (const std::string& line : describe_waits(*each.layers)) {
+      report.details.push_back(number == 0 ? line : fmt::format("{}, on lane {}", line, number));
+    }
+  });
+  if (has_stopped) return;
   report.summary += report.details.empty() ? ", with nothing pending" : ", with this pending";
   plane_.say(std::move(report), verbosity::normal);
   plane_.flush();

@@ -4,10 +4,9 @@
 #include <thread>
 
 #include "control_plane.hpp"
-#include "group/departures.hpp"
-#include "group/losses.hpp"
 #include "membership/introduction.hpp"
 #include "membership/lookout.hpp"
+#include "outfit.hpp"
 
 namespace parley::detail {
 
@@ -26,17 +25,9 @@ class vigil final : private overseer::audience {
   /// For the ranks of other hosts.
   [[nodiscard]] std::string address() const { return lookout_ ? lookout_->address() : ""; }
 
-  /// With the lane held, before it is first polled.
-  void attach(const rank_services& services, overseer* judge);
-
-  void start(std::shared_ptr<bootstrap> launcher, address_book addresses, bool has_progress_actor);
-
-  /// These are for after `attach`, with the lane held.
-  [[nodiscard]] const std::shared_ptr<losses>& lost() const { return losses_; }
-  departures& leavers() { return departures_.value(); }
-
-  /// With the lane held, before its components stop.
-  void detach();
+  /// `has_progress_actors` says whether those look after every lane now. Any thread calls it.
+  void start(std::shared_ptr<const outfits> lanes, std::shared_ptr<bootstrap> launcher,
+             address_book addresses, std::function<bool()> has_progress_actors);
 
  private:
   void on_lost(int rank) override;
@@ -44,15 +35,14 @@ class vigil final : private overseer::audience {
   void on_survivors(std::uint64_t group, tally proposals) override;
   void on_report_wanted() override;
 
-  /// Whether a thread of the program drives the lane. It takes a moment to see.
+  /// Whether a thread of the program drives a lane, and so all that have no actor. It takes a
+  /// moment to see.
   [[nodiscard]] bool is_polling() const;
 
   control_plane& plane_;
   job ranks_;
   std::shared_ptr<lookout> lookout_;  // null in a job of one that has no use for it
-  rank_services services_{};
-  std::shared_ptr<losses> losses_;
-  std::optional<departures> departures_;
+  std::shared_ptr<const outfits> lanes_;
   std::thread listener_;
 };
 

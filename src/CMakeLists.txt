@@ -14,9 +14,14 @@ parley_sources(selection)
 parley_sources(diagnostics)
 parley_sources(membership)
 parley_sources(explanation)
+parley_sources(trace)
 target_link_libraries(parley PRIVATE deps::json)
 
 add_subdirectory(caf_bridge)
+
+parley_add_module(parley_hwloc NAME hwloc FOLDER ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/parley
+                  SOURCES progress/module/topology.cpp)
+target_link_libraries(parley_hwloc PRIVATE deps::hwloc)
 
 # What the components of two frameworks share.
 parley_sources(ucx)
@@ -27,6 +32,8 @@ parley_component(bootstrap pmi)
 parley_component(bootstrap pmix)
 parley_component(bootstrap custom)
 parley_component(progress adaptive)
+parley_component(progress event)
+parley_component(progress spin)
 parley_component(progress manual)
 parley_component(messaging native)
 parley_component(messaging ucx)

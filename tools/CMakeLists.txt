@@ -9,6 +9,7 @@ target_link_libraries(parley_command PRIVATE parley parley_internals deps::cli11
 set_source_files_properties(parley/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 # A job loads the modules, so whoever builds the command wants them too.
+add_dependencies(parley_command parley_hwloc)
 get_property(components GLOBAL PROPERTY parley_components)
 foreach(component IN LISTS components)
   cmake_path(GET component FILENAME name)

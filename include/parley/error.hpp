@@ -34,6 +34,7 @@ enum class errc {
   too_large,            ///< The arguments or the result of a function exceed `function.limit`.
   rank_lost,            ///< A rank that the operation depends on has died or is cut off.
   rank_left,            ///< A rank that the operation waits for has ended its runtime.
+  lane_failed,          ///< The lane could not be made.
 };
 
 /// The category of all `errc` values.

@@ -20,6 +20,9 @@ namespace detail {
 struct group_state;
 }
 
+inline constexpr struct own_lane_t {
+} own_lane;
+
 /// A set of ranks that exchange messages. Copies refer to the same group, and any thread may use
 /// them. Once the runtime has ended, operations fail with `errc::closed`.
 ///
@@ -210,6 +213,13 @@ class group {
 
   /// A group of the same ranks in the same order. Collective.
   future<group> duplicate() const;
+
+  /// The same, on a lane of its own: with queues and connections that only it and the groups that
+  /// are made from it use. Threads that each keep to one lane do not contend. Collective.
+  ///
+  /// A lane lasts until the runtime ends, and serves again when the same ranks ask for one after
+  /// all have dropped its groups. Fails with `errc::lane_failed`, also if a rank has 64 already.
+  future<group> duplicate(own_lane_t) const;
 
   /// The group of the ranks that gave the same `colour`, in the order of `key` and then of their
   /// ranks here. Collective.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "parley/buffer.hpp"
+#include "parley/counters.hpp"
 #include "parley/diagnostic.hpp"
 #include "parley/error.hpp"
 #include "parley/function.hpp"
@@ -17,6 +18,7 @@
 #include "parley/task.hpp"
 #include "parley/task_pool.hpp"
 #include "parley/timer.hpp"
+#include "parley/trace.hpp"
 #include "parley/verdict.hpp"
 #include "parley/when.hpp"
 #include "parley/window.hpp"

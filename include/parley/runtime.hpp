@@ -1,7 +1,9 @@
 #pragma once
 
 #include <memory>
+#include <string_view>
 
+#include "parley/counters.hpp"
 #include "parley/group.hpp"
 #include "parley/options.hpp"
 #include "parley/verdict.hpp"
@@ -31,6 +33,19 @@ class runtime {
 
   /// Advances transfers and runs ready continuations, without blocking. Says whether it did any.
   bool progress();
+
+  /// Gives all of this rank's lanes the progress component `policy`, such as `spin`. Other ranks
+  /// keep theirs. Throws `errc::invalid_setting` if there is none such, or it cannot run; the old
+  /// one then stays.
+  void set_progress(std::string_view policy);
+
+  /// Stops this rank's progress actors, and returns when they have. Transfers then advance only
+  /// while the program waits or polls, also after `set_progress`, until `resume_progress`.
+  void pause_progress();
+  void resume_progress();
+
+  /// What this rank has done so far. It takes each lane for a moment.
+  [[nodiscard]] parley::counters counters() const;
 
   /// Every candidate of every framework, and what became of it.
   [[nodiscard]] parley::verdict verdict() const;

@@ -16,26 +16,22 @@ constexpr int posts_per_batch = 32;
 
 class actor_courier::door final : public executor {
  public:
-  explicit door(actor_courier& behind) noexcept : courier(&behind), home_(*behind.home_) {}
+  explicit door(actor_courier& behind) noexcept : executor(*behind.home_), courier(&behind) {}
 
   void submit(runnable& due, priority /*level*/) noexcept override {
-    if (courier == nullptr) return home_.continuations().push(due);
+    if (courier == nullptr) return home.continuations().push(due);
     courier->due_.push_back(&due);
     courier->has_due_.store(true, std::memory_order_relaxed);
     courier->schedule();
   }
 
   actor_courier* courier;  ///< The lane guards it.
-
- private:
-  lane& home_;
 };
 
 actor_courier::actor_courier(caf::actor_system& system, calls::exchange& traffic)
     : system_(system), home_(traffic.members().home), traffic_(&traffic) {
   const lane::guard held(*home_);
   door_ = &home_->keep(std::make_unique<door>(*this));
-  policy_ = home_->policy();
 }
 
 placement actor_courier::where() const noexcept { return {door_, priority::normal}; }
@@ -100,8 +96,9 @@ void actor_courier::run_due() {
 caf::resumable::resume_result actor_courier::idle() {
   const auto now = clock::now();
   if (idle_since_ == clock::time_point{}) idle_since_ = now;
-  if (now - idle_since_ < policy_.spin) return resume_later;
-  if (now - idle_since_ < policy_.spin + policy_.yield) {
+  const wait_policy policy = home_->policy();
+  if (now - idle_since_ < policy.spin) return resume_later;
+  if (now - idle_since_ < policy.spin + policy.yield) {
     sched_yield();
     return resume_later;
   }

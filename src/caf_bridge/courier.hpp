@@ -42,7 +42,6 @@ class actor_courier final : public caf::resumable {
   caf::actor_system& system_;
   std::shared_ptr<lane> home_;
   door* door_ = nullptr;
-  wait_policy policy_;
 
   // The lane guards these; the atomic ones may be read as hints without it.
   calls::exchange* traffic_;  // null once closed

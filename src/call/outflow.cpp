@@ -287,6 +287,7 @@ bool outflow::is_held_back(int rank) const noexcept {
 }
 
 void outflow::await_credit(int rank, operation& waiter) {
+  ++owner_.home().counts().credit_stalls;
   destination_for(rank).waiters.push_back(&waiter);
 }
 

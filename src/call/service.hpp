@@ -11,7 +11,7 @@
 
 namespace parley::detail::calls {
 
-/// Carries the batches of all groups on one rank. It may outlive the runtime. The lane is held, and
+/// Carries the batches of all groups on one lane. It may outlive the runtime. The lane is held, and
 /// ranks are the job's.
 class service final : private event_source, private observer {
  public:

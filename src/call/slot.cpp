@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "call/exchange.hpp"
+#include "trace/recorder.hpp"
 
 namespace parley::detail {
 namespace calls {
@@ -38,6 +39,7 @@ void binding::invoke(invocation& given) const noexcept {
     this_code.function = &function->name;
     heir = &inherited;
     try {
+      const trace::scope traced(trace::kind::function, function->name);
       body->run(given);
     } catch (...) {
       given.reply.fail(std::current_exception());

@@ -40,8 +40,9 @@ activity_hold::~activity_hold() {
 
 activity* activity_hold::current() noexcept { return this_code.scope; }
 
-void activity_hold::release_with_lane() noexcept {
-  if (held_ != nullptr) std::exchange(held_, nullptr)->release_with_lane();
+void activity_hold::release_with(const lane& held) noexcept {
+  if (held_ != nullptr && &held_->home() == &held)
+    std::exchange(held_, nullptr)->release_with_lane();
 }
 
 }  // namespace parley::detail

@@ -1,5 +1,7 @@
+#include "core/stand_in.hpp"
 #include "parley/component/lane.hpp"
 #include "parley/detail/future_base.hpp"
+#include "trace/recorder.hpp"
 
 namespace parley::detail {
 
@@ -60,7 +62,9 @@ void continuation::run() noexcept {
   if (!begin_running()) return;
   future_base returned;
   try {
+    const trace::scope traced(trace::kind::task, "continuation");
     returned = invoke(std::move(source_));
+    if (is_elsewhere(returned, *home)) returned = move_to(*home, std::move(returned));
   } catch (...) {
     exception = std::current_exception();
   }

@@ -1,6 +1,6 @@
 #include "parley/component/continuation_queue.hpp"
 
-#include "parley/component/lane.hpp"
+#include "core/lane_set.hpp"
 
 namespace parley::detail {
 namespace {
@@ -29,8 +29,17 @@ void continuation_queue::on_complete(operation& detached) noexcept {
 
 void continuation_queue::update_due() noexcept {
   const bool due = (!running_ && !ready_.empty()) || !spent_.empty();
-  if (due && !is_due()) lane_.wake_sleepers();
+  const bool is_news = due && !is_due();
   due_.store(due, std::memory_order_relaxed);
+  if (!is_news) return;
+  lane_.wake_sleepers();
+  if (shares_turns_) lane_.siblings().announce_user_code(lane_);
+}
+
+// The main lane's queue is the first to share, so the turn is free.
+void continuation_queue::share_turns() noexcept {
+  shares_turns_ = true;
+  if (running_) static_cast<void>(lane_.siblings().take_turn());
 }
 
 int continuation_queue::run() {
@@ -49,7 +58,10 @@ int continuation_queue::run() {
 runnable* continuation_queue::take_turn(int run_so_far) {
   const lane::guard held(lane_);
   if (running_ && run_so_far == 0) return nullptr;
-  running_ = !ready_.empty() && run_so_far < longest_run;
+  const bool goes_on = !ready_.empty() && run_so_far < longest_run;
+  if (shares_turns_ && goes_on && !running_ && !lane_.siblings().take_turn()) return nullptr;
+  if (shares_turns_ && !goes_on && running_) lane_.siblings().end_turn(lane_);
+  running_ = goes_on;
   runnable* const next = running_ ? ready_.front() : nullptr;
   if (running_) ready_.pop_front();
   update_due();

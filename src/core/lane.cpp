@@ -3,14 +3,17 @@
 #include <linux/futex.h>
 #include <poll.h>
 #include <sched.h>
-#include <sys/eventfd.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <climits>
 
+#include "core/event.hpp"
+#include "core/lane_set.hpp"
 #include "core/timespec.hpp"
+#include "trace/recorder.hpp"
 
 namespace parley::detail {
 namespace {
@@ -47,11 +50,20 @@ std::atomic<lane*> main_lane{nullptr};
 }  // namespace
 
 lane::lane(control& plane)
-    : continuations_(*this),
-      leader_bell_(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd")),
+    : owned_siblings_(std::make_unique<lane_set>(*this)),
+      siblings_(*owned_siblings_),
+      continuations_(*this),
+      leader_bell_(make_event()),
       control_(plane) {
   main_lane.store(this, std::memory_order_release);
 }
+
+lane::lane(control& plane, lane_set& all, int number)
+    : siblings_(all),
+      number_(number),
+      continuations_(*this),
+      leader_bell_(make_event()),
+      control_(plane) {}
 
 lane::~lane() {
   lane* self = this;
@@ -81,9 +93,21 @@ void lane::close() {
   continuations_.discard();
 }
 
-int lane::poll_thoroughly() {
+void lane::set_wait_policy(wait_policy policy) noexcept {
+  spin_.store(policy.spin, std::memory_order_relaxed);
+  yield_.store(policy.yield, std::memory_order_relaxed);
+  has_one_cpu_.store(policy.has_one_cpu, std::memory_order_relaxed);
+  sprint_length_ = policy.spin > duration::zero() ? longest_sprint : 1;
+}
+
+void lane::time_waits(std::int64_t one_in) noexcept {
+  untimed_waits_ = one_in > 0 ? one_in - 1 : INT64_MAX;
+  waits_until_timing_.store(one_in > 0 ? 0 : INT64_MAX, std::memory_order_relaxed);
+}
+
+int lane::poll_thoroughly(std::int64_t times) {
   int work = descriptors_.dispatch();
-  work += poll_sources();
+  for (; times > 0; --times) work += poll_sources();
   if (work > 0) disarm();
   return work;
 }
@@ -128,8 +152,9 @@ inline int lane::run_user_code(user_code continuations) {
 }
 
 int lane::progress(user_code continuations) {
-  const int work = poll_for_application(true);
-  return work + run_user_code(continuations);
+  int work = poll_for_application(true);
+  work += run_user_code(continuations);
+  return siblings_.has_several() ? work + siblings_.help_others(*this, continuations) : work;
 }
 
 int lane::poll_briefly() { return poll_for_application(false); }
@@ -153,16 +178,37 @@ inline bool lane::sprint(const operation& awaited) {
   return awaited.done();
 }
 
-bool lane::wait(operation& awaited, user_code continuations, clock::time_point deadline) {
+inline bool lane::wait_untimed(operation& awaited, user_code continuations,
+                               clock::time_point deadline) {
   if (deadline == clock::time_point::max() && !continuations_.is_due() && sprint(awaited)) {
     return true;
   }
   return wait_patiently(awaited, continuations, deadline);
 }
 
+bool lane::wait(operation& awaited, user_code continuations, clock::time_point deadline) {
+  const std::int64_t left = waits_until_timing_.load(std::memory_order_relaxed);
+  if (left <= 0) [[unlikely]] {
+    return wait_timed(awaited, continuations, deadline);
+  }
+  waits_until_timing_.store(left - 1, std::memory_order_relaxed);
+  return wait_untimed(awaited, continuations, deadline);
+}
+
+bool lane::wait_timed(operation& awaited, user_code continuations, clock::time_point deadline) {
+  waits_until_timing_.store(untimed_waits_, std::memory_order_relaxed);
+  const auto start = clock::now();
+  if (!wait_untimed(awaited, continuations, deadline)) return false;
+  const auto end = clock::now();
+  const auto nanoseconds = static_cast<std::uint64_t>(duration(end - start).count());
+  counts_.waits[std::bit_width(nanoseconds)].fetch_add(1, std::memory_order_relaxed);
+  if (trace::is_on()) trace::record_wait(number_, start, end);
+  return true;
+}
+
 bool lane::wait_patiently(operation& awaited, user_code continuations, clock::time_point deadline) {
   const bool has_deadline = deadline != clock::time_point::max();
-  bool spinning = policy_.spin > duration::zero();
+  bool spinning = policy().spin > duration::zero();
   bool worked = true;
   bool has_news = true;
   clock::time_point last_work;
@@ -172,36 +218,40 @@ bool lane::wait_patiently(operation& awaited, user_code continuations, clock::ti
     int work = poll_for_application(!spinning);
     ++own_polls;
     if (awaited.done()) return true;
-    if (const int ran = run_user_code(continuations); ran > 0) {
+    const bool looks_around = !spinning || has_deadline || round % polls_per_clock_reading == 0;
+    int ran = run_user_code(continuations);
+    if (looks_around && siblings_.has_several()) ran += siblings_.help_others(*this, continuations);
+    if (ran > 0) {
       work += ran;
       own_polls = application_polls();
     }
     worked |= work > 0;
     has_news |= work > 0;
-    if (spinning && !has_deadline && round % polls_per_clock_reading != 0) continue;
+    if (!looks_around) continue;
 
     const auto now = clock::now();
     if (now >= deadline) return awaited.done();
     if (now >= next_review) [[unlikely]] {
       next_review = clock::time_point::max();
-      review_long_wait(awaited);
+      for (lane* each : siblings_.all()) each->review_long_wait(awaited);
     }
+    if (std::exchange(has_news, false)) next_review = std::min(next_review, now + long_wait);
     if (std::exchange(worked, false)) last_work = now;
     const duration idle = now - last_work;
+    const wait_policy manner = policy();
     // Only one waiter steps aside, or two could each rely on the other.
     const std::uint64_t polls_seen = std::exchange(own_polls, application_polls());
-    const bool is_in_the_way = policy_.has_one_cpu && polls_seen != own_polls &&
+    const bool is_in_the_way = manner.has_one_cpu && polls_seen != own_polls &&
                                followers_.load(std::memory_order_relaxed) == 0;
-    spinning = idle < policy_.spin;
+    spinning = idle < manner.spin;
     if (!is_in_the_way && (spinning || work > 0)) continue;
-    if (!is_in_the_way && idle < policy_.spin + policy_.yield) {
+    if (!is_in_the_way && idle < manner.spin + manner.yield) {
       sched_yield();
     } else {
-      if (std::exchange(has_news, false)) next_review = std::min(next_review, now + long_wait);
       has_news = rest(awaited, continuations, std::min(deadline, next_review),
                       is_in_the_way ? polls_seen : own_polls);
       if (awaited.done()) return true;
-      worked = true;
+      worked = has_news || !siblings_.needs_visits();
       own_polls = application_polls();
     }
   }
@@ -212,15 +262,23 @@ void lane::review_long_wait(const operation& awaited) {
   if (long_wait_ && !awaited.done()) long_wait_(awaited);
 }
 
+bool lane::has_user_code() const noexcept {
+  return siblings_.has_several() ? siblings_.has_user_code() : continuations_.is_due();
+}
+
 // Sleeps until there is a reason to poll again, and says whether it found work. It locks without
 // `guard`, since merely looking must not wake the leader.
 bool lane::rest(operation& awaited, user_code continuations, clock::time_point deadline,
                 std::uint64_t polls_seen) {
+  const bool runs_code = continuations == user_code::runs;
+  const lane_set::sleeper announced(*this, runs_code);
   mutex_.lock();
+  note_owner();
   awaited.awaited = true;
   bool has_worked = false;
-  while (!has_worked && !awaited.done() &&
-         (continuations == user_code::held_back || !continuations_.is_due())) {
+  while (!has_worked && !awaited.done() && !(runs_code && has_user_code())) {
+    if (siblings_.needs_visits())
+      deadline = std::min(deadline, clock::now() + lane_set::longest_nap);
     const duration left = deadline - clock::now();
     if (left <= duration::zero()) break;
     const std::uint64_t polls = application_polls();
@@ -244,17 +302,19 @@ bool lane::lead(duration limit) {
   limit = std::min(limit, arm());
   if (limit == duration::zero()) return true;
   has_leader_ = true;
+  ++counts_.sleeps;
   mutex_.unlock(false);
 
   std::array<pollfd, 2> watched{
       {{.fd = descriptors_.get(), .events = POLLIN}, {.fd = leader_bell_.get(), .events = POLLIN}}};
   const timespec timeout = to_timespec(limit);
-  ppoll(watched.data(), watched.size(), &timeout, nullptr);
+  const bool was_woken = ppoll(watched.data(), watched.size(), &timeout, nullptr) > 0;
 
   mutex_.lock();
+  note_owner();
+  counts_.wake_ups += was_woken ? 1 : 0;
   has_leader_ = false;
-  eventfd_t rings = 0;
-  if (std::exchange(leader_woken_, false)) eventfd_read(leader_bell_.get(), &rings);
+  if (std::exchange(leader_woken_, false)) clear_event(leader_bell_);
   wake_followers();  // one of them may have to take over
   return poll_thoroughly() > 0;
 }
@@ -262,16 +322,17 @@ bool lane::lead(duration limit) {
 void lane::follow(duration limit) {
   const std::uint32_t epoch = wake_epoch_.load(std::memory_order_relaxed);
   ++followers_;
+  ++counts_.sleeps;
   mutex_.unlock(false);
   sleep_on(wake_epoch_, epoch, limit);
-  mutex_.lock();
-  --followers_;
+  stop_following(epoch);
 }
 
 // It checks on the others without the lock, which would cost them their bias.
 void lane::follow_pollers(clock::time_point deadline, std::uint64_t& polls_seen) {
   const std::uint32_t epoch = wake_epoch_.load(std::memory_order_relaxed);
   ++followers_;
+  ++counts_.sleeps;
   mutex_.unlock(false);
   for (duration left = deadline - clock::now(); left > duration::zero();
        left = deadline - clock::now()) {
@@ -280,8 +341,14 @@ void lane::follow_pollers(clock::time_point deadline, std::uint64_t& polls_seen)
     const std::uint64_t polls = application_polls();
     if (std::exchange(polls_seen, polls) == polls) break;
   }
+  stop_following(epoch);
+}
+
+void lane::stop_following(std::uint32_t epoch) {
   mutex_.lock();
+  note_owner();
   --followers_;
+  counts_.wake_ups += wake_epoch_.load(std::memory_order_relaxed) != epoch ? 1 : 0;
 }
 
 void lane::wake_followers() noexcept {
@@ -291,7 +358,7 @@ void lane::wake_followers() noexcept {
 }
 
 void lane::wake_sleepers() noexcept {
-  if (has_leader_ && !std::exchange(leader_woken_, true)) eventfd_write(leader_bell_.get(), 1);
+  if (has_leader_ && !std::exchange(leader_woken_, true)) raise_event(leader_bell_);
   wake_followers();
 }
 
@@ -314,6 +381,14 @@ void lane::disarm() {
 void lane::note_use() {
   if (has_leader_) wake_sleepers();
   if (on_next_use_) std::exchange(on_next_use_, nullptr)();
+}
+
+// A bias goes only to the last owner, so the biased way in is never a hand-over.
+void lane::note_owner() noexcept {
+  const void* const before = std::exchange(last_owner_, __builtin_thread_pointer());
+  if (before == last_owner_) return;
+  counts_.hand_overs += before != nullptr ? 1 : 0;
+  if (trace::is_on()) trace::record_owner(number_);
 }
 
 // The biased way in skips `note_use`, so there is no bias while anyone depends on it.

@@ -37,6 +37,8 @@ std::string build_option(std::string_view name) {
 
 }  // namespace
 
+std::string_view module_version() noexcept { return PARLEY_MODULE_VERSION; }
+
 loadable_module::loadable_module(description given) noexcept
     : about(given), next_(std::exchange(newest_module, this)) {}
 
@@ -80,13 +82,12 @@ const module_exports& loadable_module::load(const settings& config) const {
                                          about.library, about.package)});
   }
   const auto* exports = static_cast<const module_exports*>(::dlsym(handle, "parley_module"));
-  if (exports == nullptr || exports->parley_version != std::string_view{PARLEY_MODULE_VERSION}) {
-    throw failure(
-        {.code = fmt::format("{}.wrong_version", about.name),
-         .reason = fmt::format("{} is not a module of Parley {}{}{}", path, PARLEY_MODULE_VERSION,
-                               exports != nullptr ? " but of " : "",
-                               exports != nullptr ? exports->parley_version : ""),
-         .remedy = "use the modules that were built with this library"});
+  if (exports == nullptr || exports->parley_version != module_version()) {
+    throw failure({.code = fmt::format("{}.wrong_version", about.name),
+                   .reason = fmt::format("{} is not a module of Parley {}{}{}", path,
+                                         module_version(), exports != nullptr ? " but of " : "",
+                                         exports != nullptr ? exports->parley_version : ""),
+                   .remedy = "use the modules that were built with this library"});
   }
   return *exports;
 }

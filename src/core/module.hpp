@@ -14,6 +14,9 @@ namespace parley::detail {
 /// Belongs to no component, so its name has no prefix.
 extern const parameter<std::string> module_folder;
 
+/// The release, and a digest of the headers that a module is built against.
+std::string_view module_version() noexcept;
+
 /// What a module defines, as `extern "C" const module_exports parley_module`.
 struct module_exports {
   const char* parley_version;  ///< `PARLEY_MODULE_VERSION`. It must stay the first field.

@@ -5,17 +5,21 @@
 #include "core/collective_parameters.hpp"
 #include "core/function_parameters.hpp"
 #include "core/module.hpp"
+#include "core/outside_components.hpp"
+#include "core/progress_parameters.hpp"
 #include "core/runtime_parameters.hpp"
 #include "parley/component/reporter.hpp"
 
 namespace parley::detail {
 
-parameter_catalogue::parameter_catalogue(const std::vector<any_component>& components) {
+parameter_catalogue::parameter_catalogue(const std::vector<any_component>& components)
+    : components_(components) {
   add_verbosity("",
                 "How much Parley says: -1 nothing, 0 warnings and errors, 10 selection, "
                 "40 connections, 80 debugging.");
   for (const any_parameter declared : runtime_parameters::all()) add("", declared);
   add("", &module_folder);
+  add("", &component_path);
   for (const any_parameter declared : collective_parameters::all()) add("", declared);
   for (const any_parameter declared : function_parameters::all()) add("", declared);
   for (const any_component& each : components) {
@@ -58,6 +62,9 @@ void parameter_catalogue::add_framework(std::string_view framework,
   add("", &list);
   const std::string prefix = std::string(framework) + '.';
   add_verbosity(prefix, "If set, replaces `verbose` for this framework.");
+  if (framework == "progress") {
+    for (const any_parameter declared : progress_parameters::all()) add("", declared);
+  }
 
   for (const any_component& each : components) {
     if (each.framework != framework) continue;

@@ -26,6 +26,10 @@ class parameter_catalogue {
 
   [[nodiscard]] const std::vector<entry>& entries() const noexcept { return entries_; }
 
+  [[nodiscard]] const std::vector<any_component>& components() const noexcept {
+    return components_;
+  }
+
   /// Null if there is no such parameter.
   [[nodiscard]] const entry* find(std::string_view name) const;
 
@@ -35,6 +39,8 @@ class parameter_catalogue {
   void add(const std::string& prefix, any_parameter declared);
   void add_verbosity(const std::string& prefix, std::string_view help);
   void add_framework(std::string_view framework, const std::vector<any_component>& components);
+
+  std::vector<any_component> components_;
 
   // Entries point into these, and a deque never moves its elements.
   std::deque<parameter<name_list>> lists_;

@@ -56,6 +56,13 @@ std::string_view nearest_name(std::string_view spelling, const parameter_catalog
   });
 }
 
+bool is_of_unloaded_component(std::string_view spelling, const parameter_catalogue& names) {
+  return std::ranges::any_of(names.components(), [typed =
+                                                      folded(spelling)](const any_component& each) {
+    return each.is_unloaded && typed.starts_with(fmt::format("{}_{}_", each.framework, each.name));
+  });
+}
+
 bool resembles_a_name(std::string_view spelling, const parameter_catalogue& names) {
   const std::string typed = folded(spelling);
   if (names.is_framework(typed.substr(0, typed.find('_')))) return true;

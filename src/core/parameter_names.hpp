@@ -26,4 +26,7 @@ std::string_view nearest_name(std::string_view spelling, const parameter_catalog
 /// Whether an unknown name is a slip of the finger, or claims to belong to a framework.
 bool resembles_a_name(std::string_view spelling, const parameter_catalogue& names);
 
+/// Whether it may be a parameter of a component whose module could not be loaded.
+bool is_of_unloaded_component(std::string_view spelling, const parameter_catalogue& names);
+
 }  // namespace parley::detail

@@ -16,7 +16,8 @@ enum class proof_of : std::uint64_t {
   lookout_name,
   tcp_call,
   verbs_call,
-  verbs_sequence
+  verbs_sequence,
+  trace
 };
 
 /// What only a rank of this job can compute from `facts`.

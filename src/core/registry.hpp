@@ -17,6 +17,7 @@ struct any_component {
   std::function<void(const probe_context&)> prepare;  ///< May be empty.
   std::function<answer(const probe_context&)> probe;
   std::function<std::unique_ptr<instance>(const activation&)> activate;
+  bool is_unloaded = false;  ///< Its module cannot be used, so its parameters are not known.
 };
 
 template <class Interface>

@@ -70,9 +70,36 @@ inline const parameter<std::string> hang_signal{
     .help = "The signal at which a rank reports what it is waiting for, and then goes on.",
     .choices = {"none", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGURG"}};
 
+inline const parameter<std::string> counters_folder{
+    .name = "counters.folder",
+    .default_value = {},
+    .help = "The folder in which each rank writes its counters as it ends; empty for none."};
+
+// The default is odd, so that it does not keep step with a program that waits in a cycle.
+inline const parameter<std::int64_t> counters_sampling{
+    .name = "counters.sampling",
+    .default_value = 61,
+    .help = "One in so many waits is timed for the histogram, or 0 for none. A trace times all.",
+    .minimum = 0,
+    .maximum = 1'000'000};
+
+inline const parameter<std::string> trace_folder{
+    .name = "trace.folder",
+    .default_value = {},
+    .help = "The folder in which each rank records its part of a trace; empty for none."};
+
+inline const parameter<byte_count> trace_buffer{
+    .name = "trace.buffer",
+    .default_value = {std::size_t{32} << 20U},
+    .help = "The most that one rank records. Later events are counted and dropped.",
+    .minimum = byte_count{std::size_t{64} << 10U},
+    .maximum = byte_count{std::size_t{4} << 30U}};
+
 inline std::vector<any_parameter> all() {
-  return {&explain,        &require,       &log_file,        &log_format,        &probe_timeout,
-          &probe_thorough, &start_timeout, &partition_watch, &partition_timeout, &hang_signal};
+  return {&explain,           &require,        &log_file,        &log_format,
+          &probe_timeout,     &probe_thorough, &start_timeout,   &partition_watch,
+          &partition_timeout, &hang_signal,    &counters_folder, &counters_sampling,
+          &trace_folder,      &trace_buffer};
 }
 
 }  // namespace parley::detail::runtime_parameters

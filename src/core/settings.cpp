@@ -22,6 +22,10 @@ const name_list& settings::components(std::string_view framework) const {
   return list != nullptr ? *list : everything;
 }
 
+const std::vector<any_component>& settings::known() const {
+  return names_ ? names_->components() : known_components();
+}
+
 int settings::verbosity(std::string_view origin) const {
   std::string component(origin);
   std::replace(component.begin(), component.end(), '/', '.');

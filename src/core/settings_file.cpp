@@ -1,16 +1,14 @@
 #include "core/settings_file.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <toml++/toml.h>
 
 #include <algorithm>
-#include <array>
 #include <map>
 
+#include "core/files.hpp"
 #include "core/libraries.hpp"
 #include "core/spelling.hpp"
-#include "parley/component/descriptor.hpp"
 
 namespace parley::detail {
 namespace {
@@ -27,18 +25,11 @@ using assignments_by_line = std::multimap<toml::source_index, assignment>;
 }
 
 std::string contents_of(const std::string& path) try {
-  const descriptor file(
-      checked(uninterrupted([&] { return ::open(path.c_str(), O_RDONLY | O_CLOEXEC); }), "open"));
-  std::string text;
-  std::array<char, 4096> block{};
-  while (const ssize_t size =
-             checked(uninterrupted([&] { return ::read(file.get(), block.data(), block.size()); }),
-                     "read")) {
-    text.append(block.data(), static_cast<std::size_t>(size));
-    if (text.size() > largest_file) refuse_file(fmt::format("{} is larger than 1 MiB", path));
-  }
-  return text;
+  return read_file(path, largest_file);
 } catch (const std::system_error& problem) {
+  if (problem.code() == std::errc::file_too_large) {
+    refuse_file(fmt::format("{} is larger than 1 MiB", path));
+  }
   refuse_file(
       fmt::format("cannot read the settings file '{}': {}", path, problem.code().message()));
 }

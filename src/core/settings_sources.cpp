@@ -7,6 +7,7 @@
 #include <iomanip>
 #include <sstream>
 
+#include "core/outside_components.hpp"
 #include "core/parameter_names.hpp"
 #include "core/parameter_text.hpp"
 #include "core/settings_file.hpp"
@@ -56,6 +57,16 @@ std::vector<assignment> take_over(const std::vector<std::string>& environment,
   return list;
 }
 
+std::vector<assignment> variables_in(const std::vector<std::string>& environment) {
+  std::vector<assignment> list;
+  for (const std::string& entry : environment) {
+    if (!entry.starts_with(variable_prefix) || value_of(entry).empty()) continue;
+    const std::string origin(name_of(entry));
+    list.push_back({origin.substr(variable_prefix.size()), std::string(value_of(entry)), origin});
+  }
+  return list;
+}
+
 /// Turns a value that was given under one of Open MPI's spellings into Parley's.
 std::string translated(const std::string& value, const parameter_alias& alias,
                        const parameter_catalogue& names) {
@@ -87,19 +98,42 @@ class loader {
   }
 
   settings load(const settings_sources& sources) {
-    apply(read(variable(sources.environment, file_variable)));
-    apply(take_over(sources.environment, handed_file_variable));
-    apply(read(sources.file));
-    for (const std::string& entry : sources.environment) apply_variable(entry);
-    apply(take_over(sources.environment, handed_options_variable));
-    apply(sources.command_line);
-    for (const auto& [name, value] : sources.program) apply({name, value, "the program"});
+    std::vector<assignment> all = read(variable(sources.environment, file_variable));
+    const auto add = [&all](const std::vector<assignment>& more) {
+      all.insert(all.end(), more.begin(), more.end());
+    };
+    add(take_over(sources.environment, handed_file_variable));
+    add(read(sources.file));
+    const std::size_t first_variable = all.size();
+    add(variables_in(sources.environment));
+    const std::size_t end_of_variables = all.size();
+    add(take_over(sources.environment, handed_options_variable));
+    add(sources.command_line);
+    for (const auto& [name, value] : sources.program) all.push_back({name, value, "the program"});
+
+    add_components(all);
+    for (std::size_t index = 0; index < all.size(); ++index) {
+      // That component will decline with the real cause.
+      if (is_of_unloaded_component(all[index].name, *names_)) continue;
+      index >= first_variable&& index < end_of_variables ? apply_variable(all[index])
+                                                         : apply(all[index]);
+    }
     return loaded_;
   }
 
  private:
-  void apply(const std::vector<assignment>& list) {
-    for (const assignment& each : list) apply(each);
+  /// They bring parameters, so `component_path` is read before all others.
+  void add_components(const std::vector<assignment>& all) {
+    std::string folders;
+    for (const assignment& each : all) {
+      const auto alias = resolve_name(each.name, *names_);
+      if (alias && alias->name == component_path.name) folders = each.value;
+    }
+    if (folders.empty()) return;
+    std::vector<any_component> components = names_->components();
+    add_outside_components(components, folders);
+    names_ = std::make_shared<parameter_catalogue>(components);
+    loaded_ = settings(names_);
   }
 
   void apply(const assignment& given) {
@@ -124,12 +158,10 @@ class loader {
   }
 
   /// Scripts and builds have PARLEY_ variables of their own, so not every unknown one is an error.
-  void apply_variable(std::string_view entry) {
-    if (!entry.starts_with(variable_prefix) || value_of(entry).empty()) return;
-    const std::string origin(name_of(entry));
-    const std::string name = origin.substr(variable_prefix.size());
+  void apply_variable(const assignment& given) {
+    const auto& [name, value, origin] = given;
     if (resolve_name(name, *names_)) {
-      apply({name, std::string(value_of(entry)), origin});
+      apply(given);
     } else if (resembles_a_name(name, *names_)) {
       refuse_variable(origin, variable_for(nearest_name(name, *names_)));
     } else if (edit_distance(origin, file_variable) == 1) {

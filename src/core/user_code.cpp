@@ -2,13 +2,17 @@
 
 #include <fmt/core.h>
 
-#include "parley/component/lane.hpp"
+#include "core/lane_set.hpp"
 
 namespace parley::detail {
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local running_code this_code;
 
 placement current_placement() noexcept { return this_code.where; }
+
+void executor::submit_from_afar(runnable& due, priority level) noexcept {
+  home.siblings().post(home, [this, &due, level] { submit(due, level); });
+}
 
 void require_free_thread(const char* remedy) {
   if (this_code.what == nullptr) return;
@@ -36,10 +40,15 @@ lane& lane_for(const future_base& source) {
 void reaction::start(std::span<const future_base* const> sources, placement where,
                      activity* scope) {
   lane* home = nullptr;
-  for (const future_base* each : sources) home = &lane_for(*each);
+  for (const future_base* each : sources) {
+    lane& own = lane_for(*each);
+    is_spread_ = is_spread_ || (home != nullptr && home != &own);
+    home = &own;
+  }
   if (home == nullptr) home = &lane::of_runtime();
   where_ = where;
   scope_ = scope;
+  if (is_spread_) return start_spread(sources, *home);
   const lane::guard held(*home);
   for (const future_base* each : sources) {
     if (operation* const running = each->pending()) {
@@ -50,8 +59,24 @@ void reaction::start(std::span<const future_base* const> sources, placement wher
   if (pending_ == 0) home->submit(*this, where_);
 }
 
+// It counts itself until it has followed all, so that it cannot run, and end them, before.
+void reaction::start_spread(std::span<const future_base* const> sources, lane& last) {
+  pending_ = 1;
+  for (const future_base* each : sources) {
+    operation* const running = each->pending();
+    if (running == nullptr) continue;
+    const lane::guard held(*running->home);
+    if (running->done()) continue;
+    running->follower = this;
+    ++std::atomic_ref(pending_);
+  }
+  const lane::guard held(last);
+  if (--std::atomic_ref(pending_) == 0) last.submit(*this, where_);
+}
+
 void reaction::on_complete(operation& source) noexcept {
-  if (--pending_ == 0) source.home->submit(*this, where_);
+  lane& held = *source.home;
+  if ((is_spread_ ? --std::atomic_ref(pending_) : --pending_) == 0) held.submit(*this, where_);
 }
 
 void reaction::run() noexcept {

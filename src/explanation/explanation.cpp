@@ -65,7 +65,8 @@ std::string driver_of(const rdma_port& port, const observation& seen, const verd
 
 }  // namespace
 
-observation observe(messaging& engine, const job& ranks, const std::vector<decision>& all) {
+observation observe(messaging& engine, const std::vector<std::uint64_t>& bytes_sent,
+                    const job& ranks, const std::vector<decision>& all) {
   observation seen{.ports = survey_rdma_ports()};
   std::set<std::pair<distance, std::vector<std::size_t>>> classes_seen;
   for (int peer = 0; peer < ranks.size; ++peer) {
@@ -76,7 +77,7 @@ observation observe(messaging& engine, const job& ranks, const std::vector<decis
       kinds.push_back(made.votes.kind_of.at(static_cast<std::size_t>(peer)));
     }
     const bool is_first_of_class = classes_seen.emplace(apart, std::move(kinds)).second;
-    const std::uint64_t bytes = engine.bytes_sent_to(peer);
+    const std::uint64_t bytes = bytes_sent[static_cast<std::size_t>(peer)];
     if (is_first_of_class || bytes > 0) {
       add_route(seen.routes, {apart, engine.path_to(peer), bytes, {ranks.rank}});
     }

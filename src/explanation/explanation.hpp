@@ -27,9 +27,10 @@ struct observation {
   std::vector<rdma_port> ports;
 };
 
-/// Call it with the lane held. Of the peers that got no traffic it asks about one of each class
-/// only, since finding a path may take a connection.
-observation observe(messaging& engine, const job& ranks, const std::vector<decision>& all);
+/// Call it with the lane held. `bytes_sent` is by peer, over all lanes. Of the peers that got no
+/// traffic it asks about one of each class only, since finding a path may take a connection.
+observation observe(messaging& engine, const std::vector<std::uint64_t>& bytes_sent,
+                    const job& ranks, const std::vector<decision>& all);
 
 std::string pack_observation(const observation& seen);
 

@@ -1,8 +1,9 @@
-// Explanations and diagnostics for programs. They share a file because its header is slow to
-// compile.
+// Explanations, diagnostics and counters for programs. They share a file because its header is slow
+// to compile.
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "explanation/counters.hpp"
 #include "explanation/explanation.hpp"
 
 namespace parley::detail {
@@ -54,7 +55,60 @@ json of_setting(const setting& given) {
   return {{"name", given.name}, {"value", given.value}, {"origin", given.origin}};
 }
 
+json of_traffic(const counters::traffic& flow) {
+  return {{"messages", flow.messages}, {"bytes", flow.bytes}};
+}
+
+json of_peer(const counters::peer& peer) {
+  return {{"rank", peer.rank},
+          {"path",
+           {{"component", peer.path.component},
+            {"transport", peer.path.transport},
+            {"device", peer.path.device},
+            {"link", peer.path.link}}},
+          {"sent", of_traffic(peer.sent)},
+          {"received", of_traffic(peer.received)},
+          {"received_eagerly", peer.received_eagerly},
+          {"received_by_rendezvous", peer.received_by_rendezvous},
+          {"active_sent", of_traffic(peer.active_sent)},
+          {"active_received", of_traffic(peer.active_received)}};
+}
+
+json of_bucket(const counters::bucket& bucket) {
+  return {{"limit_ns", bucket.limit.count()}, {"waits", bucket.waits}};
+}
+
+json of_lane(const counters::lane& counted) {
+  return {{"peers", list_of(counted.peers, of_peer)},
+          {"unexpected", counted.unexpected},
+          {"most_unexpected", counted.most_unexpected},
+          {"credit_stalls", counted.credit_stalls},
+          {"polls", counted.polls},
+          {"empty_polls", counted.empty_polls},
+          {"sleeps", counted.sleeps},
+          {"wake_ups", counted.wake_ups},
+          {"hand_overs", counted.hand_overs},
+          {"latencies", list_of(counted.latencies, of_bucket)}};
+}
+
+json of_actor(const counters::progress_actor& actor) {
+  return {{"lanes", actor.lanes},
+          {"cpus", actor.cpus},
+          {"cpu_time_ns", actor.cpu_time.count()},
+          {"sleeps", actor.sleeps},
+          {"wake_ups", actor.wake_ups}};
+}
+
 }  // namespace
+
+std::string to_json(const counters& counted, const job& ranks) {
+  return as_line({{"format_version", 1},
+                  {"rank", ranks.rank},
+                  {"ranks", ranks.size},
+                  {"progress", counted.progress},
+                  {"lanes", list_of(counted.lanes, of_lane)},
+                  {"progress_actors", list_of(counted.progress_actors, of_actor)}});
+}
 
 std::string to_json(const explanation& whole) {
   const auto of_route = [&](const route& taken) -> json {

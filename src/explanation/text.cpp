@@ -80,7 +80,7 @@ std::string medium_of(const path& way) {
   return is_rdma(way) ? way.link : fmt::format("{} over {}", way.transport, way.link);
 }
 
-std::string result(const explanation& whole) {
+std::string outcome_text(const explanation& whole) {
   std::vector<std::string> clauses;
   for (const distance apart : {distance::same_host, distance::other_host}) {
     std::vector<std::string> media;
@@ -189,8 +189,8 @@ std::string in_words(const route& taken, const explanation& whole) {
 }
 
 std::string to_text(const explanation& whole) {
-  return join({placement(whole.agreed) + result(whole), paths(whole), candidates(whole.agreed),
-               ports(whole), parameters(whole)},
+  return join({placement(whole.agreed) + outcome_text(whole), paths(whole),
+               candidates(whole.agreed), ports(whole), parameters(whole)},
               "\n");
 }
 

@@ -1,7 +1,9 @@
 // The operation behind `when_all` and `when_any`.
 #include <algorithm>
+#include <forward_list>
 
 #include "core/refusals.hpp"
+#include "core/stand_in.hpp"
 #include "parley/component/lane.hpp"
 #include "parley/when.hpp"
 
@@ -11,7 +13,12 @@ namespace {
 class junction final : public operation, private observer {
  public:
   junction(lane* owner, std::span<const future_base* const> sources)
-      : operation(owner), sources_(sources.begin(), sources.end()) {}
+      : operation(owner), sources_(sources.begin(), sources.end()) {
+    for (const future_base*& each : sources_) {
+      if (owner == nullptr || !is_elsewhere(*each, *owner)) continue;
+      each = &stand_ins_.emplace_front(signal_on(*owner, *each));
+    }
+  }
 
   void begin(quorum needed) noexcept {
     std::size_t running = 0;
@@ -60,6 +67,7 @@ class junction final : public operation, private observer {
   }
 
   std::vector<const future_base*> sources_;
+  std::forward_list<future_base> stand_ins_;
   std::size_t missing_ = 0;
   bool is_cancelling_ = false;
 };

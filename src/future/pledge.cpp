@@ -22,7 +22,7 @@ class pledge::pledged final : public operation {
   bool cancel() noexcept override {
     if (cancellable == nullptr) return false;
     cancellable->operation_ = nullptr;
-    cancellable->hold_.release_with_lane();
+    cancellable->hold_.release_with(*home);
     home->complete(*this, errc::cancelled);
     return true;
   }
@@ -46,7 +46,7 @@ pledge::~pledge() {
   operation_->attached = std::move(value_);
   operation_->exception = std::move(exception_);
   home_->complete(*operation_, failure_);
-  hold_.release_with_lane();
+  hold_.release_with(*home_);
 }
 
 operation* pledge::claim() noexcept {

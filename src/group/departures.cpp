@@ -33,8 +33,8 @@ bool stands_for(const operation* awaited, const operation& receive) {
 
 }  // namespace
 
-departures::departures(rank_services services, int rank)
-    : services_(std::move(services)), rank_(rank) {
+departures::departures(rank_services services, int rank, std::thread::id first_thread)
+    : services_(std::move(services)), rank_(rank), first_thread_(first_thread) {
   services_.engine->on_active(active_channel::departure, [this](int source, bytes_view payload) {
     on_message(source, payload);
   });

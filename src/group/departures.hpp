@@ -19,8 +19,8 @@ class receive_operation;
 /// its last message, so a receive that has not matched by then never will.
 class departures {
  public:
-  /// The calling thread counts as the one that will end the runtime.
-  departures(rank_services services, int rank);
+  /// `first_thread` counts as the one that will end the runtime.
+  departures(rank_services services, int rank, std::thread::id first_thread);
 
   /// This rank's program has ended.
   void begin_leaving();
@@ -44,7 +44,7 @@ class departures {
 
   rank_services services_;
   int rank_;
-  std::thread::id first_thread_ = std::this_thread::get_id();
+  std::thread::id first_thread_;
   bool is_leaving_ = false;
   bool is_stopped_ = false;
   std::set<int> askers_;

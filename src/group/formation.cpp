@@ -11,16 +11,8 @@
 namespace parley::detail {
 namespace {
 
-/// What a rank tells the others who make a group with it.
-struct application {
-  std::uint32_t context;
-  int parent_rank;
-  int colour;
-  int key;
-  std::uint32_t serial;  ///< With the first rank's number in the job, this makes the group's id.
-};
-
-std::uint32_t next_serial(collective& run) noexcept { return ++run.members().family->groups_begun; }
+// Of all lanes, so that no two groups get one id.
+std::atomic<std::uint32_t> groups_begun{0};
 
 bool all_have_contexts(collective& run, const std::vector<application>& applications) {
   const auto full = std::ranges::find(applications, context_lease::none, &application::context);
@@ -40,41 +32,15 @@ bool has_failed_to_form(team all, context_lease& lease) {
 }
 
 void form_group(collective& run, context_lease lease, const std::vector<application>& in_order) {
-  const group_state& parent = run.members();
-  std::vector<int> job_ranks;
-  std::vector<std::uint32_t> contexts;
-  job_ranks.reserve(in_order.size());
-  contexts.reserve(in_order.size());
-  for (const application& each : in_order) {
-    job_ranks.push_back(parent.job_rank(each.parent_rank));
-    contexts.push_back(each.context);
-  }
-  const std::uint64_t id =
-      std::uint64_t{in_order.front().serial} << 32U | static_cast<std::uint32_t>(job_ranks.front());
-  const auto members = job_ranks == parent.members->job_ranks()
-                           ? parent.members
-                           : std::make_shared<member_list>(std::move(job_ranks), parent.ranks());
-  const std::uint32_t own_context = lease.first();
-  auto made =
-      std::make_unique<group_state>(group_state{.home = parent.home,
-                                                .engine = parent.engine,
-                                                .rank = members->rank_of(parent.ranks().rank),
-                                                .size = static_cast<int>(in_order.size()),
-                                                .id = id,
-                                                .user_context = own_context,
-                                                .tuning = parent.tuning,
-                                                .members = members,
-                                                .family = parent.family,
-                                                .lease = std::move(lease),
-                                                .contexts = std::move(contexts)});
-  run.attached = std::make_unique<stored_value<group>>(group_state::adopt(std::move(made)));
+  run.attached = std::make_unique<stored_value<group>>(
+      make_group(run.members(), run.members().family, std::move(lease), in_order));
 }
 
 routine form_by_colour(team all, int colour, int key) {
   context_lease lease(all.run->members().family->contexts);
   std::vector<application> applications(static_cast<std::size_t>(all.size));
   applications[static_cast<std::size_t>(all.rank)] = {lease.first(), all.rank, colour, key,
-                                                      next_serial(*all.run)};
+                                                      next_serial()};
   co_await allgather(all, output_parts(bytes_of(applications), all.size));
   if (has_failed_to_form(all, lease) || !all_have_contexts(*all.run, applications)) co_return;
   std::erase_if(applications, [colour](const application& each) { return each.colour != colour; });
@@ -99,7 +65,7 @@ routine form_by_list(team parent, std::vector<int> ranks, int label) {
                          .parent_rank = parent.rank,
                          .colour = fingerprint_of(ranks),
                          .key = next_tag(run.members().subgroups_started),
-                         .serial = next_serial(run)};
+                         .serial = next_serial()};
   std::vector<application> applications(ranks.size(), mine);
   run.switch_to(traffic::subgroup_request, label);
   if (parent.rank == ranks.front()) {
@@ -132,7 +98,7 @@ routine form_by_list(team parent, std::vector<int> ranks, int label) {
 routine form_of_survivors(team all) {
   collective& run = *all.run;
   context_lease lease(run.members().family->contexts);
-  const application mine{lease.first(), all.rank, 0, 0, next_serial(run)};
+  const application mine{lease.first(), all.rank, 0, 0, next_serial()};
   tally proposals;
   run.track(run.members().family->lost->propose(run.members(), encode(mine), proposals));
   co_await all.settle();
@@ -149,6 +115,39 @@ routine form_of_survivors(team all) {
 }
 
 }  // namespace
+
+std::uint32_t next_serial() noexcept { return ++groups_begun; }
+
+group make_group(const group_state& parent, const std::shared_ptr<group_family>& family,
+                 context_lease lease, const std::vector<application>& in_order) {
+  std::vector<int> job_ranks;
+  std::vector<std::uint32_t> contexts;
+  job_ranks.reserve(in_order.size());
+  contexts.reserve(in_order.size());
+  for (const application& each : in_order) {
+    job_ranks.push_back(parent.job_rank(each.parent_rank));
+    contexts.push_back(each.context);
+  }
+  const std::uint64_t id =
+      std::uint64_t{in_order.front().serial} << 32U | static_cast<std::uint32_t>(job_ranks.front());
+  const auto members = job_ranks == parent.members->job_ranks()
+                           ? parent.members
+                           : std::make_shared<member_list>(std::move(job_ranks), parent.ranks());
+  const std::uint32_t own_context = lease.first();
+  auto made =
+      std::make_unique<group_state>(group_state{.home = family->home,
+                                                .engine = family->engine,
+                                                .rank = members->rank_of(parent.ranks().rank),
+                                                .size = static_cast<int>(in_order.size()),
+                                                .id = id,
+                                                .user_context = own_context,
+                                                .tuning = parent.tuning,
+                                                .members = members,
+                                                .family = family,
+                                                .lease = std::move(lease),
+                                                .contexts = std::move(contexts)});
+  return group_state::adopt(std::move(made));
+}
 
 operation* start_shrink(group_state& parent) {
   if (!parent.ranks().keeps_going) return start_split(parent, 0, 0);

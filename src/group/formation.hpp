@@ -7,6 +7,22 @@
 // Making a group from another. The lane is held and open. The operation's result is a `group`.
 namespace parley::detail {
 
+/// What a rank tells the others who make a group with it.
+struct application {
+  std::uint32_t context;
+  int parent_rank;
+  int colour;
+  int key;
+  std::uint32_t serial;  ///< With the first rank's number in the job, this makes the group's id.
+};
+
+/// Needs no lane.
+std::uint32_t next_serial() noexcept;
+
+/// The last step, with the lane of `family` held, which need not be the parent's.
+group make_group(const group_state& parent, const std::shared_ptr<group_family>& family,
+                 context_lease lease, const std::vector<application>& in_order);
+
 operation* start_split(group_state& parent, int colour, int key);
 
 operation* start_shrink(group_state& parent);

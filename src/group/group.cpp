@@ -132,6 +132,11 @@ future<void> group::barrier() const {
 
 future<group> group::duplicate() const { return split(0); }
 
+future<group> group::duplicate(own_lane_t /*unused*/) const {
+  const auto form = [&] { return state_->family->more_lanes->start_duplicate(*this); };
+  return {start_if_open(*state_, form), hold::owning};
+}
+
 future<group> group::split(int colour, int key) const {
   return {start_if_open(*state_, [&] { return detail::start_split(*state_, colour, key); }),
           hold::owning};

@@ -35,35 +35,32 @@ void drop_last_copy(group_state* state) noexcept {
   if (state->family->owner != ::getpid()) return;  // a forked child must not speak for its parent
   const std::shared_ptr<lane> home = state->home;
   const lane::guard held(*home);
+  --state->family->groups_in_use;
   state->family->calls->on_dropped(*state);
   state->release();
 }
 
 }  // namespace
 
-group group_state::make_world(const rank_services& services, std::shared_ptr<losses> lost,
-                              const job& ranks, const settings& config) {
+group group_state::make_world(const std::shared_ptr<group_family>& family) {
+  const job& ranks = family->ranks;
   std::vector<int> everyone(static_cast<std::size_t>(ranks.size));
   std::iota(everyone.begin(), everyone.end(), 0);
-  const lane::guard held(*services.home);
-  return adopt(std::make_unique<group_state>(group_state{
-      .home = services.home,
-      .engine = services.engine,
-      .rank = ranks.rank,
-      .size = ranks.size,
-      .tuning = collective_tuning::from(config, ranks),
-      .members = std::make_shared<member_list>(std::move(everyone), ranks),
-      .family = std::make_shared<group_family>(group_family{.ranks = ranks,
-                                                            .config = config,
-                                                            .owner = ::getpid(),
-                                                            .windows = services.windows,
-                                                            .calls = services.calls,
-                                                            .lost = std::move(lost)})}));
+  const lane::guard held(*family->home);
+  return adopt(std::make_unique<group_state>(
+      group_state{.home = family->home,
+                  .engine = family->engine,
+                  .rank = ranks.rank,
+                  .size = ranks.size,
+                  .tuning = collective_tuning::from(family->config, ranks),
+                  .members = std::make_shared<member_list>(std::move(everyone), ranks),
+                  .family = family}));
 }
 
 group group_state::adopt(std::unique_ptr<group_state> made) {
   made->family->lost->examine(*made);
   made->family->calls->enrol(*made);
+  ++made->family->groups_in_use;
   return group({made.release(), drop_last_copy});
 }
 

@@ -21,16 +21,25 @@ namespace parley::detail {
 class losses;
 struct window_history;
 
-/// What the world and all groups that descend from it share. The lane guards what can change.
-struct group_family {
+/// What groups need of the control plane for `duplicate(own_lane)`.
+class lane_maker {
+ public:
+  /// With the parent's lane held and open. The operation's result is a `group`.
+  virtual operation* start_duplicate(const group& parent) = 0;
+
+ protected:
+  ~lane_maker() = default;
+};
+
+/// What the groups of one lane share. The lane guards what can change.
+struct group_family : rank_services {
   job ranks;
   settings config;
   pid_t owner;
-  std::shared_ptr<window_service> windows;
-  std::shared_ptr<calls::service> calls;
   std::shared_ptr<losses> lost;
+  lane_maker* more_lanes;              ///< While the lane is open.
+  std::atomic<int> groups_in_use = 0;  ///< Those of which the program has a copy. Needs no lane.
   context_pool contexts;
-  std::uint32_t groups_begun = 0;
   bool is_ending = false;  ///< Messaging has begun to stop, so nothing new may start.
 };
 
@@ -63,8 +72,7 @@ struct group_state {
   int subgroups_started = 0;
   bool is_retiring = false;
 
-  static group make_world(const rank_services& services, std::shared_ptr<losses> lost,
-                          const job& ranks, const settings& config);
+  static group make_world(const std::shared_ptr<group_family>& family);
 
   /// The first copy of a new group. Lane held.
   static group adopt(std::unique_ptr<group_state> made);

@@ -13,7 +13,7 @@ class service;
 
 class window_service;
 
-/// The layers in which a rank's operations wait.
+/// The layers in which the operations of one lane wait.
 struct rank_services {
   std::shared_ptr<lane> home;
   messaging* engine;  ///< Until the runtime stops its components.

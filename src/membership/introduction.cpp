@@ -104,15 +104,21 @@ double share_of_cpus(const rank_facts& self, const machine& here) {
   return self.quota ? std::min(cpus, self.quota->cpus / under_my_quota) : cpus;
 }
 
-bool is_crowded(const machine& ranks) {
+std::vector<std::uint64_t> cpus_of(const machine& ranks) {
   std::vector<std::uint64_t> cpus;
-  std::map<std::string_view, int> under_quota;
   for (const rank_facts* each : ranks) {
     cpus.resize(std::max(cpus.size(), each->affinity.size()));
     std::ranges::transform(each->affinity, cpus, cpus.begin(), std::bit_or{});
+  }
+  return cpus;
+}
+
+bool is_crowded(const machine& ranks) {
+  std::map<std::string_view, int> under_quota;
+  for (const rank_facts* each : ranks) {
     if (each->quota && ++under_quota[each->quota->group] > each->quota->cpus) return true;
   }
-  return std::ssize(ranks) > count_cpus(cpus);
+  return std::ssize(ranks) > count_cpus(cpus_of(ranks));
 }
 
 }  // namespace
@@ -182,15 +188,18 @@ roster make_roster(const census& all, int rank) {
   }
   made.explains = std::ranges::any_of(kinds, &rank_facts::wants_explanation);
   made.thorough = std::ranges::any_of(kinds, &rank_facts::wants_thorough_probes);
+  const rank_facts& self = kinds[all[1].kind_of(rank)];
+  const machine& here = machines[hosts[all[0].kind_of(rank)].kernel];
   made.ranks = {.rank = rank,
                 .size = all[0].ranks(),
                 .hosts = static_cast<int>(made.hosts.size()),
                 .host_of = std::move(host_of),
-                .cpus_per_rank = share_of_cpus(kinds[all[1].kind_of(rank)],
-                                               machines[hosts[all[0].kind_of(rank)].kernel]),
+                .cpus_per_rank = share_of_cpus(self, here),
                 .is_crowded = std::ranges::any_of(
                     machines, [](const auto& each) { return is_crowded(each.second); }),
-                .key = {key.at(0), key.at(1)}};
+                .key = {key.at(0), key.at(1)},
+                .cpus = self.affinity,
+                .cpus_of_machine = cpus_of(here)};
   return made;
 }
 

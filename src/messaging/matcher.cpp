@@ -25,6 +25,14 @@ bool receive_operation::cancel() noexcept {
   return true;
 }
 
+void receive_operation::record(trace::kind what) const noexcept {
+  trace::add({.value = reinterpret_cast<std::intptr_t>(this),
+              .bytes = received.bytes,
+              .peer = received.source,
+              .lane = static_cast<std::uint8_t>(home->number()),
+              .what = what});
+}
+
 matcher::~matcher() {
   while (unexpected* const message = arrivals_.first) {
     arrivals_.erase<&unexpected::in_arrivals>(*message);
@@ -60,13 +68,25 @@ void matcher::answer(receive_operation& probing, const unexpected& message) noex
 }
 
 void matcher::on_announced(match_key key, std::size_t size, bytes_view ticket) {
+  traffic_.note_announced(key.peer, key.tag, size);
   receive_operation* const taker = take_receive(key);
   if (taker == nullptr) {
     if (!keep(key, size, ticket, true)) release_sender(key, size, ticket);
     return;
   }
-  bind(*taker, key, size);
-  owner_.fetch(*taker, ticket);
+  fetch(*taker, key, size, ticket);
+}
+
+void matcher::fetch(receive_operation& taker, match_key key, std::size_t size, bytes_view ticket) {
+  bind(taker, key, size);
+  if (trace::is_on()) taker.record(trace::kind::fetch_begin);
+  owner_.fetch(taker, ticket);
+}
+
+void matcher::unlist(unexpected& message) noexcept {
+  unexpected_.erase(message);
+  arrivals_.erase<&unexpected::in_arrivals>(message);
+  --depth_;
 }
 
 void matcher::find_room(receive_operation& taker) noexcept {
@@ -104,11 +124,9 @@ matcher::unexpected* matcher::find_unexpected(match_key wanted) noexcept {
 bool matcher::take_unexpected(receive_operation& taker) {
   unexpected* const message = find_unexpected(taker.key);
   if (message == nullptr) return false;
-  unexpected_.erase(*message);
-  arrivals_.erase<&unexpected::in_arrivals>(*message);
+  unlist(*message);
   if (message->announced) {
-    bind(taker, message->key, message->size);
-    owner_.fetch(taker, message->stored());
+    fetch(taker, message->key, message->size, message->stored());
   } else {
     deliver(taker, message->key, message->stored());
     owner_.release(message->key.peer, message->size);
@@ -126,6 +144,7 @@ bool matcher::keep(match_key key, std::size_t size, bytes_view stored, bool anno
   copy_bytes(message->stored().data(), stored);
   unexpected_.insert(*message);
   arrivals_.append<&unexpected::in_arrivals>(*message);
+  greatest_depth_ = std::max(greatest_depth_, ++depth_);
   std::erase_if(probes_, [&](receive_operation* probing) {
     if (!accepts(probing->key, key)) return false;
     answer(*probing, *message);
@@ -161,16 +180,14 @@ std::vector<match_key> matcher::unreceived() const {
 void matcher::release_sender(match_key key, std::size_t size, bytes_view ticket) {
   auto* const sink = new receive_operation(lane_, *this, key, {});
   lane_.continuations().adopt(*sink);
-  bind(*sink, key, size);
-  owner_.fetch(*sink, ticket);
+  fetch(*sink, key, size, ticket);
 }
 
 void matcher::discard(const std::function<bool(match_key, bool)>& is_unwanted) {
   for (unexpected* next = arrivals_.first; next != nullptr;) {
     unexpected& message = *std::exchange(next, next->in_arrivals.next);
     if (!is_unwanted(message.key, message.announced)) continue;
-    unexpected_.erase(message);
-    arrivals_.erase<&unexpected::in_arrivals>(message);
+    unlist(message);
     if (message.announced) {
       release_sender(message.key, message.size, message.stored());
     } else {

@@ -25,12 +25,20 @@ class receive_operation final : public operation {
   /// Completes it, once `room` is filled, with the failure that matching found, if any.
   void finish() noexcept { home->complete(*this, failure); }
 
+  /// The same after `matcher::owner::fetch`.
+  void finish_fetching() noexcept {
+    if (trace::is_on()) record(trace::kind::fetch_end);
+    finish();
+  }
+
   match_key key;
   writable_bytes room;  ///< After matching, exactly the part that is to be filled.
 
  private:
   friend class matcher;
   friend class match_table<receive_operation>;
+
+  void record(trace::kind what) const noexcept;
 
   matcher* matcher_;  // null once it has matched
   std::uint64_t sequence_ = 0;
@@ -44,7 +52,7 @@ class matcher {
   /// The messaging component that feeds the matcher.
   class owner {
    public:
-    /// An announced message has matched: fill `matched.room`, and then call `matched.finish()`.
+    /// An announced message has matched: fill `matched.room`, and then `finish_fetching`.
     virtual void fetch(receive_operation& matched, bytes_view ticket) = 0;
 
     /// An eager message that had to be kept has been received, so its credit is free.
@@ -54,7 +62,8 @@ class matcher {
     ~owner() = default;
   };
 
-  matcher(lane& home, owner& engine) : lane_(home), owner_(engine) {}
+  matcher(lane& home, owner& engine, traffic_log& traffic)
+      : lane_(home), owner_(engine), traffic_(traffic) {}
   matcher(const matcher&) = delete;
   matcher& operator=(const matcher&) = delete;
   ~matcher();
@@ -67,6 +76,7 @@ class matcher {
 
   /// A whole message has arrived. Returns false if a copy of it is kept for a later receive.
   bool on_eager(match_key key, bytes_view payload) {
+    traffic_.note_eager(key.peer, key.tag, payload.size());
     receive_operation* const taker = take_receive(key);
     if (taker == nullptr) return !keep(key, payload.size(), payload, false);
     deliver(*taker, key, payload);
@@ -100,6 +110,10 @@ class matcher {
 
   /// The messages that no receive has taken, oldest first.
   [[nodiscard]] std::vector<match_key> unreceived() const;
+
+  /// How many those are, and the most that they have been.
+  [[nodiscard]] std::size_t depth() const noexcept { return depth_; }
+  [[nodiscard]] std::size_t greatest_depth() const noexcept { return greatest_depth_; }
 
   /// Drops some of those, as receives with no room would.
   void discard(const std::function<bool(match_key, bool is_announced)>& is_unwanted);
@@ -166,6 +180,8 @@ class matcher {
 
   static void find_room(receive_operation& taker) noexcept;
   static void destroy(unexpected* message) noexcept;
+  void unlist(unexpected& message) noexcept;
+  void fetch(receive_operation& taker, match_key key, std::size_t size, bytes_view ticket);
   receive_operation* take_with_wildcards(match_key key) noexcept;
   unexpected* find_unexpected(match_key wanted) noexcept;
   bool take_unexpected(receive_operation& taker);
@@ -180,12 +196,15 @@ class matcher {
 
   lane& lane_;
   owner& owner_;
+  traffic_log& traffic_;
   match_table<receive_operation> receives_;  // under their keys as given, wildcards included
   std::uint64_t next_sequence_ = 0;
   int wildcard_receives_ = 0;
   bool has_bans_ = false;
   match_table<unexpected> unexpected_;
   chain<unexpected> arrivals_;  // owns them
+  std::size_t depth_ = 0;
+  std::size_t greatest_depth_ = 0;
   std::vector<receive_operation*> probes_;
   std::map<std::uint32_t, imposed_ban> bans_;  // by context
   std::set<int> lost_;

@@ -1,6 +1,10 @@
 #include "messaging/messaging.hpp"
 
+#include "parley/component/lane.hpp"
+
 namespace parley::detail {
+
+messaging::messaging(const activation& given) : traffic_(given.home.number(), given.ranks.size) {}
 
 void messaging::collect_active(std::size_t channel, int source, bytes_view part, bool is_last) {
   std::vector<std::byte> whole;

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "messaging/traffic_log.hpp"
 #include "parley/component/bytes.hpp"
 #include "parley/component/component.hpp"
 #include "parley/detail/operation.hpp"
@@ -64,6 +65,8 @@ class messaging : public instance {
  public:
   static constexpr std::string_view framework = "messaging";
 
+  explicit messaging(const activation& given);
+
   /// Returns null, and allocates nothing, if the message has left at once.
   virtual operation* send(match_key to, bytes_view data) = 0;
 
@@ -97,10 +100,12 @@ class messaging : public instance {
   /// The way to `peer`. It may have to start a connection to find out.
   virtual path path_to(int peer) = 0;
 
-  /// The payload of the tagged messages sent to `peer` so far.
-  [[nodiscard]] virtual std::uint64_t bytes_sent_to(int peer) const = 0;
+  [[nodiscard]] const traffic_log& traffic() const noexcept { return traffic_; }
 
  protected:
+  /// An engine notes what it sends. Arrivals are noted by its matcher, and by `deliver_active`.
+  traffic_log traffic_;
+
   /// Collects the parts of an active message, and runs its handler with the last.
   void deliver_active(std::size_t channel, int source, bytes_view part, bool is_last) {
     if (!is_last || !unfinished_.empty()) [[unlikely]] {
@@ -113,6 +118,7 @@ class messaging : public instance {
   void collect_active(std::size_t channel, int source, bytes_view part, bool is_last);
 
   void run_handler(std::size_t channel, int source, bytes_view whole) {
+    traffic_.note_active_arrival(source, static_cast<int>(channel), whole.size());
     if (channel < handlers_.size() && handlers_[channel]) handlers_[channel](source, whole);
   }
 

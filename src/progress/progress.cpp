@@ -1,17 +1,64 @@
 #include "parley/component/progress.hpp"
 
-#include "parley/component/lane.hpp"
+#include <sys/timerfd.h>
+
+#include "core/progress_parameters.hpp"
+#include "core/timespec.hpp"
 
 namespace parley::detail {
+namespace {
 
 using namespace std::chrono_literals;
 
 wait_policy wait_policy_for(const job& ranks, duration budget) {
   // Where ranks take turns on a CPU, the one that is awaited may need this very CPU.
-  if (ranks.cpus_per_rank < 1)
+  if (ranks.cpus_per_rank < 1) {
     return {.yield = std::min<duration>(budget, 200us), .has_one_cpu = true};
+  }
   const duration spin = std::min<duration>(budget, 50us);
   return {.spin = spin, .yield = budget - spin, .has_one_cpu = ranks.cpus_per_rank < 2};
+}
+
+}  // namespace
+
+progress::progress(const activation& given, duration spin_budget)
+    : home(given.home),
+      policy_(wait_policy_for(given.ranks, spin_budget)),
+      batch_(given.config[progress_parameters::batch]),
+      alarm_(checked(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK), "timerfd")) {}
+
+void progress::start(const address_book& /*addresses*/) { home.set_wait_policy(policy_); }
+
+void progress::stop() {
+  home.on_next_use(nullptr);
+  home.on_heartbeat({}, nullptr);
+}
+
+progress::visit progress::poll() {
+  const lane::guard held(home, lane::guard::in_background{});
+  if (!held) return visit::taken;
+  if (home.has_sleeper()) return visit::watched;
+  return home.poll_thoroughly(batch_) > 0 ? visit::worked : visit::found_nothing;
+}
+
+// The next use sets a timer rather than wake the actor, which would take the CPU from the
+// application just as that has work to do.
+progress::nap progress::arm(duration delay) {
+  const lane::guard held(home, lane::guard::in_background{});
+  if (!held) return {.limit = delay};
+  const nap planned = home.has_sleeper() ? nap{} : nap{.limit = home.arm(), .watches_lane = true};
+  if (planned.limit > duration::zero()) home.on_next_use([this, delay] { wake_in(delay); });
+  return planned;
+}
+
+bool progress::application_has_polled() noexcept {
+  const std::uint64_t polls = home.application_polls();
+  return std::exchange(polls_seen_, polls) != polls;
+}
+
+void progress::wake_in(duration delay) noexcept {
+  const itimerspec once{.it_value = to_timespec(std::max<duration>(delay, 1ns))};
+  timerfd_settime(alarm_.get(), 0, &once, nullptr);
 }
 
 }  // namespace parley::detail

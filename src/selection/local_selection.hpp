@@ -9,6 +9,14 @@
 
 namespace parley::detail {
 
+/// Asks for an instance beside those that the job has opened.
+struct commission {
+  std::string component;
+  lane* home = nullptr;
+  std::shared_ptr<instance> transports = {};  ///< See `activation`.
+  bool is_by_name = false;  ///< It has not won a negotiation, so it is probed first.
+};
+
 /// The steps of a negotiation that a rank takes alone, for choices that fewer ranks than the whole
 /// job agree on. Any thread may call these, without a lane; all but `say` block.
 class local_selection {
@@ -17,7 +25,7 @@ class local_selection {
   virtual ballot ballot_on(std::string_view framework) = 0;
 
   /// A new instance, which the caller starts and stops. Throws `failure`.
-  virtual std::shared_ptr<instance> make(std::string_view framework, const std::string& name) = 0;
+  virtual std::shared_ptr<instance> make(std::string_view framework, commission wanted) = 0;
 
   /// Prints it, from that verbosity on.
   virtual void say(diagnostic said, int verbosity) = 0;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/signals_blocked.hpp"
+#include "trace/recorder.hpp"
 
 namespace parley::detail {
 namespace {
@@ -25,20 +26,30 @@ constexpr bool is_movable_queue(std::size_t queue) noexcept { return queue % 2 =
 /// What placements refer to. It outlives the pool, and then leads to the application.
 class worker_pool::door final : public executor {
  public:
-  door(worker_pool& behind, lane& home) noexcept : pool(&behind), home_(home) {}
+  door(worker_pool& behind, lane& owner) noexcept
+      : executor(owner), pool_(&behind), is_concurrent_(behind.threads() > 1) {}
 
   void submit(runnable& due, priority level) noexcept override {
-    pool != nullptr ? pool->submit(due, level) : home_.continuations().push(due);
+    pool_ != nullptr ? pool_->submit(due, level) : home.continuations().push(due);
   }
 
-  [[nodiscard]] bool is_concurrent() const noexcept override {
-    return pool != nullptr && pool->threads() > 1;
+  void submit_from_afar(runnable& due, priority level) noexcept override {
+    const std::scoped_lock lock(mutex_);
+    pool_ != nullptr ? pool_->submit(due, level) : executor::submit_from_afar(due, level);
   }
 
-  worker_pool* pool;  ///< The lane guards it.
+  [[nodiscard]] bool is_concurrent() const noexcept override { return is_concurrent_; }
+
+  /// With the lane held.
+  void close() noexcept {
+    const std::scoped_lock lock(mutex_);
+    pool_ = nullptr;
+  }
 
  private:
-  lane& home_;
+  worker_pool* pool_;  // either the lane or the mutex is enough to read it
+  bool is_concurrent_;
+  std::mutex mutex_;
 };
 
 [[gnu::tls_model(
@@ -60,7 +71,6 @@ worker_pool::worker_pool(std::shared_ptr<lane> home, int threads, activity& scop
       sharing_->attach(*this);
     }
     door_ = &home_->keep(std::make_unique<door>(*this, *home_));
-    policy_ = home_->policy();
   }
   try {
     const signals_blocked inherited;
@@ -79,7 +89,7 @@ void worker_pool::finish() noexcept {
   is_discarding_.store(std::uncaught_exceptions() > 0, std::memory_order_relaxed);
   {
     const lane::guard held(*home_);
-    door_->pool = nullptr;
+    door_->close();
     if (sharing_ != nullptr) sharing_->detach();
   }
   is_stopping_ = true;
@@ -218,10 +228,14 @@ worker_pool::ticket worker_pool::steal(const worker& self) noexcept {
 
 void worker_pool::work(worker& self) noexcept {
   this_worker = &self;
+  pthread_setname_np(pthread_self(), "parley pool");
   while (await_work(self)) {
     for (ticket next = find_task(self); next.task != nullptr; next = find_task(self)) {
       this_code = {.what = next.task, .where = {door_, next.level}, .scope = &scope_};
-      is_discarding_.load(std::memory_order_relaxed) ? next.task->discard() : next.task->run();
+      {
+        const trace::scope traced(trace::kind::task, "task");
+        is_discarding_.load(std::memory_order_relaxed) ? next.task->discard() : next.task->run();
+      }
       if (--self.tasks_until_poll != 0) continue;
       look_around(self);
       admit_from_outside(self);
@@ -279,11 +293,12 @@ bool worker_pool::await_work(worker& self) noexcept {
     self.is_looking = true;
     home_->poll_briefly();
     if (!std::exchange(self.is_looking, false)) return true;
-    if (policy_.spin > duration::zero() && round % idle_polls_per_yield != 0) continue;
+    const wait_policy policy = home_->policy();
+    if (policy.spin > duration::zero() && round % idle_polls_per_yield != 0) continue;
 
     const auto now = clock::now();
     if (idle_since == clock::time_point{}) idle_since = now;
-    if (now - idle_since < policy_.spin + policy_.yield) {
+    if (now - idle_since < policy.spin + policy.yield) {
       sched_yield();
     } else {
       dormitory_.sleep([this] { return is_stopping_ || has_work(); });

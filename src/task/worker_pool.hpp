@@ -98,7 +98,6 @@ class worker_pool final : private calls::task_store {
   activity& scope_;
   calls::lifelines* sharing_;
   door* door_ = nullptr;
-  wait_policy policy_;
   std::vector<worker> workers_;
   std::atomic<bool> is_stopping_{false};
   std::atomic<bool> is_discarding_{false};

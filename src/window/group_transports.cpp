@@ -14,7 +14,8 @@ group_transports::group_transports(council& ranks)
       attempt& tried = attempts.emplace_back(attempt{name});
       try {
         std::shared_ptr<instance>& carrier = earlier[name];
-        if (!carrier) carrier = service_->selectors().make(transport::framework, name);
+        if (!carrier)
+          carrier = service_->selectors().make(transport::framework, {name, home_.get()});
         tried.address = carrier->address();
         active_[name] = carrier;
       } catch (const failure& failed) {

@@ -243,7 +243,7 @@ class window_maker {
   }
 
   std::shared_ptr<fabric> transports() {
-    if (members_.engine->uses_transports()) return service_.job_transports();
+    if (members_.engine->uses_transports()) return service_.shared_transports();
     if (!made_->transports) {
       members_.earlier_windows->transports = made_->transports = group_transports::open(council_);
     }

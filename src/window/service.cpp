@@ -12,12 +12,13 @@ namespace parley::detail {
 window_service::window_service(std::shared_ptr<lane> home, messaging& engine,
                                local_selection& selectors,
                                std::shared_ptr<started_instances> started, settings config,
-                               job ranks)
+                               job ranks, std::shared_ptr<fabric> transports)
     : home_(std::move(home)),
       selectors_(selectors),
       started_(std::move(started)),
       config_(std::move(config)),
-      ranks_(std::move(ranks)) {
+      ranks_(std::move(ranks)),
+      shared_transports_(std::move(transports)) {
   // A notice may overtake the end of its window, and is then of no interest.
   engine.on_active(active_channel::window, [this, &engine](int source, bytes_view payload) {
     const auto said = decode<window_notice>(payload);
@@ -85,7 +86,7 @@ void window_service::stop() {
 void window_service::release_components() {
   for (const auto& [id, each] : std::exchange(windows_, {})) each->release_route();
   components_.clear();
-  job_transports_.reset();
+  shared_transports_.reset();
 }
 
 reporter window_service::reporter_for(const std::string& origin) const {
@@ -98,7 +99,7 @@ window& window_service::component(const std::string& name) {
   auto& [made, failed] = known->second;
   if (is_new) {
     try {
-      made = selectors_.make(window::framework, name);
+      made = selectors_.make(window::framework, {name, home_.get()});
       const lane::guard held(*home_);
       started_->start(*made, {});
     } catch (const failure& refused) {
@@ -110,12 +111,13 @@ window& window_service::component(const std::string& name) {
   return static_cast<window&>(*made);
 }
 
-std::shared_ptr<fabric> window_service::job_transports() {
+std::shared_ptr<fabric> window_service::shared_transports() {
   const std::scoped_lock lock(mutex_);
-  if (!job_transports_) {
-    job_transports_ = std::static_pointer_cast<fabric>(home_->plane().open(transport::framework));
+  if (!shared_transports_) {
+    shared_transports_ =
+        std::static_pointer_cast<fabric>(home_->plane().open(transport::framework));
   }
-  return job_transports_;
+  return shared_transports_;
 }
 
 void window_service::announce(const decision& made, const std::vector<int>& job_ranks) {

@@ -19,13 +19,14 @@
 
 namespace parley::detail {
 
-/// What the windows of one rank share. It may outlive the runtime, but is used only while the lane
+/// What the windows of one lane share. It may outlive the runtime, but is used only while the lane
 /// is open.
 class window_service {
  public:
-  /// With the lane held.
+  /// With the lane held. `transports` are those of a lane that does not use the job's.
   window_service(std::shared_ptr<lane> home, messaging& engine, local_selection& selectors,
-                 std::shared_ptr<started_instances> started, settings config, job ranks);
+                 std::shared_ptr<started_instances> started, settings config, job ranks,
+                 std::shared_ptr<fabric> transports);
 
   // With the lane held.
 
@@ -64,8 +65,8 @@ class window_service {
   /// A started instance. Throws `failure`, and then always does.
   window& component(const std::string& name);
 
-  /// A reference to the transports of the whole job, which messaging must have opened.
-  std::shared_ptr<fabric> job_transports();
+  /// A reference to the transports of messaging, which must use some.
+  std::shared_ptr<fabric> shared_transports();
 
   /// Says what became of each candidate, unless this rank has said the same before or a lower one
   /// does. `job_ranks` are those of the election's.
@@ -97,7 +98,7 @@ class window_service {
 
   std::mutex mutex_;  // guards the rest; it is taken before the lane
   std::map<std::string, activated> components_;
-  std::shared_ptr<fabric> job_transports_;
+  std::shared_ptr<fabric> shared_transports_;
   std::set<std::string> said_;
 };
 

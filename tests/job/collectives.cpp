@@ -92,7 +92,7 @@ std::uint64_t bytes_sent_by(const group& ranks, bool to_other_hosts_only = false
   std::uint64_t total = 0;
   for (int peer = 0; peer < state.ranks().size; ++peer) {
     if (to_other_hosts_only && state.ranks().shares_host_with(peer)) continue;
-    total += state.engine->bytes_sent_to(peer);
+    total += state.engine->traffic().with(peer).sent.bytes;
   }
   return total;
 }

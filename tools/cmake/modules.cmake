@@ -1,4 +1,14 @@
-set(parley_module_version PARLEY_MODULE_VERSION="${PROJECT_VERSION}")
+# A module shares the layout of classes with the library, so any change to their headers makes it stale.
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/*.hpp)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
+set(digests "")
+foreach(header IN LISTS headers)
+  file(SHA1 ${header} digest)
+  string(APPEND digests ${digest})
+endforeach()
+string(SHA1 digest ${digests})
+string(SUBSTRING ${digest} 0 8 digest)
+set(parley_module_version PARLEY_MODULE_VERSION="${PROJECT_VERSION}+${digest}")
 set_property(SOURCE ${PROJECT_SOURCE_DIR}/src/core/module.cpp
              APPEND PROPERTY COMPILE_DEFINITIONS ${parley_module_version})
 

@@ -1,7 +1,6 @@
 // `parley info`: what this build holds, and the value of every parameter.
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <hwloc/autogen/config.h>
 
 #include <CLI/Version.hpp>
 #include <algorithm>
@@ -39,9 +38,9 @@ struct inventory {
   std::vector<setting> parameters;
 };
 
-std::vector<framework> list_frameworks() {
+std::vector<framework> list_frameworks(const detail::settings& config) {
   std::vector<framework> all;
-  for (const detail::any_component& each : detail::known_components()) {
+  for (const detail::any_component& each : config.known()) {
     auto found = std::find_if(all.begin(), all.end(),
                               [&](const framework& known) { return known.name == each.framework; });
     if (found == all.end()) found = all.insert(found, {each.framework, {}});
@@ -60,7 +59,6 @@ std::vector<library> list_libraries(const detail::settings& config) {
       {"CAF", detail::caf_version()},
       {"CLI11", CLI11_VERSION},
       {"fmt", dotted(FMT_VERSION / 10000, FMT_VERSION / 100 % 100, FMT_VERSION % 100)},
-      {"hwloc", HWLOC_VERSION},
       {"nlohmann-json", dotted(NLOHMANN_JSON_VERSION_MAJOR, NLOHMANN_JSON_VERSION_MINOR,
                                NLOHMANN_JSON_VERSION_PATCH)},
       {"toml++", detail::toml_version()}};
@@ -142,7 +140,7 @@ detail::descriptor reserve_standard_output() {
 int info(const info_request& request) {
   const detail::settings config = detail::load_settings(request.settings);
   const detail::descriptor output = reserve_standard_output();
-  const inventory found{list_frameworks(), list_libraries(config), config.all()};
+  const inventory found{list_frameworks(config), list_libraries(config), config.all()};
   const std::string text = request.json ? as_json(found) : as_text(found);
   checked(::dprintf(output.get(), "%s", text.c_str()), "standard output");
   return 0;

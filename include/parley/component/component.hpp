@@ -17,6 +17,7 @@ struct custom_bootstrap;
 
 namespace parley::detail {
 
+class instance;
 class lane;
 
 /// What a probe may look at. The references outlive even a probe that is abandoned.
@@ -37,6 +38,7 @@ struct activation {
   lane& home;
   control& plane;
   const custom_bootstrap* own_bootstrap = nullptr;
+  std::shared_ptr<instance> transports = {};  ///< Those of `home`, if they are not the job's.
 };
 
 /// Looks up the `instance::address` that a rank published for the same component. In a large job
@@ -74,6 +76,8 @@ class instance {
 /// One way to do the job of the framework whose interface is `Interface`.
 template <class Interface>
 struct component {
+  static constexpr std::string_view framework = Interface::framework;
+
   std::string_view name;
   std::vector<any_parameter> parameters = {};
 
@@ -87,5 +91,11 @@ struct component {
   /// Throws `failure` if it cannot run after all.
   std::unique_ptr<Interface> (*activate)(const activation&);
 };
+
+/// The `activate` of a progress policy or a transport that its constructor makes.
+template <class Made>
+std::unique_ptr<typename Made::interface_type> make(const activation& given) {
+  return std::make_unique<Made>(given);
+}
 
 }  // namespace parley::detail

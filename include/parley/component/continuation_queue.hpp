@@ -26,6 +26,9 @@ class continuation_queue final : private observer {
   /// Takes over a pending operation, and deletes it after it completes.
   void adopt(operation& detached) noexcept { detached.follower = this; }
 
+  /// From now on it takes turns with the queues of the other lanes.
+  void share_turns() noexcept;
+
   /// Whether `run` would find work. Without the lane it is only a hint.
   [[nodiscard]] bool is_due() const noexcept { return due_.load(std::memory_order_relaxed); }
 
@@ -49,6 +52,7 @@ class continuation_queue final : private observer {
   std::atomic<bool> due_{false};
   std::atomic<bool> has_spent_{false};  // also a hint
   bool running_ = false;
+  bool shares_turns_ = false;
   std::deque<runnable*> ready_;
   std::vector<std::unique_ptr<operation>> spent_;
 };

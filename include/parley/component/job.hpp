@@ -19,6 +19,8 @@ struct job {
   bool is_crowded = false;   ///< Some machine has more ranks than CPUs. The same on all ranks.
   bool keeps_going = false;  ///< The others go on when a rank is lost.
   std::array<std::uint64_t, 2> key = {};  ///< Random, and known to this job's ranks alone.
+  std::vector<std::uint64_t> cpus = {};   ///< A bit for each CPU that this rank started with,
+  std::vector<std::uint64_t> cpus_of_machine = {};  ///< and that any rank of its machine did.
 
   [[nodiscard]] bool shares_host_with(int peer) const {
     return host_of[static_cast<std::size_t>(peer)] == host_of[static_cast<std::size_t>(rank)];

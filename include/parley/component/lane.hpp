@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <cstdint>
@@ -25,15 +26,33 @@ struct wait_policy {
   bool has_one_cpu = false;  ///< Then it sleeps at once if another thread is polling.
 };
 
+/// What has happened on a lane; `parley::counters::lane` says what each means. The lane guards the
+/// plain ones.
+struct lane_counts {
+  std::uint64_t polls = 0;
+  std::uint64_t busy_polls = 0;
+  std::uint64_t sleeps = 0;
+  std::uint64_t wake_ups = 0;
+  std::uint64_t hand_overs = 0;
+  std::uint64_t credit_stalls = 0;
+  std::array<std::atomic<std::uint64_t>, 64> waits{};  ///< By the bit width of their nanoseconds.
+};
+
+class lane_set;
+
 /// One set of endpoints and queues, with one owner at a time. Unless a function says otherwise, its
-/// caller holds the lane. User code never runs while it is held.
-class lane : public std::enable_shared_from_this<lane> {
+/// caller holds the lane. User code never runs while it is held, and its holder waits for no other
+/// lane.
+class alignas(64) lane : public std::enable_shared_from_this<lane> {
  public:
   class guard;
 
   /// Make it before starting threads (see `biased_mutex`). Until it closes, the newest lane is
   /// `main`.
   explicit lane(control& plane);
+
+  /// One that `all` owns, beside the main one.
+  lane(control& plane, lane_set& all, int number);
   lane(const lane&) = delete;
   lane& operator=(const lane&) = delete;
   ~lane();
@@ -66,7 +85,10 @@ class lane : public std::enable_shared_from_this<lane> {
 
   /// Gives user code its turn where it was placed.
   void submit(runnable& due, placement where) noexcept {
-    where.host() != nullptr ? where.host()->submit(due, where.level()) : continuations_.push(due);
+    executor* const host = where.host();
+    if (host == nullptr) return continuations_.push(due);
+    &host->home == this ? host->submit(due, where.level())
+                        : host->submit_from_afar(due, where.level());
   }
 
   /// Placements refer to an executor without owning it, so it lives as long as the lane.
@@ -76,6 +98,14 @@ class lane : public std::enable_shared_from_this<lane> {
   }
 
   alarms& timers() noexcept { return alarms_; }
+  lane_counts& counts() noexcept { return counts_; }
+
+  // The lanes of a rank. These need no lock.
+
+  [[nodiscard]] lane_set& siblings() const noexcept { return siblings_; }
+
+  /// Its place among them; 0 for the main one.
+  [[nodiscard]] int number() const noexcept { return number_; }
 
   // For futures and the runtime. Call these without the lane.
 
@@ -105,12 +135,13 @@ class lane : public std::enable_shared_from_this<lane> {
 
   // For progress components.
 
-  void set_wait_policy(wait_policy policy) noexcept {
-    policy_ = policy;
-    sprint_length_ = policy.spin > duration::zero() ? longest_sprint : 1;
-  }
+  void set_wait_policy(wait_policy policy) noexcept;
 
-  [[nodiscard]] wait_policy policy() const noexcept { return policy_; }
+  /// Needs no lock. While it changes, a mix of the old and the new is as good as either.
+  [[nodiscard]] wait_policy policy() const noexcept {
+    return {spin_.load(std::memory_order_relaxed), yield_.load(std::memory_order_relaxed),
+            has_one_cpu_.load(std::memory_order_relaxed)};
+  }
 
   /// Changes whenever an application thread polls. Needs no lock.
   [[nodiscard]] std::uint64_t application_polls() const noexcept {
@@ -120,8 +151,9 @@ class lane : public std::enable_shared_from_this<lane> {
   /// Whether an application thread sleeps on the descriptors, and so looks after the lane.
   [[nodiscard]] bool has_sleeper() const noexcept { return has_leader_; }
 
-  /// Handles ready descriptors and polls every source. An armed lane stays so if nothing happened.
-  int poll_thoroughly();
+  /// Handles ready descriptors, and polls every source that many times. An armed lane stays so if
+  /// nothing happened.
+  int poll_thoroughly(std::int64_t times = 1);
 
   /// Prepares to sleep until `descriptors().get()` is readable. Returns the longest safe sleep;
   /// zero if work turned up.
@@ -142,6 +174,11 @@ class lane : public std::enable_shared_from_this<lane> {
     long_wait_ = std::move(review);
   }
 
+  void review_long_wait(const operation& awaited);  ///< Without the lane.
+
+  /// Times one in so many waits, or none for 0. Call it before the first.
+  void time_waits(std::int64_t one_in) noexcept;
+
   /// An exception is destroying a future whose peer does not do its part. The rescue is called with
   /// the lane held, and says whether it has done something about that.
   std::function<bool()> rescue_unwinding;
@@ -150,17 +187,21 @@ class lane : public std::enable_shared_from_this<lane> {
   static constexpr int longest_sprint = 256;  // polls, which outlast a round trip within a host
 
   int poll_sources() {
+    ++counts_.polls;
     int work = 0;
     for (event_source* source : sources_) {
       if (source->wants_poll) work += source->poll();
     }
+    if (work != 0) ++counts_.busy_polls;
     return work;
   }
 
+  bool wait_untimed(operation& awaited, user_code continuations, clock::time_point deadline);
+  [[gnu::noinline]] bool wait_timed(operation& awaited, user_code continuations,
+                                    clock::time_point deadline);
   bool sprint(const operation& awaited);
   [[gnu::noinline]] bool wait_patiently(operation& awaited, user_code continuations,
                                         clock::time_point deadline);
-  void review_long_wait(const operation& awaited);
   void count_application_poll() noexcept;
   int poll_for_application(bool mind_descriptors);
   int poll_by_the_clock();
@@ -170,9 +211,12 @@ class lane : public std::enable_shared_from_this<lane> {
   bool lead(duration limit);
   void follow(duration limit);
   void follow_pollers(clock::time_point deadline, std::uint64_t& polls_seen);
+  void stop_following(std::uint32_t epoch);
   void disarm();
   void wake_followers() noexcept;
   void note_use();
+  void note_owner() noexcept;
+  [[nodiscard]] bool has_user_code() const noexcept;
   void unlock_unbiased(bool by_application) noexcept;
 
   biased_mutex mutex_;
@@ -180,8 +224,13 @@ class lane : public std::enable_shared_from_this<lane> {
   bool closed_ = false;
   int sprint_length_ = 1;
   int polls_until_clock_ = 0;
-  std::atomic<std::uint64_t> application_polls_{0};  // racing updates may be lost
+  std::atomic<std::uint64_t> application_polls_{0};          // racing updates may be lost
+  std::atomic<std::int64_t> waits_until_timing_{INT64_MAX};  // likewise
   std::vector<event_source*> sources_;
+  lane_counts counts_;
+  std::unique_ptr<lane_set> owned_siblings_;  // by the main lane
+  lane_set& siblings_;
+  int number_ = 0;
   continuation_queue continuations_;
 
   // Of the threads that sleep, one leader watches the descriptors; the rest wait on the epoch.
@@ -202,7 +251,11 @@ class lane : public std::enable_shared_from_this<lane> {
   std::function<void()> heartbeat_;
   std::function<void()> on_next_use_;
   std::function<void(const operation&)> long_wait_;
-  wait_policy policy_;
+  std::atomic<duration> spin_{};
+  std::atomic<duration> yield_{};
+  std::atomic<bool> has_one_cpu_{false};
+  std::int64_t untimed_waits_ = INT64_MAX;
+  const void* last_owner_ = nullptr;
   control& control_;
 };
 
@@ -218,6 +271,7 @@ class lane::guard {
     }
     lane_.mutex_.lock();
     way_ = way::locked;
+    lane_.note_owner();
     lane_.note_use();
   }
 
@@ -227,12 +281,16 @@ class lane::guard {
       return;
     }
     way_ = lane_.mutex_.try_lock() ? way::locked : way::refused;
-    if (way_ == way::locked) lane_.note_use();
+    if (way_ == way::refused) return;
+    lane_.note_owner();
+    lane_.note_use();
   }
 
   /// The same for a progress actor, whose visit does not count as a use.
   guard(lane& wanted, in_background /*unused*/)
-      : lane_(wanted), way_(lane_.mutex_.try_lock() ? way::background : way::refused) {}
+      : lane_(wanted), way_(lane_.mutex_.try_lock() ? way::background : way::refused) {
+    if (way_ != way::refused) lane_.note_owner();
+  }
 
   guard(const guard&) = delete;
   guard& operator=(const guard&) = delete;

@@ -1,32 +1,83 @@
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 
 #include "parley/component/component.hpp"
+#include "parley/component/lane.hpp"
 
 namespace parley::detail {
 
-struct wait_policy;
+/// The parameter `spin`, for the constructor of `progress`.
+inline parameter<duration> declare_spin_budget(duration usual) {
+  return {.name = "spin",
+          .default_value = usual,
+          .help = "How long a waiting thread polls before it sleeps.",
+          .minimum = duration::zero(),
+          .maximum = std::chrono::hours{1}};
+}
 
-inline constexpr duration default_spin_budget = std::chrono::milliseconds(1);
-
-/// How to spend `budget` before sleeping, given the CPUs that this rank may use.
-wait_policy wait_policy_for(const job& ranks, duration budget);
-
-/// Decides who polls a lane, and when. `start` sets the lane's `wait_policy`.
+/// A policy for one lane: how long a thread that waits spins, and what a progress actor does
+/// meanwhile. The actor may have other lanes too, so a policy never sleeps itself: it asks for a
+/// nap.
 class progress : public instance {
  public:
   static constexpr std::string_view framework = "progress";
+  using interface_type = progress;
 
-  /// Whether it needs a progress actor, with a thread of its own, to call `take_turn`.
-  [[nodiscard]] virtual bool runs_in_background() const { return false; }
+  /// When the next turn comes, unless `wake_in` has it come sooner.
+  struct nap {
+    duration limit = event_source::no_limit;
+    bool watches_lane = false;  ///< Also when an event reaches the lane, which `arm` has prepared.
+  };
 
-  /// Sleeps until the lane may need attention, and gives it. Called again and again between
-  /// `start` and `stop`, on one thread, without the lane.
-  virtual void take_turn() {}
+  /// A thread that waits polls for `spin_budget` before it sleeps.
+  progress(const activation& given, duration spin_budget);
 
-  /// Makes the current `take_turn`, or else the next, return soon. Any thread may call it.
-  virtual void interrupt() noexcept {}
+  /// One that overrides these calls them too.
+  void start(const address_book& addresses) override;
+  void stop() override;
+
+  /// Whether it needs a progress actor to call `take_turn`.
+  [[nodiscard]] virtual bool runs_in_background() const { return true; }
+
+  /// Attends to the lane for at most about a millisecond. It is called again and again between
+  /// `start` and `stop`, by one thread at a time, without the lane.
+  virtual nap take_turn() { return {}; }
+
+  /// For the progress actor: readable when the time of `wake_in` has come.
+  [[nodiscard]] const descriptor& alarm() const noexcept { return alarm_; }
+
+ protected:
+  /// What came of a `poll`.
+  enum class visit {
+    worked,
+    found_nothing,
+    taken,    ///< Another thread holds the lane.
+    watched,  ///< A thread of the application sleeps on the lane's events, and so looks after it.
+  };
+
+  /// Takes the lane if it is free, polls it `progress.batch` times, and lets go.
+  visit poll();
+
+  /// Has every event wake the actor, and returns the nap to take. When the application next takes
+  /// the lane, which undoes that, a turn comes `delay` later.
+  nap arm(duration delay);
+
+  /// Whether it has done so since the last such call.
+  bool application_has_polled() noexcept;
+
+  /// Brings a turn after `delay`, in place of one that an earlier call asked for. Any thread may
+  /// call it.
+  void wake_in(duration delay) noexcept;
+
+  lane& home;
+
+ private:
+  wait_policy policy_;
+  std::int64_t batch_;
+  descriptor alarm_;
+  std::uint64_t polls_seen_ = 0;
 };
 
 }  // namespace parley::detail

@@ -12,6 +12,7 @@
 namespace parley::detail {
 
 class parameter_catalogue;
+struct any_component;
 
 /// One parameter as `parley info` and `parley explain` show it.
 struct setting {
@@ -48,6 +49,9 @@ class settings {
   /// The most specific level that is set for `framework/component`, `framework` or any other
   /// origin, such as the empty one, which has the global level.
   [[nodiscard]] int verbosity(std::string_view origin) const;
+
+  /// The components of this build, and those that `component_path` adds.
+  [[nodiscard]] const std::vector<any_component>& known() const;
 
   /// Every parameter: the global ones, and then framework by framework.
   [[nodiscard]] std::vector<setting> all() const;

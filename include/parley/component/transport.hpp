@@ -121,6 +121,7 @@ class link {
 class transport : public instance {
  public:
   static constexpr std::string_view framework = "transport";
+  using interface_type = transport;
 
   /// The link to `peer`, which the transport owns. Asked for once, at first use; the peer may be
   /// connecting at the same moment, or have sent packets already. May throw `failure`.
@@ -134,8 +135,8 @@ class transport : public instance {
     return nullptr;
   }
 
-  /// The sink is set before the lane is first polled.
-  void deliver_to(packet_sink& sink) noexcept { sink_ = &sink; }
+  /// The sink is set before the lane is first polled, and may change.
+  virtual void deliver_to(packet_sink& sink) noexcept { sink_ = &sink; }
 
  protected:
   [[nodiscard]] packet_sink& sink() const noexcept { return *sink_; }

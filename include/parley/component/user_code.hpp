@@ -11,13 +11,19 @@ namespace parley::detail {
 /// Runs user code somewhere other than on the application's threads.
 class executor {
  public:
+  explicit executor(lane& owner) noexcept : home(owner) {}
   virtual ~executor() = default;
 
-  /// With the lane held. Those of one priority start in order.
+  /// With `home` held. Those of one priority start in order.
   virtual void submit(runnable& due, priority level) noexcept = 0;
 
-  /// Whether it may run several at once. Lane held.
+  /// The same with another lane held.
+  virtual void submit_from_afar(runnable& due, priority level) noexcept;
+
+  /// Whether it may run several at once.
   [[nodiscard]] virtual bool is_concurrent() const noexcept { return false; }
+
+  lane& home;
 };
 
 /// The user code that Parley is running on a thread.

@@ -37,7 +37,9 @@ class activity_hold {
   static activity* current() noexcept;
 
   [[nodiscard]] activity* get() const noexcept { return held_; }
-  void release_with_lane() noexcept;
+
+  /// Leaves it to the destructor if the activity is of another lane.
+  void release_with(const lane& held) noexcept;
 
  private:
   activity* held_ = nullptr;
@@ -58,10 +60,12 @@ class reaction : public runnable, private observer {
   virtual void react() noexcept = 0;
 
  private:
+  void start_spread(std::span<const future_base* const> sources, lane& last);
   void run() noexcept final;
   void on_complete(operation& source) noexcept final;
 
-  int pending_ = 0;  // the lane guards it
+  int pending_ = 0;  // the lane guards it, unless the futures are spread over several
+  bool is_spread_ = false;
   placement where_;
   activity* scope_ = nullptr;
 };

@@ -50,7 +50,6 @@ struct connection {
 
   std::size_t credit;
   std::size_t eager_limit;
-  std::uint64_t bytes_sent = 0;
   outbox out;
   rendezvous large;
   int peer;
@@ -65,12 +64,14 @@ struct peer_state {
 class engine final : public messaging, private packet_sink, private matcher::owner {
  public:
   explicit engine(const activation& given)
-      : lane_(given.home),
+      : messaging(given),
+        lane_(given.home),
         peers_(static_cast<std::size_t>(given.ranks.size)),
         window_(given.config[credit].bytes),
-        matcher_(lane_, *this),
+        matcher_(lane_, *this, traffic_),
         log_(given.log),
-        fabric_(std::static_pointer_cast<fabric>(given.plane.open(transport::framework))) {
+        fabric_(std::static_pointer_cast<fabric>(
+            given.transports ? given.transports : given.plane.open(transport::framework))) {
     fabric_->deliver_to(*this);
   }
 
@@ -122,8 +123,9 @@ class engine final : public messaging, private packet_sink, private matcher::own
 
   operation* send(match_key to, bytes_view data) override {
     connection& peer = connection_to(to.peer);
-    peer.bytes_sent += data.size();
+    traffic_.note_send(to.peer, to.tag, data.size());
     if (data.size() > peer.eager_limit || peer.credit < charge_for(data.size())) [[unlikely]] {
+      lane_.counts().credit_stalls += data.size() <= peer.eager_limit ? 1 : 0;
       return peer.large.announce(to, data);
     }
     peer.credit -= charge_for(data.size());
@@ -143,6 +145,7 @@ class engine final : public messaging, private packet_sink, private matcher::own
   void send_active(int peer, active_channel channel, bytes_view payload) override {
     connection& to = connection_to(peer);
     const auto number = static_cast<std::uint32_t>(channel);
+    traffic_.note_active_send(peer, static_cast<int>(channel), payload.size());
     for (; payload.size() > to.eager_limit; payload = payload.subspan(to.eager_limit)) {
       to.out.post(header{packet::active_part, number}, payload.first(to.eager_limit));
     }
@@ -155,11 +158,6 @@ class engine final : public messaging, private packet_sink, private matcher::own
     path way = fabric_->path_to(peer);
     way.component = "native";
     return way;
-  }
-
-  [[nodiscard]] std::uint64_t bytes_sent_to(int peer) const override {
-    const auto& connected = peers_[static_cast<std::size_t>(peer)].connected;
-    return connected ? connected->bytes_sent : 0;
   }
 
  private:

@@ -66,7 +66,7 @@ void rendezvous::on_copied(bool succeeded) {
 
 void rendezvous::confirm(reading message) {
   out_.post(header{packet::taken}, encode(message.number));
-  message.taker->finish();
+  message.taker->finish_fetching();
 }
 
 void rendezvous::pull(reading message) {
@@ -83,7 +83,7 @@ void rendezvous::on_streamed(std::size_t bytes) {
   taker.room = taker.room.subspan(bytes);
   if (!taker.room.empty()) return;
   pulls_.pop_front();
-  taker.finish();
+  taker.finish_fetching();
 }
 
 bool rendezvous::on_bulk(bytes_view payload) {

@@ -1,20 +1,16 @@
 // No background thread: transfers advance only while the application waits or polls.
-#include "parley/component/lane.hpp"
 #include "parley/component/progress.hpp"
 
 namespace parley::detail {
 namespace {
 
+const parameter<duration> spin = declare_spin_budget(std::chrono::milliseconds{1});
+
 class by_hand final : public progress {
  public:
-  explicit by_hand(const activation& given)
-      : lane_(given.home), policy_(wait_policy_for(given.ranks, default_spin_budget)) {}
+  explicit by_hand(const activation& given) : progress(given, given.config[spin]) {}
 
-  void start(const address_book& /*addresses*/) override { lane_.set_wait_policy(policy_); }
-
- private:
-  lane& lane_;
-  wait_policy policy_;
+  [[nodiscard]] bool runs_in_background() const override { return false; }
 };
 
 answer probe(const probe_context& context) {
@@ -26,13 +22,9 @@ answer probe(const probe_context& context) {
   return offer{.priority = 10, .merit = "transfers advance only when the program waits or polls"};
 }
 
-std::unique_ptr<progress> activate(const activation& given) {
-  return std::make_unique<by_hand>(given);
-}
-
 }  // namespace
 
 extern const component<progress> progress_manual{
-    .name = "manual", .probe = probe, .activate = activate};
+    .name = "manual", .parameters = {&spin}, .probe = probe, .activate = make<by_hand>};
 
 }  // namespace parley::detail

@@ -46,7 +46,7 @@ class fetching final : public transfer {
 
   void on_end(errc failure) noexcept override {
     if (failure != errc{}) taker_.failure = failure;
-    taker_.finish();
+    taker_.finish_fetching();
   }
 
   [[nodiscard]] const operation* message() const noexcept override { return &taker_; }
@@ -95,12 +95,13 @@ class engine::sending final : public transfer {
 };
 
 engine::engine(const activation& given, surroundings here, tuning tuned)
-    : lane_(given.home),
+    : messaging(given),
+      lane_(given.home),
       log_(given.log),
       here_(std::move(here)),
       window_(tuned.credit),
       accounts_(static_cast<std::size_t>(given.ranks.size)),
-      matcher_(lane_, *this),
+      matcher_(lane_, *this, traffic_),
       worker_(given, here_, tuned.connect_timeout, *this) {}
 
 // The bound is the receiver's, so each rank publishes its window before its worker's address.
@@ -181,7 +182,7 @@ std::vector<open_transfer> engine::open_transfers() const {
 
 operation* engine::send(match_key to, bytes_view data) {
   account& state = account_of(to.peer);
-  state.bytes_sent += data.size();
+  traffic_.note_send(to.peer, to.tag, data.size());
   if (data.size() <= worker::largest_immediate && state.credit >= charge_for(data.size()) &&
       worker_.try_send(to.peer, envelope_of(packet::message, to), data)) [[likely]] {
     state.credit -= charge_for(data.size());
@@ -211,6 +212,7 @@ operation* engine::start_send(match_key to, bytes_view data) {
     worker_.send(to.peer, envelope_of(packet::message, to), data, way,
                  std::make_unique<sending>(*this, *pending));
   } else {
+    ++lane_.counts().credit_stalls;
     worker_.send_copy(to.peer, envelope_of(packet::announcement, to), encode(data.size()));
   }
   return pending;
@@ -229,6 +231,7 @@ operation* engine::probe(match_key from) { return matcher_.probe(from); }
 void engine::send_active(int peer, active_channel channel, bytes_view payload) {
   open_account(peer);
   const auto number = static_cast<std::uint32_t>(channel);
+  traffic_.note_active_send(peer, static_cast<int>(channel), payload.size());
   for (; payload.size() > largest_active_part; payload = payload.subspan(largest_active_part)) {
     worker_.send_copy(peer, header{packet::active_part, 0, number},
                       payload.first(largest_active_part));
@@ -245,10 +248,6 @@ path engine::path_to(int peer) {
           .device = std::move(used.name),
           .link = std::move(used.link),
           .gigabits_per_second = used.gigabits_per_second};
-}
-
-std::uint64_t engine::bytes_sent_to(int peer) const {
-  return accounts_[static_cast<std::size_t>(peer)].bytes_sent;
 }
 
 void engine::on_packet(const header& head, bytes_view payload) {
@@ -274,7 +273,7 @@ bool engine::on_other_packet(const header& head, bytes_view payload) {
       receive_operation* const taker = take_awaited(head, payload.size());
       if (taker == nullptr) return false;
       copy_bytes(taker->room.data(), payload);
-      taker->finish();
+      taker->finish_fetching();
       return true;
     }
     case packet::credit: account_of(source).credit += head.argument; return true;

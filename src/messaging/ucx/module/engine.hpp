@@ -33,7 +33,6 @@ class engine final : public messaging, private worker::sink, private matcher::ow
   [[nodiscard]] std::vector<open_transfer> open_transfers() const override;
   void lose(int peer) override;
   path path_to(int peer) override;
-  [[nodiscard]] std::uint64_t bytes_sent_to(int peer) const override;
 
  private:
   class send_operation;
@@ -42,7 +41,6 @@ class engine final : public messaging, private worker::sink, private matcher::ow
   struct account {
     std::size_t credit = 0;  // what this rank may still send; zero before the first use
     std::size_t owed = 0;    // what it has consumed and not yet given back
-    std::uint64_t bytes_sent = 0;
     bool is_open = false;
   };
 

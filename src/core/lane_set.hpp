@@ -1,0 +1,104 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <span>
+
+#include "parley/component/lane.hpp"
+
+namespace parley::detail {
+
+/// The lanes of one rank, and what they share. The main lane owns it, and it owns the others, so
+/// all end together. Any thread may call it.
+///
+/// Lanes share nothing while each has a thread of its own. The rest of this keeps a program from
+/// hanging when they have not: a thread that waits on one lane runs the user code of all, and polls
+/// those that nobody else does.
+class alignas(64) lane_set {
+ public:
+  static constexpr int most_own_lanes = 64;
+
+  /// While lanes need visits, a waiting thread sleeps no longer than this.
+  static constexpr duration longest_nap = std::chrono::microseconds{500};
+
+  explicit lane_set(lane& first);
+  ~lane_set();
+
+  /// Without a lane. Null if there are too many. Throws `std::system_error`.
+  lane* add();
+
+  /// Acquires the lanes that `add` has released.
+  [[nodiscard]] std::span<lane* const> all() const noexcept {
+    return {lanes_.data(), size_.load(std::memory_order_acquire)};
+  }
+  [[nodiscard]] bool has_several() const noexcept { return all().size() > 1; }
+
+  /// How the holder of one lane acts on another: whoever polls `target` next runs `action`.
+  void post(lane& target, std::function<void()> action) noexcept;
+
+  /// Without a lane, once no lane is polled any more. Says whether there was anything.
+  bool deliver_all();
+
+  // Progress.
+
+  /// Without a lane.
+  void set_background(bool is_running);
+  [[nodiscard]] bool needs_visits() const noexcept {
+    return has_several() && !has_background_.load(std::memory_order_relaxed);
+  }
+
+  /// For a thread that waits on `own`, without a lane. Returns the amount of work done.
+  int help_others(const lane& own, lane::user_code continuations);
+
+  // User code that is placed on the application runs one at a time, whatever its lane.
+
+  [[nodiscard]] bool take_turn() noexcept { return !is_turn_taken_.exchange(true); }
+  void end_turn(const lane& held) noexcept;
+
+  /// Whether a thread could run some now.
+  [[nodiscard]] bool has_user_code() const noexcept;
+
+  /// `held` has some. Wakes the threads that sleep on other lanes, and would run it.
+  void announce_user_code(const lane& held) noexcept;
+
+  /// Lives while a thread sleeps, or is about to.
+  class sleeper {
+   public:
+    sleeper(const lane& home, bool runs_code) noexcept
+        : count_(home.siblings().sleepers_[static_cast<std::size_t>(home.number())]),
+          weight_(runs_code ? 1 : 0) {
+      count_ += weight_;
+    }
+    sleeper(const sleeper&) = delete;
+    sleeper& operator=(const sleeper&) = delete;
+    ~sleeper() { count_ -= weight_; }
+
+   private:
+    std::atomic<int>& count_;
+    int weight_;
+  };
+
+ private:
+  class annex;
+  static constexpr std::size_t capacity = most_own_lanes + 1;
+
+  int visit_others(const lane& own);
+  [[nodiscard]] annex& annex_of(const lane& member) const noexcept;
+
+  // An entry is written once, before `size_` covers it. The main lane's annex comes with the
+  // second.
+  std::atomic<std::size_t> size_{1};
+  std::atomic<bool> has_background_{false};
+  std::array<lane*, capacity> lanes_{};
+  std::array<std::unique_ptr<annex>, capacity> annexes_;
+  std::mutex growing_;
+
+  alignas(64) std::atomic<bool> is_turn_taken_{false};
+  std::atomic<clock::time_point> next_visit_{};
+  std::array<std::atomic<int>, capacity> sleepers_{};
+};
+
+}  // namespace parley::detail

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "parley/counters.hpp"
+#include "trace/recorder.hpp"
+
+namespace parley::detail {
+
+/// Counts the messages of one lane by peer, and traces them. The lane guards it.
+///
+/// Messages arrive in the order in which they were sent. So the two ranks' counts give each the
+/// same number, and a trace needs nothing on the wire to pair its two ends.
+class traffic_log {
+ public:
+  using flow = counters::traffic;
+
+  struct peer_traffic {
+    flow sent;
+    flow received;
+    std::uint64_t announced = 0;  ///< Those of `received` that waited at their sender.
+    flow active_sent;
+    flow active_received;
+  };
+
+  traffic_log(int lane, int ranks)
+      : peers_(static_cast<std::size_t>(ranks)), lane_(static_cast<std::uint8_t>(lane)) {}
+
+  [[nodiscard]] const peer_traffic& with(int peer) const noexcept {
+    return peers_[static_cast<std::size_t>(peer)];
+  }
+
+  void note_send(int peer, int tag, std::size_t bytes) noexcept {
+    note(&peer_traffic::sent, trace::kind::send, peer, tag, bytes);
+  }
+
+  void note_eager(int peer, int tag, std::size_t bytes) noexcept {
+    note(&peer_traffic::received, trace::kind::eager_arrival, peer, tag, bytes);
+  }
+
+  void note_announced(int peer, int tag, std::size_t bytes) noexcept {
+    ++peers_[static_cast<std::size_t>(peer)].announced;
+    note(&peer_traffic::received, trace::kind::announced_arrival, peer, tag, bytes);
+  }
+
+  void note_active_send(int peer, int channel, std::size_t bytes) noexcept {
+    note(&peer_traffic::active_sent, trace::kind::active_send, peer, channel, bytes);
+  }
+
+  void note_active_arrival(int peer, int channel, std::size_t bytes) noexcept {
+    note(&peer_traffic::active_received, trace::kind::active_arrival, peer, channel, bytes);
+  }
+
+ private:
+  void note(flow peer_traffic::*direction, trace::kind what, int peer, int tag,
+            std::size_t bytes) noexcept {
+    flow& counted = peers_[static_cast<std::size_t>(peer)].*direction;
+    ++counted.messages;
+    counted.bytes += bytes;
+    if (trace::is_on()) record(what, peer, tag, bytes, counted.messages);
+  }
+
+  [[gnu::cold, gnu::noinline]] void record(trace::kind what, int peer, int tag, std::size_t bytes,
+                                           std::uint64_t number) const noexcept {
+    trace::add({.value = static_cast<std::int64_t>(number << 32U | static_cast<std::uint32_t>(tag)),
+                .bytes = bytes,
+                .peer = peer,
+                .lane = lane_,
+                .what = what});
+  }
+
+  std::vector<peer_traffic> peers_;
+  std::uint8_t lane_;
+};
+
+}  // namespace parley::detail
