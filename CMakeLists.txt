@@ -7,8 +7,10 @@ option(PARLEY_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(PARLEY_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/tools/cmake)
+include(GNUInstallDirs)
 include(build_settings)
 include(dependencies)
+include(add_component)
 include(components)
 include(modules)
 include(unity)
@@ -16,12 +18,22 @@ include(unity)
 add_library(parley SHARED)
 add_library(Parley::parley ALIAS parley)
 target_compile_features(parley PUBLIC cxx_std_20)
-target_include_directories(parley PUBLIC ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(parley PUBLIC deps::cereal PRIVATE parley_internals ${CMAKE_DL_LIBS})
+target_include_directories(parley PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(parley PUBLIC $<BUILD_INTERFACE:deps::cereal> $<INSTALL_INTERFACE:cereal::cereal>
+                      PRIVATE parley_internals ${CMAKE_DL_LIBS})
 # Calls inside the library are direct, and may be inlined.
 target_compile_options(parley PRIVATE -fno-semantic-interposition)
 target_link_options(parley PRIVATE LINKER:-Bsymbolic-functions
                     LINKER:--version-script=${PROJECT_SOURCE_DIR}/tools/cmake/exports.map)
+
+# What a component that is built outside the library links.
+add_library(parley_component INTERFACE)
+add_library(Parley::component ALIAS parley_component)
+set_target_properties(parley_component PROPERTIES EXPORT_NAME component)
+target_compile_definitions(parley_component INTERFACE ${parley_module_version})
+target_link_libraries(parley_component INTERFACE parley $<BUILD_INTERFACE:deps::fmt>
+                                                 $<INSTALL_INTERFACE:fmt::fmt>)
 
 add_subdirectory(src)
 add_subdirectory(actors)
@@ -33,4 +45,5 @@ if(PARLEY_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+include(install)
 parley_unite_folders(${PROJECT_SOURCE_DIR})

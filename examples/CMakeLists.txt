@@ -8,6 +8,9 @@ foreach(source IN LISTS sources)
   target_link_libraries(example_${name} PRIVATE Parley::parley)
 endforeach()
 
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples/components)
+add_subdirectory(components)
+
 parley_require(nettle HEADER nettle/sha1.h LIBRARIES nettle PACKAGE nettle-dev)
 # Asio 1.22 does not know that clang has coroutines with g++'s library.
 target_compile_definitions(example_calls PRIVATE ASIO_HAS_CO_AWAIT=1 ASIO_HAS_STD_COROUTINE=1)

@@ -1,12 +1,32 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS parley/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS parley/*.cpp parley/run/*.cpp parley/trace/*.cpp)
 add_executable(parley_command ${sources})
 set_target_properties(parley_command PROPERTIES OUTPUT_NAME parley)
 target_include_directories(parley_command PRIVATE parley)
 target_compile_definitions(parley_command PRIVATE PARLEY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(parley_command PRIVATE parley parley_internals deps::cli11 deps::hwloc
-                                             deps::asio deps::json)
+                                             deps::asio deps::json deps::toml)
 # Optimising the command-line parser would take longer than all its runs together.
 set_source_files_properties(parley/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+# A report holds its plotting library, so that it opens anywhere.
+find_file(CHART_JS chart.min.js PATHS /usr/share/javascript PATH_SUFFIXES chart.js DOC "Chart.js 3")
+if(NOT CHART_JS)
+  message(FATAL_ERROR "Parley needs Chart.js 3: install the package libjs-chart.js (`tools/dev "
+                      "build` does so on Debian), or set CHART_JS to the path of chart.min.js.")
+endif()
+include(embed)
+set(page ${CMAKE_CURRENT_SOURCE_DIR}/parley/sweep/page)
+parley_embed(${CMAKE_CURRENT_BINARY_DIR}/page.cpp page_markup=${page}.html page_script=${page}.js
+             plotting_library=${CHART_JS})
+
+# Nothing in a sweep's own code is timed.
+file(GLOB sources CONFIGURE_DEPENDS parley/sweep/*.cpp)
+add_library(parley_sweeps OBJECT ${sources} ${CMAKE_CURRENT_BINARY_DIR}/page.cpp)
+target_include_directories(parley_sweeps PRIVATE parley)
+target_compile_definitions(parley_sweeps PRIVATE PARLEY_VERSION="${PROJECT_VERSION}")
+target_compile_options(parley_sweeps PRIVATE -O0)
+target_link_libraries(parley_sweeps PRIVATE bench_report parley_internals deps::json deps::toml)
+target_link_libraries(parley_command PRIVATE parley_sweeps)
 
 # A job loads the modules, so whoever builds the command wants them too.
 add_dependencies(parley_command parley_hwloc)

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <map>
+#include <sstream>
 
 #include "core/files.hpp"
 #include "core/libraries.hpp"
@@ -30,8 +31,7 @@ std::string contents_of(const std::string& path) try {
   if (problem.code() == std::errc::file_too_large) {
     refuse_file(fmt::format("{} is larger than 1 MiB", path));
   }
-  refuse_file(
-      fmt::format("cannot read the settings file '{}': {}", path, problem.code().message()));
+  refuse_file(fmt::format("cannot read the file '{}': {}", path, problem.code().message()));
 }
 
 /// In TOML a key cannot be both a value and a table, but `transport = "tcp"` beside
@@ -50,20 +50,12 @@ std::string with_list_renamed(std::string_view line, const parameter_catalogue& 
 
 /// The file as the parser gets it, line for line.
 std::string prepared_text(const std::string& path, const parameter_catalogue& names) {
-  const std::string contents = contents_of(path);
-  std::string_view rest = contents;
-  if (rest.starts_with(byte_order_mark)) rest.remove_prefix(byte_order_mark.size());
+  std::istringstream lines(read_toml_text(path));
   std::string text;
   bool in_table = false;
-  for (int number = 1; !rest.empty(); ++number) {
-    const std::string_view line = rest.substr(0, std::min(rest.find('\n'), rest.size() - 1) + 1);
-    rest.remove_prefix(line.size());
-    if (line.size() > longest_line) {
-      refuse_file(
-          fmt::format("{}:{}: the line is longer than {} bytes", path, number, longest_line));
-    }
+  for (std::string line; std::getline(lines, line);) {
     in_table = in_table || trimmed(line).starts_with('[');
-    text += in_table ? std::string(line) : with_list_renamed(line, names);
+    text += (in_table ? line : with_list_renamed(line, names)) + '\n';
   }
   return text;
 }
@@ -114,6 +106,18 @@ assignments_by_line flatten(const toml::table& root, const std::string& path) {
 }
 
 }  // namespace
+
+std::string read_toml_text(const std::string& path) {
+  std::string text = contents_of(path);
+  if (text.starts_with(byte_order_mark)) text.erase(0, byte_order_mark.size());
+  std::istringstream lines(text);
+  int number = 1;
+  for (std::string line; std::getline(lines, line); ++number) {
+    if (line.size() < longest_line) continue;
+    refuse_file(fmt::format("{}:{}: the line is longer than {} bytes", path, number, longest_line));
+  }
+  return text;
+}
 
 std::vector<assignment> read_settings_file(const std::string& path,
                                            const parameter_catalogue& names) try {

@@ -13,4 +13,7 @@ namespace parley::detail {
 std::vector<assignment> read_settings_file(const std::string& path,
                                            const parameter_catalogue& names);
 
+/// The text of a file that is safe to give to the parser. Throws `failure`.
+std::string read_toml_text(const std::string& path);
+
 }  // namespace parley::detail

@@ -7,7 +7,7 @@ target_compile_options(bench_harness PUBLIC -iquote${CMAKE_CURRENT_SOURCE_DIR})
 set_target_properties(bench_harness PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
 # Nothing in the report or the comparison is timed, so optimising them would only slow the build.
-file(GLOB sources CONFIGURE_DEPENDS report/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS report/*.cpp process/*.cpp)
 add_library(bench_report STATIC ${sources})
 target_link_libraries(bench_report PUBLIC bench_harness deps::fmt PRIVATE deps::json)
 target_compile_options(bench_report PRIVATE -O0)

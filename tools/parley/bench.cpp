@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <iostream>
 #include <stdexcept>
 
 #include "commands.hpp"
@@ -22,15 +23,15 @@ namespace {
 using bench::parley_communicator;
 using runner = bench::benchmark_runner<parley_communicator>;
 
-bench::bench_result measure(runtime& job, const std::string& name,
-                            const std::vector<bench::order>& orders,
-                            const std::string& terminal_path) {
+bench::bench_result measure(runtime& job, const bench_request& request,
+                            const std::vector<bench::order>& orders) {
+  const std::string& name = request.name;
   parley_communicator other(job);
   runner benchmarks(other);
   bench::session* const pair = benchmarks.pair();
   // A rank's standard error is a pipe to the launcher, which passes on only whole lines.
   const detail::descriptor terminal{
-      other.rank() == 0 ? ::open(terminal_path.c_str(), O_WRONLY | O_NOCTTY | O_CLOEXEC) : -1};
+      other.rank() == 0 ? ::open(request.terminal.c_str(), O_WRONLY | O_NOCTTY | O_CLOEXEC) : -1};
   bench::progress_line progress(terminal.get());
   std::vector<bench::series> measured;
   for (const bench::order& asked : orders) {
@@ -41,6 +42,9 @@ bench::bench_result measure(runtime& job, const std::string& name,
       progress.show(activity, 0);
     }
     for (bench::series& each : benchmarks.run(name, asked)) measured.push_back(std::move(each));
+  }
+  for (const bench::series& each : measured) {
+    if (request.prints_series && other.rank() == 0) write_series(std::cout, each);
   }
   bench::bench_result result = bench::evaluate(
       name, measured,
@@ -66,7 +70,7 @@ int be_rank(const bench_request& request, const std::vector<bench::order>& order
     return 1;
   }
   try {
-    const bench::bench_result result = measure(job, request.name, orders, request.terminal);
+    const bench::bench_result result = measure(job, request, orders);
     if (world.rank() == 0) fmt::print("{}", request.json ? as_json(result) : as_text(result));
   } catch (const std::exception& failure) {
     fmt::print(stderr, "parley: error: rank {}: {}\n", world.rank(), failure.what());
@@ -83,25 +87,42 @@ std::vector<std::string> benchmark_names() {
     for (const auto& each : benchmarks) names.emplace_back(each.name);
   };
   add(bench::catalogue<parley_communicator>);
+  add(bench::thread_catalogue<parley_communicator>);
   add(bench::group_catalogue<parley_communicator>);
   add(parley_communicator::own_benchmarks());
   return names;
 }
 
+bool takes_threads(const std::string& benchmark) {
+  return std::ranges::any_of(bench::thread_catalogue<parley_communicator>,
+                             [&](const auto& each) { return each.name == benchmark; });
+}
+
+void check_benchmark_ranks(const std::string& benchmark, int ranks) {
+  if (!runner::default_bytes(benchmark, ranks))
+    throw std::invalid_argument(wrong_size(benchmark, ranks));
+}
+
 int bench(const bench_request& request) {
+  check_benchmark_ranks(request.name, request.ranks);
+  if (request.threads != 1 && !takes_threads(request.name)) {
+    throw std::invalid_argument("--threads is only for thread-rate and self-rate");
+  }
   const auto usual_size = runner::default_bytes(request.name, request.ranks);
-  if (!usual_size) throw std::invalid_argument(wrong_size(request.name, request.ranks));
   const std::string sizes = request.size.value_or(std::to_string(*usual_size));
   std::vector<bench::order> orders;
   for (const std::size_t bytes : bench::parse_sizes(sizes)) {
-    orders.push_back({bytes, request.duration});
+    orders.push_back({bytes, request.duration, request.threads});
   }
   if (started_by_launcher()) return be_rank(request, orders);
 
   run_request ranks{.ranks = request.ranks,
                     .program = {"/proc/self/exe", "bench", request.name, "--size=" + sizes,
-                                fmt::format("--seconds={}", request.duration.count())},
-                    .settings = request.settings};
+                                fmt::format("--seconds={}", request.duration.count()),
+                                fmt::format("--threads={}", request.threads)},
+                    .settings = request.settings,
+                    .bind = request.name != "self-rate"};  // its one busy rank takes all cores
+  if (request.prints_series) ranks.program.emplace_back("--series");
   if (request.json) ranks.program.emplace_back("--json");
   if (std::array<char, 256> path{}; ::ttyname_r(STDERR_FILENO, path.data(), path.size()) == 0) {
     ranks.program.push_back(fmt::format("--terminal={}", path.data()));

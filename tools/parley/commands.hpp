@@ -20,6 +20,7 @@ struct run_request {
   std::chrono::duration<double> grace{5};  ///< From a forwarded request to stop until SIGKILL.
   bool keep_going = false;
   std::chrono::duration<double> timeout{0};  ///< Zero for none.
+  std::string trace = {};                    ///< The file for it, if any.
 };
 
 struct explain_request {
@@ -42,13 +43,39 @@ struct bench_request {
   detail::settings_sources settings;
   bool json = false;
   std::string terminal;  ///< The hidden option `--terminal`: where rank 0 shows its progress.
+  int threads = 1;
+  bool prints_series = false;  ///< The hidden flag `--series`, for `parley sweep`.
+};
+
+struct trace_request {
+  std::string folder;
+  std::string file;
+};
+
+struct sweep_request {
+  std::string file;
+  std::string output;  ///< The results' path without `.json` or `.csv`; empty for the file's name.
+  bool restart = false;
+  bool list = false;
+};
+
+struct report_request {
+  std::vector<std::string> results;
+  std::string page;  ///< Empty for the name of the first results.
 };
 
 std::vector<std::string> benchmark_names();
+bool takes_threads(const std::string& benchmark);
+
+/// Throws `std::invalid_argument` unless it runs on that many.
+void check_benchmark_ranks(const std::string& benchmark, int ranks);
 
 int run(const run_request& request);
 int explain(const explain_request& request);
 int info(const info_request& request);
 int bench(const bench_request& request);
+int merge_trace(const trace_request& request);
+int sweep(const sweep_request& request);
+int report(const report_request& request);
 
 }  // namespace parley::tool

@@ -22,6 +22,12 @@ constexpr int usage_status = 2;
 const detail::parameter<std::int64_t> ranks_option{
     .name = "-n,--np", .help = "How many ranks to start", .minimum = 1, .maximum = 65536};
 
+const detail::parameter<std::int64_t> threads_option{
+    .name = "--threads",
+    .help = "How many threads of each rank communicate",
+    .minimum = 1,
+    .maximum = 64};
+
 const detail::parameter<detail::duration> grace_option{
     .name = "--grace",
     .help = "How long ranks may take to end after SIGTERM or SIGINT",
@@ -83,15 +89,13 @@ void add_settings(CLI::App& command, detail::settings_sources& given) {
   command.add_option("--config", given.file, "Read parameters from a TOML file")->type_name("FILE");
 }
 
-void add_ranks(CLI::App& command, int& ranks) {
-  const auto set = [&ranks](const std::string& text) {
-    ranks = static_cast<int>(read_option(ranks_option, text));
+void add_count(CLI::App& command, const detail::parameter<std::int64_t>& option, int& count) {
+  const auto set = [&](const std::string& text) {
+    count = static_cast<int>(read_option(option, text));
   };
-  command
-      .add_option_function<std::string>(std::string(ranks_option.name), set,
-                                        std::string(ranks_option.help))
+  command.add_option_function<std::string>(std::string(option.name), set, std::string(option.help))
       ->type_name("N")
-      ->default_str(std::to_string(ranks));
+      ->default_str(std::to_string(count));
 }
 
 void add_json(CLI::App& command, bool& json) { command.add_flag("--json", json, "Print JSON"); }
@@ -103,7 +107,7 @@ void add_as_rank(CLI::App& command, bool& as_rank) {
 CLI::App& add_run(CLI::App& app, run_request& request) {
   CLI::App& command = *app.add_subcommand("run", "Start the ranks of a job on this host");
   command.footer("After the options come the program and its arguments: parley run -n 4 ./ring");
-  add_ranks(command, request.ranks);
+  add_count(command, ranks_option, request.ranks);
   add_settings(command, request.settings);
   command
       .add_option_function<std::string>(
@@ -115,12 +119,14 @@ CLI::App& add_run(CLI::App& app, run_request& request) {
   command.add_flag("--keep-going", request.keep_going, "Let the others go on when a rank is lost");
   add_seconds(command, grace_option, request.grace);
   add_seconds(command, timeout_option, request.timeout);
+  command.add_option("--trace", request.trace, "Write a trace of the job, which Perfetto opens")
+      ->type_name("FILE");
   return command;
 }
 
 CLI::App& add_explain(CLI::App& app, explain_request& request) {
   CLI::App& command = *app.add_subcommand("explain", "Show what a job would select, and why");
-  add_ranks(command, request.ranks);
+  add_count(command, ranks_option, request.ranks);
   add_settings(command, request.settings);
   add_json(command, request.json);
   add_as_rank(command, request.as_rank);
@@ -142,11 +148,45 @@ CLI::App& add_bench(CLI::App& app, bench_request& request) {
       ->transform(CLI::IsMember(benchmark_names(), CLI::ignore_case));
   command.add_option("--size", request.size, "Bytes in a message, such as 8 or 64K,1MiB")
       ->type_name("SIZE[,SIZE]...");
-  add_ranks(command, request.ranks);
+  add_count(command, ranks_option, request.ranks);
+  add_count(command, threads_option, request.threads);
   add_seconds(command, seconds_option, request.duration);
   add_settings(command, request.settings);
   add_json(command, request.json);
   command.add_option("--terminal", request.terminal)->group("");
+  command.add_flag("--series", request.prints_series)->group("");
+  return command;
+}
+
+CLI::App& add_trace(CLI::App& app, trace_request& request) {
+  CLI::App& command =
+      *app.add_subcommand("trace", "Merge the parts that ranks recorded in trace.folder");
+  command.add_option("FOLDER", request.folder, "The folder with the parts")->required();
+  command.add_option("FILE", request.file, "The trace to write")->required();
+  return command;
+}
+
+CLI::App& add_sweep(CLI::App& app, sweep_request& request) {
+  CLI::App& command = *app.add_subcommand("sweep", "Run a grid of experiments, or resume one");
+  command.add_option("FILE", request.file, "The experiments, in TOML")->required();
+  command
+      .add_option("-o,--output", request.output,
+                  "Write NAME.json and NAME.csv; by default, FILE's name in this folder")
+      ->type_name("NAME");
+  command.add_flag("--restart", request.restart, "Run all again, and replace earlier results");
+  command.add_flag("--list", request.list,
+                   "Check the file and print its runs, without running any");
+  return command;
+}
+
+CLI::App& add_report(CLI::App& app, report_request& request) {
+  CLI::App& command = *app.add_subcommand("report", "Plot the results of sweeps on one web page");
+  command.add_option("RESULTS", request.results, "The JSON files that `parley sweep` wrote")
+      ->required();
+  command
+      .add_option("-o,--output", request.page,
+                  "The page to write; by default, beside the first results")
+      ->type_name("FILE");
   return command;
 }
 
@@ -181,10 +221,16 @@ int dispatch(std::vector<std::string> words) {
   explain_request to_explain;
   info_request to_list;
   bench_request to_measure;
+  trace_request to_merge;
+  sweep_request to_sweep;
+  report_request to_plot;
   const CLI::App& running = add_run(app, to_run);
   const CLI::App& explaining = add_explain(app, to_explain);
   const CLI::App& listing = add_info(app, to_list);
   const CLI::App& measuring = add_bench(app, to_measure);
+  const CLI::App& merging = add_trace(app, to_merge);
+  const CLI::App& sweeping = add_sweep(app, to_sweep);
+  const CLI::App& plotting = add_report(app, to_plot);
 
   const std::string first = words.empty() ? "" : words.front();
   if (running.check_name(first))
@@ -207,6 +253,9 @@ int dispatch(std::vector<std::string> words) {
   if (explaining) return explain(to_explain);
   if (listing) return info(to_list);
   if (measuring) return bench(to_measure);
+  if (merging) return merge_trace(to_merge);
+  if (sweeping) return sweep(to_sweep);
+  if (plotting) return report(to_plot);
   fmt::print(stderr, "{}", app.help());
   return usage_status;
 }

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <cstdio>
+#include <filesystem>
+#include <optional>
 
 #include "bootstrap/environment.hpp"
 #include "commands.hpp"
@@ -52,7 +54,7 @@ rlimit make_room_for(int ranks) {
   return original;
 }
 
-int report(const exec_error& error, const std::string& program) {
+int explain_failure(const exec_error& error, const std::string& program) {
   fmt::print(stderr, "parley: error: cannot run '{}': {}\n", program, error.code().message());
   if (error.code() != std::errc::no_such_file_or_directory) return not_executable_status;
   if (::access(program.c_str(), X_OK) != 0) return not_found_status;
@@ -64,12 +66,55 @@ int report(const exec_error& error, const std::string& program) {
   return not_found_status;
 }
 
+/// Where the ranks record the parts of a trace. It lies beside the trace, and goes unless that
+/// failed.
+class trace_parts {
+ public:
+  explicit trace_parts(const std::string& file)
+      : wanted_{std::filesystem::absolute(file + ".parts-XXXXXX"), file} {
+    const std::string cause = fmt::format("--trace: cannot write '{}'", file);
+    if (std::filesystem::is_directory(file))
+      throw std::system_error(EISDIR, std::generic_category(), cause);
+    if (::mkdtemp(wanted_.folder.data()) == nullptr) checked(-1, cause.c_str());
+  }
+  trace_parts(const trace_parts&) = delete;
+  trace_parts& operator=(const trace_parts&) = delete;
+  ~trace_parts() { ::rmdir(wanted_.folder.c_str()); }
+
+  [[nodiscard]] detail::assignment setting() const {
+    return {"trace.folder", wanted_.folder, "--trace"};
+  }
+
+  /// Says whether it could.
+  [[nodiscard]] bool merge() const try {
+    if (std::filesystem::is_empty(wanted_.folder)) {
+      fmt::print(stderr, "parley: warning: there is no trace, since no rank began to record one\n");
+      return true;
+    }
+    merge_trace(wanted_);
+    std::filesystem::remove_all(wanted_.folder);
+    return true;
+  } catch (const std::exception& failed) {
+    fmt::print(stderr,
+               "parley: error: {}\n  `parley trace` can merge the parts, which are in {}.\n",
+               failed.what(), wanted_.folder);
+    return false;
+  }
+
+ private:
+  trace_request wanted_;
+};
+
 }  // namespace
 
 int run(const run_request& request) {
   open_missing_standard_streams();
+  detail::settings_sources settings = request.settings;
+  std::optional<trace_parts> traced;
+  if (!request.trace.empty())
+    settings.command_line.push_back(traced.emplace(request.trace).setting());
   launch_plan plan{.program = request.program,
-                   .environment = detail::environment_for_ranks(request.settings),
+                   .environment = detail::environment_for_ranks(settings),
                    .open_files = make_room_for(request.ranks)};
   hide_outer_job(plan.environment);
   plan.cpus = request.bind ? share_cores(request.ranks)
@@ -85,8 +130,10 @@ int run(const run_request& request) {
     status = job.wait();
     stop_signal = job.stop_signal();
   } catch (const exec_error& error) {
-    return report(error, request.program.front());
+    return explain_failure(error, request.program.front());
   }
+  if (traced && !traced->merge() && status == 0) status = 1;
+  traced.reset();
   // A shell leaves a loop or a script after Ctrl-C only if the command died of it.
   if (stop_signal == SIGINT && status == status_after(SIGINT)) std::raise(SIGINT);
   return status;

@@ -52,6 +52,9 @@ contender mpi_with(const installation& mpi, const std::string& suffix, const com
 // Left to itself, UCX polls its sockets too.
 const command only_memory{"UCX_TLS=sm,self"};
 
+const command yielding{"OMPI_MCA_mpi_yield_when_idle=1", "MPIR_CVAR_POLLS_BEFORE_YIELD=1",
+                       "MPIR_CVAR_ENABLE_HEAVY_YIELD=1"};
+
 command usual_settings(const installation& mpi) {
   if (mpi.is == installation::kind::mpich) return only_memory + command{"MPIR_CVAR_CH4_NETMOD=ucx"};
   return {"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader", "OMPI_MCA_osc=sm"};
@@ -78,10 +81,14 @@ contender parley_over(const installation& ucx, const std::string& transports,
 }
 
 contender crowded_mpi(const installation& mpi, int ranks) {
-  const command yielding{"OMPI_MCA_mpi_yield_when_idle=1", "OMPI_MCA_rmaps_base_oversubscribe=1",
-                         "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe",
-                         "MPIR_CVAR_POLLS_BEFORE_YIELD=1", "MPIR_CVAR_ENABLE_HEAVY_YIELD=1"};
-  return mpi_with(mpi, "", usual_settings(mpi) + yielding, ranks);
+  const command crowded{"OMPI_MCA_rmaps_base_oversubscribe=1",
+                        "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe"};
+  return mpi_with(mpi, "", usual_settings(mpi) + yielding + crowded, ranks);
+}
+
+contender threaded_mpi(const installation& mpi) {
+  return mpi_with(mpi, " with threads",
+                  usual_settings(mpi) + yielding + command{"MPIR_CVAR_CH4_NUM_VCIS=5"});
 }
 
 std::vector<contender> mpi_variants(const installation& mpi) {

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "comparison/child.hpp"
 #include "comparison/installations.hpp"
 #include "harness/series.hpp"
+#include "process/child.hpp"
 
 namespace parley::bench {
 
@@ -39,6 +39,9 @@ std::vector<contender> mpi_variants(const installation& mpi);
 
 /// An MPI with more ranks than cores, which it is told to yield when it waits.
 contender crowded_mpi(const installation& mpi, int ranks);
+
+/// An MPI for the benchmarks with threads. They yield when they wait, since they share a core.
+contender threaded_mpi(const installation& mpi);
 
 /// An MPI that uses TCP on loopback.
 contender mpi_over_tcp(const installation& mpi);

@@ -7,7 +7,7 @@
 #include <optional>
 #include <stdexcept>
 
-#include "comparison/child.hpp"
+#include "process/child.hpp"
 
 namespace parley::bench {
 

@@ -2,12 +2,10 @@
 
 #include <fmt/core.h>
 #include <getopt.h>
-#include <sys/utsname.h>
 
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <fstream>
 #include <stdexcept>
 
 #include "comparison/rounds.hpp"
@@ -134,19 +132,6 @@ std::string listing(const std::vector<planned_row>& rows) {
     lines.push_back({row.name, describe(row.goal, row.unit), names});
   }
   return table(lines);
-}
-
-std::string describe_machine() {
-  utsname system{};
-  ::uname(&system);
-  std::string processor = system.machine;
-  std::ifstream facts("/proc/cpuinfo");
-  for (std::string line; std::getline(facts, line);) {
-    if (line.starts_with("model name")) processor = line.substr(line.find(':') + 2);
-  }
-  const std::string_view release = system.release;
-  return fmt::format("{}, {} cores, Linux {}", processor, allowed_cores().size(),
-                     release.substr(0, release.find('-')));
 }
 
 int compare(const request& asked) {

@@ -11,8 +11,8 @@
 #include <sstream>
 #include <stdexcept>
 
-#include "comparison/child.hpp"
 #include "harness/machine.hpp"
+#include "process/child.hpp"
 
 namespace parley::bench {
 

@@ -143,6 +143,49 @@ std::vector<planned_row> task_rows(const std::vector<installation>& peers, const
   // clang-format on
 }
 
+std::vector<planned_row> progress_rows(const std::vector<installation>& peers,
+                                       const command& options) {
+  const auto parley = [&](const std::string& name, const command& more, bool is_rival = false) {
+    return seats{{parley_with(name, options + more), is_rival}};
+  };
+  const seats ours = parley("Parley", {});
+  const seats manual = parley("Parley, progress=manual", {"--set=progress=manual"}, true);
+  const seats untimed = parley("Parley, counters.sampling=0", {"--set=counters.sampling=0"}, true);
+  const seats traced = parley("Parley with a trace", {"--trace", built("bench/trace.json")});
+  const seats unbound = parley("Parley, not bound", {"--bind=none"});
+  const seats one_thread =
+      running("self-rate@8x1", parley("Parley, one thread", {"--bind=none"}, true));
+  const seats tail =
+      running("background-call", parley("Parley's 99th percentile", {}), "background-call-p99");
+
+  // clang-format off
+  std::vector<planned_row> rows{
+    {"adaptive-latency", "", "latency",         "ns",  {ratio_at_most, 1.05}, placed,  ours + manual},
+    {"slowdown",         "", "slowdown",        "%",   {value_at_most, 1},    !placed, ours},
+    {"background-call",  "", "background-call", "us",  {value_at_most, 100},  !placed, ours + tail},
+    {"lanes",            "", "self-rate@8x2",   "M/s", {ratio_at_least, 1.8}, !placed, unbound + one_thread},
+    {"counters",         "", "latency",         "ns",  {ratio_at_most, 1.02}, placed,  ours + untimed},
+    {"trace",            "", "span",            "ns",  {value_at_most, 50},   !placed, traced},
+  };
+  // clang-format on
+
+  // Jobs of their own, since the threads' lanes would stay, and MPI would have its locks.
+  seats threaded{{parley_with("Parley with lanes", options)}};
+  for (const installation& peer : peers) {
+    if (peer.is != installation::kind::ucx) threaded.push_back({threaded_mpi(peer), true});
+  }
+  for (const std::string threads : {"1", "2", "3", "4"}) {
+    rows.push_back({"threads",
+                    threads,
+                    "thread-rate@8x" + threads,
+                    "M/s",
+                    {ratio_at_least, 1},
+                    placed,
+                    threaded});
+  }
+  return rows;
+}
+
 std::vector<planned_row> ucx_rows(const installation& ucx, const command& options) {
   const auto against_perftest = [&](const std::string& transports) {
     seats all = seats{{parley_over(ucx, transports, options)}} + ucx_seats(ucx, transports);
@@ -168,8 +211,8 @@ std::vector<planned_row> ucx_rows(const installation& ucx, const command& option
 }  // namespace
 
 std::vector<planned_row> plan_rows(const std::vector<installation>& peers, const command& options) {
-  std::vector<planned_row> rows =
-      native_rows(peers, options) + group_rows(peers, options) + task_rows(peers, options);
+  std::vector<planned_row> rows = native_rows(peers, options) + group_rows(peers, options) +
+                                  task_rows(peers, options) + progress_rows(peers, options);
   for (const installation& peer : peers) {
     if (peer.is != installation::kind::ucx) continue;
     const std::vector<planned_row> more = ucx_rows(peer, options);

@@ -8,6 +8,7 @@
 #include "harness/group_workloads.hpp"
 #include "harness/limits.hpp"
 #include "harness/task_workloads.hpp"
+#include "harness/thread_workloads.hpp"
 #include "harness/workloads.hpp"
 
 namespace parley::bench {
@@ -52,6 +53,10 @@ inline const auto catalogue = std::to_array<benchmark<Communicator>>({
      [](Communicator& other, session& pair, const order& asked) -> std::vector<series> {
        return {{"idle", "%", asked.bytes, idle(other, pair, asked)}};
      }},
+    {"slowdown", 8,
+     [](Communicator& other, session& pair, const order& asked) -> std::vector<series> {
+       return {{"slowdown", "%", 8, slowdown(other, pair, asked)}};
+     }},
     {"memory", 8,
      [](Communicator& other, session& pair, const order& asked) -> std::vector<series> {
        return {{"memory", "MiB", asked.bytes, memory(other, pair, asked)}};
@@ -69,6 +74,19 @@ inline const auto catalogue = std::to_array<benchmark<Communicator>>({
     {"stencil", 8,
      [](Communicator& other, session& pair, const order& asked) -> std::vector<series> {
        return {{"stencil", "ns", 8, stencil(other, pair, asked)}};
+     }},
+});
+
+/// Those that take `order::threads`.
+template <threaded_communicator Communicator>
+inline const auto thread_catalogue = std::to_array<benchmark<Communicator>>({
+    {"thread-rate", 8,
+     [](Communicator& other, session& pair, const order& asked) -> std::vector<series> {
+       return {{"thread-rate", "M/s", asked.bytes, thread_rate(other, pair, asked)}};
+     }},
+    {"self-rate", 8,
+     [](Communicator& other, session& pair, const order& asked) -> std::vector<series> {
+       return {{"self-rate", "M/s", asked.bytes, self_rate(other, pair, asked)}};
      }},
 });
 
@@ -139,9 +157,10 @@ class benchmark_runner {
         if (each.name == name) return &each;
       }
     }
-    const auto& common = catalogue<Communicator>;
-    const auto found = std::ranges::find(common, name, &benchmark<Communicator>::name);
-    return found == common.end() ? nullptr : &*found;
+    if constexpr (threaded_communicator<Communicator>) {
+      if (const auto* found = find(thread_catalogue<Communicator>, name)) return found;
+    }
+    return find(catalogue<Communicator>, name);
   }
 
   Communicator& all_;

@@ -28,6 +28,12 @@ concept communicator = channel<T> &&
   other.progress();
 };
 
+/// One that gives each thread a way of its own. Both ranks make the branches, in one order.
+template <class T>
+concept threaded_communicator = communicator<T> && requires(T& all, int peer) {
+  { all.branch(peer) } -> std::same_as<T>;
+};
+
 /// One that has collectives and windows too, on any number of ranks. An access to a window goes to
 /// the start of rank 1's part, and is complete there when it returns.
 template <class T>

@@ -1,5 +1,7 @@
 #include "harness/machine.hpp"
 
+#include <sys/utsname.h>
+
 #include <algorithm>
 #include <ctime>
 #include <fstream>
@@ -9,6 +11,16 @@
 #include "parley/component/descriptor.hpp"
 
 namespace parley::bench {
+
+namespace {
+
+seconds reading_of(clockid_t cpu_clock) {
+  timespec used{};
+  detail::checked(::clock_gettime(cpu_clock, &used), "clock_gettime");
+  return std::chrono::seconds{used.tv_sec} + std::chrono::nanoseconds{used.tv_nsec};
+}
+
+}  // namespace
 
 cpu_set_t allowed_cpus() {
   cpu_set_t cpus{};
@@ -39,10 +51,21 @@ void confine_to(const std::vector<int>& cpus) {
   detail::checked(::sched_setaffinity(0, sizeof chosen, &chosen), "sched_setaffinity");
 }
 
-seconds processor_time() {
-  timespec used{};
-  detail::checked(::clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used), "clock_gettime");
-  return std::chrono::seconds{used.tv_sec} + std::chrono::nanoseconds{used.tv_nsec};
+seconds processor_time() { return reading_of(CLOCK_PROCESS_CPUTIME_ID); }
+
+seconds thread_time() { return reading_of(CLOCK_THREAD_CPUTIME_ID); }
+
+std::string describe_machine() {
+  utsname system{};
+  ::uname(&system);
+  std::string processor = system.machine;
+  std::ifstream facts("/proc/cpuinfo");
+  for (std::string line; std::getline(facts, line);) {
+    if (line.starts_with("model name")) processor = line.substr(line.find(':') + 2);
+  }
+  const std::string release = system.release;
+  return processor + ", " + std::to_string(allowed_cores().size()) + " cores, Linux " +
+         release.substr(0, release.find('-'));
 }
 
 double peak_resident_mib() {

@@ -2,6 +2,7 @@
 
 #include <sched.h>
 
+#include <string>
 #include <vector>
 
 #include "harness/clock.hpp"
@@ -19,6 +20,12 @@ void confine_to(const std::vector<int>& cpus);
 
 /// What all threads of this process have used.
 seconds processor_time();
+
+/// What the calling thread has used.
+seconds thread_time();
+
+/// The processor, its usable cores and the kernel, in a few words.
+std::string describe_machine();
 
 /// The most memory that this process has had resident, shared pages included.
 double peak_resident_mib();

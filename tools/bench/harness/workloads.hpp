@@ -17,6 +17,7 @@ namespace parley::bench {
 struct order {
   std::size_t bytes = 0;  ///< Of a message.
   seconds duration{};
+  int threads = 1;  ///< Of each rank, for the benchmarks that have them.
 };
 
 /// Half the time of a round trip, in nanoseconds.

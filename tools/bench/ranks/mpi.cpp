@@ -61,33 +61,40 @@ class mpi_communicator {
   };
 
   mpi_communicator() {
-    int rank = 0;
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
     MPI_Comm_size(MPI_COMM_WORLD, &size_);
-    peer_ = 1 - rank;
+    peer_ = 1 - rank_;
   }
 
-  [[nodiscard]] int rank() const { return 1 - peer_; }
+  [[nodiscard]] int rank() const { return rank_; }
+
+  /// Its communicator lasts until `MPI_Finalize`.
+  [[nodiscard]] mpi_communicator branch(int peer) const {
+    mpi_communicator made = *this;
+    made.peer_ = peer;
+    MPI_Comm_dup(MPI_COMM_WORLD, &made.messages_);
+    return made;
+  }
 
   void progress() const {
     int found = 0;
-    MPI_Iprobe(peer_, 0, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+    MPI_Iprobe(peer_, 0, messages_, &found, MPI_STATUS_IGNORE);
   }
 
   void send(outgoing data) const {
-    MPI_Send(data.data(), count(data), MPI_BYTE, peer_, 0, MPI_COMM_WORLD);
+    MPI_Send(data.data(), count(data), MPI_BYTE, peer_, 0, messages_);
   }
 
   void receive(incoming data) const {
-    MPI_Recv(data.data(), count(data), MPI_BYTE, peer_, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Recv(data.data(), count(data), MPI_BYTE, peer_, 0, messages_, MPI_STATUS_IGNORE);
   }
 
   void start_send(outgoing data, request& started) const {
-    MPI_Isend(data.data(), count(data), MPI_BYTE, peer_, 0, MPI_COMM_WORLD, &started);
+    MPI_Isend(data.data(), count(data), MPI_BYTE, peer_, 0, messages_, &started);
   }
 
   void start_receive(incoming data, request& started) const {
-    MPI_Irecv(data.data(), count(data), MPI_BYTE, peer_, 0, MPI_COMM_WORLD, &started);
+    MPI_Irecv(data.data(), count(data), MPI_BYTE, peer_, 0, messages_, &started);
   }
 
   static void wait(std::span<request> started) {
@@ -117,6 +124,8 @@ class mpi_communicator {
  private:
   static int count(outgoing data) { return static_cast<int>(data.size()); }
 
+  MPI_Comm messages_ = MPI_COMM_WORLD;
+  int rank_ = 0;
   int peer_;
   int size_ = 0;
 };
@@ -125,8 +134,15 @@ class mpi_communicator {
 }  // namespace parley::bench
 
 int main(int argc, char** argv) {
-  MPI_Init(&argc, &argv);
+  // MPI is slower with threads, so only the benchmarks that have them ask for them.
+  const bool has_threads = std::any_of(argv + 1, argv + argc, [](std::string_view word) {
+    return word.find("-rate") != std::string_view::npos;
+  });
+  int provided = 0;
+  MPI_Init_thread(&argc, &argv, has_threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
   try {
+    if (has_threads && provided != MPI_THREAD_MULTIPLE)
+      throw std::runtime_error("this MPI has no MPI_THREAD_MULTIPLE");
     parley::bench::mpi_communicator other;
     parley::bench::serve(other, {argv + 1, argv + argc});
   } catch (const std::exception& failure) {

@@ -48,6 +48,13 @@ class parley_communicator {
   explicit parley_communicator(runtime& job)
       : job_(job), world_(job.world()), peer_(1 - world_.rank()) {}
 
+  [[nodiscard]] parley_communicator branch(int peer) const {
+    parley_communicator made = *this;
+    made.world_ = world_.duplicate(own_lane).get();
+    made.peer_ = peer;
+    return made;
+  }
+
   static std::span<const benchmark<parley_communicator>> own_benchmarks();
 
   [[nodiscard]] const group& world() const { return world_; }

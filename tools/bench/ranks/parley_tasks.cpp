@@ -23,6 +23,41 @@ results calls(parley_communicator& other, session& pair, const order& asked) {
   return {{"call", "ns", sizeof(int), pair.time({.run = run, .figure = one_way}, asked.duration)}};
 }
 
+/// The whole time of a call to a rank that has been computing for 5 ms, and goes on for 5 more.
+results background_calls(parley_communicator& other, session& pair, const order& asked) {
+  static constexpr std::chrono::milliseconds head_start{5};
+  const auto next = other.world().function(
+      "next", [](int number) { return number + 1; }, on(background));
+  const auto trial = [&](std::uint64_t seed) {
+    pair.trade(seed);
+    const stopwatch computing;
+    while (computing.elapsed() < (pair.rank() == 0 ? head_start : 2 * head_start)) {
+    }
+    if (pair.rank() != 0) return 0.0;
+    const stopwatch watch;
+    if (next.call(1, 1).get() != 2) throw std::runtime_error("a wrong result");
+    return in_ns(watch.elapsed()) / 1e3;
+  };
+  const std::vector<sample> times = pair.repeat(trial, asked.duration);
+  std::vector<sample> rising = times;
+  std::ranges::sort(rising, {}, &sample::value);
+  return {{"background-call-p99", "us", sizeof(int), {rising[rising.size() * 99 / 100]}},
+          {"background-call", "us", sizeof(int), times}};
+}
+
+/// The time of a `trace_span`. All of them together fill a quarter of the default buffer, since one
+/// that is dropped costs less.
+results spans(parley_communicator& /*other*/, session& /*pair*/, const order& /*asked*/) {
+  constexpr int count = 10'000;
+  std::vector<sample> times(20);
+  for (sample& each : times) {
+    const stopwatch watch;
+    for (int span = 0; span < count; ++span) const trace_span timed("span");
+    each.value = in_ns(watch.elapsed()) / count;
+  }
+  return {{"span", "ns", 0, times}};
+}
+
 void post_numbers(const function<void(std::uint64_t)>& take, std::uint64_t number,
                   std::uint64_t last) {
   const volatile int destination = 1;  // as in `batch_by_hand`
@@ -128,6 +163,8 @@ results from_module(const char* file, const char* name, parley_communicator& oth
 std::span<const benchmark<parley_communicator>> parley_communicator::own_benchmarks() {
   static constexpr auto all = std::to_array<benchmark<parley_communicator>>({
       {"call", 4, calls},
+      {"background-call", 4, background_calls},
+      {"span", 0, spans},
       {"post", 8, posts},
       {"tasks", 0, tasks},
       {"tbb-tasks", 0,

@@ -10,8 +10,8 @@
 namespace parley::bench {
 
 /// The body of the programs that `tools/bench/compare` starts. Their arguments are
-/// `SECONDS BENCHMARK[@BYTES]...`, and rank 0 prints the samples. With no arguments they send one
-/// message each way and end, which is how the start of a job is timed.
+/// `SECONDS BENCHMARK[@BYTES[xTHREADS]]...`, and rank 0 prints the samples. With no arguments they
+/// send one message each way and end, which is how the start of a job is timed.
 template <communicator Communicator>
 void serve(Communicator& other, std::span<char*> arguments) {
   if (arguments.empty()) {
@@ -29,7 +29,9 @@ void serve(Communicator& other, std::span<char*> arguments) {
     const std::size_t bytes = mark != std::string::npos
                                   ? std::stoul(request.substr(mark + 1))
                                   : benchmarks.default_bytes(name).value_or(0);
-    for (series& result : benchmarks.run(name, {bytes, duration})) {
+    const std::size_t times = request.find('x', mark);
+    const int threads = times != std::string::npos ? std::stoi(request.substr(times + 1)) : 1;
+    for (series& result : benchmarks.run(name, {bytes, duration, threads})) {
       if (result.name == name) result.name = request;
       if (other.rank() == 0) write_series(std::cout, result);
     }

@@ -30,8 +30,14 @@ class child {
   child& operator=(const child&) = delete;
   ~child();
 
-  /// Waits for at most `limit`, and says whether it has ended.
-  [[nodiscard]] bool ends_within(seconds limit) const;
+  /// Waits for at most `limit`, or until `interruption` is readable, and says whether it has ended.
+  [[nodiscard]] bool ends_within(seconds limit, int interruption = -1) const;
+
+  /// Once it has ended: its status, as `waitpid` gives it.
+  int reap();
+
+  /// The last 16 MiB of standard output and error so far.
+  [[nodiscard]] std::string output() const;
 
   /// Waits for the end, and returns standard output and error. Throws `std::runtime_error`, quoting
   /// them, if the command fails or takes longer than `limit`.

@@ -1,4 +1,4 @@
-#include "comparison/child.hpp"
+#include "process/child.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 #include <stdexcept>
 #include <string_view>
@@ -46,7 +47,10 @@ pid_t spawn(const command& words, const command& environment, int output) {
   posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  sigset_t none;
+  sigemptyset(&none);
+  posix_spawnattr_setsigmask(&attributes, &none);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
 
   pid_t id = 0;
   const int error = posix_spawnp(&id, words.front().c_str(), &actions, &attributes,
@@ -55,12 +59,6 @@ pid_t spawn(const command& words, const command& environment, int output) {
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) throw std::system_error(error, std::generic_category(), words.front());
   return id;
-}
-
-std::string contents(int file) {
-  std::string text(static_cast<std::size_t>(checked(::lseek(file, 0, SEEK_END), "lseek")), '\0');
-  checked(::pread(file, text.data(), text.size(), 0), "pread");
-  return text;
 }
 
 }  // namespace
@@ -79,23 +77,38 @@ child::~child() {
   ::waitpid(id_, nullptr, 0);
 }
 
-bool child::ends_within(seconds limit) const {
-  pollfd end{alive_.get(), POLLIN, 0};
-  return detail::uninterrupted([&] { return ::poll(&end, 1, static_cast<int>(in_ms(limit))); }) > 0;
+bool child::ends_within(seconds limit, int interruption) const {
+  std::array<pollfd, 2> watched{{{alive_.get(), POLLIN, 0}, {interruption, POLLIN, 0}}};
+  detail::uninterrupted(
+      [&] { return ::poll(watched.data(), watched.size(), static_cast<int>(in_ms(limit))); });
+  return watched[0].revents != 0;
+}
+
+int child::reap() {
+  int status = 0;
+  checked(::waitpid(std::exchange(id_, 0), &status, 0), "waitpid");
+  return status;
+}
+
+std::string child::output() const {
+  const off_t end = checked(::lseek(output_.get(), 0, SEEK_END), "lseek");
+  const off_t size = std::min<off_t>(end, 16 << 20);
+  std::string text(static_cast<std::size_t>(size), '\0');
+  checked(::pread(output_.get(), text.data(), text.size(), end - size), "pread");
+  return text;
 }
 
 std::string child::finish(seconds limit) {
   std::string failure = fmt::format("took more than {:.0f} s", limit.count());
   if (ends_within(limit)) {
-    int status = 0;
-    checked(::waitpid(std::exchange(id_, 0), &status, 0), "waitpid");
-    if (status == 0) return contents(output_.get());
+    const int status = reap();
+    if (status == 0) return output();
     failure = WIFEXITED(status) ? fmt::format("ended with status {}", WEXITSTATUS(status))
                                 : fmt::format("died of signal {}", WTERMSIG(status));
   }
-  std::string output = contents(output_.get());
-  std::replace(output.begin(), output.end(), '\n', ' ');
-  throw std::runtime_error(fmt::format("{} {}: {:.400}", name_, failure, output));
+  std::string said = output();
+  std::replace(said.begin(), said.end(), '\n', ' ');
+  throw std::runtime_error(fmt::format("{} {}: {:.400}", name_, failure, said));
 }
 
 }  // namespace parley::bench

@@ -1,0 +1,6 @@
+# Gives the targets Parley::parley and Parley::component, and the function parley_add_component.
+include(CMakeFindDependencyMacro)
+find_dependency(cereal)
+find_dependency(fmt)
+include(${CMAKE_CURRENT_LIST_DIR}/ParleyTargets.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/add_component.cmake)

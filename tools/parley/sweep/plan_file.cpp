@@ -1,0 +1,305 @@
+// Reads a sweep's file, and expands its grids.
+#include <fmt/core.h>
+#include <toml++/toml.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "commands.hpp"
+#include "core/parameter_text.hpp"
+#include "core/settings_file.hpp"
+#include "core/spelling.hpp"
+#include "report/text.hpp"
+#include "sweep/plan.hpp"
+
+namespace parley::tool::sweeps {
+namespace {
+
+using namespace std::chrono_literals;
+using detail::parameter;
+
+const std::vector<std::string_view> experiment_keys{
+    "benchmarks", "environment", "label", "launcher", "parameters", "program",
+    "ranks",      "seconds",     "sizes", "threads",  "timeout"};
+const std::vector<std::string_view> sweep_keys{"experiment", "repeats", "seed", "title"};
+
+const parameter<std::int64_t> repeat_count{.minimum = 1, .maximum = most_runs};
+const parameter<std::int64_t> seed_number{.minimum = 0};
+const parameter<std::int64_t> rank_count{.minimum = 1, .maximum = 65536};
+const parameter<std::int64_t> thread_count{.minimum = 1, .maximum = 64};
+const parameter<detail::duration> sampling_time{.minimum = 1ms, .maximum = 1h};
+const parameter<detail::duration> time_limit{.minimum = 1ms, .maximum = 240h};
+
+/// A key, as it is meant, and its value.
+struct entry {
+  std::string key;
+  const toml::node* value;
+};
+using entries = std::map<std::string, entry>;
+
+/// The values that one field of a point takes.
+using axis = std::vector<std::function<void(point&)>>;
+
+class plan_reader {
+ public:
+  explicit plan_reader(std::string path) : path_(std::move(path)) {}
+
+  plan read(const toml::table& root) {
+    std::vector<std::string_view> known = experiment_keys;
+    known.insert(known.end(), sweep_keys.begin(), sweep_keys.end());
+    entries top = entries_of(root, known);
+    made_.title = top.contains("title") ? text_of(top["title"])
+                                        : std::filesystem::path(path_).stem().string();
+    if (top.contains("repeats"))
+      made_.repeats = static_cast<int>(number(top["repeats"], repeat_count));
+    if (top.contains("seed"))
+      made_.seed = static_cast<std::uint64_t>(number(top["seed"], seed_number));
+
+    if (!top.contains("experiment")) {
+      expand({}, top, {"the sweep", &root});
+      return made_;
+    }
+    for (const entry& each : items_of(top["experiment"])) {
+      if (!each.value->is_table())
+        refuse(each, "must be a table", "Begin each with [[experiment]].");
+      expand(top, entries_of(*each.value->as_table(), experiment_keys), each);
+    }
+    return made_;
+  }
+
+ private:
+  [[nodiscard]] std::string origin_of(const entry& given) const {
+    return fmt::format("{}:{}", path_, std::max(given.value->source().begin.line, 1U));
+  }
+
+  [[noreturn]] void refuse(const entry& given, const std::string& why,
+                           std::string remedy = {}) const {
+    throw detail::failure({"sweep.bad_file",
+                           fmt::format("{}: {} {}", origin_of(given), given.key, why),
+                           std::move(remedy)});
+  }
+
+  [[nodiscard]] entries entries_of(const toml::table& table,
+                                   const std::vector<std::string_view>& known) const {
+    entries found;
+    for (const auto& [key, value] : table) {
+      const entry given{detail::lower_case(detail::trimmed(key.str())), &value};
+      if (std::ranges::count(known, given.key) == 0) {
+        refuse({detail::quoted_briefly(key.str()), &value}, "is no key that can stand here",
+               fmt::format("Did you mean '{}'?", detail::nearest_word(given.key, known)));
+      }
+      if (!found.emplace(given.key, given).second) refuse(given, "is given twice");
+    }
+    return found;
+  }
+
+  /// A single value is a list of one.
+  [[nodiscard]] std::vector<entry> items_of(const entry& given) const {
+    const toml::array* const list = given.value->as_array();
+    if (list == nullptr) return {given};
+    if (list->empty())
+      refuse(given, "is empty, and so the grid is", "Give it a value, or leave it out.");
+    std::vector<entry> items;
+    for (const toml::node& each : *list) items.push_back({given.key, &each});
+    return items;
+  }
+
+  [[nodiscard]] std::string text_of(const entry& given) const {
+    const toml::node& value = *given.value;
+    if (const auto* const whole = value.as_integer()) return std::to_string(whole->get());
+    if (const auto* const real = value.as_floating_point()) return fmt::format("{}", real->get());
+    if (const auto* const flag = value.as_boolean()) return flag->get() ? "true" : "false";
+    if (!value.is_string()) refuse(given, "must be a text or a number");
+    if (value.as_string()->get().find('\0') != std::string::npos)
+      refuse(given, "has a null character");
+    return value.as_string()->get();
+  }
+
+  /// A duration with no unit is in seconds.
+  template <class T>
+  [[nodiscard]] T number(const entry& given, const parameter<T>& allowed) const {
+    const std::string text{detail::trimmed(text_of(given))};
+    const bool is_bare =
+        std::is_same_v<T, detail::duration> && !text.empty() && std::isdigit(text.back()) != 0;
+    try {
+      return std::get<T>(detail::parse_value(&allowed, is_bare ? text + 's' : text));
+    } catch (const detail::failure& bad) {
+      refuse(given, fmt::format("cannot be {}: {}", detail::quoted_briefly(text), bad.cause.reason),
+             bad.cause.remedy);
+    }
+  }
+
+  [[nodiscard]] bench::command command_in(const entries& given, const std::string& key) const {
+    bench::command words;
+    if (!given.contains(key)) return words;
+    for (const entry& each : items_of(given.at(key))) words.push_back(text_of(each));
+    return words;
+  }
+
+  template <class Field, class Read>
+  void add_axis(std::vector<axis>& grid, const entries& given, const std::string& key, Field field,
+                Read read) const {
+    if (!given.contains(key)) return;
+    axis& values = grid.emplace_back();
+    for (const entry& each : items_of(given.at(key))) {
+      try {
+        values.emplace_back([field, value = read(each)](point& cell) { cell.*field = value; });
+      } catch (const std::invalid_argument& bad) {
+        refuse(each, fmt::format("has a bad value: {}", bad.what()));
+      }
+    }
+  }
+
+  /// Later tables win. Dotted keys, which TOML takes for tables, are joined again.
+  void collect(entries& found, const entry& table, const std::string& prefix = {}) const {
+    if (!table.value->is_table()) refuse(table, "must be a table");
+    for (const auto& [key, value] : *table.value->as_table()) {
+      const std::string name = prefix + std::string(detail::trimmed(key.str()));
+      const entry each{table.key == "parameters" ? detail::lower_case(name) : name, &value};
+      if (value.is_table()) {
+        collect(found, {table.key, &value}, name + '.');
+      } else {
+        found[each.key] = each;
+      }
+    }
+  }
+
+  entries add_axes(std::vector<axis>& grid, const std::vector<entries>& sources,
+                   const std::string& key, named_values point::*field) const {
+    entries found;
+    for (const entries& each : sources) {
+      if (each.contains(key)) collect(found, each.at(key));
+    }
+    for (const auto& [name, given] : found) {
+      if (name.empty() || name.find('=') != std::string::npos)
+        refuse(given, "is no name of a parameter or a variable");
+      axis& values = grid.emplace_back();
+      for (const entry& each : items_of(given)) {
+        values.emplace_back([field, key = name, value = text_of(each)](point& cell) {
+          (cell.*field)[key] = value;
+        });
+      }
+    }
+    return found;
+  }
+
+  [[nodiscard]] std::string benchmark_in(const entry& given) const {
+    const std::string name = detail::lower_case(detail::trimmed(text_of(given)));
+    const std::vector<std::string> known = benchmark_names();
+    if (std::ranges::count(known, name) > 0) return name;
+    refuse(given, fmt::format("has {}, which is no benchmark", detail::quoted_briefly(name)),
+           fmt::format("Did you mean '{}'?",
+                       detail::nearest_word(name, {known.begin(), known.end()})));
+  }
+
+  [[nodiscard]] point fixed_part_of(const entries& given, const entry& whole) const {
+    point first{.launcher = command_in(given, "launcher"),
+                .program = command_in(given, "program"),
+                .seconds = 1s,
+                .timeout = 5min};
+    if (given.contains("seconds")) first.seconds = number(given.at("seconds"), sampling_time);
+    if (given.contains("timeout")) first.timeout = number(given.at("timeout"), time_limit);
+    first.label = given.contains("label") ? text_of(given.at("label"))
+                  : first.program.empty()
+                      ? "Parley"
+                      : std::filesystem::path(first.program.front()).filename().string();
+    if (first.program.empty()) {
+      if (!given.contains("benchmarks"))
+        refuse(whole, "has an empty grid", "Give it 'benchmarks' or a 'program'.");
+      return first;
+    }
+    const std::string line = detail::joined(first.launcher) + detail::joined(first.program);
+    for (const auto& [key, mark] : named_values{
+             {"benchmarks", "{benchmark}"}, {"sizes", "{size}"}, {"threads", "{threads}"}}) {
+      const bool is_used = line.find(mark) != std::string::npos;
+      if (given.contains(key) && !is_used)
+        refuse(given.at(key), "would have no effect",
+               fmt::format("Put {} among the program's arguments.", mark));
+      if (is_used && !given.contains(key))
+        refuse(given.at("program"), fmt::format("has {}, but there are no '{}'", mark, key));
+    }
+    return first;
+  }
+
+  void expand(const entries& defaults, const entries& own, const entry& whole) {
+    entries given = own;
+    given.insert(defaults.begin(), defaults.end());
+    const point first = fixed_part_of(given, whole);
+    const bool is_built_in = first.program.empty();
+
+    std::vector<axis> grid;
+    add_axis(grid, given, "benchmarks", &point::benchmark,
+             [&](const entry& each) { return is_built_in ? benchmark_in(each) : text_of(each); });
+    add_axis(grid, given, "ranks", &point::ranks,
+             [&](const entry& each) { return static_cast<int>(number(each, rank_count)); });
+    add_axis(grid, given, "sizes", &point::size,
+             [&](const entry& each) { return bench::parse_size(text_of(each)); });
+    add_axis(grid, given, "threads", &point::threads,
+             [&](const entry& each) { return static_cast<int>(number(each, thread_count)); });
+    const entries parameters = add_axes(grid, {defaults, own}, "parameters", &point::parameters);
+    add_axes(grid, {defaults, own}, "environment", &point::environment);
+
+    double cells = 1;
+    for (const axis& each : grid) cells *= static_cast<double>(each.size());
+    if (const double runs = (cells + static_cast<double>(made_.points.size())) * made_.repeats;
+        runs > most_runs) {
+      refuse(whole,
+             fmt::format("would make {:.0f} runs or more, and the limit is {}", runs, most_runs),
+             "Split the sweep, or make its grid smaller.");
+    }
+    std::set<std::string> seen;
+    for (std::size_t number = 0; number < static_cast<std::size_t>(cells); ++number) {
+      point cell = first;
+      std::size_t rest = number;
+      for (const axis& each : grid)
+        each[std::exchange(rest, rest / each.size()) % each.size()](cell);
+      if (is_built_in) fit_to_benchmark(cell, given);
+      check_parameters(cell, parameters);
+      if (seen.insert(identity_of(cell)).second) made_.points.push_back(std::move(cell));
+    }
+  }
+
+  /// So a benchmark that has no threads runs once, whatever their axis holds.
+  void fit_to_benchmark(point& cell, const entries& given) const {
+    if (!takes_threads(cell.benchmark)) cell.threads.reset();
+    try {
+      check_benchmark_ranks(cell.benchmark, cell.ranks);
+    } catch (const std::invalid_argument& bad) {
+      refuse(given.at("ranks"), fmt::format("does not suit {}: {}", cell.benchmark, bad.what()));
+    }
+  }
+
+  void check_parameters(const point& cell, const entries& given) {
+    if (!checked_.insert(cell.parameters).second) return;
+    detail::settings_sources sources;
+    for (const auto& [name, value] : cell.parameters)
+      sources.command_line.push_back({name, value, origin_of(given.at(name))});
+    static_cast<void>(detail::load_settings(sources));
+  }
+
+  static std::string identity_of(const point& cell) {
+    std::string text = detail::joined(cell.words({}), {"\0", 1});
+    for (const named_values* values : {&cell.parameters, &cell.environment}) {
+      for (const auto& [name, value] : *values) text.append(1, '\0').append(value);
+    }
+    return text;
+  }
+
+  std::string path_;
+  plan made_;
+  std::set<named_values> checked_;
+};
+
+}  // namespace
+
+plan read_plan(const std::string& path) try {
+  return plan_reader(path).read(toml::parse(detail::read_toml_text(path)));
+} catch (const toml::parse_error& problem) {
+  throw detail::failure(
+      {"sweep.bad_file",
+       fmt::format("{}:{}: {}", path, problem.source().begin.line, problem.description()),
+       R"(The file is TOML, in UTF-8. Text needs quotes, and so do names with dots: "progress.batch" = [1, 8].)"});
+}
+
+}  // namespace parley::tool::sweeps

@@ -1,0 +1,133 @@
+#include "sweep/results.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <filesystem>
+#include <sstream>
+
+#include "core/files.hpp"
+#include "parley/component/finding.hpp"
+#include "sweep/csv.hpp"
+
+namespace parley::tool::sweeps {
+namespace {
+
+/// FNV-1a, which unlike `std::hash` is the same in every build.
+std::string fingerprint_of(const plan& planned) {
+  json asked{planned.seed, planned.repeats};
+  for (const point& each : planned.points) asked.push_back(json_of(each));
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const unsigned char letter : text_of_json(asked)) hash = (hash ^ letter) * 0x100000001b3;
+  return fmt::format("{:016x}", hash);
+}
+
+void require_known_format(const json& head, const std::string& path) {
+  if (!head.is_object() || head.value("format", json()) != "parley sweep" ||
+      !head.value("format_version", json()).is_number()) {
+    throw std::runtime_error(fmt::format("{} holds no results of `parley sweep`", path));
+  }
+  if (head["format_version"] > results_version) {
+    throw std::runtime_error(fmt::format("{} has format {}, and this Parley reads only up to {}",
+                                         path, head["format_version"].dump(), results_version));
+  }
+}
+
+}  // namespace
+
+json json_of(const point& cell) {
+  const auto or_null = [](const auto& maybe) { return maybe ? json(*maybe) : json(); };
+  return {{"label", cell.label},
+          {"benchmark", cell.benchmark},
+          {"launcher", cell.launcher},
+          {"program", cell.program},
+          {"seconds", cell.seconds.count()},
+          {"ranks", cell.ranks},
+          {"size", or_null(cell.size)},
+          {"threads", or_null(cell.threads)},
+          {"parameters", cell.parameters},
+          {"environment", cell.environment}};
+}
+
+json read_results(const std::string& path) {
+  json whole = json::parse(detail::read_file(path), nullptr, false);
+  require_known_format(whole, path);
+  return whole;
+}
+
+store::store(const std::string& name, const plan& planned, bool restarts)
+    : json_path(name + ".json"),
+      csv_path(name + ".csv"),
+      journal_path_(name + ".journal"),
+      fingerprint_(fingerprint_of(planned)),
+      planned_runs_(planned.points.size() * static_cast<std::size_t>(planned.repeats)) {
+  try {
+    if (!restarts) resume();
+  } catch (const std::exception& cause) {
+    throw detail::failure({"sweep.other_results", cause.what(),
+                           "Choose another --output, or replace those results with --restart."});
+  }
+  if (head_.is_null()) head_ = {{"format", "parley sweep"}, {"format_version", results_version}};
+  head_.update({{"title", planned.title},
+                {"plan", fingerprint_},
+                {"seed", planned.seed},
+                {"planned_runs", planned_runs_}});
+}
+
+void store::resume() {
+  const bool has_journal = std::filesystem::exists(journal_path_);
+  if (has_journal) {
+    std::istringstream lines(detail::read_file(journal_path_));
+    std::string line;
+    std::getline(lines, line);
+    head_ = json::parse(line, nullptr, false);
+    require_known_format(head_, journal_path_);
+    // A last line with no end was cut off.
+    while (std::getline(lines, line) && !lines.eof()) runs_.push_back(json::parse(line));
+  } else if (std::filesystem::exists(json_path)) {
+    head_ = read_results(json_path);
+    runs_ = std::move(head_.at("runs"));
+    head_.erase("runs");
+  } else {
+    return;
+  }
+  if (head_.at("plan") != fingerprint_) {
+    throw std::runtime_error(fmt::format("{} holds the results of another sweep",
+                                         has_journal ? journal_path_ : json_path));
+  }
+  for (const json& each : runs_) done_.emplace(each.at("point"), each.at("repeat"));
+}
+
+bool store::has(const planned_run& run) const { return done_.contains({run.point, run.repeat}); }
+
+void store::begin(const json& facts) {
+  if (runs_.empty()) head_.update(facts);
+  detail::replace_file(journal_path_, [this](std::ostream& file) {
+    file << text_of_json(head_) << '\n';
+    for (const json& each : runs_) file << text_of_json(each) << '\n';
+  });
+  journal_ = detail::descriptor(detail::checked(
+      ::open(journal_path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC), journal_path_.c_str()));
+}
+
+void store::add(json run) {
+  const std::string line = text_of_json(run) + '\n';
+  const std::string cause = fmt::format("cannot write '{}'", journal_path_);
+  for (std::string_view rest = line; !rest.empty();) {
+    rest.remove_prefix(static_cast<std::size_t>(
+        detail::checked(::write(journal_.get(), rest.data(), rest.size()), cause.c_str())));
+  }
+  detail::checked(::fdatasync(journal_.get()), cause.c_str());
+  runs_.push_back(std::move(run));
+}
+
+void store::publish() const {
+  json whole = head_;
+  whole["runs"] = runs_;
+  detail::replace_file(csv_path, [&](std::ostream& file) { write_csv(file, whole); });
+  detail::replace_file(json_path,
+                       [&](std::ostream& file) { file << text_of_json(whole, 1) << '\n'; });
+  if (runs_.size() == planned_runs_) std::filesystem::remove(journal_path_);
+}
+
+}  // namespace parley::tool::sweeps

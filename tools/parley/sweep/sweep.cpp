@@ -1,0 +1,111 @@
+// `parley sweep`: runs what is missing of a plan, one run at a time.
+#include <fmt/chrono.h>
+
+#include <filesystem>
+
+#include "commands.hpp"
+#include "core/spelling.hpp"
+#include "harness/machine.hpp"
+#include "report/text.hpp"
+#include "sweep/trial.hpp"
+
+namespace parley::tool {
+namespace sweeps {
+namespace {
+
+/// On one line, with nothing that a terminal would obey.
+std::string in_words(const point& cell) {
+  std::string text = fmt::format("{}{}{}, {} ranks", cell.label, cell.benchmark.empty() ? "" : " ",
+                                 cell.benchmark, cell.ranks);
+  if (cell.size) text += ", " + bench::size_text(*cell.size);
+  if (cell.threads) text += fmt::format(", {} threads", *cell.threads);
+  for (const named_values* values : {&cell.parameters, &cell.environment}) {
+    for (const auto& [name, value] : *values) text += fmt::format(", {}={}", name, value);
+  }
+  std::ranges::replace_if(
+      text, [](unsigned char letter) { return letter < ' '; }, ' ');
+  return text;
+}
+
+/// Another process asks the libraries: loading them has side effects.
+json gather_facts(const std::string& parley) {
+  const std::string said = bench::child({parley, "info", "--json"}).finish(bench::seconds{60});
+  const json info = json::parse(said.substr(said.find("{\n")), nullptr, false);
+  json facts{{"started", fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)))},
+             {"machine", bench::describe_machine()},
+             {"parley", PARLEY_VERSION},
+             {"libraries", json::object()}};
+  if (!info.is_object()) return facts;
+  for (const auto& [name, entry] : info.at("libraries").items())
+    facts["libraries"][name] = entry.at("version");
+  return facts;
+}
+
+std::string name_of_output(const sweep_request& request) {
+  std::filesystem::path name =
+      request.output.empty() ? std::filesystem::path(request.file).stem().string() : request.output;
+  if (name.extension() == ".json" || name.extension() == ".csv") name.replace_extension();
+  return name;
+}
+
+/// Returns the signal that stopped it, or 0.
+int run_missing(const plan& planned, store& results) {
+  const std::string parley = std::filesystem::read_symlink("/proc/self/exe");
+  const std::vector<planned_run> runs = planned.runs();
+  results.begin(gather_facts(parley));
+  signal_queue signals;
+  bench::progress_line progress(STDERR_FILENO);
+  int stop_signal = 0;
+  for (const planned_run& next : runs) {
+    if (results.has(next)) continue;
+    const point& cell = planned.points[next.point];
+    const std::size_t done = results.runs().size();
+    progress.show(fmt::format("{}/{} {}", done + 1, runs.size(), in_words(cell)),
+                  static_cast<double>(done) / static_cast<double>(runs.size()));
+    const std::optional<json> outcome = run_trial(cell, parley, signals, stop_signal);
+    if (!outcome) break;
+    json run{{"point", next.point}, {"repeat", next.repeat}};
+    run.update(json_of(cell));
+    run.update(*outcome);
+    results.add(std::move(run));
+  }
+  results.publish();
+  return stop_signal;
+}
+
+}  // namespace
+}  // namespace sweeps
+
+int sweep(const sweep_request& request) {
+  using namespace sweeps;
+  const plan planned = read_plan(request.file);
+  const std::vector<planned_run> runs = planned.runs();
+  if (request.list) {
+    for (const planned_run& each : runs) fmt::print("{}\n", in_words(planned.points[each.point]));
+    return 0;
+  }
+  store results(name_of_output(request), planned, request.restart);
+  if (!results.runs().empty())
+    fmt::print(stderr, "parley: {} of {} runs are done already\n", results.runs().size(),
+               runs.size());
+  if (const int signal = run_missing(planned, results)) {
+    fmt::print(
+        stderr,
+        "parley: stopped after {} of {} runs; the same command, without --restart, resumes\n",
+        results.runs().size(), runs.size());
+    std::raise(signal);
+    return status_after(signal);
+  }
+  std::size_t failures = 0;
+  for (const json& each : results.runs()) {
+    if (each.at("status") == "ok") continue;
+    if (++failures > 10) continue;
+    fmt::print(stderr, "parley: warning: {}: {}\n", in_words(planned.points.at(each.at("point"))),
+               each.at("status").get<std::string>());
+  }
+  fmt::print("{} runs, {} of them without a result: {} and {}\n", runs.size(), failures,
+             results.json_path, results.csv_path);
+  return failures == 0 ? 0 : 3;
+}
+
+}  // namespace parley::tool
