@@ -49,7 +49,8 @@ TEST_CASE("every benchmark runs and gives figures") {
   const std::string name =
       GENERATE("latency", "rate", "bandwidth", "overlap", "idle", "memory", "limits", "shared-copy",
                "put", "get", "atomic", "window", "barrier", "allreduce", "alltoall", "batches",
-               "stencil", "call", "post", "tasks", "tbb-tasks", "actors", "io-actors");
+               "slowdown", "thread-rate", "self-rate", "background-call", "span", "stencil", "call",
+               "post", "tasks", "tbb-tasks", "actors", "io-actors");
   const auto report = report_of(brief_bench({name}));
   CAPTURE(report);
   CHECK(report.at("benchmark") == name);

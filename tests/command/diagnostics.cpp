@@ -81,9 +81,11 @@ TEST_CASE("a component that the user asked for alone, and that cannot run, is on
 }
 
 TEST_CASE("if nothing in a framework can run, one error lists each candidate's reason") {
-  check_sole_message(with_fault({"activation-fails", "progress/adaptive", "12"}), 1,
-                     {"error: ranks 1-2: no progress component can run",
-                      "adaptive: something is odd", "manual: "});
+  check_sole_message(
+      with_fault({"activation-fails", "progress/adaptive", "12"}, {"--set=progress=^spin,event"}),
+      1,
+      {"error: ranks 1-2: no progress component can run", "adaptive: something is odd",
+       "manual: "});
   check_sole_message(with_fault({"probe-throws", "messaging/native", "3"}), 1,
                      {"no messaging component can run", "native on rank 3", "ouch", "ucx: "});
 }

@@ -15,6 +15,9 @@ using word = std::uint64_t;
 
 runtime& this_runtime();
 
+/// The world, or with PARLEY_TEST_OWN_LANE its duplicate on a lane of its own.
+const group& everyone();
+
 /// The ranks in a circle. Alone, a rank is its own neighbour. Making one waits for all ranks, so
 /// that the messages of two tests never meet.
 struct circle {

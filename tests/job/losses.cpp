@@ -23,7 +23,7 @@ struct doomed_group {
   }
 
   static group& survivors() {
-    static group left = this_runtime().world();
+    static group left = everyone();
     return left;
   }
 
@@ -48,9 +48,8 @@ struct doomed_group {
   }
 
   // The world first, since its ranks need no translation. Later a group that no `shrink` has seen.
-  const group ranks = survivors().size() == this_runtime().world().size()
-                          ? this_runtime().world()
-                          : survivors().duplicate().get();
+  const group ranks =
+      survivors().size() == everyone().size() ? everyone() : survivors().duplicate().get();
   const int victim = ranks.size() - 1;
   const bool is_victim = ranks.rank() == victim;
   const int next = (ranks.rank() + 1) % victim;
@@ -230,7 +229,7 @@ TEST_CASE_METHOD(doomed_group, "a rank that dies during shrink is left out by al
 
 // Not a loss: the last rank just ends its runtime. It runs alone, under any launcher.
 TEST_CASE("what waits for a rank that has left fails, and what it has sent arrives", "[.leaver]") {
-  const group world = this_runtime().world();
+  const group world = everyone();
   const int leaver = world.size() - 1;
   const std::vector<std::byte> large = pattern(4, 300'000);
   if (world.rank() == leaver) {

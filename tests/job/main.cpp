@@ -10,6 +10,7 @@ namespace parley::test {
 namespace {
 
 std::optional<runtime> running;
+std::optional<group> all_ranks;
 
 // A prime, so that no misplaced chunk of a message looks right.
 constexpr std::size_t period = 65521;
@@ -32,8 +33,10 @@ std::span<const std::byte> period_for(std::uint64_t seed) {
 
 runtime& this_runtime() { return running.value(); }
 
+const group& everyone() { return all_ranks.value(); }
+
 circle::circle()
-    : world(this_runtime().world()),
+    : world(everyone()),
       next((world.rank() + 1) % world.size()),
       previous((world.rank() + world.size() - 1) % world.size()) {
   world.barrier().get();
@@ -73,8 +76,11 @@ bool is_pattern(std::uint64_t seed, std::span<const std::byte> bytes) {
 }  // namespace parley::test
 
 int main(int count, char** arguments) {
+  using parley::test::all_ranks;
   using parley::test::running;
-  running.emplace();
+  all_ranks = running.emplace().world();
+  if (std::getenv("PARLEY_TEST_OWN_LANE") != nullptr)
+    all_ranks = all_ranks->duplicate(parley::own_lane).get();
   // After a failure the other ranks would wait for this one's messages.
   std::string stop_at_once = "--abort";
   std::vector<char*> words(arguments, arguments + count);

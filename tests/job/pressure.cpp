@@ -72,8 +72,9 @@ TEST_CASE("transfers and barriers complete while the application does not call P
   std::vector<std::unique_ptr<detail::operation>> pending;
   {
     const detail::lane::guard held(*state.home);
-    pending.emplace_back(state.engine->receive({state.user_context, previous, 0}, in));
-    pending.emplace_back(state.engine->send({state.user_context, next, 0}, out));
+    pending.emplace_back(
+        state.engine->receive(state.key_from(previous, detail::traffic::window, 0), in));
+    pending.emplace_back(state.engine->send(state.key_to(next, detail::traffic::window, 0), out));
   }
   auto passed = world.barrier();
   if (world.rank() == 0) passed.get();

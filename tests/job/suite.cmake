@@ -15,6 +15,19 @@ parley_job_test(shm-manual 2 progress=manual FILTER "~[background]~[.]")
 parley_job_test(tcp 2 transport=tcp)
 parley_job_test(tcp-crowded 4 transport=tcp FILTER ${crowded})
 parley_job_test(tcp-manual 2 transport=tcp progress=manual FILTER "~[background]~[.]")
+parley_job_test(shm-spin 2 progress=spin progress.batch=8)
+parley_job_test(shm-event 3 progress=event progress.actors=1)
+parley_job_test(tcp-spin 2 transport=tcp progress=spin progress.actors=2)
+parley_job_test(tcp-event 2 transport=tcp progress=event)
+parley_job_test(most-lanes 2 FILTER "[most-lanes]")
+
+# Has the tests take a group with a lane of its own for the world.
+function(parley_on_own_lane)
+  set_property(TEST ${ARGN} APPEND PROPERTY ENVIRONMENT PARLEY_TEST_OWN_LANE=1)
+endfunction()
+parley_job_test(shm-own-lane 3)
+parley_job_test(tcp-manual-own-lane 2 transport=tcp progress=manual FILTER "~[background]~[.]")
+parley_on_own_lane(job/shm-own-lane job/tcp-manual-own-lane)
 
 # Groups of every size up to 17, the comparison of calls, and as many groups as a rank can have.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
@@ -35,7 +48,10 @@ function(parley_loss_test name)
 endfunction()
 parley_loss_test(shm)
 parley_loss_test(tcp transport=tcp progress=manual)
+parley_loss_test(own-lane)
 parley_job_test(leaver 3 FILTER "[leaver]")
+parley_job_test(leaver-spin-own-lane 3 progress=spin FILTER "[leaver]")
+parley_on_own_lane(job/losses-own-lane job/leaver-spin-own-lane)
 
 # Batches of 256 bytes, of which four are a target's credit.
 parley_job_test(tasks-little-credit 3 function.budget=1KiB FILTER "[tasks]")
