@@ -84,8 +84,9 @@ TEST_CASE("uts counts the published trees, and any other as its serial search do
 
 TEST_CASE("the manual's code is quoted from the examples") {
   const std::string name = GENERATE("tutorial", "collectives", "windows", "functions", "tasks",
-                                    "actors", "clusters", "failures");
-  const std::string examples = text_of_all("examples") + text_of_all("examples/mpi");
+                                    "actors", "clusters", "failures", "components");
+  const std::string examples =
+      text_of_all("examples") + text_of_all("examples/mpi") + text_of_all("examples/components");
   std::ifstream page(source("docs/" + name + ".md"));
   int quotes = 0;
   for (std::string line; std::getline(page, line);) {

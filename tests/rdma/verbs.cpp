@@ -69,6 +69,16 @@ TEST_CASE("verbs passes the conformance suite", "[verbs][conformance]") {
   CHECK(result.err.empty());
 }
 
+TEST_CASE("verbs carries lanes of their own, under every progress policy", "[verbs]") {
+  const std::string policy = GENERATE("spin", "event", "manual");
+  const outcome result =
+      over_verbs(2, {"--set=progress=" + policy, built("bin/job_tests"), "-#", "[#messages]~[.]"},
+                 {{"PARLEY_TEST_SMALL", "1"}, {"PARLEY_TEST_OWN_LANE", "1"}});
+  CAPTURE(policy, result);
+  CHECK(result.status == 0);
+  CHECK(occurrences(result.out, "All tests passed") == 2);
+}
+
 TEST_CASE("a window's puts cross the device by RDMA, and so do atomics that were declared",
           "[verbs]") {
   const bool by_device = GENERATE(false, true);

@@ -1,0 +1,197 @@
+// `parley sweep`. No check depends on how fast anything is.
+#include <csignal>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "support/catch.hpp"
+#include "support/process.hpp"
+#include "support/small_disk.hpp"
+
+namespace parley::test::sweep_tests {
+namespace {
+
+using nlohmann::json;
+
+template <class Folder>
+struct sweep_in : Folder {
+  using Folder::Folder;
+
+  [[nodiscard]] command words(const std::string& plan, const command& options = {}) const {
+    return parley_command(
+        command{"sweep", this->write("plan.toml", plan), "-o", this->path("out")} + options);
+  }
+  [[nodiscard]] json results() const { return json::parse(this->read("out.json")); }
+  [[nodiscard]] bool has(const std::string& file) const {
+    return std::filesystem::exists(this->path(file));
+  }
+};
+using sweep = sweep_in<scratch_folder>;
+
+/// One rank of a script, which has the size in `$0`.
+std::string script_plan(const std::string& script, const std::string& sizes, int repeats = 1) {
+  return "ranks = 1\nrepeats = " + std::to_string(repeats) + "\nsizes = " + sizes +
+         "\nprogram = ['sh', '-c', '" + script + "', '{size}']\n";
+}
+
+TEST_CASE_METHOD(sweep, "a sweep runs each cell of its grid, and stores what it ran on") {
+  const outcome result = run(words(R"(
+    repeats = 2
+    seconds = "10ms"
+    [parameters]
+    transport = ["shm", "tcp"]
+    [[experiment]]
+    benchmarks = "latency"
+    sizes = [8, "4 KiB"]
+    [[experiment]]
+    benchmarks = ["self-rate"]
+    threads = [1, 2]
+    parameters.transport = "shm"
+  )"));
+  CAPTURE(result);
+  REQUIRE(result.status == 0);
+  CHECK(result.err.empty());
+  CHECK_FALSE(has("out.journal"));
+  const json all = results();
+  CHECK(all.at("format_version") == 1);
+  CHECK_FALSE(all.at("machine").get<std::string>().empty());
+  CHECK(all.at("libraries").at("CAF").is_string());
+  std::multiset<std::string> cells;
+  for (const json& each : all.at("runs")) {
+    const std::string transport = each.at("parameters").at("transport");
+    cells.insert(transport + ' ' + each.at("size").dump() + ' ' + each.at("threads").dump());
+    CHECK(contains(each.at("verdict").at("paths").dump(), transport));
+    for (const json& figure : each.at("figures")) CHECK(figure.at("median") > 0);
+  }
+  CHECK(cells.size() == 12);
+  for (const char* each :
+       {"shm 8 null", "tcp 8 null", "shm 4096 null", "tcp 4096 null", "shm null 1", "shm null 2"})
+    CHECK(cells.count(each) == 2);
+  CHECK(read("out.csv").starts_with(R"("format_version","label",)"));
+  CHECK(occurrences(read("out.csv"), "transport/tcp") >= 4);
+}
+
+TEST_CASE_METHOD(sweep, "each repeat has an order of its own, which the seed decides") {
+  const std::string plan = script_plan("true", "[1, 2, 3, 4, 5, 6, 7, 8]", 2);
+  const auto order = lines(run(words(plan, {"--list"})).out);
+  REQUIRE(order.size() == 16);
+  CHECK(std::is_permutation(order.begin(), order.begin() + 8, order.begin() + 8));
+  CHECK_FALSE(std::equal(order.begin(), order.begin() + 8, order.begin() + 8));
+  CHECK(lines(run(words(plan, {"--list"})).out) == order);
+  CHECK(lines(run(words(plan + "seed = 2", {"--list"})).out) != order);
+  CHECK(lines(run(words("\xEF\xBB\xBF\r\n" + plan + " SEED = ' 1 '\r\n", {"--list"})).out) ==
+        order);
+}
+
+TEST_CASE_METHOD(sweep, "a bad file is refused before anything runs") {
+  const auto [plan, cause] = GENERATE(table<std::string, std::string>({
+      {"", "has an empty grid"},
+      {"benchmarks = []", "plan.toml:1: benchmarks is empty"},
+      {"experiment = []", "experiment is empty"},
+      {"benchmarks = 'latency'\nsises = 8", "plan.toml:2: 'sises' is no key"},
+      {"benchmarks = 'latncy'", "Did you mean 'latency'?"},
+      {"benchmarks = 'latency'\nsizes = -1", "sizes has a bad value"},
+      {"benchmarks = 'latency'\nranks = 3", "ranks does not suit latency"},
+      {"benchmarks = 'latency'\nrepeats = 0", "repeats cannot be '0'"},
+      {"benchmarks = 'latency'\nrepeats = 1\nRepeats = 2", "is given twice"},
+      {"benchmarks = 'latency'\nparameters.progres = 'spin'", "progres"},
+      {"benchmarks = 'latency'\nparameters.progress.batch = [1, 0]", "progress.batch"},
+      {"benchmarks = 'latency'\nrepeats = 5001\nsizes = [1, 2]", "the limit is 10000"},
+      {"program = 'true'\nsizes = [1, 2]", "would have no effect"},
+      {"program = ['echo', '{size}']", "there are no 'sizes'"},
+      {"benchmarks = latency", "The file is TOML"},
+  }));
+  const outcome result = run(words(plan));
+  CAPTURE(plan, result);
+  CHECK(result.status == 1);
+  CHECK(contains(result.err, cause));
+  CHECK_FALSE((has("out.journal") || has("out.json")));
+}
+
+TEST_CASE_METHOD(sweep,
+                 "a run that crashes, fails or times out is recorded, and the sweep goes on") {
+  const outcome result = run(words(R"(
+    ranks = 1
+    repeats = 1
+    experiment = [
+      {program = ['sh', '-c', 'echo dying; kill -SEGV $$'], label = 'crashed'},
+      {program = ['sh', '-c', 'exit 4'], label = 'failed'},
+      {program = '/absent', label = 'failed'},
+      {program = ['echo', 'parley-result fast'], label = 'failed'},
+      {program = ['sleep', '100'], timeout = '0.2s', label = 'timed_out'},
+      {program = ['echo', 'parley-result 1.5 ms one step'], label = 'ok'},
+    ])"));
+  CAPTURE(result);
+  CHECK(result.status == 3);
+  const json runs = results().at("runs");
+  REQUIRE(runs.size() == 6);
+  for (const json& each : runs) {
+    CHECK(each.at("status") == each.at("label"));
+    CHECK(each.at("figures").size() == (each.at("status") == "ok" ? 1 : 0));
+    if (each.at("status") == "crashed") CHECK_THAT(each.at("output"), mentions("dying"));
+  }
+  CHECK(contains(read("out.csv"), R"("one step","ms",0,,1,1.5,)"));
+}
+
+TEST_CASE_METHOD(sweep, "a sweep that is interrupted or killed resumes, and repeats no run") {
+  const int signal = GENERATE(SIGINT, SIGKILL);
+  // The third run signals the sweep, which is its launcher's parent.
+  const std::string log = path("log");
+  const std::string plan =
+      script_plan("echo $0 >> " + log + "; if [ $(wc -l < " + log +
+                      ") = 3 ]; then read -r _ _ _ sweep _ < /proc/$PPID/stat; kill -" +
+                      std::to_string(signal) + " $sweep; sleep 100; fi",
+                  "[1, 2, 3, 4, 5]");
+  REQUIRE(run(words(plan)).signal == signal);
+  if (signal == SIGINT) CHECK(results().at("runs").size() == 2);
+  write("out.journal", read("out.journal") + R"({"point":4,"cut off)");
+
+  CHECK_THAT(run(words(plan + "seed = 2")).err, mentions("holds the results of another sweep"));
+  CHECK_THAT(run(words(plan)).err, mentions("2 of 5 runs are done already"));
+  CHECK(results().at("runs").size() == 5);
+  CHECK(run(words(plan)).status == 0);
+  CHECK(lines(read("log")).size() == 6);
+  CHECK(run(words(plan, {"--restart"})).status == 0);
+  CHECK(lines(read("log")).size() == 11);
+}
+
+TEST_CASE_METHOD(sweep, "names stay text in commands, in the JSON and in the CSV") {
+  const outcome result = run(words(R"plan(
+    repeats = 1
+    ranks = 1
+    label = '=HYPERLINK("a,b")'
+    benchmarks = '$(false); {ranks} <i>'
+    program = ['echo', 'parley-result 1 @unit {benchmark}']
+    environment.NOTE = " +1\n"
+  )plan"));
+  REQUIRE(result.status == 0);
+  CHECK(results().at("runs").at(0).at("label") == R"x(=HYPERLINK("a,b"))x");
+  CHECK_THAT(read("out.csv"), mentions(R"x(1,"'=HYPERLINK(""a,b"")","$(false); {ranks} <i>",)x"));
+  CHECK_THAT(read("out.csv"), mentions("\"' +1\n\",\"$(false); {ranks} <i>\",\"'@unit\","));
+}
+
+TEST_CASE("a full disk stops a sweep with an error, and what it has measured stays") {
+  const sweep_in<small_disk> disk("16k");
+  const command words = disk.words(script_plan("echo parley-result $0 B size", "[1, 2, 3, 4]", 10));
+  const outcome stopped = run(words);
+  CAPTURE(stopped);
+  CHECK(stopped.status == 1);
+  CHECK(contains(stopped.err, "No space left on device"));
+  const std::size_t done = occurrences(disk.read("out.journal"), "\n") - 1;
+  CHECK(done > 5);
+  CHECK(run(words).status == 1);
+
+  disk.resize("1m");
+  CHECK_THAT(run(words).err, mentions(std::to_string(done) + " of 40 runs are done already"));
+  const std::string whole = disk.read("out.json");
+  CHECK(json::parse(whole).at("runs").size() == 40);
+
+  run({"cp", "/dev/zero", disk.path("filler")});
+  CHECK(run(words + command{"--restart"}).status == 1);
+  CHECK(run(parley_command({"report", disk.path("out.json")})).status == 1);
+  CHECK(disk.read("out.json") == whole);
+  CHECK_FALSE(disk.has("out.html"));
+}
+
+}  // namespace
+}  // namespace parley::test::sweep_tests
