@@ -1,5 +1,7 @@
 #include "core/activity.hpp"
 
+#include "core/lane_set.hpp"
+
 namespace parley::detail {
 
 std::uint64_t activity::subtract(std::uint64_t amount) noexcept {
@@ -41,8 +43,10 @@ activity_hold::~activity_hold() {
 activity* activity_hold::current() noexcept { return this_code.scope; }
 
 void activity_hold::release_with(const lane& held) noexcept {
-  if (held_ != nullptr && &held_->home() == &held)
-    std::exchange(held_, nullptr)->release_with_lane();
+  activity* const scope = std::exchange(held_, nullptr);
+  if (scope == nullptr) return;
+  if (&scope->home() == &held) return scope->release_with_lane();
+  held.siblings().post(scope->home(), [scope] { scope->release_with_lane(); });
 }
 
 }  // namespace parley::detail

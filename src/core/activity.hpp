@@ -23,7 +23,7 @@ class activity {
   /// What a holder does before it lets go is ordered by `release`, so this needs no ordering.
   void retain() noexcept { state_.fetch_add(1, std::memory_order_relaxed); }
 
-  [[nodiscard]] const lane& home() const noexcept { return home_; }
+  [[nodiscard]] lane& home() const noexcept { return home_; }
 
   /// Without the lane.
   void release() noexcept;

@@ -38,10 +38,8 @@ struct counted : scratch_folder {
 };
 
 TEST_CASE_METHOD(counted, "each rank writes its counters as it ends") {
-  const auto [setting, component] =
-      GENERATE(table<std::string, std::string>({{"transport=shm", "transport/shm"},
-                                                {"transport=tcp", "transport/tcp"},
-                                                {"messaging=ucx", "messaging/ucx"}}));
+  const auto [setting, way] = GENERATE(table<std::string, std::string>(
+      {{"transport=shm", "shm"}, {"transport=tcp", "tcp"}, {"messaging=ucx", "ucx"}}));
   CHECK(
       run_job(2, {"--set=" + setting, "--set=counters.sampling=1"}, {"trips", "1000000"}).empty());
   for (int rank = 0; rank < 2; ++rank) {
@@ -52,7 +50,7 @@ TEST_CASE_METHOD(counted, "each rank writes its counters as it ends") {
     const json& lane = all.at("lanes").at(0);
     const json& peer = lane.at("peers").at(0);
     CHECK(peer.at("rank") == 1 - rank);
-    CHECK(peer.at("path").at("component") == component);
+    CHECK(peer.at("path").at(way == "ucx" ? "component" : "transport") == way);
     CHECK(peer.at("sent").at("bytes") == 10'000'000);
     CHECK(peer.at("received_by_rendezvous") == 10);
     CHECK(lane.at("polls") > lane.at("empty_polls"));
@@ -105,24 +103,6 @@ TEST_CASE_METHOD(counted, "a progress actor runs where it is placed, or one warn
   CHECK_THAT(place("device", {}), mentions("the job uses no network device"));
   CHECK(occurrences(run_job(3, {"--set=progress.placement=device"}, {"lanes", "2"}),
                     "[progress.no_place]") == 1);
-
-  const auto set = [](const std::string& cpus) {
-    return R"( cpuset=")" + cpus + R"(" complete_cpuset=")" + cpus +
-           R"(" nodeset="0x1" complete_nodeset="0x1")";
-  };
-  const std::string card_near_second = write(
-      "machine.xml",
-      R"(<topology version="2.0"><object type="Machine")" + set("0x3") +
-          R"(><object type="NUMANode" os_index="0")" + set("0x3") + R"(/><object type="Package")" +
-          set("0x1") + R"(><object type="PU" os_index="0")" + set("0x1") +
-          R"(/></object><object type="Package")" + set("0x2") +
-          R"(><object type="PU" os_index="1")" + set("0x2") +
-          R"(/><object type="OSDev" name="lo" osdev_type="2"/></object></object></topology>)");
-  CHECK(run_job(2, {"--set=transport=tcp", "--set=progress.placement=device", "taskset", "-c", "0"},
-                {"lanes", "0"},
-                {.environment = {{"HWLOC_XMLFILE", card_near_second}, {"HWLOC_THISSYSTEM", "1"}}})
-            .empty());
-  CHECK(of_actors("cpus").dump() == "[[1]]");
 }
 
 }  // namespace

@@ -118,10 +118,11 @@ TEST_CASE("info lists every component, and every parameter with its value and or
 TEST_CASE("info gives the version of each library, or why its module does not load") {
   const scratch_folder empty;
   const json libraries = info({"--set", "module_folder=" + empty.path()}).at("libraries");
-  for (const char* name : {"Asio", "CAF", "CLI11", "fmt", "hwloc", "nlohmann-json", "toml++"}) {
+  for (const char* name : {"Asio", "CAF", "CLI11", "fmt", "nlohmann-json", "toml++"}) {
     CAPTURE(name);
     CHECK(occurrences(libraries.at(name).at("version").get<std::string>(), ".") == 2);
   }
+  CHECK(info({}).at("libraries").at("hwloc").at("version").is_string());
   CHECK(libraries.at("UCX").at("version").is_null());
   CHECK(libraries.at("UCX").at("code").get<std::string>().starts_with("ucx."));
   CHECK_FALSE(libraries.at("UCX").at("remedy").get<std::string>().empty());

@@ -47,7 +47,7 @@ TEST_CASE_METHOD(traced, "a trace shows negotiation, lanes, transfers, tasks and
     CHECK(names_of(all.slices_of(rank, "function")).count("twice") == 1);
     CHECK(all.slices_of(rank, "task").size() == 1);
     CHECK(names_of(all.slices_of(rank, "message")).count("transfer") == 1);
-    CHECK(names_of(all.slices_of(rank, "negotiation")).count("probe") > 3);
+    CHECK(names_of(all.slices_of(rank, "negotiation")).count("query") > 3);
     std::map<std::string, std::set<std::string>> owners;
     for (const auto& each : all.slices_of(rank, "lane")) owners[each.track].insert(each.name);
     CHECK(owners.size() == 2);

@@ -38,7 +38,7 @@ class activity_hold {
 
   [[nodiscard]] activity* get() const noexcept { return held_; }
 
-  /// Leaves it to the destructor if the activity is of another lane.
+  /// Lets go before the destructor does. `held` need not be the activity's lane.
   void release_with(const lane& held) noexcept;
 
  private:

@@ -89,7 +89,8 @@ void write_as_script(std::ostream& page, const json& shown) {
 
 int report(const report_request& request) {
   using namespace sweeps;
-  json shown{{"sweeps", json::array()}, {"runs", json::array()}};
+  // With all its keys: one more would move the values that are being pointed at.
+  json shown{{"sweeps", json::array()}, {"runs", json::array()}, {"placements", json::array()}};
   const std::string path =
       request.page.empty()
           ? std::filesystem::path(request.results.front()).replace_extension(".html").string()
