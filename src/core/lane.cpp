@@ -24,6 +24,9 @@ using namespace std::chrono_literals;
 constexpr duration descriptor_interval = 50us;
 constexpr int polls_per_clock_reading = 128;
 
+// A look at another lane takes a cache line from its thread.
+constexpr unsigned waits_per_help = 16;
+
 // How long a sleeper relies on another thread that was polling.
 constexpr duration trust_in_others = 1ms;
 
@@ -178,8 +181,19 @@ inline bool lane::sprint(const operation& awaited) {
   return awaited.done();
 }
 
+// A thread whose waits are all short would otherwise never look at another lane.
+void lane::help_now_and_then(user_code continuations) {
+  const unsigned waits = waits_begun_.load(std::memory_order_relaxed) + 1;
+  waits_begun_.store(waits, std::memory_order_relaxed);
+  if (waits % waits_per_help == 0) siblings_.help_others(*this, continuations);
+}
+
 inline bool lane::wait_untimed(operation& awaited, user_code continuations,
                                clock::time_point deadline) {
+  if (siblings_.has_several()) [[unlikely]] {
+    help_now_and_then(continuations);
+    if (awaited.done()) return true;
+  }
   if (deadline == clock::time_point::max() && !continuations_.is_due() && sprint(awaited)) {
     return true;
   }
@@ -234,6 +248,8 @@ bool lane::wait_patiently(operation& awaited, user_code continuations, clock::ti
     if (now >= next_review) [[unlikely]] {
       next_review = clock::time_point::max();
       for (lane* each : siblings_.all()) each->review_long_wait(awaited);
+      // Other threads may be taking in the news.
+      has_news |= spinning || siblings_.has_several();
     }
     if (std::exchange(has_news, false)) next_review = std::min(next_review, now + long_wait);
     if (std::exchange(worked, false)) last_work = now;

@@ -9,11 +9,12 @@ TEST_CASE("a trace aligns the clocks of its hosts") {
   const hosts cluster(3);
   const scratch_folder folder;
   // Host N's clock is 1000 N seconds ahead.
-  const command skewed{"bash", "-c",
-                       R"(exec unshare --time --fork --monotonic "${HOSTNAME#host}000" "$@")", "-"};
+  const command skewed{"bash", "-c", R"([[ $HOSTNAME = host0 ]] ||
+    set -- unshare --time --fork --monotonic "${HOSTNAME#host}000" "$@"; exec "$@")",
+                       "-"};
   const outcome result = run(parley_run(
       4, command{"--trace", folder.path("trace.json")} +
-             cluster.place({1, 0, 2, 2}, skewed + command{program("laboratory"), "trips", "8"})));
+             cluster.place({1, 0, 2, 0}, skewed + command{program("laboratory"), "trips", "8"})));
   CAPTURE(result);
   REQUIRE(result.status == 0);
   const trace_file all(folder.read("trace.json"));

@@ -173,6 +173,14 @@ TEST_CASE_METHOD(two_lanes, "a thread that sleeps on one lane serves the functio
   second.barrier().get();
 }
 
+TEST_CASE_METHOD(two_lanes, "so does one whose waits are all short", "[lanes]") {
+  bool has_run = false;
+  const auto mark = first.function("mark", [&] { has_run = true; });
+  mark.post(next);
+  while (!second.allreduce(has_run, op::logical_and).get()) after(1us).get();
+  REQUIRE(failure_of(first.quiesce()) == errc{});
+}
+
 TEST_CASE_METHOD(two_lanes, "the application's functions run one at a time, whatever their lanes",
                  "[lanes]") {
   int runs = 0;  // not atomic

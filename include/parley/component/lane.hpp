@@ -169,7 +169,7 @@ class alignas(64) lane : public std::enable_shared_from_this<lane> {
   }
 
   /// Calls `review`, with the lane held and on the waiting thread, when a wait has come to rest and
-  /// not ended for a while. It calls again only after more has happened.
+  /// not ended for a while. It calls again if more may have happened.
   void on_long_wait(std::function<void(const operation& awaited)> review) {
     long_wait_ = std::move(review);
   }
@@ -199,6 +199,7 @@ class alignas(64) lane : public std::enable_shared_from_this<lane> {
   bool wait_untimed(operation& awaited, user_code continuations, clock::time_point deadline);
   [[gnu::noinline]] bool wait_timed(operation& awaited, user_code continuations,
                                     clock::time_point deadline);
+  [[gnu::noinline]] void help_now_and_then(user_code continuations);
   bool sprint(const operation& awaited);
   [[gnu::noinline]] bool wait_patiently(operation& awaited, user_code continuations,
                                         clock::time_point deadline);
@@ -243,6 +244,7 @@ class alignas(64) lane : public std::enable_shared_from_this<lane> {
   watch_set descriptors_;
   alarms alarms_{descriptors_};
   std::vector<std::unique_ptr<executor>> executors_;
+  std::atomic<unsigned> waits_begun_{0};  // racing updates may be lost
   int clock_stride_ = 1;
   clock::time_point last_clock_reading_{};
   clock::time_point next_descriptor_check_{};
