@@ -1,7 +1,9 @@
 // `parley report`, as a real browser shows its page.
 #include <unistd.h>
 
+#include <map>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "support/catch.hpp"
 #include "support/process.hpp"
@@ -75,14 +77,21 @@ struct browser : scratch_folder {
 };
 
 TEST_CASE_METHOD(browser, "the results that release 0.1 stored make a page with every plot") {
-  const json plots = show({stored_results}).at("views").at(0);
+  // Its runs fell into two placements.
+  std::map<std::string, std::set<std::string>> drawn;
+  const json views = show({stored_results}).at("views");
+  for (const json& view : views) {
+    for (const auto& [heading, plot] : view.items()) {
+      CHECK(plot.at("isDrawn") == true);
+      for (const json& name : plot.at("series")) drawn[heading].insert(name.get<std::string>());
+    }
+  }
   for (const char* heading :
        {"Latency, one way", "Bandwidth", "Overlap: a transfer to a rank that computes, 1 MiB",
         "Slowdown of a computation, with no traffic", "CPU cost against latency"}) {
-    CAPTURE(heading, plots);
-    CHECK(plots.at(heading).at("isDrawn") == true);
-    CHECK(plots.at(heading).at("series") ==
-          json{"Parley, progress=adaptive", "Parley, progress=manual"});
+    CAPTURE(heading, views);
+    CHECK(drawn[heading] ==
+          std::set<std::string>{"Parley, progress=adaptive", "Parley, progress=manual"});
   }
 }
 
