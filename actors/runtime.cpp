@@ -7,7 +7,10 @@
 
 #include "core/refusals.hpp"
 #include "core/spelling.hpp"
+#include "diagnostics/outlet.hpp"
+#include "diagnostics/wording.hpp"
 #include "last_resort.hpp"
+#include "parley/binding.hpp"
 #include "session.hpp"
 
 namespace parley {
@@ -36,6 +39,8 @@ class sole_claim {
   static inline std::atomic<bool> is_spent{false};
 };
 
+std::atomic<runtime*> current_one{nullptr};
+
 }  // namespace
 
 class runtime::implementation {
@@ -53,9 +58,12 @@ class runtime::implementation {
 };
 
 runtime::runtime(const options& chosen)
-    : implementation_(std::make_unique<implementation>(chosen)) {}
+    : implementation_(std::make_unique<implementation>(chosen)) {
+  current_one = this;
+}
 
 runtime::~runtime() {
+  current_one = nullptr;
   if (implementation_->owner != ::getpid()) {
     // A forked child has none of the threads, and the connections are its parent's.
     [[maybe_unused]] static const implementation* volatile left_alone = nullptr;
@@ -115,6 +123,17 @@ path runtime::path_to(int rank) const {
 void runtime::abort(int status) {
   implementation_->job.plane().end_job(
       status, {.summary = fmt::format("the program ended the job with status {}", status)});
+}
+
+runtime* experimental::current_runtime() noexcept { return current_one; }
+
+void experimental::abort(int status, std::string code, std::string reason) {
+  detail::finding cause{std::move(code), std::move(reason)};
+  if (const lane* const home = lane::main()) home->plane().abort(status, cause);
+  if (!cause.reason.empty()) {
+    detail::outlet::write_to_standard_error(detail::describe(severity::error, {}, {}, cause));
+  }
+  std::_Exit(status);
 }
 
 }  // namespace parley

@@ -12,6 +12,7 @@
 #include "core/runtime_parameters.hpp"
 #include "core/settings_sources.hpp"
 #include "core/signals_blocked.hpp"
+#include "core/spelling.hpp"
 #include "core/started_instances.hpp"
 #include "explanation/counters.hpp"
 #include "explanation/explanation.hpp"
@@ -98,6 +99,13 @@ std::string network_device_in(const std::vector<decision>& all, int rank) {
   return {};
 }
 
+void list_unused_variables(control& plane, const settings& config) {
+  const std::vector<std::string> names = unused_open_mpi_variables(process_environment());
+  if (names.empty() || config.verbosity("") < verbosity::selection) return;
+  plane.log("", verbosity::selection,
+            "these variables have no equivalent in Parley: " + joined(names));
+}
+
 refusal caught_refusal() {
   try {
     throw;
@@ -113,13 +121,17 @@ refusal caught_refusal() {
 session::session(const options& chosen, const std::vector<any_component>& components) {
   // A rank with a bad setting still joins, so that the job gets one error and nobody waits.
   try {
-    setup_.config = load_settings({.program = chosen.settings}, components);
+    setup_.config = load_settings(
+        {.program = chosen.settings, .reads_open_mpi_variables = chosen.reads_open_mpi_variables},
+        components);
   } catch (const failure& failed) {
     bad_setting_ = failed.cause;
   }
   begin(chosen);
   try {
     join();
+    if (chosen.reads_open_mpi_variables && ranks().rank == 0)
+      list_unused_variables(*plane_, setup_.config);
     open_frameworks();
     go_live();
   } catch (...) {

@@ -18,6 +18,7 @@ parley_sources(trace)
 target_link_libraries(parley PRIVATE deps::json)
 
 add_subdirectory(caf_bridge)
+add_subdirectory(mpi)
 
 parley_add_module(parley_hwloc NAME hwloc FOLDER ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/parley
                   SOURCES progress/module/topology.cpp)

@@ -29,7 +29,7 @@ target_link_libraries(parley_sweeps PRIVATE bench_report parley_internals deps::
 target_link_libraries(parley_command PRIVATE parley_sweeps)
 
 # A job loads the modules, so whoever builds the command wants them too.
-add_dependencies(parley_command parley_hwloc)
+add_dependencies(parley_command parley_hwloc parley_mpi)
 get_property(components GLOBAL PROPERTY parley_components)
 foreach(component IN LISTS components)
   cmake_path(GET component FILENAME name)

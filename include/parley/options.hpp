@@ -33,6 +33,9 @@ struct options {
 
   /// If set, the ranks meet through it, and Parley does not talk to the launcher.
   std::optional<custom_bootstrap> bootstrap;
+
+  /// Whether `OMPI_MCA_*` variables with a Parley equivalent apply. Every other source wins.
+  bool reads_open_mpi_variables = false;
 };
 
 }  // namespace parley

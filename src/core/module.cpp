@@ -22,13 +22,6 @@ namespace {
 // Written only while the library's static objects are constructed.
 constinit const loadable_module* newest_module = nullptr;
 
-std::string default_folder() {
-  Dl_info library{};
-  dladdr(static_cast<const void*>(&newest_module), &library);
-  const std::string path = library.dli_fname;
-  return path.substr(0, path.rfind('/') + 1) + "parley";
-}
-
 std::string build_option(std::string_view name) {
   std::string option = "PARLEY_WITH_";
   for (const unsigned char letter : name) option += static_cast<char>(std::toupper(letter));
@@ -36,6 +29,13 @@ std::string build_option(std::string_view name) {
 }
 
 }  // namespace
+
+std::string library_folder() {
+  Dl_info library{};
+  dladdr(static_cast<const void*>(&newest_module), &library);
+  const std::string path = library.dli_fname;
+  return path.substr(0, path.rfind('/') + 1);
+}
 
 std::string_view module_version() noexcept { return PARLEY_MODULE_VERSION; }
 
@@ -55,7 +55,7 @@ std::vector<const loadable_module*> loadable_module::all() {
 
 std::string loadable_module::file(const settings& config) const {
   const std::string& folder = config[module_folder];
-  return fmt::format("{}/{}.so", folder.empty() ? default_folder() : folder, about.name);
+  return fmt::format("{}/{}.so", folder.empty() ? library_folder() + "parley" : folder, about.name);
 }
 
 void loadable_module::check_installed(const settings& config) const {

@@ -14,6 +14,9 @@ namespace parley::detail {
 /// Belongs to no component, so its name has no prefix.
 extern const parameter<std::string> module_folder;
 
+/// Where libparley is, with a slash at the end.
+std::string library_folder();
+
 /// The release, and a digest of the headers that a module is built against.
 std::string_view module_version() noexcept;
 

@@ -67,6 +67,23 @@ std::vector<assignment> variables_in(const std::vector<std::string>& environment
   return list;
 }
 
+constexpr std::string_view open_mpi_prefix = "OMPI_MCA_";
+
+std::vector<assignment> open_mpi_variables(const std::vector<std::string>& environment,
+                                           bool with_equivalent) {
+  std::vector<assignment> list;
+  for (const std::string& entry : environment) {
+    if (!entry.starts_with(open_mpi_prefix) || value_of(entry).empty()) continue;
+    const std::string origin(name_of(entry));
+    const std::string name = lower_case(origin.substr(open_mpi_prefix.size()));
+    if ((std::ranges::count(parameter_aliases, name, &parameter_alias::spelling) > 0) ==
+        with_equivalent) {
+      list.push_back({name, std::string(value_of(entry)), origin});
+    }
+  }
+  return list;
+}
+
 /// Turns a value that was given under one of Open MPI's spellings into Parley's.
 std::string translated(const std::string& value, const parameter_alias& alias,
                        const parameter_catalogue& names) {
@@ -98,10 +115,12 @@ class loader {
   }
 
   settings load(const settings_sources& sources) {
-    std::vector<assignment> all = read(variable(sources.environment, file_variable));
+    std::vector<assignment> all;
     const auto add = [&all](const std::vector<assignment>& more) {
       all.insert(all.end(), more.begin(), more.end());
     };
+    if (sources.reads_open_mpi_variables) add(open_mpi_variables(sources.environment, true));
+    add(read(variable(sources.environment, file_variable)));
     add(take_over(sources.environment, handed_file_variable));
     add(read(sources.file));
     const std::size_t first_variable = all.size();
@@ -216,6 +235,13 @@ std::vector<std::string> process_environment() {
     entries.emplace_back(*entry);
   }
   return entries;
+}
+
+std::vector<std::string> unused_open_mpi_variables(const std::vector<std::string>& environment) {
+  std::vector<std::string> names;
+  for (const assignment& each : open_mpi_variables(environment, false))
+    names.push_back(each.origin);
+  return names;
 }
 
 settings load_settings(const settings_sources& sources,

@@ -35,7 +35,11 @@ struct settings_sources {
   std::vector<std::string> environment = process_environment();
   std::vector<assignment> command_line = {};
   std::map<std::string, std::string> program = {};
+  bool reads_open_mpi_variables = false;  ///< They come before even that file.
 };
+
+/// The names of the `OMPI_MCA_*` variables that stand for no parameter.
+std::vector<std::string> unused_open_mpi_variables(const std::vector<std::string>& environment);
 
 /// The settings of this process. In a rank they include what `environment_for_ranks` handed over.
 settings load_settings(const settings_sources& sources,

@@ -11,6 +11,8 @@
 #include "group/group_state.hpp"
 #include "group/losses.hpp"
 #include "group/translation.hpp"
+#include "messaging/matcher.hpp"
+#include "parley/binding.hpp"
 #include "parley/recovery.hpp"
 
 namespace parley {
@@ -50,11 +52,17 @@ operation* start_checked(const group_state& members, int peer, tag label, wildca
   });
 }
 
-operation* send_bytes(group_state& members, detail::match_key to, detail::bytes_view data) {
-  if (!members.is_world()) [[unlikely]] {
-    return detail::send_translated(members, to, data);
-  }
-  return members.engine->send(to, data);
+template <auto Send = &detail::messaging::send>
+operation* send_bytes(group_state& members, int destination, detail::bytes_view data, tag label,
+                      std::unique_ptr<detail::attachment>* keeper = nullptr) {
+  return start_checked(members, destination, label, wildcards::refused, [&](detail::match_key to) {
+    if (!members.is_world()) [[unlikely]] {
+      to = detail::translate_destination(members, to);
+    }
+    operation* const started = (members.engine->*Send)(to, data);
+    if (keeper != nullptr && started != nullptr) started->attached = std::move(*keeper);
+    return started;
+  });
 }
 
 template <class Post>
@@ -66,6 +74,13 @@ operation* start_matching(const std::shared_ptr<group_state>& members, int sourc
     }
     if (from.peer != any_rank) from.peer = members->job_rank(from.peer);
     return detail::translate_source(members, *post(from), effect);
+  });
+}
+
+operation* receive_into(const std::shared_ptr<group_state>& members, int source,
+                        std::unique_ptr<detail::attachment> storage, tag label) {
+  return start_matching(members, source, label, detail::on_match::consumes, [&](auto from) {
+    return members->engine->receive(from, std::move(storage));
   });
 }
 
@@ -89,17 +104,11 @@ group::group(std::shared_ptr<group_state> state) noexcept
     : state_(std::move(state)), rank_(state_->rank), size_(state_->size) {}
 
 operation* group::start_send(int destination, std::span<const std::byte> data, tag label) const {
-  return start_checked(*state_, destination, label, wildcards::refused,
-                       [&](auto to) { return send_bytes(*state_, to, data); });
+  return send_bytes(*state_, destination, data, label);
 }
 
 future<void> group::send_owned(int destination, detail::owned_bytes data, tag label) const {
-  const auto send = [&](auto to) {
-    operation* const started = send_bytes(*state_, to, data.bytes);
-    if (started != nullptr) started->attached = std::move(data.keeper);
-    return started;
-  };
-  return {start_checked(*state_, destination, label, wildcards::refused, send), hold::owning};
+  return {send_bytes(*state_, destination, data.bytes, label, &data.keeper), hold::owning};
 }
 
 operation* group::start_receive(int source, std::span<std::byte> buffer, tag label) const {
@@ -109,9 +118,7 @@ operation* group::start_receive(int source, std::span<std::byte> buffer, tag lab
 
 operation* group::start_receive(int source, std::unique_ptr<detail::attachment> storage,
                                 tag label) const {
-  return start_matching(state_, source, label, detail::on_match::consumes, [&](auto from) {
-    return state_->engine->receive(from, std::move(storage));
-  });
+  return receive_into(state_, source, std::move(storage), label);
 }
 
 future<envelope> group::probe(int source, tag label) const {
@@ -161,4 +168,52 @@ future<group> experimental::shrink(const group& members) {
   return {start_if_open(state, [&] { return detail::start_shrink(state); }), hold::owning};
 }
 
+namespace experimental {
+
+std::vector<int> world_ranks(const group& members) {
+  return group_state::of(members).members->job_ranks();
+}
+
+pending send(const group& members, int destination, detail::bytes_view data, tag label,
+             std::unique_ptr<attachment> keeper) {
+  return pending(send_bytes(group_state::of(members), destination, data, label, &keeper));
+}
+
+pending send_synchronously(const group& members, int destination, detail::bytes_view data,
+                           tag label, std::unique_ptr<attachment> keeper) {
+  return pending(send_bytes<&detail::messaging::send_synchronously>(
+      group_state::of(members), destination, data, label, &keeper));
+}
+
+pending receive(const group& members, int source, std::unique_ptr<attachment> storage, tag label) {
+  return pending(receive_into(group_state::shared_by(members), source, std::move(storage), label));
+}
+
+pending claim(const group& members, int source, tag label, int number) {
+  if (number < 0) return pending(refuse_tag(tag{number}));
+  const auto& state = group_state::shared_by(members);
+  return pending(start_matching(state, source, label, detail::on_match::consumes, [&](auto from) {
+    return state->engine->matching().probe(from, number);
+  }));
+}
+
+pending receive_claimed(const group& members, int source, int number, detail::writable_bytes buffer,
+                        std::unique_ptr<attachment> storage) {
+  const auto& state = group_state::shared_by(members);
+  // The claim has counted it as received.
+  return pending(
+      start_matching(state, source, tag{number}, detail::on_match::leaves, [&](auto from) {
+        const detail::match_key claimed = detail::matcher::claimed_key(from.peer, number);
+        return storage ? state->engine->receive(claimed, std::move(storage))
+                       : state->engine->receive(claimed, buffer);
+      }));
+}
+
+pending start(const group& members, collective_call&& call) {
+  group_state& state = group_state::of(members);
+  return pending(
+      start_if_open(state, [&] { return detail::start_collective(state, std::move(call)); }));
+}
+
+}  // namespace experimental
 }  // namespace parley

@@ -37,10 +37,10 @@ class translated_receive final : public operation, private observer {
 
 }  // namespace
 
-operation* send_translated(group_state& members, match_key to, bytes_view data) {
+match_key translate_destination(group_state& members, match_key to) {
   members.sent.resize(static_cast<std::size_t>(members.size));
   ++members.sent[static_cast<std::size_t>(to.peer)];
-  return members.engine->send(members.key_to(to.peer, traffic::user, to.tag), data);
+  return members.key_to(to.peer, traffic::user, to.tag);
 }
 
 operation* translate_source(const std::shared_ptr<group_state>& members, operation& posted,

@@ -10,8 +10,9 @@ namespace parley::detail {
 
 enum class on_match : bool { leaves, consumes };
 
-/// `to.peer` is a rank of the group.
-operation* send_translated(group_state& members, match_key to, bytes_view data);
+/// Counts a message that is about to be sent, and returns its key. `to.peer` is a rank of the
+/// group.
+match_key translate_destination(group_state& members, match_key to);
 
 /// Takes over a receive or probe, and returns one whose envelope has a rank of the group. The group
 /// lives for as long as that may still match.

@@ -51,9 +51,10 @@ operation* matcher::receive(match_key from, std::unique_ptr<attachment> storage)
   return post(*posted);
 }
 
-operation* matcher::probe(match_key from) {
+operation* matcher::probe(match_key from, std::optional<int> number) {
   auto* const probing = new receive_operation(lane_, *this, from, {});
-  if (const unexpected* const message = find_unexpected(from)) {
+  if (number) probing->sequence_ = static_cast<std::uint64_t>(*number) + 1;
+  if (unexpected* const message = find_unexpected(from)) {
     answer(*probing, *message);
   } else if (!turn_away(*probing)) {
     probes_.push_back(probing);
@@ -61,9 +62,14 @@ operation* matcher::probe(match_key from) {
   return probing;
 }
 
-void matcher::answer(receive_operation& probing, const unexpected& message) noexcept {
+void matcher::answer(receive_operation& probing, unexpected& message) noexcept {
   probing.received = {
       .source = message.key.peer, .tag = tag{message.key.tag}, .bytes = message.size};
+  if (probing.sequence_ != 0) {
+    unexpected_.erase(message);
+    message.key = claimed_key(message.key.peer, static_cast<int>(probing.sequence_ - 1));
+    unexpected_.insert(message);
+  }
   lane_.complete(probing);
 }
 
@@ -125,6 +131,7 @@ bool matcher::take_unexpected(receive_operation& taker) {
   unexpected* const message = find_unexpected(taker.key);
   if (message == nullptr) return false;
   unlist(*message);
+  message->key.tag = message->sent_tag;
   if (message->announced) {
     fetch(taker, message->key, message->size, message->stored());
   } else {
@@ -138,15 +145,19 @@ bool matcher::take_unexpected(receive_operation& taker) {
 bool matcher::keep(match_key key, std::size_t size, bytes_view stored, bool announced) {
   if (has_bans_ && is_banned(key, announced)) return false;
   const std::size_t whole = sizeof(unexpected) + stored.size();
-  auto* const message = new (whole <= largest_pooled ? pooled::operator new(whole)
-                                                     : ::operator new(whole))
-      unexpected{.key = key, .announced = announced, .size = size, .stored_size = stored.size()};
+  auto* const message =
+      new (whole <= largest_pooled ? pooled::operator new(whole) : ::operator new(whole))
+          unexpected{.key = key,
+                     .announced = announced,
+                     .sent_tag = key.tag,
+                     .size = size,
+                     .stored_size = stored.size()};
   copy_bytes(message->stored().data(), stored);
   unexpected_.insert(*message);
   arrivals_.append<&unexpected::in_arrivals>(*message);
   greatest_depth_ = std::max(greatest_depth_, ++depth_);
   std::erase_if(probes_, [&](receive_operation* probing) {
-    if (!accepts(probing->key, key)) return false;
+    if (!accepts(probing->key, message->key)) return false;
     answer(*probing, *message);
     return true;
   });

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <vector>
 
@@ -41,7 +42,8 @@ class receive_operation final : public operation {
   void record(trace::kind what) const noexcept;
 
   matcher* matcher_;  // null once it has matched
-  std::uint64_t sequence_ = 0;
+  std::uint64_t sequence_ =
+      0;  // of a probe: zero, or one more than the number that it claims under
   chain<receive_operation>::links in_bucket;
 };
 
@@ -72,7 +74,13 @@ class matcher {
     return post(*new receive_operation(lane_, *this, from, buffer));
   }
   operation* receive(match_key from, std::unique_ptr<attachment> storage);
-  operation* probe(match_key from);
+
+  /// With a `number`, it moves the message to `claimed_key`.
+  operation* probe(match_key from, std::optional<int> number = {});
+
+  static constexpr match_key claimed_key(int peer, int number) noexcept {
+    return {context_count, peer, number};
+  }
 
   /// A whole message has arrived. Returns false if a copy of it is kept for a later receive.
   bool on_eager(match_key key, bytes_view payload) {
@@ -130,6 +138,7 @@ class matcher {
   struct unexpected {
     match_key key;
     bool announced;
+    int sent_tag;  // also once it is claimed
     std::size_t size;
     std::size_t stored_size;
     chain<unexpected>::links in_bucket;
@@ -186,7 +195,7 @@ class matcher {
   unexpected* find_unexpected(match_key wanted) noexcept;
   bool take_unexpected(receive_operation& taker);
   bool keep(match_key key, std::size_t size, bytes_view stored, bool announced);
-  void answer(receive_operation& probing, const unexpected& message) noexcept;
+  void answer(receive_operation& probing, unexpected& message) noexcept;
 
   [[nodiscard]] errc ban_on(match_key wanted) const noexcept;
   [[nodiscard]] bool is_banned(match_key message, bool is_announced) const noexcept;

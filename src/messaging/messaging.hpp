@@ -70,6 +70,9 @@ class messaging : public instance {
   /// Returns null, and allocates nothing, if the message has left at once.
   virtual operation* send(match_key to, bytes_view data) = 0;
 
+  /// Completes only once a receive has matched it.
+  virtual operation* send_synchronously(match_key to, bytes_view data) = 0;
+
   virtual operation* receive(match_key from, writable_bytes buffer) = 0;
 
   /// Attaches `storage` to the operation, and asks it to `make_room` when a message matches.

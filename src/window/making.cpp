@@ -121,6 +121,7 @@ class window_maker {
     window_wish mine{memory_.element_size,        memory_.is_allocated, options_.device_atomics,
                      options_.contiguous,         memory_.count,        made_->id(),
                      made_->transports != nullptr};
+    if (memory_.is_dynamic) mine.count = SIZE_MAX;  // only the target knows what is attached
     try {
       const lane::guard held(*members_.home);
       if (memory_.is_allocated) spare_ = service_.take_spare();
@@ -258,6 +259,7 @@ class window_maker {
                      .memory = {own_part().direct, memory_.count * memory_.element_size},
                      .is_allocated = memory_.is_allocated,
                      .wants_device_atomics = options_.device_atomics};
+    if (memory_.is_dynamic) plan.attached = &made_->attached;
     for (int rank = 0; rank < members_.size; ++rank) {
       plan.members.push_back({members_.job_rank(rank), made_->part_of(rank).id});
     }

@@ -85,7 +85,8 @@ bool is_sound(const access& wanted, std::uintptr_t address) noexcept {
       (size < sizeof(float) || how.operation >= builtin::bit_and)) {
     return false;
   }
-  return wanted.kind == access_kind::combine ? wanted.bytes % size == 0 : wanted.bytes == size;
+  return wanted.kind == access_kind::compare_and_swap ? wanted.bytes == size
+                                                      : wanted.bytes % size == 0;
 }
 
 void perform_atomic(std::byte* place, const access& wanted) noexcept {

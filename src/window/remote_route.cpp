@@ -30,7 +30,8 @@ class remote_route::transfer final : public operation, public request, public co
 remote_route::remote_route(lane& home, const window_plan& plan)
     : lane_(home),
       own_id_(plan.members.at(static_cast<std::size_t>(plan.rank)).id),
-      memory_(plan.memory) {
+      memory_(plan.memory),
+      attached_(plan.attached) {
   targets_.reserve(plan.members.size());
   for (const window_member& each : plan.members) targets_.push_back({each});
 }
@@ -38,7 +39,7 @@ remote_route::remote_route(lane& home, const window_plan& plan)
 void remote_route::join(request_exchange& requests, bool with_device_atomics) {
   requests_ = &requests;
   has_device_atomics_ = with_device_atomics;
-  requests.serve(own_id_, memory_);
+  requests.serve(own_id_, memory_, attached_);
 }
 
 void remote_route::leave() {
@@ -78,7 +79,8 @@ operation* remote_route::begin(int rank, const access& wanted) {
   const bool writes = wanted.kind == access_kind::put;
   if (is_atomic(wanted.kind)) {
     has_device_atomics_ ? use_device(made, rank, wanted) : ask(made, wanted);
-  } else if (!go_directly(made, rank,
+  } else if (attached_ != nullptr ||
+             !go_directly(made, rank,
                           {.what = writes ? direct_access::kind::write : direct_access::kind::read,
                            .remote = {.address = wanted.offset},
                            .size = wanted.bytes,

@@ -67,6 +67,7 @@ class remote_route : public window_route {
   std::vector<target> targets_;
   std::uint64_t own_id_;
   writable_bytes memory_;
+  const attached_memory* attached_;
   request_exchange* requests_ = nullptr;
   bool has_device_atomics_ = false;
   std::size_t incomplete_ = 0;

@@ -43,8 +43,9 @@ request_exchange::request_exchange(lane& home, request_carrier& carrier)
 
 request_exchange::~request_exchange() { lane_.remove(*this); }
 
-void request_exchange::serve(std::uint64_t window_id, writable_bytes memory) {
-  served_.emplace(window_id, served_part{memory});
+void request_exchange::serve(std::uint64_t window_id, writable_bytes memory,
+                             const attached_memory* attached) {
+  served_.emplace(window_id, served_part{memory, attached});
 }
 
 request_exchange::partner& request_exchange::partner_of(int peer) {
@@ -197,18 +198,19 @@ bool request_exchange::on_request(partner& from, const head& said, bytes_view da
 errc request_exchange::perform(int origin, const head& said, const access& wanted) {
   const auto found = served_.find(said.window_id);
   if (found == served_.end()) return errc::closed;
-  auto& [memory, refusals] = found->second;
+  auto& refusals = found->second.refusals;
   if (wanted.bytes == 0) {
     const auto earlier = refusals.extract(origin);
     return earlier ? earlier.mapped() : errc{};
   }
   errc failure{};
-  if (wanted.offset > memory.size() || wanted.bytes > memory.size() - wanted.offset) {
+  std::byte* const place = found->second.find(wanted.offset, wanted.bytes);
+  if (place == nullptr) {
     failure = errc::out_of_range;
-  } else if (!is_sound(wanted, std::bit_cast<std::uintptr_t>(&memory[wanted.offset]))) {
+  } else if (!is_sound(wanted, std::bit_cast<std::uintptr_t>(place))) {
     failure = errc::invalid_argument;
   } else {
-    perform_at(&memory[wanted.offset], wanted);
+    perform_at(place, wanted);
   }
   if (failure != errc{} && wanted.result == nullptr) refusals.emplace(origin, failure);
   return failure;

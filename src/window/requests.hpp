@@ -56,7 +56,7 @@ class request_exchange final : private event_source {
   request_exchange& operator=(const request_exchange&) = delete;
   ~request_exchange();
 
-  void serve(std::uint64_t window_id, writable_bytes memory);
+  void serve(std::uint64_t window_id, writable_bytes memory, const attached_memory* attached);
   void forget(std::uint64_t window_id) { served_.erase(window_id); }
   [[nodiscard]] bool serves_any() const noexcept { return !served_.empty(); }
 
@@ -90,7 +90,14 @@ class request_exchange final : private event_source {
   };
 
   struct served_part {
+    [[nodiscard]] std::byte* find(std::size_t offset, std::size_t bytes) const noexcept {
+      if (attached != nullptr) return attached->find(offset, bytes);
+      return offset <= memory.size() && bytes <= memory.size() - offset ? memory.data() + offset
+                                                                        : nullptr;
+    }
+
     writable_bytes memory;
+    const attached_memory* attached;
     std::map<int, errc> refusals = {};  ///< By origin, until its next flush.
   };
 

@@ -85,7 +85,7 @@ void window_state::release_route() noexcept {
 }
 
 void window_state::fail_waiting() {
-  for (const auto& [rank, mine] : std::exchange(claims_, {})) {
+  for (const auto& [name, mine] : std::exchange(claims_, {})) {
     for (operation* each : mine.awaited) members.home->complete(*each, errc::closed);
   }
   for (operation* each : std::exchange(notification_waits_, {})) {
@@ -102,12 +102,14 @@ void window_state::tell(int rank, window_notice said) const {
 void window_state::on_notice(int job_rank, const window_notice& said) {
   if (!members.members->contains(job_rank)) return;
   const int rank = members.rank_of(job_rank);
+  const lock_kind which = said.tag == 0 ? lock_kind::outer : lock_kind::inner;
+  lock_queue& own_lock = own_locks_[static_cast<std::size_t>(which)];
   switch (said.what) {
-    case notice::lock_shared: own_lock_.request(rank, lock_mode::shared); break;
-    case notice::lock_exclusive: own_lock_.request(rank, lock_mode::exclusive); break;
-    case notice::unlock: own_lock_.release(rank); break;
-    case notice::forget_locks: own_lock_.forget(rank); break;
-    case notice::granted: return on_granted(rank);
+    case notice::lock_shared: own_lock.request(rank, lock_mode::shared); break;
+    case notice::lock_exclusive: own_lock.request(rank, lock_mode::exclusive); break;
+    case notice::unlock: own_lock.release(rank); break;
+    case notice::forget_locks: forget_locks_of(rank); break;
+    case notice::granted: return on_granted({rank, which});
     case notice::put_is_complete:
       return on_notification({rank, tag{said.tag}, said.offset, said.count});
     case notice::revoke: return on_revoke(rank);
@@ -117,7 +119,15 @@ void window_state::on_notice(int job_rank, const window_notice& said) {
 }
 
 void window_state::grant_locks() {
-  while (const auto holder = own_lock_.grant()) tell(*holder, {.what = notice::granted});
+  std::int32_t which = 0;
+  for (lock_queue& each : own_locks_) {
+    while (const auto holder = each.grant()) tell(*holder, {.what = notice::granted, .tag = which});
+    ++which;
+  }
+}
+
+void window_state::forget_locks_of(int rank) {
+  for (lock_queue& each : own_locks_) each.forget(rank);
 }
 
 // Missing ranks.
@@ -131,12 +141,14 @@ errc window_state::loss_at(int rank) const {
 void window_state::lose(int rank) {
   const errc cause = loss_at(rank);
   if (is_routing_) route->lose(rank, cause);
-  if (const auto mine = claims_.find(rank); mine != claims_.end()) {
+  for (const lock_kind which : {lock_kind::outer, lock_kind::inner}) {
+    const auto mine = claims_.find({rank, which});
+    if (mine == claims_.end()) continue;
     for (operation* each : std::exchange(mine->second.awaited, {})) {
       members.home->complete(*each, cause);
     }
   }
-  own_lock_.forget(rank);
+  forget_locks_of(rank);
   grant_locks();
   fail_notifications(rank, cause);
   fail_notifications(any_rank, cause);
@@ -160,8 +172,8 @@ void window_state::describe_waits(std::vector<std::string>& lines) const {
   const auto who = [this](int rank) {
     return rank == any_rank ? "any rank" : fmt::format("rank {}", members.job_rank(rank));
   };
-  for (const auto& [rank, mine] : claims_) {
-    if (!mine.awaited.empty()) lines.push_back("a window's lock on " + who(rank));
+  for (const auto& [name, mine] : claims_) {
+    if (!mine.awaited.empty()) lines.push_back("a window's lock on " + who(name.rank));
   }
   for (const int rank : awaited_notifiers()) lines.push_back("a notification from " + who(rank));
   for (const int rank : answers_due_) lines.push_back("the end of a window, for " + who(rank));
@@ -232,15 +244,18 @@ void window_state::on_notification(const notification& arrived) {
 
 // Locks.
 
-operation* window_state::lock(int rank, lock_mode mode) {
-  if (const errc cause = loss_at(rank); cause != errc{}) return refuse_for(cause);
-  operation* const granted = claims_[rank].awaited.emplace_back(new operation(members.home.get()));
-  tell(rank, {.what = mode == lock_mode::shared ? notice::lock_shared : notice::lock_exclusive});
+operation* window_state::lock(lock_name wanted, lock_mode mode) {
+  if (const errc cause = loss_at(wanted.rank); cause != errc{}) return refuse_for(cause);
+  operation* const granted =
+      claims_[wanted].awaited.emplace_back(new operation(members.home.get()));
+  tell(wanted.rank,
+       {.what = mode == lock_mode::shared ? notice::lock_shared : notice::lock_exclusive,
+        .tag = static_cast<std::int32_t>(wanted.which)});
   return granted;
 }
 
-void window_state::on_granted(int rank) {
-  const auto mine = claims_.find(rank);
+void window_state::on_granted(lock_name wanted) {
+  const auto mine = claims_.find(wanted);
   if (mine == claims_.end() || mine->second.awaited.empty()) return;
   ++mine->second.held;
   operation& granted = *mine->second.awaited.front();
@@ -248,17 +263,17 @@ void window_state::on_granted(int rank) {
   members.home->complete(granted);
 }
 
-operation* window_state::unlock(int rank) {
-  const auto mine = claims_.find(rank);
+operation* window_state::unlock(lock_name held) {
+  const auto mine = claims_.find(held);
   if (mine == claims_.end() || mine->second.held == 0) {
-    return refuse({errc::invalid_argument, fmt::format("no lock on rank {} is held", rank)});
+    return refuse({errc::invalid_argument, fmt::format("no lock on rank {} is held", held.rank)});
   }
   --mine->second.held;
-  auto* const flushed = new sequel(*members.home, [this, rank](errc failure) {
-    tell(rank, {.what = notice::unlock});
+  auto* const flushed = new sequel(*members.home, [this, held](errc failure) {
+    tell(held.rank, {.what = notice::unlock, .tag = static_cast<std::int32_t>(held.which)});
     return failure;
   });
-  flushed->await(flush(rank));
+  flushed->await(flush(held.rank));
   return flushed->begin();
 }
 
@@ -326,7 +341,7 @@ operation* window_state::fence() { return start_meeting(fencing, nullptr); }
 
 operation* window_state::close(std::unique_ptr<window_state> ending) {
   window_state& self = *ending;
-  for (const auto& [rank, mine] : self.claims_) self.locked_ranks_.push_back(rank);
+  for (const auto& [name, mine] : self.claims_) self.locked_ranks_.push_back(name.rank);
   self.fail_waiting();
   return self.start_meeting(closing, std::move(ending));
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <deque>
 #include <list>
@@ -36,7 +37,7 @@ struct window_notice {
 
   std::uint64_t window_id = 0;  ///< What the receiver calls it.
   kind what;
-  std::int32_t tag = 0;
+  std::int32_t tag = 0;  ///< Or a `lock_kind`.
   std::uint64_t offset = 0;
   std::uint64_t count = 0;
 };
@@ -53,6 +54,14 @@ class window_state final : public attachment {
     std::byte* direct = nullptr;
     std::uint64_t id = 0;
     bool is_revoked = false;  ///< The lane guards it.
+  };
+
+  /// One of the locks of one part.
+  struct lock_name {
+    int rank;
+    lock_kind which;
+
+    friend auto operator<=>(lock_name, lock_name) = default;
   };
 
   window_state(group ranks, std::size_t element_bytes);
@@ -77,8 +86,8 @@ class window_state final : public attachment {
   operation* flush(int rank);
   operation* flush_all();
   operation* fence();
-  operation* lock(int rank, lock_mode mode);
-  operation* unlock(int rank);
+  operation* lock(lock_name wanted, lock_mode mode);
+  operation* unlock(lock_name held);
 
   /// Completes when no other rank can touch this one's part any more.
   operation* revoke();
@@ -115,6 +124,7 @@ class window_state final : public attachment {
   int own_tag = 0;  ///< Of its fences.
   std::shared_ptr<const decision> choice;
   std::unique_ptr<host_memory> memory;
+  attached_memory attached;
   transports_in_use transports;
   std::unique_ptr<window_route> route;
 
@@ -123,7 +133,7 @@ class window_state final : public attachment {
 
   enum intent : std::uint8_t { fencing = 1, closing = 2 };
 
-  /// This rank's claims on the lock of one part.
+  /// This rank's claims on one lock.
   struct claims {
     int held = 0;
     std::deque<operation*> awaited;
@@ -131,10 +141,11 @@ class window_state final : public attachment {
 
   void tell(int rank, window_notice said) const;
   void on_notification(const notification& arrived);
-  void on_granted(int rank);
+  void on_granted(lock_name wanted);
   void on_revoke(int rank);
   void on_revoked(int rank);
   void grant_locks();
+  void forget_locks_of(int rank);
 
   /// Zero unless `rank` is lost; or any rank is, for `any_rank`.
   [[nodiscard]] errc loss_at(int rank) const;
@@ -147,8 +158,8 @@ class window_state final : public attachment {
   bool is_routing_ = false;
   bool is_stopped_ = false;
 
-  lock_queue own_lock_;
-  std::map<int, claims> claims_;
+  std::array<lock_queue, 2> own_locks_;  // by `lock_kind`
+  std::map<lock_name, claims> claims_;
   std::vector<int> locked_ranks_;  // when it began to close
   std::list<notification> notifications_;
   std::list<notification_wait*> notification_waits_;

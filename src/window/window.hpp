@@ -10,6 +10,7 @@
 #include "parley/component/bytes.hpp"
 #include "parley/component/component.hpp"
 #include "parley/detail/window_core.hpp"
+#include "window/attached_memory.hpp"
 
 // The `window` framework. Parts that are mapped into this process need no component, and neither do
 // locks, notifications and fences. A component reaches the other parts.
@@ -30,8 +31,9 @@ struct window_plan {
   writable_bytes memory;  ///< This rank's part.
   bool is_allocated;      ///< So the parts on this host could be mapped.
   bool wants_device_atomics;
-  std::shared_ptr<fabric> transports = {};  ///< For a component that offers `over_transports`.
-  bool has_own_transports = false;          ///< They end with the windows of this group.
+  std::shared_ptr<fabric> transports = {};    ///< For a component that offers `over_transports`.
+  bool has_own_transports = false;            ///< They end with the windows of this group.
+  const attached_memory* attached = nullptr;  ///< Of a dynamic window, which has no `memory`.
 };
 
 /// A component's way to the parts of one window, and theirs to this rank's. It is made and

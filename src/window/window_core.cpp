@@ -159,13 +159,25 @@ operation* window_core::fence() const {
   return start_on(state_, 0, [&] { return state_->fence(); });
 }
 
-operation* window_core::lock(int rank, lock_mode mode) const {
-  return start_on(state_, rank, [&] { return state_->lock(rank, mode); });
+operation* window_core::lock(int rank, lock_mode mode, lock_kind which) const {
+  return start_on(state_, rank, [&] { return state_->lock({rank, which}, mode); });
 }
 
-operation* window_core::unlock(int rank) const {
+operation* window_core::unlock(int rank, lock_kind which) const {
   complete_stores();
-  return start_on(state_, rank, [&] { return state_->unlock(rank); });
+  return start_on(state_, rank, [&] { return state_->unlock({rank, which}); });
+}
+
+bool window_core::attach(std::span<std::byte> memory) const {
+  if (state_ == nullptr) throw closed_window();
+  const lane::guard held(*state_->members.home);
+  return state_->attached.add(memory);
+}
+
+bool window_core::detach(const std::byte* start) const {
+  if (state_ == nullptr) throw closed_window();
+  const lane::guard held(*state_->members.home);
+  return state_->attached.remove(start);
 }
 
 }  // namespace parley::detail

@@ -31,7 +31,7 @@ constexpr const char* look = R"(<script>
     return [section.querySelector('h2').textContent, {
       series: datasets.filter((each) => !each.isSpread).map((each) => each.label),
       points: datasets.map((each) => each.data.map(({x, y}) => [x, y])),
-      isDrawn: pixels.some((red, at) => at % 4 === 0 && pixels[at + 2] > red + 100),
+      isDrawn: pixels.some((red, at) => at % 4 === 0 && Math.abs(pixels[at + 2] - red) > 100),
     }];
   }));
   const views = [plotsNow()];

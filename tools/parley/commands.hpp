@@ -70,6 +70,9 @@ bool takes_threads(const std::string& benchmark);
 /// Throws `std::invalid_argument` unless it runs on that many.
 void check_benchmark_ranks(const std::string& benchmark, int ranks);
 
+enum class language : bool { c, cxx };
+
+int compile(language source, std::vector<std::string> arguments);
 int run(const run_request& request);
 int explain(const explain_request& request);
 int info(const info_request& request);

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <exception>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -117,6 +118,8 @@ CLI::App& add_run(CLI::App& app, run_request& request) {
       ->type_name("cores|none");
   command.add_flag("--tag-output", request.tag_output, "Begin each line of output with its rank");
   command.add_flag("--keep-going", request.keep_going, "Let the others go on when a rank is lost");
+  // Scripts give these to Open MPI, which needs permission for what Parley always allows.
+  command.add_flag("--oversubscribe,--allow-run-as-root")->group("");
   add_seconds(command, grace_option, request.grace);
   add_seconds(command, timeout_option, request.timeout);
   command.add_option("--trace", request.trace, "Write a trace of the job, which Perfetto opens")
@@ -212,7 +215,24 @@ std::vector<std::string> take_program(std::vector<std::string>& words, std::size
   return program;
 }
 
+/// The words of the command line. Links named as MPI's tools stand for a subcommand each.
+std::vector<std::string> words_of(std::span<char*> arguments) {
+  if (arguments.empty()) return {};
+  std::vector<std::string> words(arguments.begin(), arguments.end());
+  const std::string name = words.front().substr(words.front().rfind('/') + 1);
+  words.front() = name == "mpicc" ? "cc" : name == "mpicxx" ? "c++" : "run";
+  const bool is_link = name == "mpicc" || name == "mpicxx" || name == "mpiexec" || name == "mpirun";
+  if (!is_link || (words.front() == "run" && words.size() == 2 && words.back() == "--version"))
+    words.erase(words.begin());
+  return words;
+}
+
 int dispatch(std::vector<std::string> words) {
+  const std::string first = words.empty() ? "" : words.front();
+  if (first == "cc" || first == "c++") {
+    return compile(first == "cc" ? language::c : language::cxx, {words.begin() + 1, words.end()});
+  }
+
   CLI::App app{"Runs, explains and measures jobs of the Parley communication runtime.", "parley"};
   app.set_version_flag("--version", "parley " PARLEY_VERSION);
   app.require_subcommand(0, 1);
@@ -231,8 +251,9 @@ int dispatch(std::vector<std::string> words) {
   const CLI::App& merging = add_trace(app, to_merge);
   const CLI::App& sweeping = add_sweep(app, to_sweep);
   const CLI::App& plotting = add_report(app, to_plot);
+  app.add_subcommand("cc", "Compile and link an MPI program in C; -show prints the command");
+  app.add_subcommand("c++", "The same for C++");
 
-  const std::string first = words.empty() ? "" : words.front();
   if (running.check_name(first))
     to_run.program = take_program(words, end_of_options(running, words));
   if (explaining.check_name(first)) end_of_options(explaining, words);
@@ -265,7 +286,7 @@ int dispatch(std::vector<std::string> words) {
 
 int main(int count, char** arguments) {
   try {
-    return parley::tool::dispatch({arguments + 1, arguments + count});
+    return parley::tool::dispatch(parley::tool::words_of({arguments, arguments + count}));
   } catch (const parley::detail::failure& error) {
     const auto& [code, reason, remedy] = error.cause;
     std::fprintf(stderr, "parley: error: %s [%s]\n", reason.c_str(), code.c_str());

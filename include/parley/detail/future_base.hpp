@@ -53,6 +53,10 @@ class future_base {
     return is_ready;
   }
 
+  /// From now on, dropping it lets the operation go on.
+  void detach() noexcept { hold_ = hold::owning; }
+
+  void wait() const;
   [[nodiscard]] bool poll() const;
   [[nodiscard]] bool wait_for(std::chrono::duration<double> patience) const;
   [[nodiscard]] bool cancel() const;
@@ -67,10 +71,10 @@ class future_base {
     return finished;
   }
 
- private:
-  void wait() const;
-  void drop() noexcept;
   [[noreturn]] static void throw_failure(operation& failed);
+
+ private:
+  void drop() noexcept;
 
   operation* operation_ = nullptr;
   hold hold_ = hold::nothing;

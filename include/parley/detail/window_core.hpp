@@ -34,10 +34,13 @@ struct arithmetic {
   [[nodiscard]] constexpr std::size_t size() const noexcept { return type % 16U; }
 };
 
+constexpr arithmetic arithmetic_of(builtin operation, number_kind kind, std::size_t size) noexcept {
+  return {operation, static_cast<std::uint8_t>(static_cast<std::size_t>(kind) * 16 + size)};
+}
+
 template <class T, builtin Which = builtin::sum>
 constexpr arithmetic arithmetic_of(builtin_operation<Which> /*unused*/ = {}) noexcept {
-  return {Which,
-          static_cast<std::uint8_t>(static_cast<unsigned>(number_kind_of<T>) * 16 + sizeof(T))};
+  return arithmetic_of(Which, number_kind_of<T>, sizeof(T));
 }
 
 enum class access_kind : std::uint8_t { put, get, combine, exchange, load, compare_and_swap };
@@ -64,11 +67,15 @@ struct fetched final : result<T> {
 
 enum class lock_mode : std::uint8_t { shared, exclusive };
 
+/// A part has two locks. The inner one is for a binding's own use, inside its user's.
+enum class lock_kind : std::uint8_t { outer, inner };
+
 struct window_memory {
   std::size_t element_size;
   std::size_t count;
   bool is_allocated;
   std::byte* given = nullptr;
+  bool is_dynamic = false;  ///< Then offsets are addresses, in memory that the target has attached.
 };
 
 class window_state;
@@ -105,9 +112,14 @@ class window_core {
   operation* flush(int rank) const;
   operation* flush() const;
   operation* fence() const;
-  operation* lock(int rank, lock_mode mode) const;
-  operation* unlock(int rank) const;
+  operation* lock(int rank, lock_mode mode, lock_kind which = {}) const;
+  operation* unlock(int rank, lock_kind which = {}) const;
   operation* close();
+
+  // For a dynamic window. They return false if it overlaps what is attached, or is not attached.
+
+  [[nodiscard]] bool attach(std::span<std::byte> memory) const;
+  [[nodiscard]] bool detach(const std::byte* start) const;
 
  private:
   window_state* state_ = nullptr;  // owned

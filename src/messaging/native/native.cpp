@@ -132,6 +132,11 @@ class engine final : public messaging, private packet_sink, private matcher::own
     return peer.out.send({packet::eager, to}, data);
   }
 
+  operation* send_synchronously(match_key to, bytes_view data) override {
+    traffic_.note_send(to.peer, to.tag, data.size());
+    return connection_to(to.peer).large.announce(to, data);
+  }
+
   operation* receive(match_key from, writable_bytes buffer) override {
     return matcher_.receive(from, buffer);
   }

@@ -188,14 +188,19 @@ operation* engine::send(match_key to, bytes_view data) {
     state.credit -= charge_for(data.size());
     return nullptr;
   }
-  return start_send(to, data);
+  return start_send(to, data, true);
 }
 
-operation* engine::start_send(match_key to, bytes_view data) {
+operation* engine::send_synchronously(match_key to, bytes_view data) {
+  traffic_.note_send(to.peer, to.tag, data.size());
+  return start_send(to, data, false);
+}
+
+operation* engine::start_send(match_key to, bytes_view data, bool may_use_credit) {
   if (worker_.is_lost(to.peer)) return refuse_for(loss_of(to.peer));
   open_account(to.peer);
   account& state = account_of(to.peer);
-  const bool has_credit = state.credit >= charge_for(data.size());
+  const bool has_credit = may_use_credit && state.credit >= charge_for(data.size());
   const protocol way = protocol_for(data.size());
   auto* const pending = new send_operation(lane_, to, data);
 
@@ -212,7 +217,7 @@ operation* engine::start_send(match_key to, bytes_view data) {
     worker_.send(to.peer, envelope_of(packet::message, to), data, way,
                  std::make_unique<sending>(*this, *pending));
   } else {
-    ++lane_.counts().credit_stalls;
+    lane_.counts().credit_stalls += may_use_credit ? 1 : 0;
     worker_.send_copy(to.peer, envelope_of(packet::announcement, to), encode(data.size()));
   }
   return pending;

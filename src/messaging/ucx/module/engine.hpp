@@ -25,6 +25,7 @@ class engine final : public messaging, private worker::sink, private matcher::ow
   void stop() override;
 
   operation* send(match_key to, bytes_view data) override;
+  operation* send_synchronously(match_key to, bytes_view data) override;
   operation* receive(match_key from, writable_bytes buffer) override;
   operation* receive(match_key from, std::unique_ptr<attachment> storage) override;
   operation* probe(match_key from) override;
@@ -57,7 +58,7 @@ class engine final : public messaging, private worker::sink, private matcher::ow
 
   account& account_of(int peer) { return accounts_[static_cast<std::size_t>(peer)]; }
   void open_account(int peer);
-  operation* start_send(match_key to, bytes_view data);
+  operation* start_send(match_key to, bytes_view data, bool may_use_credit);
 
   void on_packet(const header& head, bytes_view payload) override;
   void on_remote(const header& head, std::size_t size, remote_payload payload) override;

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "parley/runtime.hpp"
+#include "parley/window.hpp"
+
+// For bindings to other interfaces and languages, which learn types and sizes only as they run.
+// Parley's MPI library is built on it. This may still change.
+namespace parley::experimental {
+
+using detail::access;
+using detail::access_kind;
+using detail::arithmetic;
+using detail::arithmetic_of;
+using detail::attachment;
+using detail::builtin;
+using detail::builtin_reduction;
+using detail::collective_call;
+using detail::collective_kind;
+using detail::fold_function;
+using detail::lock_kind;
+using detail::lock_mode;
+using detail::number_kind;
+using detail::number_kind_of;
+using detail::operation;
+using detail::reduction;
+using detail::window_core;
+
+/// A future without its type, which can be asked any number of times. Dropping it never waits, and
+/// the operation goes on, so the program must keep its buffers by other means.
+class [[nodiscard]] pending {
+ public:
+  /// Has succeeded.
+  pending() = default;
+  explicit pending(operation* started) noexcept : base_(started, detail::hold::owning) {}
+
+  template <class T>
+  pending(future<T>&& started) noexcept : base_(std::move(detail::future_access::base(started))) {
+    base_.detach();
+  }
+
+  /// Whether it succeeded at once, and has no `received`.
+  [[nodiscard]] bool is_empty() const noexcept { return base_.state() == nullptr; }
+  [[nodiscard]] bool done() const noexcept { return base_.pending() == nullptr; }
+
+  // These run user code, as `future::get` does.
+
+  /// Advances transfers unless it is done, and says whether it is.
+  bool poll() const;  // NOLINT(modernize-use-nodiscard)
+
+  void wait() const {
+    if (!done()) base_.wait();
+  }
+
+  static void wait_for_any(std::span<const pending* const> some);
+
+  /// Waits, and throws any failure.
+  void finish() const {
+    wait();
+    if (failure() != errc{}) detail::future_base::throw_failure(*base_.state());
+  }
+
+  /// As `future::cancel`.
+  bool cancel() const { return !done() && base_.cancel(); }  // NOLINT(modernize-use-nodiscard)
+
+  // Once it is done.
+
+  [[nodiscard]] errc failure() const noexcept {
+    return is_empty() ? errc{} : base_.state()->failure;
+  }
+  [[nodiscard]] const envelope& received() const noexcept { return base_.state()->received; }
+
+ private:
+  detail::future_base base_;
+};
+
+/// This process's runtime, or null.
+runtime* current_runtime() noexcept;
+
+/// Ends the job, or without a runtime this process. Prints `reason` as an error unless it is empty.
+[[noreturn]] void abort(int status, std::string code, std::string reason);
+
+/// Advances the group's lane once. On a crowded host it offers the CPU to others if nothing
+/// happened.
+void poll(const group& members);
+
+/// The rank in the world of each of the group's.
+std::vector<int> world_ranks(const group& members);
+
+/// `keeper`, which may be null, lives as long as the operation.
+pending send(const group& members, int destination, std::span<const std::byte> data, tag label,
+             std::unique_ptr<attachment> keeper);
+
+/// The same, but done only once a receive has matched it.
+pending send_synchronously(const group& members, int destination, std::span<const std::byte> data,
+                           tag label, std::unique_ptr<attachment> keeper);
+
+/// Receives into the room that `storage` makes.
+pending receive(const group& members, int source, std::unique_ptr<attachment> storage, tag label);
+
+/// A probe that sets its message aside under `number`, where only `receive_claimed` finds it.
+/// No two messages of a rank may have one number at once.
+pending claim(const group& members, int source, tag label, int number);
+
+/// Receives into `buffer`, or into the room that `storage` makes unless that is null.
+pending receive_claimed(const group& members, int source, int number, std::span<std::byte> buffer,
+                        std::unique_ptr<attachment> storage);
+
+pending start(const group& members, collective_call&& call);
+
+}  // namespace parley::experimental

@@ -1,0 +1,324 @@
+// Waiting for requests, testing them, and the rest of their life.
+#include <algorithm>
+
+#include "mpi/request.hpp"
+
+namespace parley::mpi {
+namespace {
+
+enum class patience : bool { tests, waits };
+
+request_state& state_of(MPI_Request request) {
+  request_state* const found = request_table.find(request);
+  if (found == nullptr) refuse_handle(MPI_ERR_REQUEST, request, "request", "request of that kind");
+  return *found;
+}
+
+bool is_active(MPI_Request request) {
+  if (request == MPI_REQUEST_NULL || request == finished_request())
+    return request != MPI_REQUEST_NULL;
+  const auto& extras = state_of(request).extras;
+  return !extras || extras->is_active;
+}
+
+/// Something that it still waits for, or null.
+const pending* unfinished_in(MPI_Request request) {
+  if (request == MPI_REQUEST_NULL || request == finished_request()) return nullptr;
+  const request_state& state = state_of(request);
+  if (!state.work.done()) return &state.work;
+  if (!state.extras) return nullptr;
+  const auto found = std::ranges::find_if_not(state.extras->others, &pending::done);
+  return found != state.extras->others.end() ? &*found : nullptr;
+}
+
+bool has_ended(MPI_Request request, patience how) {
+  while (const pending* const open = unfinished_in(request)) {
+    if (how == patience::waits) {
+      open->wait();
+    } else if (!open->poll()) {
+      return false;
+    }
+  }
+  return true;
+}
+
+void require_callback(int code, const char* which) {
+  if (code != MPI_SUCCESS) refuse(code, "the request's {} function failed", which);
+}
+
+generalised_request* generalised_in(const request_state& state) {
+  return state.extras && state.extras->generalised ? &*state.extras->generalised : nullptr;
+}
+
+void describe_ended(MPI_Request request, MPI_Status* status) {
+  if (request == finished_request() || !is_active(request)) {
+    if (status != MPI_STATUS_IGNORE && request != finished_request())
+      status->MPI_ERROR = MPI_SUCCESS;
+    return describe(status, no_message);
+  }
+  const request_state& state = state_of(request);
+  try {
+    report(state.work, state.room, status);
+    if (state.extras) finish_all(state.extras->others);
+  } catch (...) {
+    fault found = current_fault();
+    found.comm = state.comm;
+    found.win = state.extras ? state.extras->win : MPI_WIN_NULL;
+    throw fault(found);
+  }
+  if (const generalised_request* const own = generalised_in(state)) {
+    MPI_Status ignored{};
+    require_callback(own->query(own->state, status != MPI_STATUS_IGNORE ? status : &ignored),
+                     "query");
+  }
+}
+
+void destroy(MPI_Request& request) {
+  const generalised_request* const own = generalised_in(state_of(request));
+  const int code = own != nullptr ? own->free(own->state) : MPI_SUCCESS;
+  request_table.remove(std::exchange(request, MPI_REQUEST_NULL));
+  require_callback(code, "free");
+}
+
+void retire(MPI_Request& request) {
+  request_state* const state = request_table.find(request);
+  if (state == nullptr) {
+    request = MPI_REQUEST_NULL;
+  } else if (state->extras && state->extras->start) {
+    state->work = {};
+    state->extras->is_active = false;
+  } else {
+    destroy(request);
+  }
+}
+
+[[gnu::noinline]] void conclude_slowly(MPI_Request& request, MPI_Status* status) {
+  has_ended(request, patience::waits);
+  try {
+    describe_ended(request, status);
+  } catch (...) {
+    retire(request);
+    throw;
+  }
+  retire(request);
+}
+
+/// Waits, describes the request, and frees it or makes it inactive.
+inline void conclude(MPI_Request& request, MPI_Status* status) {
+  if (request == finished_request()) {
+    describe(status, no_message);
+    request = MPI_REQUEST_NULL;
+    return;
+  }
+  const request_state* const state = request_table.find(request);
+  if (state == nullptr || state->extras) return conclude_slowly(request, status);
+  state->work.wait();
+  if (state->work.failure() != errc{}) return conclude_slowly(request, status);
+  report(state->work, state->room, status);
+  request_table.remove(std::exchange(request, MPI_REQUEST_NULL));
+}
+
+/// Concludes `request_at(0)` to `request_at(count - 1)`, even if some fail.
+template <class RequestAt>
+void conclude_each(std::size_t count, RequestAt request_at, MPI_Status* statuses) {
+  std::optional<fault> first;
+  for (std::size_t index = 0; index < count; ++index) {
+    MPI_Status* const status = statuses != MPI_STATUSES_IGNORE ? statuses + index : nullptr;
+    try {
+      conclude(request_at(index), status);
+      if (first && status != nullptr) status->MPI_ERROR = MPI_SUCCESS;
+    } catch (const fault& found) {
+      if (found.code == MPI_ERR_REQUEST) throw;
+      remember_cause(found.code, found.what());
+      for (MPI_Status* earlier = statuses; !first && earlier != status; ++earlier)
+        earlier->MPI_ERROR = MPI_SUCCESS;
+      if (status != nullptr) status->MPI_ERROR = found.code;
+      if (!first) first = found;
+    }
+  }
+  if (!first) return;
+  first->code = MPI_ERR_IN_STATUS;
+  throw fault(*first);
+}
+
+void conclude_all(std::span<MPI_Request> all, MPI_Status* statuses) {
+  conclude_each(
+      all.size(), [&](std::size_t index) -> MPI_Request& { return all[index]; }, statuses);
+}
+
+/// Puts the places of active requests that have ended into `indices`, and returns how many those
+/// are; `MPI_UNDEFINED` if none is active.
+int find_ended(std::span<const MPI_Request> all, std::span<int> indices, patience how) {
+  for (bool has_polled = false;; has_polled = true) {
+    std::vector<const pending*> open;
+    std::size_t found = 0;
+    for (std::size_t index = 0; index < all.size() && found < indices.size(); ++index) {
+      if (!is_active(all[index])) continue;
+      const pending* const awaited = unfinished_in(all[index]);
+      awaited != nullptr ? open.push_back(awaited)
+                         : void(indices[found++] = static_cast<int>(index));
+    }
+    if (found == 0 && open.empty()) return MPI_UNDEFINED;
+    if (found > 0 || (how == patience::tests && has_polled)) return static_cast<int>(found);
+    how == patience::waits ? pending::wait_for_any(open) : void(open.front()->poll());
+  }
+}
+
+/// Returns false if some are active and none has ended.
+bool conclude_any(int count, MPI_Request* all, int* index, MPI_Status* status, patience how) {
+  at(index, "index") = MPI_UNDEFINED;
+  const int found = find_ended(array_at(all, count, "requests"), {index, 1}, how);
+  if (found == MPI_UNDEFINED) describe_ended(MPI_REQUEST_NULL, status);
+  if (found == 1) conclude(all[*index], status);
+  return found != 0;
+}
+
+void conclude_some(int incount, MPI_Request* all, int* outcount, int* indices, MPI_Status* statuses,
+                   patience how) {
+  at(outcount, "outcount") =
+      find_ended(array_at(all, incount, "requests"), array_at(indices, incount, "indices"), how);
+  conclude_each(
+      static_cast<std::size_t>(std::max(*outcount, 0)),
+      [&](std::size_t index) -> MPI_Request& { return all[indices[index]]; }, statuses);
+}
+
+void activate(MPI_Request request) {
+  request_state& state = state_of(request);
+  if (!state.extras || !state.extras->start || state.extras->is_active)
+    refuse(MPI_ERR_REQUEST, "request is not persistent, or is active");
+  try {
+    state.work = state.extras->start();
+  } catch (fault& found) {
+    found.comm = state.comm;
+    throw;
+  }
+  state.extras->is_active = true;
+}
+
+std::mutex generalised_mutex;  // guards each `is_complete` and `is_freed`
+
+}  // namespace
+
+extern "C" {
+
+int MPI_Wait(MPI_Request* request, MPI_Status* status) {
+  return guarded(__func__, [&] { conclude(at(request, "request"), status); });
+}
+
+int MPI_Test(MPI_Request* request, int* flag, MPI_Status* status) {
+  return guarded(__func__, [&] {
+    at(flag, "flag") = has_ended(at(request, "request"), patience::tests);
+    if (*flag) conclude(*request, status);
+  });
+}
+
+int MPI_Request_get_status(MPI_Request request, int* flag, MPI_Status* status) {
+  return guarded(__func__, [&] {
+    at(flag, "flag") = has_ended(request, patience::tests);
+    if (*flag) describe_ended(request, status);
+  });
+}
+
+int MPI_Waitall(int count, MPI_Request* requests, MPI_Status* statuses) {
+  return guarded(__func__, [&] { conclude_all(array_at(requests, count, "requests"), statuses); });
+}
+
+int MPI_Testall(int count, MPI_Request* requests, int* flag, MPI_Status* statuses) {
+  return guarded(__func__, [&] {
+    const auto all = array_at(requests, count, "requests");
+    at(flag, "flag") =
+        std::ranges::all_of(all, [](MPI_Request each) { return has_ended(each, patience::tests); });
+    if (*flag) conclude_all(all, statuses);
+  });
+}
+
+int MPI_Waitany(int count, MPI_Request* requests, int* index, MPI_Status* status) {
+  return guarded(__func__, [&] { conclude_any(count, requests, index, status, patience::waits); });
+}
+
+int MPI_Testany(int count, MPI_Request* requests, int* index, int* flag, MPI_Status* status) {
+  return guarded(__func__, [&] {
+    at(flag, "flag") = true;  // also if the request has failed
+    *flag = conclude_any(count, requests, index, status, patience::tests);
+  });
+}
+
+int MPI_Waitsome(int incount, MPI_Request* requests, int* outcount, int* indices,
+                 MPI_Status* statuses) {
+  return guarded(__func__, [&] {
+    conclude_some(incount, requests, outcount, indices, statuses, patience::waits);
+  });
+}
+
+int MPI_Testsome(int incount, MPI_Request* requests, int* outcount, int* indices,
+                 MPI_Status* statuses) {
+  return guarded(__func__, [&] {
+    conclude_some(incount, requests, outcount, indices, statuses, patience::tests);
+  });
+}
+
+int MPI_Start(MPI_Request* request) {
+  return guarded(__func__, [&] { activate(at(request, "request")); });
+}
+
+int MPI_Startall(int count, MPI_Request* requests) {
+  return guarded(__func__,
+                 [&] { std::ranges::for_each(array_at(requests, count, "requests"), activate); });
+}
+
+// A send is never cancelled. The standard allows that, and `MPI_Test_cancelled` says so.
+int MPI_Cancel(MPI_Request* request) {
+  return guarded(__func__, [&] {
+    if (at(request, "request") == finished_request()) return;
+    const request_state& state = state_of(*request);
+    if (const generalised_request* const own = generalised_in(state)) {
+      require_callback(own->cancel(own->state, state.work.done()), "cancel");
+    } else if (state.room >= 0) {
+      state.work.cancel();
+    }
+  });
+}
+
+int MPI_Request_free(MPI_Request* request) {
+  return guarded(__func__, [&] {
+    MPI_Request freed = std::exchange(at(request, "request"), MPI_REQUEST_NULL);
+    if (freed == finished_request()) return;
+    if (generalised_request* const own = generalised_in(state_of(freed))) {
+      const thread_lock held(generalised_mutex);
+      own->is_freed = true;
+      if (!own->is_complete) return;
+    }
+    destroy(freed);
+  });
+}
+
+int MPI_Grequest_start(MPI_Grequest_query_function* query_fn, MPI_Grequest_free_function* free_fn,
+                       MPI_Grequest_cancel_function* cancel_fn, void* extra_state,
+                       MPI_Request* request) {
+  return guarded(__func__, [&] {
+    auto extras = std::make_unique<request_extras>();
+    extras->generalised = {&at(query_fn, "query_fn"), &at(free_fn, "free_fn"),
+                           &at(cancel_fn, "cancel_fn"), extra_state};
+    pending work = extras->generalised->completion.get_future();
+    at(request, "request") =
+        request_table.add(std::move(work), MPI_COMM_NULL, no_room, std::move(extras));
+  });
+}
+
+int MPI_Grequest_complete(MPI_Request request) {
+  return guarded(__func__, [&] {
+    generalised_request* const own = generalised_in(state_of(request));
+    if (own == nullptr) refuse(MPI_ERR_REQUEST, "request is not from MPI_Grequest_start");
+    // Whoever waits may free the request as soon as the promise is kept.
+    promise<void> completion = std::move(own->completion);
+    {
+      const thread_lock held(generalised_mutex);
+      own->is_complete = true;
+      if (!own->is_freed) return completion.set_value();
+    }
+    destroy(request);
+  });
+}
+
+}  // extern "C"
+}  // namespace parley::mpi

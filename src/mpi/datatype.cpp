@@ -1,0 +1,176 @@
+// The life of datatypes, and questions about them.
+#include "mpi/datatype.hpp"
+
+#include <algorithm>
+#include <climits>
+
+#include "mpi/element_types.hpp"
+
+namespace parley::mpi {
+namespace {
+
+handle_table<MPI_Datatype, handle_kind::datatype, datatype> derived_types;
+std::mutex holds_mutex;  // guards each `held_by_program`
+
+std::array<datatype*, 256> make_predefined_types() {
+  std::array<datatype*, 256> all{};
+  for (const element_type& each : element_types()) {
+    layout shape = each.make_layout();
+    shape.element = &each;
+    all.at(bits_of(each.handle) - bits_of(MPI_DATATYPE_NULL)) =
+        new datatype{.shape = share(std::move(shape)), .is_committed = true, .name = each.name};
+  }
+  return all;
+}
+
+MPI_Datatype hand_to_program(const datatype_hold& held) {
+  if (datatype* const derived = derived_types.find(held.get())) {
+    const thread_lock locked(holds_mutex);
+    derived->held_by_program.push_back(held);
+  }
+  return held.get();
+}
+
+template <class T>
+std::span<T> room_for(std::size_t needed, T* first, int room, const char* argument) {
+  if (std::cmp_less(room, needed))
+    refuse(MPI_ERR_ARG, "{} needs room for {}, and has {}", argument, needed, room);
+  return array_at(first, room, argument);
+}
+
+template <class T>
+void give_bounds(MPI_Aint lower, MPI_Aint upper, T* lb, T* extent) {
+  at(lb, "lb") = lower;
+  at(extent, "extent") = upper - lower;
+}
+
+}  // namespace
+
+const std::array<datatype*, 256> predefined_types = make_predefined_types();
+
+datatype& derived_type(MPI_Datatype type, const char* argument) {
+  datatype* const found = derived_types.find(type);
+  if (found == nullptr) refuse_handle(MPI_ERR_TYPE, type, argument, "datatype");
+  return *found;
+}
+
+datatype_hold hold_on(MPI_Datatype type, const char* argument) {
+  return {type_of(type, argument).self.lock(), type};
+}
+
+MPI_Datatype make_datatype(layout shape, recipe made_by) {
+  const datatype_hold made(derived_types.add(share(std::move(shape)), std::move(made_by)),
+                           [](MPI_Datatype unused) { derived_types.remove(unused); });
+  type_of(made.get()).self = made;
+  return hand_to_program(made);
+}
+
+extern "C" {
+
+int MPI_Type_commit(MPI_Datatype* datatype) {
+  return guarded(__func__, [&] {
+    auto& given = type_of(at(datatype, "datatype"));
+    if (!given.is_committed) given.is_committed = true;
+  });
+}
+
+int MPI_Type_free(MPI_Datatype* datatype) {
+  return guarded(__func__, [&] {
+    const datatype_hold last = hold_on(at(datatype, "datatype"));
+    auto& given = type_of(*datatype);
+    if (given.held_by_program.empty())
+      refuse(MPI_ERR_TYPE, "datatype is predefined, or freed already");
+    if (given.held_by_program.size() == 1) given.attributes.clear(*datatype);
+    const thread_lock locked(holds_mutex);
+    given.held_by_program.pop_back();
+    *datatype = MPI_DATATYPE_NULL;
+  });
+}
+
+int MPI_Type_size(MPI_Datatype datatype, int* size) {
+  return guarded(__func__, [&] {
+    const MPI_Count bytes = type_of(datatype).shape->size;
+    at(size, "size") = bytes <= INT_MAX ? static_cast<int>(bytes) : MPI_UNDEFINED;
+  });
+}
+
+int MPI_Type_size_x(MPI_Datatype datatype, MPI_Count* size) {
+  return guarded(__func__, [&] { at(size, "size") = type_of(datatype).shape->size; });
+}
+
+int MPI_Type_get_extent(MPI_Datatype datatype, MPI_Aint* lb, MPI_Aint* extent) {
+  return guarded(__func__, [&] {
+    const layout& shape = *type_of(datatype).shape;
+    give_bounds(shape.lower, shape.upper, lb, extent);
+  });
+}
+
+int MPI_Type_get_extent_x(MPI_Datatype datatype, MPI_Count* lb, MPI_Count* extent) {
+  return MPI_Type_get_extent(datatype, lb, extent);
+}
+
+int MPI_Type_get_true_extent(MPI_Datatype datatype, MPI_Aint* true_lb, MPI_Aint* true_extent) {
+  return guarded(__func__, [&] {
+    const layout& shape = *type_of(datatype).shape;
+    give_bounds(shape.true_lower, shape.true_upper, true_lb, true_extent);
+  });
+}
+
+int MPI_Type_get_true_extent_x(MPI_Datatype datatype, MPI_Count* true_lb, MPI_Count* true_extent) {
+  return MPI_Type_get_true_extent(datatype, true_lb, true_extent);
+}
+
+int MPI_Type_get_envelope(MPI_Datatype datatype, int* num_integers, int* num_addresses,
+                          int* num_datatypes, int* combiner) {
+  return guarded(__func__, [&] {
+    const recipe& made_by = type_of(datatype).made_by;
+    at(num_integers, "num_integers") = static_cast<int>(made_by.integers.size());
+    at(num_addresses, "num_addresses") = static_cast<int>(made_by.addresses.size());
+    at(num_datatypes, "num_datatypes") = static_cast<int>(made_by.types.size());
+    at(combiner, "combiner") = made_by.combiner;
+  });
+}
+
+int MPI_Type_get_contents(MPI_Datatype datatype, int max_integers, int max_addresses,
+                          int max_datatypes, int* integers, MPI_Aint* addresses,
+                          MPI_Datatype* datatypes) {
+  return guarded(__func__, [&] {
+    const recipe& made = type_of(datatype).made_by;
+    if (made.combiner == MPI_COMBINER_NAMED) refuse(MPI_ERR_TYPE, "datatype is predefined");
+    std::ranges::copy(made.integers,
+                      room_for(made.integers.size(), integers, max_integers, "integers").begin());
+    std::ranges::copy(
+        made.addresses,
+        room_for(made.addresses.size(), addresses, max_addresses, "addresses").begin());
+    std::ranges::transform(
+        made.types, room_for(made.types.size(), datatypes, max_datatypes, "datatypes").begin(),
+        hand_to_program);
+  });
+}
+
+int MPI_Type_match_size(int typeclass, int size, MPI_Datatype* datatype) {
+  return guarded(__func__, [&] {
+    const type_family family = typeclass == MPI_TYPECLASS_INTEGER ? type_family::integer
+                               : typeclass == MPI_TYPECLASS_REAL  ? type_family::floating
+                                                                  : type_family::complex;
+    at(datatype, "datatype") = MPI_DATATYPE_NULL;
+    for (const element_type& each : element_types()) {
+      if (each.family == family && std::cmp_equal(each.size, size)) *datatype = each.handle;
+    }
+    if (*datatype == MPI_DATATYPE_NULL || typeclass < MPI_TYPECLASS_INTEGER ||
+        typeclass > MPI_TYPECLASS_COMPLEX) {
+      refuse(MPI_ERR_ARG, "typeclass {} has no type of size {}", typeclass, size);
+    }
+  });
+}
+
+int MPI_Get_address(const void* location, MPI_Aint* address) {
+  return guarded(__func__, [&] { at(address, "address") = reinterpret_cast<MPI_Aint>(location); });
+}
+
+MPI_Aint MPI_Aint_add(MPI_Aint base, MPI_Aint disp) { return base + disp; }
+
+MPI_Aint MPI_Aint_diff(MPI_Aint addr1, MPI_Aint addr2) { return addr1 - addr2; }
+
+}  // extern "C"
+}  // namespace parley::mpi

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "mpi/attributes.hpp"
+#include "mpi/errors.hpp"
+#include "mpi/handles.hpp"
+#include "mpi/layout.hpp"
+
+namespace parley::mpi {
+
+/// Keeps a datatype's handle valid, also after the program has freed it.
+using datatype_hold = std::shared_ptr<MPI_ABI_Datatype>;
+
+/// The arguments that a datatype was made with.
+struct recipe {
+  int combiner = MPI_COMBINER_NAMED;
+  std::vector<int> integers = {};
+  std::vector<MPI_Aint> addresses = {};
+  std::vector<datatype_hold> types = {};
+};
+
+struct datatype {
+  shared_layout shape;
+  recipe made_by = {};
+  bool is_committed = false;
+  std::string name = {};
+  attribute_list<MPI_Datatype> attributes = {};
+  std::weak_ptr<MPI_ABI_Datatype> self = {};
+  std::vector<datatype_hold> held_by_program = {};  ///< One for each handle that it must free.
+};
+
+/// By the last byte of their handles. They are made as the library loads, and never destroyed.
+extern const std::array<datatype*, 256> predefined_types;
+
+inline datatype* find_predefined(MPI_Datatype type) noexcept {
+  const std::uintptr_t index = bits_of(type) - bits_of(MPI_DATATYPE_NULL);
+  return index < predefined_types.size() ? predefined_types[index] : nullptr;
+}
+
+datatype& derived_type(MPI_Datatype type, const char* argument);
+
+inline datatype& type_of(MPI_Datatype type, const char* argument = "datatype") {
+  datatype* const predefined = find_predefined(type);
+  return predefined != nullptr ? *predefined : derived_type(type, argument);
+}
+
+inline const layout& committed_layout(MPI_Datatype type, const char* argument = "datatype") {
+  const datatype& found = type_of(type, argument);
+  if (!found.is_committed) refuse(MPI_ERR_TYPE, "{} has not been committed", argument);
+  return *found.shape;
+}
+
+datatype_hold hold_on(MPI_Datatype type, const char* argument = "datatype");
+MPI_Datatype make_datatype(layout shape, recipe made_by);
+
+}  // namespace parley::mpi

@@ -1,0 +1,176 @@
+// Error handlers.
+#include "mpi/errors.hpp"
+
+#include <cstdio>
+
+#include "mpi/communicator.hpp"
+#include "mpi/window.hpp"
+
+namespace parley::mpi {
+namespace {
+
+/// Has one of the two. It stays after it is freed, since objects may still use it.
+struct error_handler {
+  MPI_Comm_errhandler_function* for_communicators;
+  MPI_Win_errhandler_function* for_windows;
+};
+
+handle_table<MPI_Errhandler, handle_kind::error_handler, error_handler> error_handlers;
+
+int class_for(errc cause) noexcept {
+  switch (cause) {
+    case errc::invalid_rank: return MPI_ERR_RANK;
+    case errc::invalid_tag: return MPI_ERR_TAG;
+    case errc::truncated: return MPI_ERR_TRUNCATE;
+    case errc::out_of_memory: return MPI_ERR_NO_MEM;
+    case errc::invalid_argument: return MPI_ERR_ARG;
+    case errc::collective_mismatch: return MPI_ERR_NOT_SAME;
+    case errc::out_of_range: return MPI_ERR_RMA_RANGE;
+    case errc::window_failed: return MPI_ERR_WIN;
+    case errc::rank_lost: return MPI_ERR_PROC_ABORTED;
+    default: return MPI_ERR_OTHER;
+  }
+}
+
+bool is_predefined(MPI_Errhandler handler) noexcept {
+  return handler == MPI_ERRORS_ARE_FATAL || handler == MPI_ERRORS_ABORT ||
+         handler == MPI_ERRORS_RETURN;
+}
+
+template <class Function>
+MPI_Errhandler checked_handler(MPI_Errhandler handler, Function* error_handler::*kind) {
+  const error_handler* const made = error_handlers.find(handler);
+  if (is_predefined(handler) || (made != nullptr && made->*kind != nullptr)) return handler;
+  refuse_handle(MPI_ERR_ERRHANDLER, handler, "errhandler", "error handler for this kind of object");
+}
+
+template <class Handle>
+int invoke(MPI_Errhandler handler, Handle owner, const char* call, const fault& found) {
+  const std::string text = fmt::format("{}: {} ({})", call, found.what(), class_name(found.code));
+  remember_cause(found.code, text);
+  int code = found.code;
+  if (const error_handler* const made = error_handlers.find(handler)) {
+    if constexpr (std::is_same_v<Handle, MPI_Win>) {
+      made->for_windows(&owner, &code);
+    } else {
+      made->for_communicators(&owner, &code);
+    }
+  } else if (handler != MPI_ERRORS_RETURN) {
+    std::fflush(nullptr);
+    experimental::abort(1, "mpi.error", text);
+  }
+  return found.code;
+}
+
+// An error without a communicator belongs to MPI_COMM_SELF. Programs from before MPI 4.0 expect it
+// on MPI_COMM_WORLD.
+int invoke_for(MPI_Comm comm, const char* call, const fault& found) {
+  if (find_communicator(comm) == nullptr) {
+    const communicator* const self = find_communicator(MPI_COMM_SELF);
+    if (self == nullptr) return invoke(MPI_ERRORS_ARE_FATAL, MPI_COMM_SELF, call, found);
+    comm = self->handler != MPI_ERRORS_ARE_FATAL ? MPI_COMM_SELF : MPI_COMM_WORLD;
+  }
+  return invoke(find_communicator(comm)->handler, comm, call, found);
+}
+
+int invoke_for(MPI_Win win, const char* call, const fault& found) {
+  const window* const owner = windows.find(win);
+  return owner != nullptr ? invoke(owner->handler, win, call, found)
+                          : invoke_for(MPI_COMM_NULL, call, found);
+}
+
+}  // namespace
+
+void throw_fault(int code, fmt::string_view text, fmt::format_args values) {
+  throw fault(code, fmt::vformat(text, values));
+}
+
+void refuse_handle(int code, const void* handle, const char* argument, const char* noun) {
+  refuse(code, "{} ({}) is no {}: it is null, freed, or was never made", argument, handle, noun);
+}
+
+fault current_fault() {
+  try {
+    throw;
+  } catch (const fault& found) {
+    return found;
+  } catch (const error& failed) {
+    return {class_for(static_cast<errc>(failed.code().value())), failed.what()};
+  } catch (const std::bad_alloc&) {
+    return {MPI_ERR_NO_MEM, "there is no memory left"};
+  } catch (const std::exception& failed) {
+    return {MPI_ERR_OTHER, failed.what()};
+  } catch (...) {
+    return {MPI_ERR_UNKNOWN, "a function of the program threw an exception"};
+  }
+}
+
+int raise(const char* call, MPI_Comm comm) noexcept {
+  const fault found = current_fault();
+  if (found.win != MPI_WIN_NULL) return invoke_for(found.win, call, found);
+  return invoke_for(comm != MPI_COMM_NULL ? comm : found.comm, call, found);
+}
+
+int raise(const char* call, MPI_Win win) noexcept { return invoke_for(win, call, current_fault()); }
+
+extern "C" {
+
+int MPI_Comm_create_errhandler(MPI_Comm_errhandler_function* function, MPI_Errhandler* errhandler) {
+  return guarded(__func__, [&] {
+    at(errhandler, "errhandler") = error_handlers.add(&at(function, "function"), nullptr);
+  });
+}
+
+int MPI_Win_create_errhandler(MPI_Win_errhandler_function* function, MPI_Errhandler* errhandler) {
+  return guarded(__func__, [&] {
+    at(errhandler, "errhandler") = error_handlers.add(nullptr, &at(function, "function"));
+  });
+}
+
+int MPI_Errhandler_free(MPI_Errhandler* errhandler) {
+  return guarded(__func__, [&] {
+    MPI_Errhandler& given = at(errhandler, "errhandler");
+    if (!is_predefined(given) && error_handlers.find(given) == nullptr) {
+      refuse_handle(MPI_ERR_ERRHANDLER, given, "errhandler", "error handler");
+    }
+    given = MPI_ERRHANDLER_NULL;
+  });
+}
+
+int MPI_Comm_set_errhandler(MPI_Comm comm, MPI_Errhandler errhandler) {
+  return guarded(__func__, comm, [&] {
+    communicator_of(comm).handler = checked_handler(errhandler, &error_handler::for_communicators);
+  });
+}
+
+int MPI_Comm_get_errhandler(MPI_Comm comm, MPI_Errhandler* errhandler) {
+  return guarded(__func__, comm,
+                 [&] { at(errhandler, "errhandler") = communicator_of(comm).handler; });
+}
+
+int MPI_Comm_call_errhandler(MPI_Comm comm, int errorcode) {
+  const char* const call = __func__;
+  return guarded(call, comm, [&] {
+    invoke(communicator_of(comm).handler, comm, call, {errorcode, "the program raised it"});
+  });
+}
+
+int MPI_Win_set_errhandler(MPI_Win win, MPI_Errhandler errhandler) {
+  return guarded(__func__, win, [&] {
+    window_of(win).handler = checked_handler(errhandler, &error_handler::for_windows);
+  });
+}
+
+int MPI_Win_get_errhandler(MPI_Win win, MPI_Errhandler* errhandler) {
+  return guarded(__func__, win, [&] { at(errhandler, "errhandler") = window_of(win).handler; });
+}
+
+int MPI_Win_call_errhandler(MPI_Win win, int errorcode) {
+  const char* const call = __func__;
+  return guarded(call, win, [&] {
+    invoke(window_of(win).handler, win, call, {errorcode, "the program raised it"});
+  });
+}
+
+}  // extern "C"
+}  // namespace parley::mpi

@@ -1,0 +1,137 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <new>
+#include <utility>
+
+// A handle is a number, so that a wrong one can be refused without being followed. Those below 4096
+// are the standard's; any other holds a kind and a slot of that kind's table.
+namespace parley::mpi {
+
+/// Whether the program asked for `MPI_THREAD_MULTIPLE`. It changes only in `MPI_Init` and
+/// `MPI_Finalize`, and is true outside them, where any thread may make some calls.
+inline bool has_threads = true;
+
+/// Locks only if threads may call at once.
+class thread_lock {
+ public:
+  explicit thread_lock(std::mutex& wanted) : held_(has_threads ? &wanted : nullptr) {
+    if (held_ != nullptr) held_->lock();
+  }
+  thread_lock(const thread_lock&) = delete;
+  thread_lock& operator=(const thread_lock&) = delete;
+  ~thread_lock() {
+    if (held_ != nullptr) held_->unlock();
+  }
+
+ private:
+  std::mutex* held_;
+};
+
+enum class handle_kind : std::uintptr_t {
+  communicator = 1,
+  group,
+  datatype,
+  operation,
+  request,
+  message,
+  window,
+  info,
+  error_handler,
+  finished_request,  ///< Has no table.
+};
+
+template <class Handle>
+std::uintptr_t bits_of(Handle handle) noexcept {
+  return reinterpret_cast<std::uintptr_t>(handle);
+}
+
+template <class Handle>
+Handle handle_from(handle_kind kind, std::uintptr_t slot) noexcept {
+  return reinterpret_cast<Handle>(slot << 16U | static_cast<std::uintptr_t>(kind) << 12U);
+}
+
+inline std::uintptr_t slot_in(const void* handle) noexcept { return bits_of(handle) >> 16U; }
+
+/// The objects of one kind, which never move. Finding one takes no lock: whoever has a handle has
+/// got it, by the program's own synchronisation, after it was made. It frees nothing at exit.
+template <class Handle, handle_kind Kind, class Object>
+class handle_table {
+ public:
+  [[nodiscard]] Object* find(Handle handle) const noexcept {
+    const std::uintptr_t index = slot_in(handle);
+    if (handle != handle_from<Handle>(Kind, index) ||
+        index >= used_.load(std::memory_order_relaxed)) {
+      return nullptr;
+    }
+    slot& found = at(index);
+    return found.next_free == taken ? &found.object : nullptr;
+  }
+
+  template <class... Arguments>
+  Handle add(Arguments&&... arguments) {
+    const std::uint32_t index = take();
+    slot& place = at(index);
+    new (&place.object) Object{std::forward<Arguments>(arguments)...};
+    place.next_free = taken;
+    return handle_from<Handle>(Kind, index);
+  }
+
+  /// The object's destructor may use the table.
+  void remove(Handle handle) noexcept {
+    const auto index = static_cast<std::uint32_t>(slot_in(handle));
+    slot& place = at(index);
+    place.next_free = none;
+    place.object.~Object();
+    const thread_lock held(mutex_);
+    place.next_free = std::exchange(first_free_, index);
+  }
+
+  void clear() noexcept {
+    for (std::uintptr_t index = 0; index < used_; ++index) {
+      if (at(index).next_free == taken) remove(handle_from<Handle>(Kind, index));
+    }
+  }
+
+ private:
+  static constexpr std::uint32_t none = UINT32_MAX;
+  static constexpr std::uint32_t taken = none - 1;
+  static constexpr std::uint32_t chunk_size = 256;
+
+  struct slot {
+    slot() noexcept {}  // NOLINT(modernize-use-equals-default): the union forbids that
+    ~slot() {}          // NOLINT(modernize-use-equals-default)
+    union {
+      Object object;
+    };
+    std::uint32_t next_free = none;
+  };
+
+  [[nodiscard]] slot& at(std::uintptr_t index) const noexcept {
+    return chunks_[index / chunk_size][index % chunk_size];
+  }
+
+  std::uint32_t take() {
+    const thread_lock held(mutex_);
+    if (first_free_ == none) return take_new();
+    return std::exchange(first_free_, at(first_free_).next_free);
+  }
+
+  [[gnu::noinline]] std::uint32_t take_new() {
+    const std::uint32_t index = used_;
+    if (index == chunk_size * chunks_.size()) throw std::bad_alloc();
+    if (index % chunk_size == 0) chunks_[index / chunk_size] = new slot[chunk_size];
+    return used_++;
+  }
+
+  std::mutex mutex_;
+  std::uint32_t first_free_ = none;
+  std::atomic<std::uint32_t> used_ = 0;
+  static inline std::array<slot*, 1U << 16U> chunks_{};  // static, to stay out of the binary
+};
+
+}  // namespace parley::mpi

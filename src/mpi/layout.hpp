@@ -1,0 +1,88 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+namespace parley::mpi {
+
+struct element_type;
+
+/// Where the bytes of a datatype lie: a tree, as large as the description that made it. It never
+/// changes. A *run* is a stretch of bytes that follow each other in memory and in a message.
+struct layout : std::enable_shared_from_this<layout> {
+  /// `repeats` times, `stride` bytes apart: `length` of `inner` in a row.
+  struct block {
+    std::shared_ptr<const layout> inner;
+    MPI_Aint offset = 0;
+    MPI_Count length = 1;
+    MPI_Count repeats = 1;
+    MPI_Aint stride = 0;
+  };
+
+  [[nodiscard]] MPI_Aint extent() const noexcept { return upper - lower; }
+
+  /// Whether `count` of them are one run, from `true_lower` on.
+  [[nodiscard]] bool is_one_run(MPI_Count count) const noexcept {
+    return is_dense && (count <= 1 || extent() == size || size == 0);
+  }
+
+  std::vector<block> blocks;  ///< Those with data. A basic type has none.
+  MPI_Count size = 0;
+  MPI_Count elements = 0;
+  MPI_Aint lower = 0;
+  MPI_Aint upper = 0;
+  MPI_Aint true_lower = 0;
+  MPI_Aint true_upper = 0;
+  MPI_Aint alignment = 1;
+  bool has_set_bounds = false;
+  bool is_dense = true;                   ///< One of it is one run.
+  const element_type* element = nullptr;  ///< The predefined type of all its data, if there is one.
+};
+
+using shared_layout = std::shared_ptr<const layout>;
+
+/// Throws if a product or a sum leaves 64 bits.
+MPI_Count product_of(MPI_Count left, MPI_Count right);
+
+/// With `pads`, the extent is rounded up to the alignment, as for a C structure.
+layout compose(const std::vector<layout::block>& blocks, bool pads = false);
+
+layout resized(layout original, MPI_Aint lower, MPI_Aint extent);
+
+inline shared_layout share(layout made) { return std::make_shared<layout>(std::move(made)); }
+
+/// How many basic elements the first `bytes` of a row of `shape` hold; nothing if one is cut.
+std::optional<MPI_Count> elements_in(const layout& shape, MPI_Count bytes);
+
+/// The reverse.
+MPI_Count bytes_in(const layout& shape, MPI_Count elements);
+
+/// Calls `visit(offset, bytes)` for the runs of `count` of `shape` at `origin`, until it returns
+/// false. Returns whether it came to the end.
+template <class Visit>
+bool for_each_run(const layout& shape, MPI_Count count, MPI_Aint origin, Visit& visit) {
+  if (shape.is_one_run(count)) {
+    return count * shape.size == 0 || visit(origin + shape.true_lower, count * shape.size);
+  }
+  for (MPI_Count index = 0; index < count; ++index, origin += shape.extent()) {
+    if (shape.is_dense) {
+      if (!visit(origin + shape.true_lower, shape.size)) return false;
+      continue;
+    }
+    for (const auto& [inner, offset, length, repeats, stride] : shape.blocks) {
+      const bool is_run = inner->is_one_run(length);
+      const MPI_Count bytes = length * inner->size;
+      MPI_Aint start = origin + offset + (is_run ? inner->true_lower : 0);
+      for (MPI_Count left = repeats; left > 0; --left, start += stride) {
+        if (!(is_run ? visit(start, bytes) : for_each_run(*inner, length, start, visit)))
+          return false;
+      }
+    }
+  }
+  return true;
+}
+
+}  // namespace parley::mpi

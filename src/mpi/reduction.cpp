@@ -1,0 +1,160 @@
+// Operations, predefined and the program's own.
+#include "mpi/reduction.hpp"
+
+#include <algorithm>
+
+#include "mpi/staging.hpp"
+
+namespace parley::mpi {
+namespace {
+
+using experimental::builtin;
+
+struct user_operation {
+  MPI_User_function* function;
+  bool commutes;
+};
+
+handle_table<MPI_Op, handle_kind::operation, user_operation> user_operations;
+
+bool is_among(MPI_Op operation, std::initializer_list<MPI_Op> some) {
+  return std::ranges::find(some, operation) != some.end();
+}
+
+bool is_defined(MPI_Op operation, type_family family) {
+  using enum type_family;
+  const bool is_real = family == integer || family == floating;
+  if (is_among(operation, {MPI_SUM, MPI_PROD})) return is_real || family == complex;
+  if (is_among(operation, {MPI_MIN, MPI_MAX})) return is_real;
+  if (is_among(operation, {MPI_LAND, MPI_LOR, MPI_LXOR}))
+    return family == integer || family == logical;
+  if (is_among(operation, {MPI_BAND, MPI_BOR, MPI_BXOR}))
+    return family == integer || family == byte;
+  return is_among(operation, {MPI_MINLOC, MPI_MAXLOC}) && family == pair;
+}
+
+void require_predefined(MPI_Op operation) {
+  if (!is_defined(operation, type_family::integer) &&
+      !is_among(operation, {MPI_MINLOC, MPI_MAXLOC, MPI_REPLACE, MPI_NO_OP})) {
+    refuse_handle(MPI_ERR_OP, operation, "op", "operation");
+  }
+}
+
+/// The program's function wants its operands as they lie in memory, and changes the second.
+struct user_fold final : experimental::attachment {
+  user_fold(MPI_User_function* given, MPI_Datatype handle)
+      : function(given), type(hold_on(handle)) {}
+
+  static void run(attachment* state, const std::byte* left, const std::byte* right, std::byte* out,
+                  std::size_t bytes) {
+    if (bytes == 0) return;
+    auto& self = static_cast<user_fold&>(*state);
+    const region in = self.unpacked({left, bytes}, self.rooms[0]);
+    const region inout = self.unpacked({right, bytes}, self.rooms[1]);
+    int count = static_cast<int>(in.count);
+    MPI_Datatype handle = self.type.get();
+    self.function(reinterpret_cast<void*>(in.origin), reinterpret_cast<void*>(inout.origin), &count,
+                  &handle);
+    inout.pack(out);
+  }
+
+  region unpacked(bytes_view packed, std::vector<std::byte>& room) const {
+    constexpr MPI_Aint alignment = alignof(std::max_align_t);
+    const layout& shape = *type_of(type.get()).shape;
+    const MPI_Count count = std::ssize(packed) / shape.size;
+    const MPI_Aint row = (count - 1) * shape.extent();
+    // A function may copy whole structures, with their padding.
+    const MPI_Aint low =
+        (std::min(shape.true_lower, shape.lower) + std::min<MPI_Aint>(row, 0)) & -alignment;
+    const MPI_Aint high = std::max(shape.true_upper, shape.upper) + std::max<MPI_Aint>(row, 0);
+    room.resize(static_cast<std::size_t>(high - low));
+    const region made{reinterpret_cast<MPI_Aint>(room.data()) - low, count, &shape};
+    made.unpack(packed);
+    return made;
+  }
+
+  MPI_User_function* function;
+  datatype_hold type;
+  std::array<std::vector<std::byte>, 2> rooms;
+};
+
+}  // namespace
+
+std::optional<builtin> native_operation(MPI_Op operation, const element_type& type) {
+  if (!type.kind || !is_defined(operation, type.family)) return std::nullopt;
+  if (operation == MPI_SUM) return builtin::sum;
+  if (operation == MPI_PROD) return builtin::product;
+  if (operation == MPI_MIN) return builtin::min;
+  if (operation == MPI_MAX) return builtin::max;
+  if (operation == MPI_BAND) return builtin::bit_and;
+  if (operation == MPI_BOR) return builtin::bit_or;
+  if (operation == MPI_BXOR) return builtin::bit_xor;
+  return std::nullopt;
+}
+
+bool is_made_by_program(MPI_Op operation) { return user_operations.find(operation) != nullptr; }
+
+packed_reduction reduction_for(MPI_Op operation, MPI_Datatype type) {
+  const layout& shape = committed_layout(type);
+  if (const user_operation* const made = user_operations.find(operation)) {
+    return {{.fold = user_fold::run,
+             .state = std::make_unique<user_fold>(made->function, type),
+             .commutes = made->commutes,
+             .is_user_code = true},
+            static_cast<std::size_t>(std::max<MPI_Count>(shape.size, 1))};
+  }
+  const element_type* const element = shape.element;
+  if (element == nullptr || !is_defined(operation, element->family)) {
+    require_predefined(operation);
+    refuse(MPI_ERR_OP, "op does not reduce {}",
+           element != nullptr ? element->name : "a mix of types");
+  }
+  if (const auto native = native_operation(operation, *element)) {
+    return {experimental::builtin_reduction(*native, *element->kind, element->size), element->size};
+  }
+  return {{.fold = element->own_fold(operation),
+           .identity = static_cast<std::uint16_t>(bits_of(operation)),
+           .commutes = true},
+          element->size};
+}
+
+extern "C" {
+
+int MPI_Op_create(MPI_User_function* user_fn, int commute, MPI_Op* op) {
+  return guarded(
+      __func__, [&] { at(op, "op") = user_operations.add(&at(user_fn, "user_fn"), commute != 0); });
+}
+
+int MPI_Op_free(MPI_Op* op) {
+  return guarded(__func__, [&] {
+    if (!is_made_by_program(at(op, "op")))
+      refuse_handle(MPI_ERR_OP, *op, "op", "operation of the program's");
+    user_operations.remove(std::exchange(*op, MPI_OP_NULL));
+  });
+}
+
+int MPI_Op_commutative(MPI_Op op, int* commute) {
+  return guarded(__func__, [&] {
+    const user_operation* const made = user_operations.find(op);
+    if (made == nullptr) require_predefined(op);
+    at(commute, "commute") =
+        made != nullptr ? made->commutes : !is_among(op, {MPI_REPLACE, MPI_NO_OP});
+  });
+}
+
+int MPI_Reduce_local(const void* inbuf, void* inoutbuf, int count, MPI_Datatype datatype,
+                     MPI_Op op) {
+  return guarded(__func__, [&] {
+    staging copies;
+    const bytes_view in =
+        copies.read(region_of(inbuf, count, datatype, {"inbuf", "count", "datatype"}));
+    const writable_bytes inout =
+        copies.update(region_of(inoutbuf, count, datatype, {"inoutbuf", "count", "datatype"}));
+    const experimental::reduction how = reduction_for(op, datatype).combine;
+    how.fold(how.state.get(), in.data(), inout.data(), inout.data(), in.size());
+    if (const auto staged = std::move(copies).keeper()) staged->finish({});
+  });
+}
+
+}  // extern "C"
+}  // namespace parley::mpi

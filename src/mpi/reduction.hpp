@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+
+#include "mpi/element_types.hpp"
+#include "mpi/region.hpp"
+
+namespace parley::mpi {
+
+/// Parley's own operation for `operation` on that type, if it has one.
+std::optional<experimental::builtin> native_operation(MPI_Op operation, const element_type& type);
+
+/// What reduces the packed data of a datatype.
+struct packed_reduction {
+  experimental::reduction combine;
+  std::size_t element_size;
+};
+
+/// Throws unless the standard defines `operation` on `type`, or the program made it.
+packed_reduction reduction_for(MPI_Op operation, MPI_Datatype type);
+
+bool is_made_by_program(MPI_Op operation);
+
+}  // namespace parley::mpi

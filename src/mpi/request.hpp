@@ -1,0 +1,95 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "mpi/errors.hpp"
+#include "mpi/handles.hpp"
+#include "mpi/status.hpp"
+#include "parley/binding.hpp"
+#include "parley/promise.hpp"
+
+namespace parley::mpi {
+
+using experimental::pending;
+
+/// A request that the program completes.
+struct generalised_request {
+  MPI_Grequest_query_function* query;
+  MPI_Grequest_free_function* free;
+  MPI_Grequest_cancel_function* cancel;
+  void* state;
+  promise<void> completion = {};
+  bool is_complete = false;
+  bool is_freed = false;
+};
+
+/// What most requests do without.
+struct request_extras {
+  std::vector<pending> others = {};     ///< They must end too.
+  std::function<pending()> start = {};  ///< Of a persistent request.
+  bool is_active = true;
+  std::optional<generalised_request> generalised = {};
+  MPI_Win win = MPI_WIN_NULL;
+};
+
+/// The `room` of what is no receive, and that of a receive from `MPI_PROC_NULL`.
+inline constexpr MPI_Count no_room = -1;
+inline constexpr MPI_Count room_for_nobody = -2;
+
+struct request_state {
+  pending work;
+  MPI_Comm comm = MPI_COMM_NULL;  ///< For errors. It may have been freed.
+  MPI_Count room = no_room;
+  std::unique_ptr<request_extras> extras = {};
+};
+
+inline handle_table<MPI_Request, handle_kind::request, request_state> request_table;
+
+/// Stands for all that has succeeded at once, and so a small send takes no slot.
+inline MPI_Request finished_request() noexcept {
+  return handle_from<MPI_Request>(handle_kind::finished_request, 0);
+}
+
+inline MPI_Request request_for(pending&& work, MPI_Comm comm) {
+  return work.is_empty() ? finished_request() : request_table.add(std::move(work), comm);
+}
+
+inline MPI_Request request_for(std::vector<pending>&& all, MPI_Comm comm,
+                               MPI_Win win = MPI_WIN_NULL) {
+  return request_table.add(
+      pending(), comm, no_room,
+      std::make_unique<request_extras>(request_extras{.others = std::move(all), .win = win}));
+}
+
+/// The body of a non-blocking call. `start` returns one `pending`, or several.
+template <class Start>
+[[gnu::always_inline]] inline int starting(const char* call, MPI_Comm comm, MPI_Request* request,
+                                           Start start) noexcept {
+  return guarded(call, comm, [&] {
+    MPI_Request& result = at(request, "request");
+    result = request_for(start(), comm);
+  });
+}
+
+/// Waits for all, and then throws the first failure.
+inline void finish_all(const std::vector<pending>& all) {
+  for (const pending& each : all) each.wait();
+  for (const pending& each : all) each.finish();
+}
+
+/// Describes what has ended, and throws its failure.
+inline void report(const pending& ended, MPI_Count room, MPI_Status* status) {
+  if (status != MPI_STATUS_IGNORE) {
+    const bool is_cancelled = ended.failure() == errc::cancelled;
+    envelope message = room == room_for_nobody ? from_nobody : no_message;
+    if (room >= 0 && !is_cancelled) {
+      message = ended.received();
+      message.bytes = std::min(message.bytes, static_cast<std::size_t>(room));
+    }
+    describe(status, message, is_cancelled);
+  }
+  if (ended.failure() != errc{} && ended.failure() != errc::cancelled) ended.finish();
+}
+
+}  // namespace parley::mpi

@@ -1,0 +1,66 @@
+#include "mpi/staging.hpp"
+
+#include <algorithm>
+
+namespace parley::mpi {
+namespace {
+
+/// A region's packed bytes. It keeps the layout, since the program may free the datatype.
+struct packed_copy {
+  packed_copy(const region& given, std::size_t size)
+      : data(given),
+        shape(given.shape->shared_from_this()),
+        memory(new std::byte[size]),
+        bytes(memory.get(), size) {}
+
+  region data;
+  shared_layout shape;
+  std::unique_ptr<std::byte[]> memory;  // NOLINT(modernize-avoid-c-arrays): left uninitialised
+  writable_bytes bytes;
+  bool is_written = false;
+};
+
+struct staged_copies final : experimental::attachment {
+  errc finish(const envelope& /*received*/) noexcept override {
+    for (const packed_copy& each : all) {
+      if (each.is_written) each.data.unpack(each.bytes);
+    }
+    return {};
+  }
+
+  std::vector<packed_copy> all;
+};
+
+class landing final : public experimental::attachment {
+ public:
+  explicit landing(const region& data) : copy_(data, 0) {}
+
+  writable_bytes make_room(std::size_t bytes) override {
+    copy_ = packed_copy(copy_.data, std::min(bytes, copy_.data.size()));
+    return copy_.bytes;
+  }
+
+  errc finish(const envelope& /*received*/) noexcept override {
+    copy_.data.unpack(std::exchange(copy_.bytes, {}));
+    return {};
+  }
+
+ private:
+  packed_copy copy_;
+};
+
+}  // namespace
+
+writable_bytes staging::stage(const region& data, bool is_read, bool is_written) {
+  if (!copies_) copies_ = std::make_unique<staged_copies>();
+  packed_copy& made = static_cast<staged_copies&>(*copies_).all.emplace_back(data, data.size());
+  made.is_written = is_written;
+  if (is_read) data.pack(made.bytes.data());
+  return made.bytes;
+}
+
+std::unique_ptr<experimental::attachment> landing_for(const region& data) {
+  return std::make_unique<landing>(data);
+}
+
+}  // namespace parley::mpi

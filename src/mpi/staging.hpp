@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+
+#include "mpi/region.hpp"
+#include "parley/binding.hpp"
+
+// Parley moves runs of bytes. Data that is one run goes as it is, and any other through a copy.
+namespace parley::mpi {
+
+/// Gives the bytes for the regions of one operation, and owns the copies among them.
+class staging {
+ public:
+  bytes_view read(const region& data) { return data.is_one_run() ? data.run() : copy(data); }
+
+  /// What is written there is in `data` when the operation has succeeded.
+  writable_bytes write(const region& data) {
+    return data.is_one_run() ? data.run() : stage(data, false, true);
+  }
+
+  /// The same, and it holds `data` at first.
+  writable_bytes update(const region& data) {
+    return data.is_one_run() ? data.run() : stage(data, true, true);
+  }
+
+  bytes_view copy(const region& data) { return stage(data, true, false); }
+
+  /// As many bytes, for a result that nobody wants.
+  writable_bytes scratch(const region& data) { return stage(data, false, false); }
+
+  /// For the operation. Null if there is no copy.
+  std::unique_ptr<experimental::attachment> keeper() && { return std::move(copies_); }
+
+ private:
+  writable_bytes stage(const region& data, bool is_read, bool is_written);
+
+  std::unique_ptr<experimental::attachment> copies_;
+};
+
+/// Receives a message, which may be shorter, into `data`.
+std::unique_ptr<experimental::attachment> landing_for(const region& data);
+
+}  // namespace parley::mpi

@@ -1,0 +1,59 @@
+#pragma once
+
+#include "mpi/communicator.hpp"
+#include "mpi/request.hpp"
+#include "mpi/staging.hpp"
+
+// Starting one send or one receive. The peer may be `MPI_PROC_NULL`.
+namespace parley::mpi {
+
+enum class send_mode { standard, synchronous, buffered };
+
+inline void check_destination(const group& members, int dest, int label) {
+  if (dest != MPI_PROC_NULL) checked_rank(dest, members, "dest");
+  not_negative(label, "tag", MPI_ERR_TAG);
+}
+
+inline void check_source(const group& members, int source, int label) {
+  if (source != MPI_PROC_NULL && source != MPI_ANY_SOURCE) checked_rank(source, members, "source");
+  if (label != MPI_ANY_TAG) not_negative(label, "tag", MPI_ERR_TAG);
+}
+
+pending start_other_send(const group& members, const region& data, int dest, int label,
+                         send_mode mode);
+
+[[gnu::always_inline]] inline pending start_send(const group& members, const region& data, int dest,
+                                                 int label, send_mode mode = send_mode::standard) {
+  check_destination(members, dest, label);
+  if (dest == MPI_PROC_NULL) return {};
+  if (mode != send_mode::standard || !data.is_one_run())
+    return start_other_send(members, data, dest, label, mode);
+  return members.send(dest, bytes_view(data.run()), tag{label});
+}
+
+[[gnu::always_inline]] inline pending start_receive(const group& members, const region& data,
+                                                    int source, int label) {
+  check_source(members, source, label);
+  if (source == MPI_PROC_NULL) return {};
+  if (!data.is_one_run())
+    return experimental::receive(members, source, landing_for(data), tag{label});
+  return members.receive(source, data.run(), tag{label});
+}
+
+inline MPI_Count room_of(const region& data, int source) noexcept {
+  return source == MPI_PROC_NULL ? room_for_nobody : static_cast<MPI_Count>(data.size());
+}
+
+/// An inactive request. `start` may use the layout of `data`, whatever the program frees.
+template <class Start>
+MPI_Request persistent_request(MPI_Comm comm, const region& data, MPI_Count room, Start start) {
+  const auto kept = [start, members = communicator_of(comm).members,
+                     shape = data.shape->shared_from_this()] { return start(members); };
+  return request_table.add(
+      pending(), comm, room,
+      std::make_unique<request_extras>(request_extras{.start = kept, .is_active = false}));
+}
+
+void await_buffered_sends();
+
+}  // namespace parley::mpi
