@@ -10,10 +10,10 @@ namespace parley::mpi {
 
 /// The runtime that MPI runs on: the program's own, if it had one at `MPI_Init`. Throws
 /// `errc::closed` before that call, and after `MPI_Finalize`.
-[[gnu::visibility("default")]] parley::runtime& runtime();
+parley::runtime& runtime();
 
 /// The group behind `comm`, with which it shares its messages and the order of its collectives.
 /// Throws `errc::invalid_argument` unless `comm` is a communicator.
-[[gnu::visibility("default")]] group group_of(MPI_Comm comm);
+group group_of(MPI_Comm comm);
 
 }  // namespace parley::mpi

@@ -54,7 +54,6 @@ typedef int MPI_Win_delete_attr_function(MPI_Win owner, int key, void* value, vo
 typedef MPI_Comm_copy_attr_function MPI_Copy_function;
 typedef MPI_Comm_delete_attr_function MPI_Delete_function;
 
-#pragma GCC visibility push(default)
 #include "parley_mpi/absent.h"
 #include "parley_mpi/collectives.h"
 #include "parley_mpi/communicators.h"
@@ -65,7 +64,6 @@ typedef MPI_Comm_delete_attr_function MPI_Delete_function;
 #include "parley_mpi/messages.h"
 #include "parley_mpi/profiling.h"
 #include "parley_mpi/windows.h"
-#pragma GCC visibility pop
 
 #ifdef __cplusplus
 }
