@@ -118,14 +118,14 @@ inline void conclude(MPI_Request& request, MPI_Status* status) {
   request_table.remove(std::exchange(request, MPI_REQUEST_NULL));
 }
 
-/// Concludes `request_at(0)` to `request_at(count - 1)`, even if some fail.
-template <class RequestAt>
-void conclude_each(std::size_t count, RequestAt request_at, MPI_Status* statuses) {
+/// Calls `fill(index, status)` for each, even if some fail.
+template <class Fill>
+void for_each_status(int count, MPI_Status* statuses, Fill fill) {
   std::optional<fault> first;
-  for (std::size_t index = 0; index < count; ++index) {
+  for (int index = 0; index < count; ++index) {
     MPI_Status* const status = statuses != MPI_STATUSES_IGNORE ? statuses + index : nullptr;
     try {
-      conclude(request_at(index), status);
+      fill(index, status);
       if (first && status != nullptr) status->MPI_ERROR = MPI_SUCCESS;
     } catch (const fault& found) {
       if (found.code == MPI_ERR_REQUEST) throw;
@@ -142,8 +142,13 @@ void conclude_each(std::size_t count, RequestAt request_at, MPI_Status* statuses
 }
 
 void conclude_all(std::span<MPI_Request> all, MPI_Status* statuses) {
-  conclude_each(
-      all.size(), [&](std::size_t index) -> MPI_Request& { return all[index]; }, statuses);
+  for_each_status(static_cast<int>(all.size()), statuses,
+                  [&](int index, MPI_Status* status) { conclude(all.data()[index], status); });
+}
+
+bool have_ended(std::span<const MPI_Request> all) {
+  return std::ranges::all_of(all,
+                             [](MPI_Request each) { return has_ended(each, patience::tests); });
 }
 
 /// Puts the places of active requests that have ended into `indices`, and returns how many those
@@ -177,9 +182,8 @@ void conclude_some(int incount, MPI_Request* all, int* outcount, int* indices, M
                    patience how) {
   at(outcount, "outcount") =
       find_ended(array_at(all, incount, "requests"), array_at(indices, incount, "indices"), how);
-  conclude_each(
-      static_cast<std::size_t>(std::max(*outcount, 0)),
-      [&](std::size_t index) -> MPI_Request& { return all[indices[index]]; }, statuses);
+  for_each_status(*outcount, statuses,
+                  [&](int index, MPI_Status* status) { conclude(all[indices[index]], status); });
 }
 
 void activate(MPI_Request request) {
@@ -226,8 +230,7 @@ int MPI_Waitall(int count, MPI_Request* requests, MPI_Status* statuses) {
 int MPI_Testall(int count, MPI_Request* requests, int* flag, MPI_Status* statuses) {
   return guarded(__func__, [&] {
     const auto all = array_at(requests, count, "requests");
-    at(flag, "flag") =
-        std::ranges::all_of(all, [](MPI_Request each) { return has_ended(each, patience::tests); });
+    at(flag, "flag") = have_ended(all);
     if (*flag) conclude_all(all, statuses);
   });
 }
@@ -254,6 +257,38 @@ int MPI_Testsome(int incount, MPI_Request* requests, int* outcount, int* indices
                  MPI_Status* statuses) {
   return guarded(__func__, [&] {
     conclude_some(incount, requests, outcount, indices, statuses, patience::tests);
+  });
+}
+
+int MPI_Request_get_status_any(int count, const MPI_Request* requests, int* index, int* flag,
+                               MPI_Status* status) {
+  return guarded(__func__, [&] {
+    at(index, "index") = MPI_UNDEFINED;
+    const int found =
+        find_ended(array_at(requests, count, "requests"), {index, 1}, patience::tests);
+    at(flag, "flag") = found != 0;
+    if (found != 0) describe_ended(found == 1 ? requests[*index] : MPI_REQUEST_NULL, status);
+  });
+}
+
+int MPI_Request_get_status_all(int count, const MPI_Request* requests, int* flag,
+                               MPI_Status* statuses) {
+  return guarded(__func__, [&] {
+    at(flag, "flag") = have_ended(array_at(requests, count, "requests"));
+    for_each_status(*flag ? count : 0, statuses, [&](int index, MPI_Status* status) {
+      describe_ended(requests[index], status);
+    });
+  });
+}
+
+int MPI_Request_get_status_some(int incount, const MPI_Request* requests, int* outcount,
+                                int* indices, MPI_Status* statuses) {
+  return guarded(__func__, [&] {
+    at(outcount, "outcount") = find_ended(array_at(requests, incount, "requests"),
+                                          array_at(indices, incount, "indices"), patience::tests);
+    for_each_status(*outcount, statuses, [&](int index, MPI_Status* status) {
+      describe_ended(requests[indices[index]], status);
+    });
   });
 }
 

@@ -134,6 +134,13 @@ int MPI_Get_version(int* version, int* subversion) {
   });
 }
 
+int MPI_Abi_get_version(int* abi_major, int* abi_minor) {
+  return guarded(__func__, [&] {
+    at(abi_major, "abi_major") = MPI_ABI_VERSION;
+    at(abi_minor, "abi_minor") = MPI_ABI_SUBVERSION;
+  });
+}
+
 int MPI_Get_library_version(char* version, int* resultlen) {
   return guarded(__func__, [&] {
     at(resultlen, "resultlen") =

@@ -1,4 +1,5 @@
 // Error classes and codes, and their texts. Parley's own codes are the classes themselves.
+#include <algorithm>
 #include <map>
 
 #include "mpi/errors.hpp"
@@ -105,6 +106,17 @@ added_code& added(int code) {
   return found->second;
 }
 
+void remove_added(int code) {
+  const thread_lock held(added_codes_mutex);
+  const auto is_within = [code](const auto& each) {
+    return each.first != code && each.second.its_class == code;
+  };
+  if (!added(code).text.empty() || std::ranges::any_of(added_codes, is_within)) {
+    refuse(MPI_ERR_ARG, "{} still has a string, or codes of its own", code);
+  }
+  added_codes.erase(code);
+}
+
 }  // namespace
 
 void remember_cause(int code, std::string text) {
@@ -164,6 +176,21 @@ int MPI_Add_error_string(int errorcode, const char* string) {
   return guarded(__func__, [&] {
     const thread_lock held(added_codes_mutex);
     added(errorcode).text = &at(string, "string");
+  });
+}
+
+int MPI_Remove_error_class(int errorclass) {
+  return guarded(__func__, [&] { remove_added(errorclass); });
+}
+
+int MPI_Remove_error_code(int errorcode) {
+  return guarded(__func__, [&] { remove_added(errorcode); });
+}
+
+int MPI_Remove_error_string(int errorcode) {
+  return guarded(__func__, [&] {
+    const thread_lock held(added_codes_mutex);
+    added(errorcode).text.clear();
   });
 }
 

@@ -95,7 +95,8 @@ int MPI_Irecv(void* buf, int count, MPI_Datatype datatype, int source, int tag, 
     const group& members = communicator_of(comm).members;
     const region data = region_of(buf, count, datatype);
     MPI_Request& result = at(request, "request");
-    result = request_table.add(start_receive(members, data, source, tag), comm, room_of(data, source));
+    result =
+        request_table.add(start_receive(members, data, source, tag), comm, room_of(data, source));
   });
 }
 
@@ -144,7 +145,8 @@ int MPI_Imrecv(void* buf, int count, MPI_Datatype datatype, MPI_Message* message
                MPI_Request* request) {
   return guarded(__func__, communicator_in(message), [&] {
     MPI_Request& result = at(request, "request");
-    result = request_table.add(start_claimed(region_of(buf, count, datatype), at(message, "message")));
+    result =
+        request_table.add(start_claimed(region_of(buf, count, datatype), at(message, "message")));
   });
 }
 

@@ -5,6 +5,8 @@
 
 #define MPI_VERSION 5
 #define MPI_SUBVERSION 0
+#define MPI_ABI_VERSION 1
+#define MPI_ABI_SUBVERSION 0
 #define PARLEY_MPI 1
 
 #ifdef __cplusplus

@@ -78,3 +78,7 @@ int MPI_Win_get_attr(MPI_Win win, int keyval, void* attribute_val, int* flag);
 int MPI_Win_delete_attr(MPI_Win win, int keyval);
 int MPI_Win_set_name(MPI_Win win, const char* name);
 int MPI_Win_get_name(MPI_Win win, char* name, int* resultlen);
+int MPI_Abi_get_version(int* abi_major, int* abi_minor);
+int MPI_Remove_error_class(int errorclass);
+int MPI_Remove_error_code(int errorcode);
+int MPI_Remove_error_string(int errorcode);

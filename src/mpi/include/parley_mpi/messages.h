@@ -77,3 +77,9 @@ int MPI_Test_cancelled(const MPI_Status* status, int* flag);
 int MPI_Status_set_elements_x(MPI_Status* status, MPI_Datatype datatype, MPI_Count count);
 int MPI_Status_set_elements(MPI_Status* status, MPI_Datatype datatype, int count);
 int MPI_Status_set_cancelled(MPI_Status* status, int flag);
+int MPI_Request_get_status_any(int count, const MPI_Request* requests, int* index, int* flag,
+                               MPI_Status* status);
+int MPI_Request_get_status_all(int count, const MPI_Request* requests, int* flag,
+                               MPI_Status* statuses);
+int MPI_Request_get_status_some(int incount, const MPI_Request* requests, int* outcount,
+                                int* indices, MPI_Status* statuses);
