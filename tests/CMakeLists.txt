@@ -47,6 +47,7 @@ foreach(source IN LISTS sources)
   target_link_libraries(program_${name} PRIVATE parley parley_internals)
   add_dependencies(test_programs program_${name})
 endforeach()
+target_link_libraries(program_mpi_job PRIVATE Parley::mpi)
 
 add_custom_target(parameter_docs COMMENT "Renewing the tables of docs/parameters.md" VERBATIM
   COMMAND program_parameter_reference ${PROJECT_SOURCE_DIR}/docs/parameters.md --write)
@@ -114,6 +115,8 @@ if(PARLEY_OTHER_OPEN_MPI)
 endif()
 
 include(job/suite.cmake)
+add_subdirectory(mpi)
+parley_test(job mpi ${launcher} run -n 3 $<TARGET_FILE:mpi_suite>)
 add_subdirectory(fuzz)
 add_subdirectory(rdma)
 include(ucx.cmake)

@@ -12,7 +12,7 @@
 namespace parley::mpi {
 namespace {
 
-std::mutex attribute_mutex;  // guards all keys, lists and names
+std::mutex attribute_mutex;  // guards all keys and lists
 
 template <class Handle>
 struct attribute_key {
@@ -97,12 +97,10 @@ std::optional<void*> window_attribute(window& owner, int key) {
 void set_name(std::string& name, const char* given) {
   const std::string_view text =
       std::string_view(&at(given, "name")).substr(0, MPI_MAX_OBJECT_NAME - 1);
-  const thread_lock held(attribute_mutex);
   name = text.substr(0, text.find_last_not_of(' ') + 1);
 }
 
-void get_name(const std::string& name, char* to, int* resultlen) {
-  const thread_lock held(attribute_mutex);
+void get_name(std::string_view name, char* to, int* resultlen) {
   at(resultlen, "resultlen") = write_text(name, to, MPI_MAX_OBJECT_NAME);
 }
 
@@ -198,7 +196,10 @@ int MPI_Comm_set_name(MPI_Comm comm, const char* name) {
 }
 
 int MPI_Comm_get_name(MPI_Comm comm, char* name, int* resultlen) {
-  return guarded(__func__, comm, [&] { get_name(communicator_of(comm).name, name, resultlen); });
+  return guarded(__func__, comm, [&] {
+    get_name(comm == MPI_COMM_NULL ? std::string_view("MPI_COMM_NULL") : communicator_of(comm).name,
+             name, resultlen);
+  });
 }
 
 // The names of MPI 1.
@@ -250,7 +251,10 @@ int MPI_Type_set_name(MPI_Datatype type, const char* name) {
 }
 
 int MPI_Type_get_name(MPI_Datatype type, char* name, int* resultlen) {
-  return guarded(__func__, [&] { get_name(type_of(type).name, name, resultlen); });
+  return guarded(__func__, [&] {
+    get_name(type == MPI_DATATYPE_NULL ? std::string_view("MPI_DATATYPE_NULL") : type_of(type).name,
+             name, resultlen);
+  });
 }
 
 int MPI_Win_create_keyval(MPI_Win_copy_attr_function* copy_fn,
@@ -283,7 +287,10 @@ int MPI_Win_set_name(MPI_Win win, const char* name) {
 }
 
 int MPI_Win_get_name(MPI_Win win, char* name, int* resultlen) {
-  return guarded(__func__, win, [&] { get_name(window_of(win).name, name, resultlen); });
+  return guarded(__func__, win, [&] {
+    get_name(win == MPI_WIN_NULL ? std::string_view("MPI_WIN_NULL") : window_of(win).name, name,
+             resultlen);
+  });
 }
 
 }  // extern "C"

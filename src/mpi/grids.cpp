@@ -1,6 +1,7 @@
 // Cartesian topologies. Ranks are never reordered.
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "mpi/layout.hpp"
 #include "mpi/topology.hpp"
@@ -54,47 +55,41 @@ MPI_Comm with_grid(MPI_Comm made, topology grid) {
   return with_topology(made, std::move(grid));
 }
 
-/// Finds the falling `factors` of a number whose first and last are closest.
+/// Finds the falling `factors` of a number whose first and last are closest, and then largest.
 class balancer {
  public:
   balancer(int number, std::size_t count) : trial_(count, 1) {
     for (int low = 1; low <= number / low; ++low) {
-      if (number % low == 0) divisors_.insert(divisors_.end(), {low, number / low});
+      if (number % low == 0) divisors_.insert({low, number / low});
     }
-    std::ranges::sort(divisors_);
-    divisors_.erase(std::unique(divisors_.begin(), divisors_.end()), divisors_.end());
+    divisors_.erase(1);
     search(0, number);
   }
 
   std::vector<int> factors;
 
  private:
+  static std::pair<int, int> badness(int first, int last) { return {first - last, -last}; }
+
+  [[nodiscard]] bool beats_best(int first, int last) const {
+    return factors.empty() || badness(first, last) < badness(factors.front(), factors.back());
+  }
+
   void search(std::size_t place, int rest) {
-    if (rest == 1 || place == trial_.size()) {
-      if (rest == 1 && (factors.empty() || trial_.front() - trial_.back() < spread()))
-        factors = trial_;
-      return;
-    }
+    if (rest == 1 && beats_best(trial_.front(), trial_.back())) factors = trial_;
+    if (rest == 1 || place == trial_.size()) return;
+    const int last_at_most =
+        static_cast<int>(std::pow(rest, 1 / static_cast<double>(trial_.size() - place)) + 0.001);
     for (const int each : divisors_) {
       if (each > rest || (place > 0 && each > trial_[place - 1])) break;
-      if (each == 1 || rest % each != 0) continue;
       trial_[place] = each;
-      // No later factor is larger than this one.
-      if (factors.empty() ||
-          trial_.front() - std::min(each, last_at_most(place, rest / each)) < spread())
+      if (rest % each == 0 && each >= last_at_most && beats_best(trial_.front(), last_at_most))
         search(place + 1, rest / each);
     }
     trial_[place] = 1;
   }
 
-  [[nodiscard]] int spread() const { return factors.front() - factors.back(); }
-
-  [[nodiscard]] int last_at_most(std::size_t place, int rest) const {
-    const auto left = static_cast<double>(trial_.size() - place - 1);
-    return left == 0 ? trial_[place] : static_cast<int>(std::pow(rest, 1 / left) + 0.001);
-  }
-
-  std::vector<int> divisors_;
+  std::set<int> divisors_;
   std::vector<int> trial_;
 };
 
@@ -122,12 +117,13 @@ int MPI_Dims_create(int nnodes, int ndims, int* dims) {
 int MPI_Cart_create(MPI_Comm comm_old, int ndims, const int* dims, const int* periods,
                     int /*reorder*/, MPI_Comm* comm_cart) {
   return guarded(__func__, comm_old, [&] {
+    at(comm_cart, "comm_cart") = MPI_COMM_NULL;
     const communicator& parent = communicator_of(comm_old);
     const auto lengths = array_at(dims, not_negative(ndims, "ndims", MPI_ERR_DIMS), "dims");
     topology grid{.kind = MPI_CART, .dimensions = {lengths.begin(), lengths.end()}};
     for (const int wraps : array_at(periods, ndims, "periods")) grid.periods.push_back(wraps != 0);
     const int colour = std::min(place_in_grid(parent.members, lengths), 0);
-    at(comm_cart, "comm_cart") = with_grid(split(parent, colour, 0), std::move(grid));
+    *comm_cart = with_grid(split(parent, colour, 0), std::move(grid));
   });
 }
 

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "mpi/communicator.hpp"
+#include "mpi/errors.hpp"
+#include "mpi/handles.hpp"
 
 namespace parley::mpi {
 namespace {
@@ -18,13 +19,8 @@ hint_list& changeable(MPI_Info info) {
   return *found;
 }
 
-hint_list environment_hints() {
-  hint_list known{{"command", program_invocation_name}};
-  if (const communicator* const world = find_communicator(MPI_COMM_WORLD)) {
-    known.emplace_back("maxprocs", std::to_string(world->members.size()));
-  }
-  return known;
-}
+// It must not change as MPI starts, and before that only this is known.
+hint_list environment_hints() { return {{"command", program_invocation_name}}; }
 
 hint_list contents_of(MPI_Info info) {
   if (info == MPI_INFO_ENV) return environment_hints();

@@ -43,8 +43,7 @@ class buffer_parts {
   [[nodiscard]] region part(int peer, const region_names& names) const {
     const int count = is_list_ ? (&at(counts_, "an array of counts"))[peer] : count_;
     MPI_Datatype type = has_types_ ? (&at(types_, "an array of datatypes"))[peer] : type_;
-    // Programs leave the type of an empty part null.
-    region found = region_of(buffer_, count, count == 0 && has_types_ ? MPI_BYTE : type, names);
+    region found = region_of(buffer_, count, type, names);
     const MPI_Aint place = !is_list_ ? MPI_Aint{count} * peer
                            : addresses_ != nullptr
                                ? addresses_[peer]

@@ -45,6 +45,7 @@ inline constexpr region_names receive_names{"recvbuf", "recvcount", "recvtype"};
 [[gnu::always_inline]] inline region region_of(const void* buffer, MPI_Count count,
                                                MPI_Datatype type,
                                                const region_names& names = plain_names) {
+  if (type == MPI_DATATYPE_NULL && count == 0) type = MPI_BYTE;
   const region made{reinterpret_cast<MPI_Aint>(buffer), not_negative(count, names.count),
                     &committed_layout(type, names.type)};
   if (bits_of(buffer) <= bits_of(MPI_IN_PLACE) && made.size() != 0 &&

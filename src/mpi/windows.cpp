@@ -94,7 +94,7 @@ int MPI_Win_shared_query(MPI_Win win, int rank, MPI_Aint* size, int* disp_unit, 
     const std::span<std::byte> part = owner.core.direct(chosen);
     at(size, "size") = std::ssize(part);
     at(disp_unit, "disp_unit") = owner.parts[static_cast<std::size_t>(chosen)].unit;
-    at(static_cast<void**>(baseptr), "baseptr") = part.data();
+    at(static_cast<void**>(baseptr), "baseptr") = part.empty() ? nullptr : part.data();
   });
 }
 

@@ -43,6 +43,16 @@ TEST_CASE("UCX passes the conformance suite over RDMA", "[ucx][conformance]") {
   CHECK(device_counter("rcvd_pkts") - before > 1000);
 }
 
+TEST_CASE("an MPI program passes its own checks over UCX and over verbs") {
+  const std::string choice = GENERATE("--set=messaging=ucx", "--set=transport=verbs");
+  const std::uint64_t before = device_counter("rcvd_pkts");
+  const outcome result = run_job(on_two_hosts({choice}, {program("mpi_suite")}));
+  CAPTURE(result);
+  CHECK(result.status == 0);
+  CHECK(result.out == run_job(parley_run(2, {"--set=transport=shm", program("mpi_suite")})).out);
+  CHECK(device_counter("rcvd_pkts") - before > 1000);
+}
+
 TEST_CASE("between hosts windows take UCX by themselves, and pass the conformance suite",
           "[ucx][conformance]") {
   const std::uint64_t before = device_counter("rcvd_pkts");

@@ -4,7 +4,8 @@ set(modules ${CMAKE_INSTALL_LIBDIR}/parley)
 file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set(from_programs "$ORIGIN/${to_libraries};$ORIGIN/${to_libraries}/parley")
 
-install(TARGETS parley parley_component EXPORT Parley)
+set_target_properties(parley_mpi PROPERTIES INSTALL_RPATH $ORIGIN)
+install(TARGETS parley parley_component parley_mpi EXPORT Parley)
 install(DIRECTORY include/ TYPE INCLUDE)
 set_target_properties(parley_caf PROPERTIES INSTALL_RPATH $ORIGIN)
 set_target_properties(parley_command PROPERTIES INSTALL_RPATH "${from_programs}")
@@ -15,6 +16,20 @@ foreach(module IN ITEMS parley_hwloc parley_pmix parley_ucx parley_verbs bench_a
     install(TARGETS ${module} DESTINATION ${modules})
   endif()
 endforeach()
+
+# The folder of `parley cc`, whose links are relative so that the tree can move.
+set(mpi ${CMAKE_INSTALL_FULL_LIBDIR}/parley/mpi)
+set(links ${PROJECT_BINARY_DIR}/mpi_links)
+file(MAKE_DIRECTORY ${links}/bin ${links}/include)
+file(RELATIVE_PATH command ${mpi}/bin ${CMAKE_INSTALL_FULL_BINDIR}/parley)
+file(RELATIVE_PATH headers ${mpi}/include ${CMAKE_INSTALL_FULL_INCLUDEDIR}/parley)
+file(CREATE_LINK ${headers} ${links}/include/parley SYMBOLIC)
+foreach(name IN ITEMS mpicc mpicxx mpiexec mpirun)
+  file(CREATE_LINK ${command} ${links}/bin/${name} SYMBOLIC)
+endforeach()
+install(DIRECTORY ${links}/ DESTINATION ${modules}/mpi)
+install(DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/parley/mpi/include DESTINATION ${modules}/mpi
+        REGEX "/include/parley$" EXCLUDE)
 
 # The conformance suite, for users' own components.
 if(TARGET job_tests)

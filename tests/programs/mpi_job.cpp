@@ -1,0 +1,128 @@
+// Usage: mpi_job MODE. What is particular to Parley's MPI library, on two ranks.
+#include <fmt/core.h>
+
+#include <array>
+#include <atomic>
+#include <thread>
+
+#include "parley/mpi.hpp"
+
+namespace {
+
+int profiled_sends = 0;
+
+int own_rank() {
+  int rank = 0;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  return rank;
+}
+
+void print_error(int code) {
+  std::array<char, MPI_MAX_ERROR_STRING> text{};
+  int length = 0;
+  int its_class = 0;
+  MPI_Error_string(code, text.data(), &length);
+  MPI_Error_class(code, &its_class);
+  if (own_rank() == 0) fmt::print("{} {}\n", its_class, text.data());
+}
+
+void window_mistakes() {
+  std::array<int, 2> part{};
+  MPI_Win win;
+  MPI_Win_create(part.data(), sizeof part, sizeof(int), MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+  MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
+  print_error(MPI_Put(part.data(), 1, MPI_INT, 1, 0, 1, MPI_INT, win));
+  MPI_Win_lock_all(0, win);
+  print_error(MPI_Put(part.data(), 1, MPI_INT, 1, 2, 1, MPI_INT, win));
+  MPI_Win_unlock_all(win);
+  MPI_Win_free(&win);
+
+  MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+  MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
+  MPI_Win_attach(win, part.data(), sizeof part);
+  print_error(MPI_Win_attach(win, &part[1], sizeof(int)));
+  MPI_Win_lock(MPI_LOCK_SHARED, 1, 0, win);
+  MPI_Get(part.data(), 1, MPI_INT, 1, 4096, 1, MPI_INT, win);
+  print_error(MPI_Win_unlock(1, win));
+  MPI_Win_free(&win);
+}
+
+void mistakes() {
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+  std::array<int, 2> data{};
+  MPI_Datatype type;
+  MPI_Type_contiguous(2, MPI_INT, &type);
+  MPI_Comm comm;
+  MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+  MPI_Comm freed = comm;
+  MPI_Comm_free(&comm);
+  auto* stray = reinterpret_cast<MPI_Request>(data.data());
+  print_error(MPI_Send(data.data(), 1, MPI_INT, 2, 0, MPI_COMM_WORLD));
+  print_error(MPI_Send(data.data(), -1, MPI_INT, 1, 0, MPI_COMM_WORLD));
+  print_error(MPI_Send(data.data(), 1, MPI_INT, 1, -5, MPI_COMM_WORLD));
+  print_error(MPI_Send(nullptr, 1, MPI_INT, 1, 0, MPI_COMM_WORLD));
+  print_error(MPI_Send(data.data(), 1, type, 1, 0, MPI_COMM_WORLD));
+  print_error(MPI_Send(data.data(), 1, MPI_DATATYPE_NULL, 1, 0, MPI_COMM_WORLD));
+  print_error(MPI_Bsend(data.data(), 1, MPI_INT, 1, 0, MPI_COMM_WORLD));
+  print_error(MPI_Barrier(freed));
+  print_error(MPI_Wait(&stray, MPI_STATUS_IGNORE));
+  print_error(MPI_Bcast(data.data(), 1, MPI_INT, 9, MPI_COMM_WORLD));
+  print_error(MPI_Allreduce(MPI_IN_PLACE, data.data(), 1, MPI_FLOAT, MPI_BAND, MPI_COMM_WORLD));
+  int small = 0;
+  print_error(MPI_Sendrecv(data.data(), 2, MPI_INT, own_rank(), 0, &small, 1, MPI_INT, own_rank(),
+                           0, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
+  window_mistakes();
+}
+
+// Makes no call until the data is there, and so hangs without progress in the background.
+void background() {
+  constexpr int count = 1 << 18;
+  std::vector<int> out(count, 1 + own_rank());
+  std::vector<int> in(count);
+  std::vector<int> sums(count);
+  std::array<MPI_Request, 3> all{};
+  MPI_Irecv(in.data(), count, MPI_INT, 1 - own_rank(), 0, MPI_COMM_WORLD, &all[0]);
+  MPI_Isend(out.data(), count, MPI_INT, 1 - own_rank(), 0, MPI_COMM_WORLD, &all[1]);
+  MPI_Iallreduce(out.data(), sums.data(), count, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &all[2]);
+  const auto peek = [](int& value) { return std::atomic_ref(value).load(); };
+  while (peek(in.back()) == 0 || peek(sums.front()) != 3 || peek(sums.back()) != 3)
+    std::this_thread::yield();
+  MPI_Waitall(3, all.data(), MPI_STATUSES_IGNORE);
+  fmt::print("arrived\n");
+}
+
+void mixed() {
+  MPI_Info info;
+  MPI_Info_create(&info);
+  MPI_Info_set(info, "parley_own_lane", " True");
+  MPI_Comm comm;
+  MPI_Comm_dup_with_info(MPI_COMM_WORLD, info, &comm);
+  const int rank = own_rank();
+  MPI_Send(&rank, 1, MPI_INT, 1 - rank, 4, comm);
+  const auto got = parley::mpi::group_of(comm).receive<int>(parley::any_rank, parley::tag{4}).get();
+  const parley::runtime& runtime = parley::mpi::runtime();
+  fmt::print("{} over {}, {} lanes, {} profiled\n", got.data, runtime.path_to(1 - rank).transport,
+             runtime.counters().lanes.size(), profiled_sends);
+}
+
+}  // namespace
+
+int MPI_Send(const void* buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) {
+  ++profiled_sends;
+  return PMPI_Send(buf, count, datatype, dest, tag, comm);
+}
+
+int main(int argc, char** argv) {
+  const std::string mode = argc > 1 ? argv[1] : "";
+  if (mode == "early") own_rank();
+  std::optional<parley::runtime> own;
+  if (mode == "guest") own.emplace();
+  MPI_Init(&argc, &argv);
+  if (mode == "mistakes") mistakes();
+  if (mode == "background") background();
+  if (mode == "mixed" || mode == "guest") mixed();
+  if (mode == "fatal" && own_rank() == 1) MPI_Send(&argc, 1, MPI_INT, 7, 0, MPI_COMM_WORLD);
+  if (mode == "abort" && own_rank() == 1) MPI_Abort(MPI_COMM_WORLD, 42);
+  MPI_Finalize();
+  if (own) own->world().barrier().get();
+}
