@@ -1,5 +1,6 @@
 #pragma once
 
+#include "parley/allocator.hpp"
 #include "parley/buffer.hpp"
 #include "parley/counters.hpp"
 #include "parley/diagnostic.hpp"

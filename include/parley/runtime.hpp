@@ -3,6 +3,7 @@
 #include <memory>
 #include <string_view>
 
+#include "parley/allocator.hpp"
 #include "parley/counters.hpp"
 #include "parley/group.hpp"
 #include "parley/options.hpp"
@@ -30,6 +31,12 @@ class runtime {
 
   /// The group of all ranks.
   [[nodiscard]] group world() const;
+
+  /// `count` zeroed elements in the memory that travels fastest. It may outlive the runtime.
+  template <class T>
+  [[nodiscard]] allocated<T> allocate(std::size_t count) const {
+    return allocated<T>(count);
+  }
 
   /// Advances transfers and runs ready continuations, without blocking. Says whether it did any.
   bool progress();

@@ -37,6 +37,10 @@ constexpr duration long_wait = 2s;
 // takes the cache line back from the writer before it has written.
 constexpr int polls_without_pause = 16;
 
+// A switch to another process and back takes longer than this.
+constexpr duration longest_idle_yield = 1us;
+constexpr int idle_yields_before_sprints = 64;
+
 void pause_briefly() noexcept {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
@@ -100,7 +104,8 @@ void lane::set_wait_policy(wait_policy policy) noexcept {
   spin_.store(policy.spin, std::memory_order_relaxed);
   yield_.store(policy.yield, std::memory_order_relaxed);
   has_one_cpu_.store(policy.has_one_cpu, std::memory_order_relaxed);
-  sprint_length_ = policy.spin > duration::zero() ? longest_sprint : 1;
+  sprint_length_.store(policy.spin > duration::zero() ? longest_sprint : 1,
+                       std::memory_order_relaxed);
 }
 
 void lane::time_waits(std::int64_t one_in) noexcept {
@@ -110,6 +115,7 @@ void lane::time_waits(std::int64_t one_in) noexcept {
 
 int lane::poll_thoroughly(std::int64_t times) {
   int work = descriptors_.dispatch();
+  survey_sources();
   for (; times > 0; --times) work += poll_sources();
   if (work > 0) disarm();
   return work;
@@ -124,7 +130,10 @@ int lane::poll_by_the_clock() {
                       ? std::max(clock_stride_ / 4, 1)
                       : std::min(clock_stride_ * 2, polls_per_clock_reading);
   polls_until_clock_ = clock_stride_;
-  if (!armed_ && now < next_descriptor_check_) return poll_sources();
+  if (!armed_ && now < next_descriptor_check_) {
+    survey_sources();
+    return poll_sources();
+  }
 
   next_descriptor_check_ = now + descriptor_interval;
   if (heartbeat_ && now >= next_heartbeat_) {
@@ -168,7 +177,8 @@ inline bool lane::sprint(const operation& awaited) {
   if (inside == nullptr) return false;
   count_application_poll();
   if (armed_) polls_until_clock_ = 0;
-  for (int count = 0; count < sprint_length_ && mutex_.is_unwanted(); ++count) {
+  const int length = sprint_length_.load(std::memory_order_relaxed);
+  for (int count = 0; count < length && mutex_.is_unwanted(); ++count) {
     const int work = --polls_until_clock_ > 0 ? poll_sources() : poll_by_the_clock();
     if (work != 0) {
       if (awaited.done() || continuations_.is_due()) break;
@@ -262,7 +272,7 @@ bool lane::wait_patiently(operation& awaited, user_code continuations, clock::ti
     spinning = idle < manner.spin;
     if (!is_in_the_way && (spinning || work > 0)) continue;
     if (!is_in_the_way && idle < manner.spin + manner.yield) {
-      sched_yield();
+      yield_cpu(now, manner);
     } else {
       has_news = rest(awaited, continuations, std::min(deadline, next_review),
                       is_in_the_way ? polls_seen : own_polls);
@@ -271,6 +281,20 @@ bool lane::wait_patiently(operation& awaited, user_code continuations, clock::ti
       own_polls = application_polls();
     }
   }
+}
+
+// A host may have more ranks than CPUs, and yet so few awake that each has one. Then nobody takes
+// the CPU that is offered, and a wait may begin with a sprint as it does where there is room.
+void lane::yield_cpu(clock::time_point now, const wait_policy& manner) {
+  sched_yield();
+  if (manner.spin > duration::zero()) return;
+  const bool was_taken = clock::now() - now > longest_idle_yield;
+  const int count = was_taken ? 0
+                              : std::min(idle_yields_.load(std::memory_order_relaxed) + 1,
+                                         idle_yields_before_sprints);
+  idle_yields_.store(count, std::memory_order_relaxed);
+  sprint_length_.store(count == idle_yields_before_sprints ? longest_sprint : 1,
+                       std::memory_order_relaxed);
 }
 
 void lane::review_long_wait(const operation& awaited) {
@@ -383,6 +407,7 @@ duration lane::arm() {
   duration limit = event_source::no_limit;
   for (event_source* source : sources_) limit = std::min(limit, source->arm());
   // What arrived before its source was armed rings no bell.
+  survey_sources();
   if (poll_sources() == 0 && limit > duration::zero()) return limit;
   disarm();
   return duration::zero();

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/sysinfo.h>
 
 namespace parley::detail {
 
@@ -11,6 +12,19 @@ descriptor make_shared_file(std::size_t size) {
   checked(ftruncate(file.get(), static_cast<off_t>(size)), "ftruncate");
   checked(fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL), "fcntl");
   return file;
+}
+
+std::size_t memory_of_this_host() noexcept {
+  static const std::size_t total = [] {
+    struct sysinfo facts {};
+    ::sysinfo(&facts);
+    return (facts.totalram + facts.totalswap) * facts.mem_unit;
+  }();
+  return total;
+}
+
+void shared_mapping::keep_out_of_core_dumps() const noexcept {
+  madvise(bytes_.data(), bytes_.size(), MADV_DONTDUMP);
 }
 
 shared_mapping::shared_mapping(const descriptor& file) {

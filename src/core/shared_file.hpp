@@ -9,6 +9,10 @@ namespace parley::detail {
 /// behind. Throws `std::system_error`.
 descriptor make_shared_file(std::size_t size);
 
+/// With swap. A shared file gets its pages only when they are touched, and then no error could be
+/// returned, so none may be larger.
+std::size_t memory_of_this_host() noexcept;
+
 /// The whole of such a file, in this process's memory.
 class shared_mapping {
  public:
@@ -19,6 +23,9 @@ class shared_mapping {
   ~shared_mapping();
 
   [[nodiscard]] writable_bytes bytes() const noexcept { return bytes_; }
+
+  /// A dump would give a sparse file all of its pages.
+  void keep_out_of_core_dumps() const noexcept;
 
  private:
   writable_bytes bytes_;

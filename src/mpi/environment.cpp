@@ -151,20 +151,5 @@ int MPI_Get_library_version(char* version, int* resultlen) {
 // The standard asks that it do nothing: it is there for profilers to replace.
 int MPI_Pcontrol(int /*level*/, ...) { return MPI_SUCCESS; }
 
-int MPI_Alloc_mem(MPI_Aint size, MPI_Info info, void* baseptr) {
-  return guarded(__func__, [&] {
-    const auto bytes = static_cast<std::size_t>(not_negative(size, "size", MPI_ERR_SIZE));
-    void** const result = &at(static_cast<void**>(baseptr), "baseptr");
-    if (::posix_memalign(result, alignment_asked_by(info), bytes) != 0) {
-      refuse(MPI_ERR_NO_MEM, "there is no memory for {} bytes", size);
-    }
-  });
-}
-
-int MPI_Free_mem(void* base) {
-  std::free(base);
-  return MPI_SUCCESS;
-}
-
 }  // extern "C"
 }  // namespace parley::mpi

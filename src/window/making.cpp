@@ -2,7 +2,6 @@
 #include "window/making.hpp"
 
 #include <fmt/core.h>
-#include <sys/sysinfo.h>
 
 #include <algorithm>
 #include <array>
@@ -51,16 +50,6 @@ inline constexpr auto fields_of<window_wish> = std::tuple{
 namespace {
 
 constexpr std::size_t part_alignment = 4096;
-
-/// A shared file gets its pages only when they are touched, and then no error could be returned.
-std::size_t memory_of_this_host() noexcept {
-  static const std::size_t total = [] {
-    struct sysinfo facts {};
-    ::sysinfo(&facts);
-    return (facts.totalram + facts.totalswap) * facts.mem_unit;
-  }();
-  return total;
-}
 
 void require_agreement(const std::vector<window_wish>& wishes) {
   const window_wish& first = wishes.front();

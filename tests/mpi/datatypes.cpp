@@ -66,7 +66,11 @@ void try_type(const random_type& type) {
   MPI_Sendrecv(flat.data(), part, MPI_INT, previous, 0, back.data(), count, type.handle, next, 0,
                MPI_COMM_WORLD, &status);
   int elements = 0;
+#ifdef MPICH_VERSION  // 4.0 aborts on the type of an array
+  MPI_Get_elements(&status, MPI_INT, &elements);
+#else
   MPI_Get_elements(&status, type.handle, &elements);
+#endif
   int same = 0;
   for (std::size_t index = 0; index < back.size(); ++index) same += back[index] == spread[index];
   EXPECT(elements == part && same == part &&

@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <complex>
 
 #include "suite.hpp"
 
@@ -97,12 +99,15 @@ void under_locks(const test_window& all) {
   }
   const int one = 1;
   const int zero = 0;
+  const std::complex<float> step(1, 1);
   const std::array pair{(rank * 2) % 3 + 1, rank};
   std::array<int, 4> before{};
   MPI_Win_lock_all(0, all.win);
   for (int round = 0; round < rounds; ++round) {
     MPI_Fetch_and_op(&one, &before[0], MPI_INT, 0, start + 4, MPI_SUM, all.win);
-    MPI_Accumulate(&one, 1, MPI_INT, 0, start + 8, 1, MPI_INT, MPI_LXOR, all.win);
+    MPI_Accumulate(&one, 1, MPI_INT, 0, start + 8, 1, MPI_INT, MPI_LOR, all.win);
+    MPI_Accumulate(&step, 1, MPI_C_FLOAT_COMPLEX, 0, start + 24, 1, MPI_C_FLOAT_COMPLEX, MPI_SUM,
+                   all.win);
     MPI_Win_flush(0, all.win);
   }
   MPI_Compare_and_swap(&one, &zero, &before[1], MPI_INT, 0, start + 12, all.win);
@@ -112,8 +117,9 @@ void under_locks(const test_window& all) {
   MPI_Allreduce(MPI_IN_PLACE, &before[1], 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
   EXPECT(before[1] == size - 1);
   std::vector<int> contents = all.take();
-  contents.resize(6);
-  EXPECT(rank != 0 || contents == std::vector{rounds * size, rounds * size, size % 2, 1, 3, 1});
+  contents.resize(7);
+  const int sum = std::bit_cast<int>(static_cast<float>(rounds * size));
+  EXPECT(rank != 0 || contents == std::vector{rounds * size, rounds * size, 1, 1, 3, 1, sum});
 }
 
 void shared_memory() {

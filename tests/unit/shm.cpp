@@ -81,10 +81,12 @@ TEST_CASE("a large copy is whole however much of it the sender takes") {
   for (std::size_t at = 0; at < size; at += 509) source[at] = static_cast<std::byte>(at % 251 + 1);
   std::vector<std::byte> target(size + 1, std::byte{7});
   joint_copy shared{};
-  cross_read copy(shared, getpid(), reinterpret_cast<std::uintptr_t>(source.data()),
+  peer_memory self;
+  self.process = getpid();
+  cross_read copy(shared, self, reinterpret_cast<std::uintptr_t>(source.data()),
                   std::span{target}.first(size));
   int helped = 0;
-  while (helped < helpings && help_with(shared, getpid()) == help::given) ++helped;
+  while (helped < helpings && help_with(shared, self) == help::given) ++helped;
   REQUIRE((helped > 0) == (helpings > 0 && copy.has_parts()));
   auto result = copy.advance();
   while (result == cross_read::outcome::copied_some) result = copy.advance();
@@ -179,6 +181,25 @@ TEST_CASE("a lively conversation with one peer does not shut out another") {
     ends[0].home.poll_thoroughly();
   }
   REQUIRE(ends[0].heard[2] == 1);
+}
+
+TEST_CASE("a ring that has long been silent is still heard, and still wakes its reader") {
+  std::array<shm_end, 3> ends{shm_end(0), shm_end(1), shm_end(2)};
+  for (shm_end& each : ends)
+    each.made->start([&](int rank) { return ends.at(rank).made->address(); });
+  ends[0].carrier().connect(0);
+  ends[1].carrier().connect(0);
+  link& way = ends[2].carrier().connect(0);
+  lane& home = ends[0].home;
+  for (const bool is_asleep : {false, true}) {
+    for (int turn = 0; turn < 200; ++turn) home.poll_thoroughly();
+    if (is_asleep) REQUIRE(home.arm() > duration::zero());
+    REQUIRE(way.try_send(0, {}, false));
+    pollfd woken{.fd = home.descriptors().get(), .events = POLLIN};
+    REQUIRE(::poll(&woken, 1, 0) == (is_asleep ? 1 : 0));
+    REQUIRE(home.poll_thoroughly() == (is_asleep ? 2 : 1));
+  }
+  REQUIRE(ends[0].heard[2] == 2);
 }
 
 TEST_CASE("a sender that was refused is woken for room, although a smaller packet left since") {

@@ -29,6 +29,8 @@ endif()
 
 add_executable(bench_parley ranks/parley.cpp)
 target_link_libraries(bench_parley PRIVATE bench_tasks)
+add_executable(bench_mpi ranks/mpi.cpp)
+target_link_libraries(bench_mpi PRIVATE bench_harness Parley::mpi)
 target_link_libraries(parley_command PRIVATE bench_report bench_tasks)
 
 file(GLOB sources CONFIGURE_DEPENDS comparison/*.cpp)
@@ -39,22 +41,17 @@ set(folders
   PARLEY_SOURCE_DIR="${PROJECT_SOURCE_DIR}" PARLEY_BINARY_DIR="${PROJECT_BINARY_DIR}"
   PARLEY_HARNESS="$<TARGET_FILE:bench_harness>" PARLEY_COMPILER="${CMAKE_CXX_COMPILER}")
 set_source_files_properties(comparison/installations.cpp PROPERTIES COMPILE_DEFINITIONS "${folders}")
-add_dependencies(bench_compare bench_parley parley_command)
+add_dependencies(bench_compare bench_parley bench_mpi parley_command)
 if(PARLEY_BUILD_EXAMPLES)
   add_dependencies(bench_compare example_uts)
 endif()
-set_target_properties(bench_parley bench_compare PROPERTIES
+set_target_properties(bench_parley bench_mpi bench_compare PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 
-# The comparison compiles these itself, once for each peer. The targets show them to clang-tidy.
-find_path(mpich_INCLUDE_DIR mpi.h PATH_SUFFIXES mpich)
+# The comparison compiles this itself, once for each UCX. The target shows it to clang-tidy.
 find_path(ucx_INCLUDE_DIR ucp/api/ucp.h)
-function(parley_peer_source name headers)
-  if(headers)
-    add_library(bench_${name} OBJECT EXCLUDE_FROM_ALL ranks/${name}.cpp)
-    target_include_directories(bench_${name} SYSTEM PRIVATE ${headers})
-    target_link_libraries(bench_${name} PRIVATE bench_harness)
-  endif()
-endfunction()
-parley_peer_source(mpi ${mpich_INCLUDE_DIR})
-parley_peer_source(ucp ${ucx_INCLUDE_DIR})
+if(ucx_INCLUDE_DIR)
+  add_library(bench_ucp OBJECT EXCLUDE_FROM_ALL ranks/ucp.cpp)
+  target_include_directories(bench_ucp SYSTEM PRIVATE ${ucx_INCLUDE_DIR})
+  target_link_libraries(bench_ucp PRIVATE bench_harness)
+endif()

@@ -15,6 +15,10 @@ class event_source {
   /// Does what can be done now, and returns how many things that was. Zero lets the lane sleep.
   virtual int poll() = 0;
 
+  /// Comes before every poll but those of a tight loop, and there before about one in a hundred. A
+  /// source whose `poll` leaves out what has long been silent looks at all of it here.
+  virtual void survey() {}
+
   /// The lane is about to sleep: make every event wake it through a watched descriptor. Returns
   /// the longest safe sleep; zero if there is work. The lane polls once more before it sleeps.
   virtual duration arm() { return no_limit; }

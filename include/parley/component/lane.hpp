@@ -196,6 +196,11 @@ class alignas(64) lane : public std::enable_shared_from_this<lane> {
     return work;
   }
 
+  void survey_sources() {
+    for (event_source* source : sources_) source->survey();
+  }
+
+  void yield_cpu(clock::time_point now, const wait_policy& manner);
   bool wait_untimed(operation& awaited, user_code continuations, clock::time_point deadline);
   [[gnu::noinline]] bool wait_timed(operation& awaited, user_code continuations,
                                     clock::time_point deadline);
@@ -223,7 +228,8 @@ class alignas(64) lane : public std::enable_shared_from_this<lane> {
   biased_mutex mutex_;
   bool armed_ = false;
   bool closed_ = false;
-  int sprint_length_ = 1;
+  std::atomic<int> sprint_length_{1};
+  std::atomic<int> idle_yields_{0};  // in a row; racing updates may be lost
   int polls_until_clock_ = 0;
   std::atomic<std::uint64_t> application_polls_{0};          // racing updates may be lost
   std::atomic<std::int64_t> waits_until_timing_{INT64_MAX};  // likewise

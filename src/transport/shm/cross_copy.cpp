@@ -1,10 +1,7 @@
 #include "transport/shm/cross_copy.hpp"
 
-#include <sys/uio.h>
-
 #include <algorithm>
 #include <bit>
-#include <cerrno>
 #include <optional>
 
 namespace parley::detail::shm {
@@ -20,11 +17,13 @@ constexpr std::size_t chunk_size(std::size_t total) noexcept {
   return std::clamp(half, least_chunk, largest_chunk);
 }
 
-iovec chunk_of(std::uint64_t start, std::size_t total, std::uint32_t index) noexcept {
-  const std::size_t size = chunk_size(total);
-  const std::size_t offset = index * size;
-  return {std::bit_cast<void*>(start + offset), std::min(size, total - offset)};
-}
+struct chunk {
+  chunk(std::size_t total, std::uint32_t index) noexcept
+      : offset(index * chunk_size(total)), size(std::min(chunk_size(total), total - offset)) {}
+
+  std::size_t offset;
+  std::size_t size;
+};
 
 enum class side : bool { front, back };
 
@@ -39,15 +38,9 @@ std::optional<std::uint32_t> claim(joint_copy& shared, side from) noexcept {
   return std::nullopt;
 }
 
-/// Zero, or the error of a call that did not move the whole of `chunk`.
-int error_of(ssize_t moved, const iovec& chunk) noexcept {
-  if (moved < 0) return errno;
-  return static_cast<std::size_t>(moved) == chunk.iov_len ? 0 : EFAULT;
-}
-
 }  // namespace
 
-cross_read::cross_read(joint_copy& shared, pid_t sender, std::uint64_t source,
+cross_read::cross_read(joint_copy& shared, const peer_memory& sender, std::uint64_t source,
                        writable_bytes target) noexcept
     : shared_(shared),
       sender_(sender),
@@ -68,10 +61,8 @@ cross_read::outcome cross_read::advance() noexcept {
   if (index) {
     ++claimed_;
     if (refusal_ == 0) {
-      const iovec to =
-          chunk_of(std::bit_cast<std::uintptr_t>(target_.data()), target_.size(), *index);
-      const iovec from = chunk_of(source_, target_.size(), *index);
-      refusal_ = error_of(process_vm_readv(sender_, &to, 1, &from, 1, 0), to);
+      const chunk part(target_.size(), *index);
+      refusal_ = sender_.read(target_.subspan(part.offset, part.size), source_ + part.offset);
     }
   }
   // Acquires the bytes that the sender wrote.
@@ -82,30 +73,15 @@ cross_read::outcome cross_read::advance() noexcept {
   return failed ? outcome::failed : outcome::succeeded;
 }
 
-help help_with(joint_copy& shared, pid_t receiver) noexcept {
+help help_with(joint_copy& shared, const peer_memory& receiver) noexcept {
   const auto index = claim(shared, side::back);
   if (!index) return help::not_needed;
-  const iovec from = chunk_of(shared.source, shared.size, *index);
-  const iovec to = chunk_of(shared.target, shared.size, *index);
-  const bool failed = error_of(process_vm_writev(receiver, &from, 1, &to, 1, 0), from) != 0;
+  const chunk part(shared.size, *index);
+  const bytes_view from{std::bit_cast<const std::byte*>(shared.source + part.offset), part.size};
+  const bool failed = receiver.write(shared.target + part.offset, from) != 0;
   if (failed) shared.help_failed.store(true, std::memory_order_relaxed);
   shared.helped.fetch_add(1, std::memory_order_release);
   return failed ? help::refused : help::given;
-}
-
-bool cross_access(pid_t peer, const direct_access& wanted) noexcept {
-  const bool writes = wanted.what == direct_access::kind::write;
-  const auto local = std::bit_cast<std::uintptr_t>(writes ? wanted.source : wanted.result);
-  // One call moves less than 2 GiB.
-  for (std::size_t done = 0; done < wanted.size;) {
-    const iovec here{std::bit_cast<void*>(local + done), wanted.size - done};
-    const iovec there{std::bit_cast<void*>(wanted.remote.address + done), here.iov_len};
-    const ssize_t moved =
-        (writes ? process_vm_writev : process_vm_readv)(peer, &here, 1, &there, 1, 0);
-    if (moved <= 0) return false;
-    done += static_cast<std::size_t>(moved);
-  }
-  return true;
 }
 
 }  // namespace parley::detail::shm

@@ -1,14 +1,12 @@
 #pragma once
 
-#include <sys/types.h>
-
-#include "parley/component/transport.hpp"
+#include "transport/shm/peer_memory.hpp"
 #include "transport/shm/ring.hpp"
 
-// Copies a large message straight from its sender's memory to its receiver's, with cross-memory
-// attach. One core cannot do that at the memory's speed, so the message is cut into chunks: the
-// receiver takes them from the front, and the sender, if it happens to be polling, from the back.
-// The receiver never waits for a chunk that the sender has not begun.
+// Copies a large message straight from its sender's memory to its receiver's. One core cannot do
+// that at the memory's speed, so the message is cut into chunks: the receiver takes them from the
+// front, and the sender, if it happens to be polling, from the back. The receiver never waits for a
+// chunk that the sender has not begun.
 namespace parley::detail::shm {
 
 /// The receiver's side of one message. A ring has one at a time.
@@ -16,7 +14,7 @@ class cross_read {
  public:
   enum class outcome { copied_some, waiting, succeeded, failed };
 
-  cross_read(joint_copy& shared, pid_t sender, std::uint64_t source,
+  cross_read(joint_copy& shared, const peer_memory& sender, std::uint64_t source,
              writable_bytes target) noexcept;
 
   /// Whether the sender could take a part.
@@ -30,7 +28,7 @@ class cross_read {
 
  private:
   joint_copy& shared_;
-  pid_t sender_;
+  const peer_memory& sender_;
   std::uint64_t source_;
   writable_bytes target_;
   std::uint32_t chunks_;
@@ -41,9 +39,6 @@ class cross_read {
 enum class help { not_needed, given, refused };
 
 /// The sender's side: copies one chunk, if any is left.
-help help_with(joint_copy& shared, pid_t receiver) noexcept;
-
-/// A whole read or write in one go. Returns false if the kernel refuses.
-bool cross_access(pid_t peer, const direct_access& wanted) noexcept;
+help help_with(joint_copy& shared, const peer_memory& receiver) noexcept;
 
 }  // namespace parley::detail::shm

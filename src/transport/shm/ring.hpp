@@ -192,9 +192,19 @@ class ring_reader : public ring_end {
  public:
   using ring_end::ring_end;
 
-  [[nodiscard]] bool has_packet() const noexcept {
-    return next_slot().stamp.load(std::memory_order_acquire) == at_.slots + 1;
-  }
+  /// Tells of the next packet without a look at the reader.
+  struct next_packet {
+    [[nodiscard]] bool has_come() const noexcept {
+      return stamp->load(std::memory_order_acquire) == number;
+    }
+
+    const std::atomic<std::uint32_t>* stamp;
+    std::uint32_t number;
+  };
+
+  [[nodiscard]] next_packet watch() const noexcept { return {&next_slot().stamp, at_.slots + 1}; }
+  [[nodiscard]] bool has_packet() const noexcept { return watch().has_come(); }
+  [[nodiscard]] std::uint32_t slots_taken() const noexcept { return at_.slots; }
 
   /// After `has_packet`, shows the packet to `take(header, payload)` and frees it. Returns false,
   /// for ever, if its size is impossible.

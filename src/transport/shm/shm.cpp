@@ -3,13 +3,10 @@
 #include <bit>
 #include <cstdlib>
 #include <deque>
-#include <map>
 
-#include "core/doorbell.hpp"
 #include "parley/component/lane.hpp"
 #include "parley/component/transport.hpp"
-#include "transport/shm/cross_copy.hpp"
-#include "transport/shm/segment.hpp"
+#include "transport/shm/outlet.hpp"
 
 namespace parley::detail {
 namespace shm {
@@ -31,6 +28,11 @@ constexpr std::uint64_t polls_for_a_near_answer = 12;
 // Enough to keep a burst cheap, and few enough to be fair to other senders.
 constexpr int packets_per_poll = 64;
 
+// Beyond this many, a ring that has been silent for that many surveys is left out of the polls in
+// between, so that a rank's latency does not grow with the peers that it has ever heard from.
+constexpr std::size_t always_polled = 2;
+constexpr int surveys_until_dormant = 32;
+
 // A rank's neighbours tend to be its busiest peers. The others get small rings, to bound its
 // memory.
 constexpr int farthest_neighbour = 2;
@@ -41,187 +43,6 @@ finding no_ring(const std::system_error& cause) {
           .reason = fmt::format("shared memory cannot be set up ({})", cause.what()),
           .remedy = "Raise the limits on open files (ulimit -n) and on memory (ulimit -v)."};
 }
-
-/// A peer's ring to this rank.
-struct inlet {
-  explicit inlet(const doorbell::handover& given)
-      : memory(given.file),
-        reader(memory.shared(), memory.data_size()),
-        peer(given.peer),
-        process(given.process) {}
-
-  segment memory;
-  ring_reader reader;
-  int peer;
-  pid_t process;
-  ring_writer* way_back = nullptr;  ///< Null until this rank sends to the peer.
-};
-
-class outlet;
-
-/// What the links share with their transport.
-struct surroundings {
-  doorbell bell;
-  reporter log;
-  int rank;
-  bool may_cross;
-  std::map<int, inlet> inlets = {};
-  std::vector<outlet*> busy = {};  ///< Those with a refused packet, or with a part in a copy.
-};
-
-/// This rank's ring to a peer, and the large messages between the two.
-class outlet final : public link {
- public:
-  outlet(surroundings& shared, int peer, const descriptor& file)
-      : link({.packet_limit = packet_limit}),
-        memory_(file),
-        writer_(memory_.shared(), memory_.data_size()),
-        shared_(shared),
-        peer_(peer),
-        may_read_(shared.may_cross),
-        may_help_(shared.may_cross) {}
-
-  bool try_send(std::uint64_t header, bytes_view payload, bool /*more*/) override {
-    if (!writer_.is_easy(payload)) [[unlikely]] {
-      return try_harder(header, payload);
-    }
-    writer_.push_small(header, payload);
-    return announce_packet();
-  }
-
-  std::optional<remote_memory> expose(bytes_view memory) override {
-    if (!shared_.may_cross) return std::nullopt;
-    ++exposures_;
-    become_busy();
-    return remote_memory{.address = std::bit_cast<std::uintptr_t>(memory.data())};
-  }
-
-  void withdraw(remote_memory /*exposed*/) noexcept override { --exposures_; }
-
-  bool read(writable_bytes to, remote_memory from, copy_observer& observer) override {
-    if (!may_read_) return false;
-    reads_.push_back({to, from.address, &observer});
-    become_busy();
-    return true;
-  }
-
-  // The peer's process is known from its ring, which comes with the answer to a first request.
-  direct_access::outcome access(const direct_access& wanted, copy_observer& /*unused*/) override {
-    const auto found = shared_.inlets.find(peer_);
-    if (!may_access_ || found == shared_.inlets.end()) return direct_access::outcome::refused;
-    may_access_ = cross_access(found->second.process, wanted);
-    return may_access_ ? direct_access::outcome::done : direct_access::outcome::refused;
-  }
-
-  void close() noexcept override {
-    reads_.clear();
-    current_read_.reset();
-    exposures_ = 0;
-    was_refused_ = may_access_ = false;
-  }
-
-  [[nodiscard]] ring_writer& writer() noexcept { return writer_; }
-  [[nodiscard]] int peer() const noexcept { return peer_; }
-
-  int attend() { return notice_room() + help_peer() + advance_read(); }
-
-  /// Returns true if a flag went up.
-  bool arm() noexcept {
-    return (was_refused_ || exposures_ > 0) && writer_.shared().writer_sleeps.raise();
-  }
-
-  [[nodiscard]] bool is_reading() const noexcept { return !reads_.empty(); }
-
-  /// Says whether it must stay among the busy.
-  bool stays_busy() noexcept {
-    is_busy_ = was_refused_ || exposures_ > 0 || is_reading();
-    if (!is_busy_) disarm();
-    return is_busy_;
-  }
-
-  void disarm() noexcept { writer_.shared().writer_sleeps.lower(); }
-
- private:
-  struct wanted_read {
-    writable_bytes to;
-    std::uint64_t from;
-    copy_observer* observer;
-  };
-
-  // The rare paths are calls of their own, so that the common one needs no stack frame.
-  [[gnu::noinline]] bool try_harder(std::uint64_t header, bytes_view payload) {
-    if (writer_.try_push(header, payload)) return announce_packet();
-    was_refused_ = true;
-    become_busy();
-    return false;
-  }
-
-  bool announce_packet() { return !writer_.shared().reader_sleeps.take() || ring_bell(); }
-
-  [[gnu::noinline]] bool ring_bell() {
-    shared_.bell.ring(peer_);
-    return true;
-  }
-
-  int notice_room() noexcept {
-    if (!was_refused_ || !writer_.has_room_for_any()) return 0;
-    was_refused_ = false;
-    return 1;
-  }
-
-  void become_busy() {
-    if (!std::exchange(is_busy_, true)) shared_.busy.push_back(this);
-  }
-
-  int help_peer() {
-    if (exposures_ == 0 || !may_help_) return 0;
-    const auto found = shared_.inlets.find(peer_);
-    if (found == shared_.inlets.end()) return 0;
-    const help result = help_with(writer_.shared().copy, found->second.process);
-    if (result == help::not_needed) return 0;
-    may_help_ = result == help::given;
-    if (writer_.shared().reader_sleeps.take()) ring_bell();
-    return 1;
-  }
-
-  int advance_read() {
-    if (reads_.empty()) return 0;
-    if (!current_read_) {
-      // The message was announced through this ring, so it exists.
-      const inlet& source = shared_.inlets.at(peer_);
-      ring& theirs = source.reader.shared();
-      current_read_.emplace(theirs.copy, source.process, reads_.front().from, reads_.front().to);
-      if (current_read_->has_parts() && theirs.writer_sleeps.take()) ring_bell();
-    }
-    const cross_read::outcome result = current_read_->advance();
-    if (result == cross_read::outcome::waiting) return 0;
-    if (result == cross_read::outcome::copied_some) return 1;
-    if (const int refusal = current_read_->refusal(); refusal != 0 && may_read_) {
-      may_read_ = false;
-      shared_.log.log(verbosity::connections,
-                      "cannot read the memory of rank {} ({}), so large messages take the ring",
-                      peer_, std::generic_category().message(refusal));
-    }
-    copy_observer& observer = *reads_.front().observer;
-    current_read_.reset();
-    reads_.pop_front();
-    observer.on_copied(result == cross_read::outcome::succeeded);
-    return 1;
-  }
-
-  segment memory_;
-  ring_writer writer_;
-  bool was_refused_ = false;
-  bool is_busy_ = false;
-  surroundings& shared_;
-  int peer_;
-  bool may_read_;
-  bool may_help_;
-  bool may_access_ = shared_.may_cross;
-  int exposures_ = 0;
-  std::deque<wanted_read> reads_;
-  std::optional<cross_read> current_read_;
-};
 
 class shared_memory final : private event_source, public transport, private descriptor_handler {
  public:
@@ -357,24 +178,46 @@ class shared_memory final : private event_source, public transport, private desc
     return work;
   }
 
+  void survey() override {
+    if (shared_.inlets.size() <= always_polled) return;
+    std::erase_if(polled_, [this](inlet* source) {
+      const std::uint32_t slots = source->reader.slots_taken();
+      if (std::exchange(source->slots_at_last_survey, slots) != slots) source->silent_surveys = 0;
+      if (++source->silent_surveys < surveys_until_dormant) return false;
+      dormant_.push_back({source->reader.watch(), source});
+      return true;
+    });
+    std::erase_if(dormant_, [this](const dormant_inlet& each) {
+      if (!each.next.has_come()) return false;
+      polled_.emplace_back(each.source)->silent_surveys = 0;
+      return true;
+    });
+  }
+
   duration arm() override {
     bool must_look_again = shared_.bell.owes();
-    for (inlet* source : polled_) must_look_again |= source->reader.shared().reader_sleeps.raise();
+    for (auto& [peer, source] : shared_.inlets)
+      must_look_again |= source.reader.shared().reader_sleeps.raise();
     for (outlet* each : shared_.busy) must_look_again |= each->arm();
     return must_look_again ? short_sleep : no_limit;
   }
 
   void disarm() override {
-    for (inlet* source : polled_) source->reader.shared().reader_sleeps.lower();
+    for (auto& [peer, source] : shared_.inlets) source.reader.shared().reader_sleeps.lower();
     for (outlet* each : shared_.busy) each->disarm();
   }
 
   void on_ready(std::uint32_t /*epoll_events*/) override {
     while (const auto given = shared_.bell.answer()) {
+      if (given->label != 0) {
+        shared_.memories[given->peer].map_arena(given->file, given->label);
+        continue;
+      }
       try {
         if (!given->file) throw std::system_error(EMFILE, std::generic_category(), "recvmsg");
         const auto [place, is_new] = shared_.inlets.try_emplace(given->peer, *given);
         if (is_new) polled_.push_back(&place->second);
+        shared_.memories[given->peer].process = given->process;
         pair_rings(given->peer);
       } catch (const std::system_error& cause) {
         shared_.log.lost(shared_.rank, no_ring(cause));
@@ -382,7 +225,13 @@ class shared_memory final : private event_source, public transport, private desc
     }
   }
 
+  struct dormant_inlet {
+    ring_reader::next_packet next;
+    inlet* source;
+  };
+
   std::vector<inlet*> polled_;
+  std::vector<dormant_inlet> dormant_;
   std::uint64_t empty_polls_ = 0;  // since the last packet
   unsigned conversational_turns_ = 0;
   surroundings shared_;

@@ -10,7 +10,7 @@ namespace {
 
 /// Allows for a slow launcher, and for benchmarks whose samples are longer than `duration`.
 seconds limit_for(std::size_t benchmarks, seconds duration) {
-  return seconds{20} + 2 * static_cast<double>(benchmarks) * duration;
+  return seconds{60} + 2 * static_cast<double>(benchmarks) * duration;
 }
 
 series time_jobs(const command& job, const command& environment, seconds duration) {
@@ -64,9 +64,14 @@ command usual_settings(const installation& mpi) {
 
 contender parley_with(const std::string& name, const command& options, const command& environment,
                       int ranks) {
-  command job = command{built("bin/parley"), "run", "-n", std::to_string(ranks)} + options;
-  if (!environment.empty()) job = job + command{"env"} + environment;
-  job.push_back(built("bench/bench_parley"));
+  const command wrapper = environment.empty() ? command{} : command{"env"} + environment;
+  return parley_as(name, ranks, options, wrapper + command{built("bench/bench_parley")});
+}
+
+contender parley_as(const std::string& name, int ranks, const command& options,
+                    const command& program) {
+  const command job =
+      command{built("bin/parley"), "run", "-n", std::to_string(ranks)} + options + program;
   return {name, std::to_string(ranks), serving([job] { return job; }, {}), true};
 }
 
@@ -87,8 +92,10 @@ contender crowded_mpi(const installation& mpi, int ranks) {
 }
 
 contender threaded_mpi(const installation& mpi) {
-  return mpi_with(mpi, " with threads",
-                  usual_settings(mpi) + yielding + command{"MPIR_CVAR_CH4_NUM_VCIS=5"});
+  // MPICH 4.0 is built with one channel, and aborts if it is asked for more.
+  const command channels =
+      mpi.version.starts_with("4.0") ? command{} : command{"MPIR_CVAR_CH4_NUM_VCIS=5"};
+  return mpi_with(mpi, " with threads", usual_settings(mpi) + yielding + channels);
 }
 
 std::vector<contender> mpi_variants(const installation& mpi) {

@@ -30,6 +30,10 @@ inline const std::string job_start = "start";
 contender parley_with(const std::string& name, const command& options,
                       const command& environment = {}, int ranks = 2);
 
+/// Another `program` that serves the workloads under `parley run`.
+contender parley_as(const std::string& name, int ranks, const command& options,
+                    const command& program);
+
 /// Parley's `messaging/ucx` on the libraries of `ucx`. `transports` is a value of `UCX_TLS`.
 contender parley_over(const installation& ucx, const std::string& transports,
                       const command& options);

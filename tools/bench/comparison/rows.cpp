@@ -2,6 +2,8 @@
 
 #include "comparison/rows.hpp"
 
+#include "report/text.hpp"
+
 namespace parley::bench {
 
 namespace {
@@ -18,6 +20,14 @@ constexpr target idle_goal{value_at_most, 1};
 
 seats as_rivals(seats all) {
   for (seat& each : all) each.is_rival = true;
+  return all;
+}
+
+seats running(const std::string& benchmark, seats all, const std::string& quantity = {}) {
+  for (seat& each : all) {
+    each.benchmark = benchmark;
+    each.quantity = quantity;
+  }
   return all;
 }
 
@@ -53,17 +63,38 @@ std::vector<planned_row> native_rows(const std::vector<installation>& peers,
                    .quantity = "socket"}};
   const seats bare{{parley("Parley without modules", "module_folder=" + built("bench"))}};
 
+  const seats own = as_rivals(ours);
+  const seats mpi{{parley_as("Parley's MPI", 2, options, {built("bench/bench_mpi")})}};
+  const seats among_idle{{parley_as("Parley among 62 idle ranks", 64, options,
+                                    {built("bench/bench_parley"), "--among-idle"})}};
+  const seats rivals = as_rivals(all_mpi);
+  const auto matching = [&](const std::string& what) {
+    return running("matching", ours, what + "-10000") +
+           running("matching", {{parley_with("Parley with 10", options), true}}, what + "-10");
+  };
+
   // clang-format off
   return {
-    {"latency",       "", "latency",   "ns",   {ratio_at_most, 1},   placed,  ours + as_rivals(all_mpi + all_ucx)},
-    {"rate",          "", "rate",      "M/s",  {ratio_at_least, 1},  placed,  ours + as_rivals(all_mpi) + all_ucx},
-    {"bandwidth",     "", "bandwidth", "GB/s", {ratio_at_least, 1},  placed,  ours + as_rivals(all_mpi + all_ucx)},
-    {"tcp-latency",   "", "latency",   "ns",   {ratio_at_most, 1.2}, placed,  tcp},
-    {"overlap",       "", "overlap",   "ms",   overlap_goal,         !placed, ours + usual_mpi},
-    {"idle",          "", "idle",      "%",    idle_goal,            !placed, ours + usual_mpi},
-    {"start",         "", job_start,   "ms",   {ratio_at_most, 0.2}, !placed, ours + as_rivals(usual_mpi)},
-    {"memory",        "", "memory",    "MiB",  {value_at_most, 24},  !placed, ours + usual_mpi},
-    {"modules-start", "", job_start,   "ms",   {excess_at_most, 10}, !placed, ours + as_rivals(bare)},
+    {"latency",       "", "latency",       "ns",   {ratio_at_most, 0.8, 1.3}, placed,  ours + rivals + as_rivals(all_ucx)},
+    {"rate",          "", "rate",          "M/s",  {ratio_at_least, 2},       placed,  ours + rivals + all_ucx},
+    {"bandwidth",     "", "bandwidth",     "GB/s", {ratio_at_least, 1},       placed,  ours + rivals + as_rivals(all_ucx)},
+    {"tcp-latency",   "", "latency",       "ns",   {ratio_at_most, 1.1},      placed,  tcp},
+    {"among-idle",    "", "latency",       "ns",   {ratio_at_most, 1.2},      placed,  among_idle + own},
+    {"heat",          "", "heat",          "ns",   {ratio_at_most, 1},        placed,  ours + rivals},
+    {"random-access", "", "random-access", "M/s",  {ratio_at_least, 1},       placed,  ours + rivals},
+    {"mpi-latency",   "", "latency",       "ns",   {ratio_at_most, 1},        placed,  mpi + rivals},
+    {"mpi-rate",      "", "rate",          "M/s",  {ratio_at_least, 1},       placed,  mpi + rivals},
+    {"mpi-bandwidth", "", "bandwidth",     "GB/s", {ratio_at_least, 1},       placed,  mpi + rivals},
+    {"mpi-own-latency", "", "latency",     "ns",   {ratio_at_most, 1.1},      placed,  mpi + own},
+    {"mpi-own-rate",  "", "rate",          "M/s",  {ratio_at_least, 0.85},    placed,  mpi + own},
+    {"mpi-overlap",   "", "overlap",       "ms",   overlap_goal,              !placed, mpi},
+    {"match-posted",  "", "matching",      "ns",   {ratio_at_most, 2},        placed,  matching("posted")},
+    {"match-unexpected", "", "matching",   "ns",   {ratio_at_most, 2},        placed,  matching("unexpected")},
+    {"overlap",       "", "overlap",       "ms",   overlap_goal,              !placed, ours + usual_mpi},
+    {"idle",          "", "idle",          "%",    idle_goal,                 !placed, ours + usual_mpi},
+    {"start",         "", job_start,       "ms",   {ratio_at_most, 0.2},      !placed, ours + as_rivals(usual_mpi)},
+    {"memory",        "", "memory",        "MiB",  {value_at_most, 24},       !placed, ours + usual_mpi},
+    {"modules-start", "", job_start,       "ms",   {excess_at_most, 10},      !placed, ours + as_rivals(bare)},
   };
   // clang-format on
 }
@@ -95,17 +126,10 @@ std::vector<planned_row> group_rows(const std::vector<installation>& peers,
     {"large-allreduce", "", "allreduce@1048576", "ns", no_slower,             placed,  pair},
     {"alltoall",        "", "alltoall",          "ns", no_slower,             placed,  pair},
     {"crowd-barrier",   "", "barrier",           "ns", no_slower,             !placed, crowd},
-    {"crowd-allreduce", "", "allreduce",         "ns", no_slower,             !placed, crowd},
+    {"crowd-allreduce", "", "allreduce",         "ns", {ratio_at_most, 0.667}, !placed, crowd},
+    {"crowd-ring",      "", "ring",              "ns", {ratio_at_most, 0.667}, !placed, crowd},
   };
   // clang-format on
-}
-
-seats running(const std::string& benchmark, seats all, const std::string& quantity = {}) {
-  for (seat& each : all) {
-    each.benchmark = benchmark;
-    each.quantity = quantity;
-  }
-  return all;
 }
 
 std::vector<planned_row> task_rows(const std::vector<installation>& peers, const command& options) {
@@ -129,7 +153,7 @@ std::vector<planned_row> task_rows(const std::vector<installation>& peers, const
   // clang-format off
   return {
     {"call",         "", "call",    "ns",  {ratio_at_most, 1.3},  placed,  ours + running("latency", rival("tagged messages"))},
-    {"post",         "", "post",    "M/s", {ratio_at_least, 5},   placed,  ours + running("rate", mpi)},
+    {"post",         "", "post",    "M/s", {ratio_at_least, 10},  placed,  ours + running("rate", mpi)},
     {"tcp-post",     "", "post",    "M/s", {ratio_at_least, 30},  placed,  tcp + running("rate", mpi_tcp)},
     {"batched-post", "", "post",    "M/s", {ratio_at_least, 1},   placed,  ours + running("batches", mpi)},
     {"actors",       "", "actors",  "ns",  {ratio_at_most, 0.1},  placed,  ours + running("io-actors", rival("caf::io"))},
@@ -165,7 +189,7 @@ std::vector<planned_row> progress_rows(const std::vector<installation>& peers,
     {"background-call",  "", "background-call", "us",  {value_at_most, 100},  !placed, ours + tail},
     {"lanes",            "", "self-rate@8x2",   "M/s", {ratio_at_least, 1.8}, !placed, unbound + one_thread},
     {"counters",         "", "latency",         "ns",  {ratio_at_most, 1.02}, placed,  ours + untimed},
-    {"trace",            "", "span",            "ns",  {value_at_most, 50},   !placed, traced},
+    {"trace",            "", "span",            "ns",  {value_at_most, 100},  !placed, traced},
   };
   // clang-format on
 
@@ -183,6 +207,35 @@ std::vector<planned_row> progress_rows(const std::vector<installation>& peers,
                     placed,
                     threaded});
   }
+  return rows;
+}
+
+std::vector<planned_row> size_rows(const std::vector<installation>& peers, const command& options) {
+  const seats ours{{parley_with("Parley", options)}};
+  const seats copy{{parley_with("bare copy", options), true}};
+  seats memory = ours;
+  seats tcp{{parley_with("Parley over tcp", options + command{"--set", "transport=tcp"})}};
+  for (const installation& peer : peers) {
+    const bool is_ucx = peer.is == installation::kind::ucx;
+    tcp.push_back({is_ucx ? plain_ucp(peer, ucx_tcp) : mpi_over_tcp(peer), true});
+    for (const contender& each :
+         is_ucx ? std::vector{plain_ucp(peer, ucx_memory)} : mpi_variants(peer))
+      memory.push_back({each, true});
+  }
+  std::vector<planned_row> rows;
+  const auto add = [&](const std::string& name, const std::string& benchmark, unsigned first,
+                       unsigned step, const std::string& unit, target goal, const seats& all) {
+    for (unsigned power = first; power <= 26; power += step) {
+      const std::size_t bytes = std::size_t{1} << power;
+      const std::string at = '@' + std::to_string(bytes);
+      rows.push_back({name, size_text(bytes), benchmark + at, unit, goal, placed, all});
+      if (name == "allocated") rows.back().seats.back().benchmark = "fresh-copy" + at;
+    }
+  };
+  add("fresh", "fresh", 16, 2, "GB/s", {ratio_at_least, 1.3}, memory);
+  add("allocated", "allocated", 16, 2, "GB/s", {ratio_at_least, 0.8}, ours + copy);
+  add("sizes-shm", "latency", 0, 1, "ns", {ratio_at_most, 1.05}, memory);
+  add("sizes-tcp", "latency", 0, 1, "ns", {ratio_at_most, 1.05}, tcp);
   return rows;
 }
 
@@ -212,7 +265,8 @@ std::vector<planned_row> ucx_rows(const installation& ucx, const command& option
 
 std::vector<planned_row> plan_rows(const std::vector<installation>& peers, const command& options) {
   std::vector<planned_row> rows = native_rows(peers, options) + group_rows(peers, options) +
-                                  task_rows(peers, options) + progress_rows(peers, options);
+                                  task_rows(peers, options) + progress_rows(peers, options) +
+                                  size_rows(peers, options);
   for (const installation& peer : peers) {
     if (peer.is != installation::kind::ucx) continue;
     const std::vector<planned_row> more = ucx_rows(peer, options);

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "harness/application_workloads.hpp"
 #include "harness/group_workloads.hpp"
 #include "harness/limits.hpp"
 #include "harness/task_workloads.hpp"
@@ -67,6 +68,19 @@ inline const auto catalogue = std::to_array<benchmark<Communicator>>({
      [](Communicator&, session& pair, const order& asked) -> std::vector<series> {
        return {{"shared-copy", "ns", asked.bytes, shared_copy(pair, asked)}};
      }},
+    {"fresh", 1U << 20U,
+     [](Communicator& other, session& pair, const order& asked) -> std::vector<series> {
+       std::vector<std::uint64_t> words(words_in(asked));
+       return {{"fresh", "GB/s", asked.bytes, fresh_messages(other, pair, asked, words)}};
+     }},
+    {"heat", 1U << 20U,
+     [](Communicator& other, session& pair, const order& asked) -> std::vector<series> {
+       return {{"heat", "ns", asked.bytes, heat(other, pair, asked)}};
+     }},
+    {"random-access", 16U << 20U,
+     [](Communicator& other, session& pair, const order& asked) -> std::vector<series> {
+       return {{"random-access", "M/s", asked.bytes, random_access(other, pair, asked)}};
+     }},
     {"batches", 8U << 10U,
      [](Communicator& other, session& pair, const order& asked) -> std::vector<series> {
        return {{"batches", "M/s", asked.bytes, batch_by_hand(other, pair, asked)}};
@@ -97,6 +111,7 @@ inline const auto group_catalogue = std::to_array<group_benchmark<Communicator>>
     {"atomic", 8, atomics<Communicator>},
     {"window", 4096, window_lives<Communicator>},
     {"barrier", 0, barriers<Communicator>},
+    {"ring", 8, laps<Communicator>},
     {"allreduce", 8, allreduces<Communicator>},
     {"alltoall", 8, alltoalls<Communicator>},
 });

@@ -41,6 +41,8 @@ concept full_communicator = communicator<T> &&
     requires(T& all, outgoing out, incoming in, std::span<double> numbers,
              typename T::window& memory) {
   { all.size() } -> std::same_as<int>;
+  all.send_to(0, out);
+  all.receive_from(0, in);
   all.barrier();
   all.allreduce(numbers, numbers);  // sums
   all.alltoall(out, in);

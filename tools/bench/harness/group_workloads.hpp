@@ -50,6 +50,25 @@ std::vector<sample> barriers(Communicator& all, const sampler& time, std::size_t
   return time({.run = run, .figure = in_ns});
 }
 
+/// A token goes once round all ranks.
+template <full_communicator Communicator>
+std::vector<sample> laps(Communicator& all, const sampler& time, std::size_t bytes) {
+  messages token(1, bytes);
+  std::uint64_t number = 0;
+  const int next = (all.rank() + 1) % all.size();
+  const int previous = (all.rank() + all.size() - 1) % all.size();
+  const auto run = [&](std::size_t steps) {
+    for (std::size_t step = 0; step < steps; ++step) {
+      token.stamp(0, all.rank() == 0 ? ++number : number++);
+      if (all.rank() == 0) all.send_to(next, token[0]);
+      all.receive_from(previous, token[0]);
+      token.check_stamp(0, number);
+      if (all.rank() != 0) all.send_to(next, token[0]);
+    }
+  };
+  return time({.run = run, .figure = in_ns});
+}
+
 /// Sums doubles. The first changes with every step, and the rest with every sample.
 template <full_communicator Communicator>
 std::vector<sample> allreduces(Communicator& all, const sampler& time, std::size_t bytes) {

@@ -81,13 +81,16 @@ class mpi_communicator {
     MPI_Iprobe(peer_, 0, messages_, &found, MPI_STATUS_IGNORE);
   }
 
-  void send(outgoing data) const {
-    MPI_Send(data.data(), count(data), MPI_BYTE, peer_, 0, messages_);
+  void send_to(int to, outgoing data) const {
+    MPI_Send(data.data(), count(data), MPI_BYTE, to, 0, messages_);
   }
 
-  void receive(incoming data) const {
-    MPI_Recv(data.data(), count(data), MPI_BYTE, peer_, 0, messages_, MPI_STATUS_IGNORE);
+  void receive_from(int from, incoming data) const {
+    MPI_Recv(data.data(), count(data), MPI_BYTE, from, 0, messages_, MPI_STATUS_IGNORE);
   }
+
+  void send(outgoing data) const { send_to(peer_, data); }
+  void receive(incoming data) const { receive_from(peer_, data); }
 
   void start_send(outgoing data, request& started) const {
     MPI_Isend(data.data(), count(data), MPI_BYTE, peer_, 0, messages_, &started);

@@ -44,9 +44,10 @@ class parley_communicator {
     parley::window<std::uint64_t> words_;
   };
 
-  /// Borrows `job`. Messages need it to have two ranks.
-  explicit parley_communicator(runtime& job)
-      : job_(job), world_(job.world()), peer_(1 - world_.rank()) {}
+  /// Borrows `job`, of which only the first `size` ranks take part. Messages need two.
+  parley_communicator(runtime& job, int size)
+      : job_(job), world_(job.world()), peer_(1 - world_.rank()), size_(size) {}
+  explicit parley_communicator(runtime& job) : parley_communicator(job, job.world().size()) {}
 
   [[nodiscard]] parley_communicator branch(int peer) const {
     parley_communicator made = *this;
@@ -57,12 +58,15 @@ class parley_communicator {
 
   static std::span<const benchmark<parley_communicator>> own_benchmarks();
 
+  [[nodiscard]] const runtime& job() const { return job_; }
   [[nodiscard]] const group& world() const { return world_; }
   [[nodiscard]] int rank() const { return world_.rank(); }
   void progress() { job_.progress(); }
 
-  void send(outgoing data) { world_.send(peer_, data).get(); }
-  void receive(incoming data) { world_.receive(peer_, data).get(); }
+  void send_to(int to, outgoing data) { world_.send(to, data).get(); }
+  void receive_from(int from, incoming data) { world_.receive(from, data).get(); }
+  void send(outgoing data) { send_to(peer_, data); }
+  void receive(incoming data) { receive_from(peer_, data); }
 
   void start_send(outgoing data, request& started) { started.sent = world_.send(peer_, data); }
   void start_receive(incoming data, request& started) {
@@ -79,7 +83,7 @@ class parley_communicator {
     }
   }
 
-  [[nodiscard]] int size() const { return world_.size(); }
+  [[nodiscard]] int size() const { return size_; }
   void barrier() { world_.barrier().get(); }
   void alltoall(outgoing out, incoming in) { world_.alltoall(out, in).get(); }
 
@@ -95,6 +99,7 @@ class parley_communicator {
   runtime& job_;
   group world_;
   int peer_;
+  int size_;
 };
 
 }  // namespace parley::bench

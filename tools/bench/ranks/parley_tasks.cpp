@@ -3,7 +3,7 @@
 
 #include "parley/parley.hpp"
 #include "ranks/module.hpp"
-#include "ranks/parley_communicator.hpp"
+#include "ranks/parley_messages.hpp"
 
 namespace parley::bench {
 namespace {
@@ -162,6 +162,9 @@ results from_module(const char* file, const char* name, parley_communicator& oth
 
 std::span<const benchmark<parley_communicator>> parley_communicator::own_benchmarks() {
   static constexpr auto all = std::to_array<benchmark<parley_communicator>>({
+      {"allocated", 1U << 20U, allocated_transfers},
+      {"fresh-copy", 1U << 20U, bare_transfers},
+      {"matching", 4, matching},
       {"call", 4, calls},
       {"background-call", 4, background_calls},
       {"span", 0, spans},

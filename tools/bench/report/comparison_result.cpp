@@ -40,7 +40,8 @@ std::vector<double> values_in(const placements& found, std::size_t index, const 
 }
 
 template <class Values>
-judged_row judge_row(const measured_row& row, std::size_t fewest, Values values) {
+judged_row judge_row(const measured_row& row, std::size_t fewest, Values values,
+                     double exchange_ns = 0) {
   judged_row judged{.name = row.name, .unit = row.unit, .goal = row.goal};
   const summary ours = summarise(values(row.entries.at(0)));
   std::vector<outcome> verdicts;
@@ -54,8 +55,11 @@ judged_row judge_row(const measured_row& row, std::size_t fewest, Values values)
       line.ratio = ours.median / line.figures.median;
     }
     if (each.is_rival) {
-      verdicts.push_back(comparable ? check(row.goal, ours.median, line.figures.median)
-                                    : outcome::open);
+      const bool is_at_the_floor =
+          ours.count >= fewest && ours.median <= row.goal.exchanges * exchange_ns;
+      verdicts.push_back(is_at_the_floor ? outcome::met
+                         : comparable    ? check(row.goal, ours.median, line.figures.median)
+                                         : outcome::open);
       line.verdict = verdicts.back();
     }
     judged.entries.push_back(std::move(line));
@@ -144,7 +148,8 @@ std::vector<judged_table> judge(const std::vector<measured_row>& rows) {
     } else {
       for (std::size_t index = 0; index < tables.size(); ++index) {
         const auto values = [&](const entry& each) { return values_in(found, index, row, each); };
-        tables[index].rows.push_back(judge_row(row, fewest_placed_samples, values));
+        tables[index].rows.push_back(
+            judge_row(row, fewest_placed_samples, values, *tables[index].exchange_ns));
       }
     }
   }
@@ -162,6 +167,9 @@ std::string name_of(outcome verdict) {
 }
 
 std::string describe(const target& goal, const std::string& unit) {
+  if (goal.exchanges > 0)
+    return fmt::format("{}, or {:g} exchanges", describe({goal.is, goal.bound}, unit),
+                       goal.exchanges);
   switch (goal.is) {
     case target::kind::ratio_at_most: return fmt::format("ratio at most {:g}", goal.bound);
     case target::kind::ratio_at_least: return fmt::format("ratio at least {:g}", goal.bound);

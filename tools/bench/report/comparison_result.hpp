@@ -14,6 +14,7 @@ struct target {
   enum class kind { ratio_at_most, ratio_at_least, value_at_most, excess_at_most };
   kind is = kind::value_at_most;
   double bound = 0;
+  double exchanges = 0;  ///< A figure within this many bare exchanges meets it against all.
 };
 
 /// One program's samples in a row.
