@@ -13,7 +13,9 @@ using namespace std::chrono_literals;
 wait_policy wait_policy_for(const job& ranks, duration budget) {
   // Where ranks take turns on a CPU, the one that is awaited may need this very CPU.
   if (ranks.cpus_per_rank < 1) {
-    return {.yield = std::min<duration>(budget, 200us), .has_one_cpu = true};
+    // It has the CPU for only its share of the time that it yields.
+    const auto yield = std::min<duration>(budget, 200us) / std::max(ranks.cpus_per_rank, 0.01);
+    return {.yield = std::chrono::ceil<duration>(yield), .has_one_cpu = true};
   }
   const duration spin = std::min<duration>(budget, 50us);
   return {.spin = spin, .yield = budget - spin, .has_one_cpu = ranks.cpus_per_rank < 2};

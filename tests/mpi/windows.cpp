@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <array>
-#include <bit>
-#include <complex>
+#include <cstring>
 
 #include "suite.hpp"
 
@@ -99,14 +98,14 @@ void under_locks(const test_window& all) {
   }
   const int one = 1;
   const int zero = 0;
-  const std::complex<float> step(1, 1);
+  const long double step = 1;
   const std::array pair{(rank * 2) % 3 + 1, rank};
   std::array<int, 4> before{};
   MPI_Win_lock_all(0, all.win);
   for (int round = 0; round < rounds; ++round) {
     MPI_Fetch_and_op(&one, &before[0], MPI_INT, 0, start + 4, MPI_SUM, all.win);
     MPI_Accumulate(&one, 1, MPI_INT, 0, start + 8, 1, MPI_INT, MPI_LOR, all.win);
-    MPI_Accumulate(&step, 1, MPI_C_FLOAT_COMPLEX, 0, start + 24, 1, MPI_C_FLOAT_COMPLEX, MPI_SUM,
+    MPI_Accumulate(&step, 1, MPI_LONG_DOUBLE, 0, start + 32, 1, MPI_LONG_DOUBLE, MPI_SUM,
                    all.win);
     MPI_Win_flush(0, all.win);
   }
@@ -117,9 +116,11 @@ void under_locks(const test_window& all) {
   MPI_Allreduce(MPI_IN_PLACE, &before[1], 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
   EXPECT(before[1] == size - 1);
   std::vector<int> contents = all.take();
-  contents.resize(7);
-  const int sum = std::bit_cast<int>(static_cast<float>(rounds * size));
-  EXPECT(rank != 0 || contents == std::vector{rounds * size, rounds * size, 1, 1, 3, 1, sum});
+  long double sum = 0;
+  std::memcpy(&sum, &contents[8], sizeof sum);
+  contents.resize(6);
+  EXPECT(rank != 0 || contents == std::vector{rounds * size, rounds * size, 1, 1, 3, 1});
+  EXPECT(rank != 0 || sum == rounds * size);
 }
 
 void shared_memory() {

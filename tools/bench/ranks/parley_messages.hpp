@@ -67,6 +67,7 @@ inline std::vector<sample> match_among_unexpected(const group& world, session& p
       label = (label + 7919) % own;
       take(world.rank(), label);
       world.send(world.rank(), label, tag{1 + label}).get();
+      world.probe(world.rank(), tag{1 + label}).get();
     }
   };
   std::vector<sample> samples = pair.time({.run = run, .figure = in_ns}, asked.duration);
