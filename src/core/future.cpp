@@ -61,9 +61,10 @@ bool future_base::cancel() const {
   return !operation_->done() && operation_->cancel();
 }
 
-void future_base::drop() noexcept {
+void future_base::drop() noexcept { operation_->done() ? delete operation_ : drop_unfinished(); }
+
+void future_base::drop_unfinished() noexcept {
   std::unique_ptr<operation> dropped(operation_);
-  if (dropped->done()) return;
   lane& home = *dropped->home;
   {
     const lane::guard held(home);

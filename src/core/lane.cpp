@@ -38,8 +38,8 @@ constexpr duration long_wait = 2s;
 constexpr int polls_without_pause = 16;
 
 // A switch to another process and back takes longer than this.
-constexpr duration longest_idle_yield = 1us;
-constexpr int idle_yields_before_sprints = 64;
+constexpr duration longest_idle_yield = 1500ns;
+constexpr int idle_yields_before_sprints = 32;
 
 void pause_briefly() noexcept {
 #if defined(__x86_64__)

@@ -104,7 +104,7 @@ void retire(MPI_Request& request) {
 }
 
 /// Waits, describes the request, and frees it or makes it inactive.
-inline void conclude(MPI_Request& request, MPI_Status* status) {
+[[gnu::always_inline]] inline void conclude(MPI_Request& request, MPI_Status* status) {
   if (request == finished_request()) {
     describe(status, no_message);
     request = MPI_REQUEST_NULL;

@@ -48,6 +48,15 @@ void give_bounds(MPI_Aint lower, MPI_Aint upper, T* lb, T* extent) {
 
 const std::array<datatype*, 256> predefined_types = make_predefined_types();
 
+const std::array<std::uint8_t, 256> plain_sizes = [] {
+  std::array<std::uint8_t, 256> sizes{};
+  std::ranges::transform(predefined_types, sizes.begin(), [](const datatype* each) {
+    return static_cast<std::uint8_t>(
+        each != nullptr && each->shape->is_one_run(2) ? each->shape->size : 0);
+  });
+  return sizes;
+}();
+
 datatype& derived_type(MPI_Datatype type, const char* argument) {
   datatype* const found = derived_types.find(type);
   if (found == nullptr) refuse_handle(MPI_ERR_TYPE, type, argument, "datatype");

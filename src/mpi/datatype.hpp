@@ -34,6 +34,9 @@ struct datatype {
 /// By the last byte of their handles. They are made as the library loads, and never destroyed.
 extern const std::array<datatype*, 256> predefined_types;
 
+/// Likewise the sizes of those that have no gaps; zero for any other.
+extern const std::array<std::uint8_t, 256> plain_sizes;
+
 inline datatype* find_predefined(MPI_Datatype type) noexcept {
   const std::uintptr_t index = bits_of(type) - bits_of(MPI_DATATYPE_NULL);
   return index < predefined_types.size() ? predefined_types[index] : nullptr;

@@ -73,7 +73,7 @@ class handle_table {
   }
 
   template <class... Arguments>
-  Handle add(Arguments&&... arguments) {
+  [[gnu::always_inline]] Handle add(Arguments&&... arguments) {
     const std::uint32_t index = take();
     slot& place = at(index);
     new (&place.object) Object{std::forward<Arguments>(arguments)...};
@@ -82,7 +82,7 @@ class handle_table {
   }
 
   /// The object's destructor may use the table.
-  void remove(Handle handle) noexcept {
+  [[gnu::always_inline]] void remove(Handle handle) noexcept {
     const auto index = static_cast<std::uint32_t>(slot_in(handle));
     slot& place = at(index);
     place.next_free = none;
@@ -115,7 +115,7 @@ class handle_table {
     return chunks_[index / chunk_size][index % chunk_size];
   }
 
-  std::uint32_t take() {
+  [[gnu::always_inline]] std::uint32_t take() {
     const thread_lock held(mutex_);
     if (first_free_ == none) return take_new();
     return std::exchange(first_free_, at(first_free_).next_free);

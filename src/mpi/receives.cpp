@@ -13,6 +13,24 @@ struct claimed_message {
 
 handle_table<MPI_Message, handle_kind::message, claimed_message> claimed_messages;
 
+[[gnu::noinline]] pending post_any_receive(void* buf, int count, MPI_Datatype datatype, int source,
+                                           int label, MPI_Comm comm, MPI_Count& room) {
+  const group& members = communicator_of(comm).members;
+  const region data = region_of(buf, count, datatype);
+  room = room_of(data, source);
+  return start_receive(members, data, source, label);
+}
+
+[[gnu::always_inline]] inline pending post_receive(void* buf, int count, MPI_Datatype datatype,
+                                                   int source, int label, MPI_Comm comm,
+                                                   MPI_Count& room) {
+  const plain_message plain(buf, count, datatype, source, label, comm);
+  if (plain.members == nullptr)
+    return post_any_receive(buf, count, datatype, source, label, comm, room);
+  room = std::ssize(plain.bytes);
+  return plain.members->receive(source, plain.bytes, tag{label});
+}
+
 /// With `flag`, does not wait and says whether there was a message. Returns the same.
 bool end_probe(const pending& probing, int source, int* flag, MPI_Status* status) {
   if (flag == nullptr) {
@@ -81,22 +99,20 @@ extern "C" {
 int MPI_Recv(void* buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,
              MPI_Status* status) {
   return guarded(__func__, comm, [&] {
-    const group& members = communicator_of(comm).members;
-    const region data = region_of(buf, count, datatype);
-    const pending received = start_receive(members, data, source, tag);
+    MPI_Count room = 0;
+    const pending received = post_receive(buf, count, datatype, source, tag, comm, room);
     received.wait();
-    report(received, room_of(data, source), status);
+    report(received, room, status);
   });
 }
 
 int MPI_Irecv(void* buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,
               MPI_Request* request) {
   return guarded(__func__, comm, [&] {
-    const group& members = communicator_of(comm).members;
-    const region data = region_of(buf, count, datatype);
     MPI_Request& result = at(request, "request");
-    result =
-        request_table.add(start_receive(members, data, source, tag), comm, room_of(data, source));
+    MPI_Count room = 0;
+    pending received = post_receive(buf, count, datatype, source, tag, comm, room);
+    result = request_table.add(std::move(received), comm, room);
   });
 }
 

@@ -79,7 +79,8 @@ inline void finish_all(const std::vector<pending>& all) {
 }
 
 /// Describes what has ended, and throws its failure.
-inline void report(const pending& ended, MPI_Count room, MPI_Status* status) {
+[[gnu::always_inline]] inline void report(const pending& ended, MPI_Count room,
+                                          MPI_Status* status) {
   if (status != MPI_STATUS_IGNORE) {
     const bool is_cancelled = ended.failure() == errc::cancelled;
     envelope message = room == room_for_nobody ? from_nobody : no_message;

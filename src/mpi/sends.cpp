@@ -54,9 +54,8 @@ void send_buffered(const group& members, const region& data, int dest, int label
 }
 
 template <send_mode Mode>
-[[gnu::always_inline]] inline int send_and_wait(const char* call, const void* buf, int count,
-                                                MPI_Datatype datatype, int dest, int label,
-                                                MPI_Comm comm) {
+[[gnu::noinline]] int send_and_wait(const char* call, const void* buf, int count,
+                                    MPI_Datatype datatype, int dest, int label, MPI_Comm comm) {
   return guarded(call, comm, [&] {
     start_send(communicator_of(comm).members, region_of(buf, count, datatype), dest, label, Mode)
         .finish();
@@ -64,9 +63,9 @@ template <send_mode Mode>
 }
 
 template <send_mode Mode>
-[[gnu::always_inline]] inline int send_later(const char* call, const void* buf, int count,
-                                             MPI_Datatype datatype, int dest, int label,
-                                             MPI_Comm comm, MPI_Request* request) {
+[[gnu::noinline]] int send_later(const char* call, const void* buf, int count,
+                                 MPI_Datatype datatype, int dest, int label, MPI_Comm comm,
+                                 MPI_Request* request) {
   return starting(call, comm, request, [&] {
     return start_send(communicator_of(comm).members, region_of(buf, count, datatype), dest, label,
                       Mode);
@@ -131,11 +130,20 @@ void await_buffered_sends() {
 extern "C" {
 
 int MPI_Send(const void* buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) {
+  if (const plain_message plain(buf, count, datatype, dest, tag, comm); plain.members != nullptr) {
+    return guarded(__func__, comm,
+                   [&] { plain.members->send(dest, bytes_view(plain.bytes), {tag}).get(); });
+  }
   return send_and_wait<send_mode::standard>(__func__, buf, count, datatype, dest, tag, comm);
 }
 
 int MPI_Isend(const void* buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm,
               MPI_Request* request) {
+  if (const plain_message plain(buf, count, datatype, dest, tag, comm); plain.members != nullptr) {
+    return starting(__func__, comm, request, [&] {
+      return pending(plain.members->send(dest, bytes_view(plain.bytes), {tag}));
+    });
+  }
   return send_later<send_mode::standard>(__func__, buf, count, datatype, dest, tag, comm, request);
 }
 

@@ -40,6 +40,27 @@ pending start_other_send(const group& members, const region& data, int dest, int
   return members.receive(source, data.run(), tag{label});
 }
 
+/// The commonest message: a predefined type, a real rank and a tag, all of them good. It needs no
+/// layout, and no checks that could say what is wrong.
+struct plain_message {
+  [[gnu::always_inline]] plain_message(const void* buf, int count, MPI_Datatype type, int peer,
+                                       int label, MPI_Comm comm) noexcept {
+    const communicator* const owner = find_communicator(comm);
+    const std::uintptr_t index = bits_of(type) - bits_of(MPI_DATATYPE_NULL);
+    if (owner == nullptr || index >= plain_sizes.size() || plain_sizes[index] == 0 ||
+        (count | peer | label) < 0 || peer >= owner->members.size() ||
+        bits_of(buf) <= bits_of(MPI_IN_PLACE)) [[unlikely]] {
+      return;
+    }
+    members = &owner->members;
+    bytes = {static_cast<std::byte*>(const_cast<void*>(buf)),
+             static_cast<std::size_t>(count) * plain_sizes[index]};
+  }
+
+  const group* members = nullptr;  ///< Null unless the message is such.
+  writable_bytes bytes;
+};
+
 inline MPI_Count room_of(const region& data, int source) noexcept {
   return source == MPI_PROC_NULL ? room_for_nobody : static_cast<MPI_Count>(data.size());
 }

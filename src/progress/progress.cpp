@@ -40,7 +40,9 @@ progress::visit progress::poll() {
   const lane::guard held(home, lane::guard::in_background{});
   if (!held) return visit::taken;
   if (home.has_sleeper()) return visit::watched;
-  return home.poll_thoroughly(batch_) > 0 ? visit::worked : visit::found_nothing;
+  if (home.poll_thoroughly(batch_) == 0) return visit::found_nothing;
+  has_handed_on = home.has_handed_on();
+  return visit::worked;
 }
 
 // The next use sets a timer rather than wake the actor, which would take the CPU from the

@@ -2,8 +2,8 @@
 
 #include <pthread.h>
 #include <sched.h>
-#include <sys/syscall.h>
 
+#include "core/short_slices.hpp"
 #include "core/timespec.hpp"
 
 namespace parley::detail {
@@ -11,22 +11,6 @@ namespace {
 
 // The actor must look at its mailbox now and then.
 constexpr duration longest_stretch = std::chrono::microseconds{200};
-
-/// A thread with a short time slice pre-empts a computing one as soon as it wakes (Linux 6.12).
-/// Older kernels ignore the request.
-void ask_for_short_slices() noexcept {
-  struct {  // the kernel's sched_attr, which glibc does not declare
-    std::uint32_t size, policy;
-    std::uint64_t flags;
-    std::int32_t nice;
-    std::uint32_t priority;
-    std::uint64_t runtime, deadline, period;
-  } attributes{};
-  if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
-  if (attributes.policy != SCHED_OTHER) return;
-  attributes.runtime = duration(std::chrono::microseconds{100}).count();
-  syscall(SYS_sched_setattr, 0, &attributes, 0);
-}
 
 duration reading_of(clockid_t cpu_clock) noexcept {
   timespec used{};

@@ -3,6 +3,7 @@
 
 #include <mutex>
 
+#include "core/short_slices.hpp"
 #include "task/worker_pool.hpp"
 
 namespace parley {
@@ -11,7 +12,8 @@ namespace {
 
 struct background_thread {
   explicit background_thread(lane& home)
-      : scope(activity::make(home)), pool(home.shared_from_this(), 1, *scope, nullptr) {}
+      : scope(activity::make(home)),
+        pool(home.shared_from_this(), 1, *scope, nullptr, ask_for_short_slices) {}
 
   activity::handle scope;
   worker_pool pool;

@@ -57,7 +57,7 @@ class worker_pool::door final : public executor {
     nullptr;
 
 worker_pool::worker_pool(std::shared_ptr<lane> home, int threads, activity& scope,
-                         calls::lifelines* sharing)
+                         calls::lifelines* sharing, void (*prepare_thread)())
     : home_(std::move(home)),
       scope_(scope),
       sharing_(sharing),
@@ -76,7 +76,10 @@ worker_pool::worker_pool(std::shared_ptr<lane> home, int threads, activity& scop
     const signals_blocked inherited;
     for (worker& each : workers_) {
       each.pool = this;
-      each.thread = std::thread([this, &each] { work(each); });
+      each.thread = std::thread([this, &each, prepare_thread] {
+        if (prepare_thread != nullptr) prepare_thread();
+        work(each);
+      });
     }
   } catch (...) {
     finish();

@@ -25,7 +25,8 @@ class worker_pool final : private calls::task_store {
   enum class mobility : unsigned char { fixed, movable };
 
   /// `sharing` may be null. It and `scope` must outlive the pool.
-  worker_pool(std::shared_ptr<lane> home, int threads, activity& scope, calls::lifelines* sharing);
+  worker_pool(std::shared_ptr<lane> home, int threads, activity& scope, calls::lifelines* sharing,
+              void (*prepare_thread)() = nullptr);
   worker_pool(const worker_pool&) = delete;
   worker_pool& operator=(const worker_pool&) = delete;
   ~worker_pool() { finish(); }

@@ -105,8 +105,7 @@ void under_locks(const test_window& all) {
   for (int round = 0; round < rounds; ++round) {
     MPI_Fetch_and_op(&one, &before[0], MPI_INT, 0, start + 4, MPI_SUM, all.win);
     MPI_Accumulate(&one, 1, MPI_INT, 0, start + 8, 1, MPI_INT, MPI_LOR, all.win);
-    MPI_Accumulate(&step, 1, MPI_LONG_DOUBLE, 0, start + 32, 1, MPI_LONG_DOUBLE, MPI_SUM,
-                   all.win);
+    MPI_Accumulate(&step, 1, MPI_LONG_DOUBLE, 0, start + 32, 1, MPI_LONG_DOUBLE, MPI_SUM, all.win);
     MPI_Win_flush(0, all.win);
   }
   MPI_Compare_and_swap(&one, &zero, &before[1], MPI_INT, 0, start + 12, all.win);

@@ -87,6 +87,7 @@ class alignas(64) lane : public std::enable_shared_from_this<lane> {
   void submit(runnable& due, placement where) noexcept {
     executor* const host = where.host();
     if (host == nullptr) return continuations_.push(due);
+    has_handed_on_ = true;
     &host->home == this ? host->submit(due, where.level())
                         : host->submit_from_afar(due, where.level());
   }
@@ -150,6 +151,9 @@ class alignas(64) lane : public std::enable_shared_from_this<lane> {
 
   /// Whether an application thread sleeps on the descriptors, and so looks after the lane.
   [[nodiscard]] bool has_sleeper() const noexcept { return has_leader_; }
+
+  /// Whether user code has gone to a thread of its own since the last call.
+  bool has_handed_on() noexcept { return std::exchange(has_handed_on_, false); }
 
   /// Handles ready descriptors, and polls every source that many times. An armed lane stays so if
   /// nothing happened.
@@ -228,6 +232,7 @@ class alignas(64) lane : public std::enable_shared_from_this<lane> {
   biased_mutex mutex_;
   bool armed_ = false;
   bool closed_ = false;
+  bool has_handed_on_ = false;
   std::atomic<int> sprint_length_{1};
   std::atomic<int> idle_yields_{0};  // in a row; racing updates may be lost
   int polls_until_clock_ = 0;

@@ -72,6 +72,7 @@ class progress : public instance {
   void wake_in(duration delay) noexcept;
 
   lane& home;
+  bool has_handed_on = false;  ///< The last `poll` that worked gave another thread code to run.
 
  private:
   wait_policy policy_;

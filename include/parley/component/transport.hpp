@@ -105,6 +105,9 @@ class link {
     return false;
   }
 
+  /// Whether `read` takes so much of this CPU that packets may be faster.
+  [[nodiscard]] virtual bool is_costly_to_read(remote_memory /*from*/) const { return false; }
+
   /// Only an access that has `started` calls the observer, once it has taken effect at the peer.
   /// Atomics take effect in order. After a refusal the caller moves the data another way.
   virtual direct_access::outcome access(const direct_access& /*wanted*/,

@@ -75,6 +75,7 @@ class future_base {
 
  private:
   void drop() noexcept;
+  [[gnu::noinline]] void drop_unfinished() noexcept;
 
   operation* operation_ = nullptr;
   hold hold_ = hold::nothing;

@@ -46,12 +46,18 @@ bool rendezvous::on_taken(bytes_view payload) {
 // The receiver's side.
 
 void rendezvous::fetch(receive_operation& matched, const announcement& message) {
-  const reading wanted{&matched, message.number};
+  reading wanted{&matched, message.number};
+  const bool has_choice = out_.way().is_costly_to_read(message.source) && !matched.room.empty();
+  if (has_choice) {
+    wanted.timed_bytes = matched.room.size();
+    if (!is_fetching()) chooser_.begin(wanted.timed_bytes, clock::now());
+  }
   if (is_closed()) {
     lane_.complete(matched, closed_for_);
   } else if (matched.room.empty()) {
     confirm(wanted);
-  } else if (message.source.address != 0 && out_.way().read(matched.room, message.source, *this)) {
+  } else if (message.source.address != 0 && !(has_choice && chooser_.pulls()) &&
+             out_.way().read(matched.room, message.source, *this)) {
     reads_.push_back(wanted);
   } else {
     pull(wanted);
@@ -66,24 +72,29 @@ void rendezvous::on_copied(bool succeeded) {
 
 void rendezvous::confirm(reading message) {
   out_.post(header{packet::taken}, encode(message.number));
+  end(message);
+}
+
+void rendezvous::end(reading message) {
+  if (message.timed_bytes != 0) chooser_.note_arrival(message.timed_bytes, clock::now());
   message.taker->finish_fetching();
 }
 
 void rendezvous::pull(reading message) {
-  pulls_.push_back(message.taker);
+  pulls_.push_back(message);
   out_.post(header{packet::pull}, encode(request{message.number, message.taker->room.size()}));
 }
 
 writable_bytes rendezvous::stream_target() const noexcept {
-  return pulls_.empty() ? writable_bytes{} : pulls_.front()->room;
+  return pulls_.empty() ? writable_bytes{} : pulls_.front().taker->room;
 }
 
 void rendezvous::on_streamed(std::size_t bytes) {
-  receive_operation& taker = *pulls_.front();
-  taker.room = taker.room.subspan(bytes);
-  if (!taker.room.empty()) return;
+  const reading oldest = pulls_.front();
+  oldest.taker->room = oldest.taker->room.subspan(bytes);
+  if (!oldest.taker->room.empty()) return;
   pulls_.pop_front();
-  taker.finish_fetching();
+  end(oldest);
 }
 
 bool rendezvous::on_bulk(bytes_view payload) {
@@ -99,7 +110,7 @@ void rendezvous::list_transfers(int peer, std::vector<open_transfer>& all) const
     all.push_back({peer, each.sender, each.to, each.data.size()});
   }
   for (const reading& each : reads_) all.push_back({peer, each.taker});
-  for (const receive_operation* taker : pulls_) all.push_back({peer, taker});
+  for (const reading& each : pulls_) all.push_back({peer, each.taker});
 }
 
 void rendezvous::close(errc cause) {
@@ -108,7 +119,7 @@ void rendezvous::close(errc cause) {
     lane_.complete(*message.sender, cause);
   }
   for (const reading each : std::exchange(reads_, {})) lane_.complete(*each.taker, cause);
-  for (receive_operation* taker : std::exchange(pulls_, {})) lane_.complete(*taker, cause);
+  for (const reading each : std::exchange(pulls_, {})) lane_.complete(*each.taker, cause);
 }
 
 }  // namespace parley::detail::native

@@ -5,14 +5,15 @@
 
 #include "messaging/matcher.hpp"
 #include "messaging/native/outbox.hpp"
+#include "messaging/native/way_chooser.hpp"
 
 namespace parley::detail::native {
 
 /// The messages to and from one peer that wait at their sender until a receive has matched.
 ///
 /// The receiver copies the bytes straight from the sender's buffer and answers `taken`. Where the
-/// link cannot, or the copy fails, it answers `pull`, and the sender streams them. Handlers of
-/// packets return false if the packet makes no sense.
+/// link cannot, the copy fails or the other way is faster, it answers `pull`, and the sender
+/// streams them. Handlers of packets return false if the packet makes no sense.
 class rendezvous final : private copy_observer {
  public:
   rendezvous(lane& home, outbox& out) : lane_(home), out_(out) {}
@@ -45,12 +46,14 @@ class rendezvous final : private copy_observer {
   struct reading {
     receive_operation* taker;
     std::uint64_t number;
+    std::size_t timed_bytes = 0;  ///< Zero unless the chooser wants to hear of it.
   };
 
   std::optional<announced> retire(std::uint64_t number);
   void on_copied(bool succeeded) override;
   void pull(reading message);
   void confirm(reading message);
+  void end(reading message);
 
   lane& lane_;
   outbox& out_;
@@ -58,7 +61,8 @@ class rendezvous final : private copy_observer {
   std::uint64_t next_number_ = 0;
   std::unordered_map<std::uint64_t, announced> announced_;
   std::deque<reading> reads_;
-  std::deque<receive_operation*> pulls_;  // the `room` of each shrinks as it is filled
+  std::deque<reading> pulls_;  // the `room` of each shrinks as it is filled
+  way_chooser chooser_;
 };
 
 }  // namespace parley::detail::native

@@ -50,7 +50,8 @@ class adaptive final : public progress {
       const visit found = poll();
       if (found == visit::taken) break;
       const auto now = clock::now();
-      if (found == visit::worked) busy_until_ = now + linger_;
+      // That thread may need this CPU.
+      if (found == visit::worked) busy_until_ = has_handed_on ? now : now + linger_;
       if (found == visit::watched || (found == visit::found_nothing && now >= busy_until_)) {
         return arm(tick_);
       }

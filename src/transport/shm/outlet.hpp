@@ -80,6 +80,10 @@ class outlet final : public link {
     return true;
   }
 
+  [[nodiscard]] bool is_costly_to_read(remote_memory from) const override {
+    return may_read_ && from.address != 0 && theirs_.mapped(from.address, 1) == nullptr;
+  }
+
   // The peer's process is known from its ring, which comes with the answer to a first request.
   direct_access::outcome access(const direct_access& wanted, copy_observer& /*unused*/) override {
     if (!may_access_ || !theirs_.process) return direct_access::outcome::refused;

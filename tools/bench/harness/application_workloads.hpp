@@ -61,6 +61,16 @@ std::vector<sample> fresh_messages(Channel& other, session& pair, const order& a
                          [&] { pair.rank() == 0 ? other.receive(bytes) : other.send(bytes); });
 }
 
+/// What a library recommends for data that travels, if anything.
+template <class Communicator>
+auto fastest_memory(Communicator& other, std::size_t count) {
+  if constexpr (requires { other.job(); }) {
+    return other.job().template allocate<double>(count);
+  } else {
+    return std::vector<double>(count);
+  }
+}
+
 /// A five-point stencil on 8 rows a rank, each of the ordered size. The inner rows are computed
 /// while the halo travels. Gives the nanoseconds of a step.
 template <communicator Communicator>
@@ -69,8 +79,8 @@ std::vector<sample> heat(Communicator& other, session& pair, const order& asked)
   const std::size_t width = std::max<std::size_t>(words_in(asked), 3);
   // Row 0 is the halo, and the last row is insulated. The plate is heated evenly, so a halo that is
   // stale shows as a row that is colder.
-  std::vector<double> now((rows + 1) * width);
-  std::vector<double> next(now.size());
+  auto now = fastest_memory(other, (rows + 1) * width);
+  auto next = fastest_memory(other, now.size());
   std::vector<typename Communicator::request> started(2);
   double steps_so_far = 0;
   const auto relax = [&](std::size_t row) {
