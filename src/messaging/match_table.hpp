@@ -46,7 +46,17 @@ class match_table {
  private:
   static constexpr std::size_t first_buckets = 64;
 
+  // Traffic comes in runs with one key. A guess that is right lets the processor go on before the
+  // hash would be known.
   chain<Node>& bucket(match_key key) noexcept {
+    if (!(key == last_key_)) {
+      last_key_ = key;
+      last_bucket_ = &hashed(key);
+    }
+    return *last_bucket_;
+  }
+
+  chain<Node>& hashed(match_key key) noexcept {
     const std::uint64_t packed = static_cast<std::uint32_t>(key.tag) ^
                                  (std::uint64_t{static_cast<std::uint32_t>(key.peer)} << 20U) ^
                                  (std::uint64_t{key.context} << 36U);
@@ -71,12 +81,15 @@ class match_table {
     const std::vector<Node*> nodes = all();
     buckets_ = std::vector<chain<Node>>(buckets_.size() * 4);
     mask_ = buckets_.size() - 1;
+    last_bucket_ = &hashed(last_key_);
     for (Node* node : nodes) link(*node);
   }
 
   std::vector<chain<Node>> buckets_ = std::vector<chain<Node>>(first_buckets);
   std::size_t mask_ = first_buckets - 1;
   std::size_t size_ = 0;
+  match_key last_key_{};
+  chain<Node>* last_bucket_ = &hashed(last_key_);
 };
 
 }  // namespace parley::detail
