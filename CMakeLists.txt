@@ -7,12 +7,14 @@ option(PARLEY_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(PARLEY_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/tools/cmake)
+set(CMAKE_INSTALL_DOCDIR share/doc/parley CACHE PATH "Where the manual is installed")
 include(GNUInstallDirs)
 include(build_settings)
 include(dependencies)
 include(add_component)
 include(components)
 include(modules)
+include(shared_library)
 include(unity)
 
 add_library(parley SHARED)
@@ -22,10 +24,7 @@ target_include_directories(parley PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}
                                          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(parley PUBLIC $<BUILD_INTERFACE:deps::cereal> $<INSTALL_INTERFACE:cereal::cereal>
                       PRIVATE parley_internals ${CMAKE_DL_LIBS})
-# Calls inside the library are direct, and may be inlined.
-target_compile_options(parley PRIVATE -fno-semantic-interposition)
-target_link_options(parley PRIVATE LINKER:-Bsymbolic-functions
-                    LINKER:--version-script=${PROJECT_SOURCE_DIR}/tools/cmake/exports.map)
+parley_shared_library(parley ${PROJECT_SOURCE_DIR}/tools/cmake/exports.map)
 
 # What a component that is built outside the library links.
 add_library(parley_component INTERFACE)
@@ -46,4 +45,7 @@ if(PARLEY_BUILD_TESTS)
   add_subdirectory(tests)
 endif()
 include(install)
+if(PROJECT_IS_TOP_LEVEL)
+  include(package)
+endif()
 parley_unite_folders(${PROJECT_SOURCE_DIR})

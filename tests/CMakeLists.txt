@@ -105,8 +105,10 @@ target_compile_options(unit_tests PRIVATE -fno-sanitize=undefined)
 if(NOT PARLEY_TEST_LAUNCHER)
   add_dependencies(job_tests parley_command)
 endif()
-add_dependencies(command_tests bench_compare test_programs)
+add_dependencies(command_tests bench_compare job_tests test_programs)
 add_dependencies(cluster_tests test_programs)
+
+set_tests_properties(command/package PROPERTIES TIMEOUT 900)
 
 set(PARLEY_OTHER_OPEN_MPI "" CACHE PATH "Prefix of a second Open MPI, whose mpirun is tested too")
 if(PARLEY_OTHER_OPEN_MPI)

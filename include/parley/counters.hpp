@@ -11,56 +11,59 @@ namespace parley {
 
 /// What one rank has done since its runtime started. Later releases add fields.
 struct counters {
+  /// In one direction.
   struct traffic {
-    std::uint64_t messages = 0;
-    std::uint64_t bytes = 0;  ///< Of payload.
+    std::uint64_t messages = 0;  ///< How many.
+    std::uint64_t bytes = 0;     ///< Of payload.
   };
 
   /// The traffic of one lane with one rank. Accesses to windows are not counted.
   struct peer {
-    int rank = 0;  ///< In the world.
-    parley::path path;
-    traffic sent;      ///< Tagged messages, those of collectives among them.
-    traffic received;  ///< Counted on arrival.
-    std::uint64_t received_eagerly = 0;
+    int rank = 0;                        ///< In the world.
+    parley::path path;                   ///< The way that they took.
+    traffic sent;                        ///< Tagged messages, those of collectives among them.
+    traffic received;                    ///< Counted on arrival.
+    std::uint64_t received_eagerly = 0;  ///< Those that came whole, match or not.
     std::uint64_t received_by_rendezvous = 0;  ///< Those that waited at their sender for a match.
-    traffic active_sent;  ///< Batches of posts and calls, and Parley's own notices.
-    traffic active_received;
+    traffic active_sent;      ///< Batches of posts and calls, and Parley's own notices.
+    traffic active_received;  ///< The same, on arrival.
   };
 
   /// The waits that took less than `limit`, and at least half of it.
   struct bucket {
-    std::chrono::nanoseconds limit{};
-    std::uint64_t waits = 0;
+    std::chrono::nanoseconds limit{};  ///< A power of two.
+    std::uint64_t waits = 0;           ///< How many.
   };
 
+  /// What has happened on one lane.
   struct lane {
     std::vector<peer> peers;            ///< Those with any traffic, in the order of their ranks.
     std::uint64_t unexpected = 0;       ///< The messages that have arrived, and await a receive.
     std::uint64_t most_unexpected = 0;  ///< The greatest that that has been.
     std::uint64_t credit_stalls = 0;    ///< Sends and posts that waited for want of credit.
     std::uint64_t polls = 0;            ///< By any thread.
-    std::uint64_t empty_polls = 0;
-    std::uint64_t sleeps = 0;      ///< Of the application's threads, as they waited.
-    std::uint64_t wake_ups = 0;    ///< The sleeps that an event ended, and not a timer.
-    std::uint64_t hand_overs = 0;  ///< How often another thread than the last took it.
+    std::uint64_t empty_polls = 0;      ///< Those that found nothing.
+    std::uint64_t sleeps = 0;           ///< Of the application's threads, as they waited.
+    std::uint64_t wake_ups = 0;         ///< The sleeps that an event ended, and not a timer.
+    std::uint64_t hand_overs = 0;       ///< How often another thread than the last took it.
 
     /// How long the waits for futures that were not ready took, for one in `counters.sampling`. The
     /// limits are rising powers of two, and empty buckets are left out.
     std::vector<bucket> latencies;
   };
 
+  /// A thread that drives lanes in the background.
   struct progress_actor {
     std::vector<int> lanes;  ///< Those that it drives now, as indices into `counters::lanes`.
     std::vector<int> cpus;   ///< Those that it may run on.
-    std::chrono::nanoseconds cpu_time{};
-    std::uint64_t sleeps = 0;
-    std::uint64_t wake_ups = 0;  ///< The sleeps that an event on a lane ended.
+    std::chrono::nanoseconds cpu_time{};  ///< What its thread has used.
+    std::uint64_t sleeps = 0;             ///< How often it went to sleep.
+    std::uint64_t wake_ups = 0;           ///< The sleeps that an event on a lane ended.
   };
 
   std::string progress;     ///< The policy that is in force.
   std::vector<lane> lanes;  ///< In the order in which they were made; the world's is the first.
-  std::vector<progress_actor> progress_actors;
+  std::vector<progress_actor> progress_actors;  ///< Empty under `manual`.
 };
 
 }  // namespace parley

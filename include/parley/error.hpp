@@ -40,6 +40,7 @@ enum class errc {
 /// The category of all `errc` values.
 const std::error_category& error_category() noexcept;
 
+/// Lets an `errc` compare with a `std::error_code`.
 inline std::error_code make_error_code(errc code) noexcept {
   return {static_cast<int>(code), error_category()};
 }
@@ -47,13 +48,16 @@ inline std::error_code make_error_code(errc code) noexcept {
 /// What Parley throws. `code()` compares equal to an `errc`, and `what()` names the cause.
 class error : public std::system_error {
  public:
+  /// With only the code's own text.
   explicit error(errc code) : std::system_error(make_error_code(code)) {}
+  /// `what()` begins with `cause`.
   error(errc code, const std::string& cause) : std::system_error(make_error_code(code), cause) {}
 };
 
 /// The failure of a call on its target. `what()` names the function, the rank and the cause.
 class remote_error : public error {
  public:
+  /// For Parley's own use.
   remote_error(errc code, const std::string& cause, int target)
       : error(code, cause), rank_(target) {}
 
@@ -66,5 +70,7 @@ class remote_error : public error {
 
 }  // namespace parley
 
+/// \cond
 template <>
 struct std::is_error_code_enum<parley::errc> : std::true_type {};
+/// \endcond

@@ -48,6 +48,7 @@ class function<R(Args...)> {
                                                                          std::move(callable)),
               where) {}
 
+  /// Whether it stands for a registered function.
   [[nodiscard]] bool valid() const noexcept { return core_.valid(); }
 
   /// Runs the function on `rank`, and gives its result. It never waits, and goes on if the future

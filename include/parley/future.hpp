@@ -41,13 +41,14 @@ using inline_value = std::conditional_t<std::is_arithmetic_v<T>, T, nothing>;
 template <class T>
 class [[nodiscard]] future {
  public:
-  using value_type = T;
+  using value_type = T;  ///< What `get` returns.
 
   /// An empty future. Using it throws `errc::no_state`.
   future() = default;
 
   /// For Parley's own use.
   future(detail::operation* started, detail::hold kind) noexcept : base_(started, kind) {}
+  /// Likewise.
   future(std::in_place_t /*unused*/, detail::inline_value<T> known) noexcept
       : base_(nullptr, detail::hold::owning), known_(known) {}
 

@@ -20,6 +20,7 @@ namespace detail {
 struct group_state;
 }
 
+/// For `group::duplicate`.
 inline constexpr struct own_lane_t {
 } own_lane;
 

@@ -6,7 +6,7 @@ namespace parley {
 
 /// Labels a message, so that a receive can pick it. Valid tags run from 0 to 2³¹−1.
 struct tag {
-  int value = 0;
+  int value = 0;  ///< The number.
 
   friend constexpr bool operator==(tag, tag) = default;
 };
@@ -32,7 +32,7 @@ struct envelope {
 /// A message together with the storage that it was received into.
 template <class Data>
 struct message : envelope {
-  Data data;
+  Data data;  ///< The payload.
 };
 
 }  // namespace parley

@@ -14,7 +14,7 @@ namespace parley {
 /// A way into a job that the program already has, such as an MPI communicator.
 struct custom_bootstrap {
   int rank = 0;  ///< This process's, from 0 to `size - 1`.
-  int size = 1;
+  int size = 1;  ///< How many ranks the job has.
 
   /// Copies each rank's `mine` into its part of every rank's `all`, and returns when that is done.
   /// All ranks give the same number of bytes. Parley calls it only while the runtime is being made

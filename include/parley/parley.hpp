@@ -23,3 +23,7 @@
 #include "parley/verdict.hpp"
 #include "parley/when.hpp"
 #include "parley/window.hpp"
+
+/// Everything of Parley. What is in `parley::detail` is not for programs, and what is in
+/// `parley::experimental` may still change.
+namespace parley {}

@@ -18,7 +18,9 @@ class placement {
   /// For Parley's own use.
   constexpr placement(detail::executor* host, priority level) noexcept
       : host_(host), level_(level) {}
+  /// Likewise.
   [[nodiscard]] detail::executor* host() const noexcept { return host_; }
+  /// Likewise.
   [[nodiscard]] priority level() const noexcept { return level_; }
 
  private:
@@ -26,9 +28,11 @@ class placement {
   priority level_ = priority::normal;
 };
 
+/// For `on`.
 inline constexpr struct application_t {
 } application;
 
+/// For `on`.
 inline constexpr struct background_t {
 } background;
 

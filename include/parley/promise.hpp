@@ -17,7 +17,9 @@ class promise {
  public:
   /// Throws `errc::closed` if there is no runtime.
   promise() : future_(pledge_->claim(), detail::hold::owning) {}
+  /// Leaves the other without state.
   promise(promise&&) noexcept = default;
+  /// The same, and breaks the promise that this was.
   promise& operator=(promise&&) noexcept = default;
   ~promise() { pledge_.reset(); }
 
@@ -29,17 +31,20 @@ class promise {
 
   // After one of these, all throw `errc::no_state`.
 
+  /// Makes the future ready.
   void set_value() requires std::is_void_v<T> {
     unfulfilled().succeed();
     pledge_.reset();
   }
 
+  /// Makes the future ready with `value`.
   template <std::convertible_to<T> Value = T>
   void set_value(Value&& value) {
     unfulfilled().template succeed<T>(std::forward<Value>(value));
     pledge_.reset();
   }
 
+  /// Makes the future fail with `cause`. A null one throws `errc::invalid_argument`.
   void set_exception(std::exception_ptr cause) {
     if (!cause) throw error(errc::invalid_argument, "the exception is null");
     unfulfilled().fail(std::move(cause));

@@ -29,19 +29,24 @@ namespace op {
 
 /// For integers, which wrap around, and floating-point numbers.
 inline constexpr detail::builtin_operation<detail::builtin::sum> sum;
+/// Likewise.
 inline constexpr detail::builtin_operation<detail::builtin::product> product;
 
 /// For integers and floating-point numbers. A NaN may or may not be passed over.
 inline constexpr detail::builtin_operation<detail::builtin::min> min;
+/// Likewise.
 inline constexpr detail::builtin_operation<detail::builtin::max> max;
 
 /// For integers and `std::byte`.
 inline constexpr detail::builtin_operation<detail::builtin::bit_and> bit_and;
+/// Likewise.
 inline constexpr detail::builtin_operation<detail::builtin::bit_or> bit_or;
+/// Likewise.
 inline constexpr detail::builtin_operation<detail::builtin::bit_xor> bit_xor;
 
 /// For `bool`.
 inline constexpr detail::builtin_operation<detail::builtin::bit_and, true> logical_and;
+/// Likewise.
 inline constexpr detail::builtin_operation<detail::builtin::bit_or, true> logical_or;
 
 }  // namespace op

@@ -49,6 +49,7 @@ class runtime {
   /// Stops this rank's progress actors, and returns when they have. Transfers then advance only
   /// while the program waits or polls, also after `set_progress`, until `resume_progress`.
   void pause_progress();
+  /// Undoes `pause_progress`.
   void resume_progress();
 
   /// What this rank has done so far. It takes each lane for a moment.

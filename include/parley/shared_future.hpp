@@ -52,17 +52,18 @@ class herald final : private observer {
 template <class T>
 class shared_future {
  public:
-  using value_type = T;
+  using value_type = T;  ///< What `get` refers to.
 
   /// An empty one. Using it throws `errc::no_state`.
   shared_future() = default;
 
+  /// Whether it stands for an operation.
   [[nodiscard]] bool valid() const noexcept { return state_ != nullptr; }
 
-  // These behave as those of `future`, and consume nothing.
-
+  /// As `future::ready`.
   [[nodiscard]] bool ready() const { return signal().ready(); }
 
+  /// As `future::wait_for`.
   [[nodiscard]] bool wait_for(std::chrono::duration<double> patience) const {
     return signal().wait_for(patience);
   }
@@ -88,11 +89,13 @@ class shared_future {
     });
   }
 
+  /// The same, `on(application)`.
   template <class Function>
   auto then(Function function) const {
     return then(placement{}, std::move(function));
   }
 
+  /// Gives what `get` does, and consumes nothing.
   auto operator co_await() const { return awaiter{*this, detail::future_awaiter<void>(signal())}; }
 
  private:

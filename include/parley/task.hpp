@@ -124,7 +124,7 @@ class placement_awaiter final : private resumption, public std::suspend_always {
 template <class T = void>
 class [[nodiscard]] task : public future<T> {
  public:
-  using promise_type = detail::task_promise<T>;
+  using promise_type = detail::task_promise<T>;  ///< For the compiler.
 
   task() = default;
 

@@ -130,6 +130,7 @@ concept plain_task = sizeof...(Futures) == 0 && !is_deferred<std::invoke_result_
 
 }  // namespace detail
 
+/// What a program can decide about a `task_pool`.
 struct pool_options {
   /// Zero gives one for each CPU that this rank has to itself, and at least one.
   int threads = 0;
@@ -151,6 +152,7 @@ class task_pool {
   /// later runs `on(application)`. Do not destroy a pool from one of its tasks.
   ~task_pool();
 
+  /// How many workers it has.
   [[nodiscard]] int threads() const noexcept;
 
   /// Runs `callable` on this rank, once `futures` are ready. It takes their results, without those
@@ -168,6 +170,7 @@ class task_pool {
     }
   }
 
+  /// The same, at normal priority.
   template <std::move_constructible Callable, detail::any_future... Futures>
   void spawn(Callable callable, Futures... futures) const
       requires(!std::is_same_v<Callable, priority>) {
@@ -187,6 +190,7 @@ class task_pool {
     return result;
   }
 
+  /// The same, at normal priority.
   template <std::move_constructible Callable, detail::any_future... Futures>
   auto run(Callable callable, Futures... futures) const
       requires(!std::is_same_v<Callable, priority>) {

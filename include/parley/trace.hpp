@@ -13,6 +13,7 @@ struct record;
 /// Without a trace, or a runtime, it does nothing.
 class trace_span {
  public:
+  /// In bytes.
   static constexpr std::size_t longest_name = 1000;
 
   /// Copies `name`. Throws `errc::invalid_argument` if that has more than `longest_name` bytes.

@@ -18,8 +18,9 @@ struct path {
 
 /// What the ranks agreed on as the job started. It is the same on all of them.
 struct verdict {
+  /// What can become of a component.
   enum class outcome {
-    chosen,
+    chosen,    ///< It runs.
     lost,      ///< It offered to run, and was not needed or not allowed.
     declined,  ///< It cannot run, or the user's list leaves it out.
     failed,    ///< It won, and then could not start.
@@ -27,18 +28,19 @@ struct verdict {
 
   /// What became of a component on some ranks. It has one entry for each group that differs.
   struct candidate {
-    std::string component;
-    verdict::outcome outcome = outcome::declined;
-    std::vector<int> ranks;
-    std::string why;
-    std::string code;  ///< Stable; empty unless it declined or failed.
-    std::string remedy;
+    std::string component;                         ///< Its name, such as `tcp`.
+    verdict::outcome outcome = outcome::declined;  ///< What became of it.
+    std::vector<int> ranks;                        ///< Rising.
+    std::string why;                               ///< In words, which may change.
+    std::string code;                              ///< Stable; empty unless it declined or failed.
+    std::string remedy;                            ///< What would let it run, if that is known.
 
     friend bool operator==(const candidate&, const candidate&) = default;
   };
 
+  /// One kind of component, and all that stood for it.
   struct framework {
-    std::string name;
+    std::string name;                   ///< Such as `transport`.
     bool open = false;                  ///< A closed one has candidates only with `probe.thorough`.
     std::vector<candidate> candidates;  ///< The chosen come first.
 
@@ -47,14 +49,14 @@ struct verdict {
 
   /// Ranks that can share memory.
   struct host {
-    std::string name;
-    std::vector<int> ranks;
+    std::string name;        ///< Its host name.
+    std::vector<int> ranks;  ///< Rising.
 
     friend bool operator==(const host&, const host&) = default;
   };
 
-  std::vector<host> hosts;
-  std::vector<framework> frameworks;
+  std::vector<host> hosts;            ///< In the order of their first ranks.
+  std::vector<framework> frameworks;  ///< Open or not.
 
   friend bool operator==(const verdict&, const verdict&) = default;
 };

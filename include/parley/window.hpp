@@ -24,10 +24,10 @@ struct window_options {
 
 /// Tells a rank that a `put_and_notify` is complete in its part.
 struct notification {
-  int source = 0;
-  parley::tag tag;
+  int source = 0;          ///< The rank that put.
+  parley::tag tag;         ///< The one that it gave.
   std::size_t offset = 0;  ///< Of the first element that was put.
-  std::size_t count = 0;
+  std::size_t count = 0;   ///< How many elements it put.
 };
 
 namespace detail {
@@ -105,6 +105,7 @@ class window {
   future<void> put(int rank, std::size_t offset, Range&& values) const {
     return write(rank, {.kind = kind::put, .offset = offset}, std::forward<Range>(values));
   }
+  /// The same for one element, which is copied.
   future<void> put(int rank, std::size_t offset, const T& value) const {
     return write(rank, {.kind = kind::put, .offset = offset}, T(value));
   }
@@ -118,6 +119,7 @@ class window {
         .kind = kind::get, .offset = offset, .bytes = bytes.size(), .result = bytes.data()};
     return {core_.start(rank, wanted), detail::hold::borrowing};
   }
+  /// The same for one element.
   future<void> get(int rank, std::size_t offset, T& value) const {
     return get(rank, offset, std::span{std::addressof(value), 1});
   }
@@ -133,6 +135,7 @@ class window {
       return notify_owned(rank, offset, detail::own(std::forward<Range>(values)), label);
     }
   }
+  /// The same for one element, which is copied.
   future<void> put_and_notify(int rank, std::size_t offset, const T& value, tag label = {}) const {
     return notify_owned(rank, offset, detail::own(value), label);
   }
@@ -153,6 +156,7 @@ class window {
     return write(rank, {kind::combine, detail::arithmetic_of<T>(operation), offset},
                  std::forward<Range>(values));
   }
+  /// The same for one element.
   template <detail::atomic_operation<T> Op>
   future<void> accumulate(int rank, std::size_t offset, T value, Op operation) const {
     return write(rank, {kind::combine, detail::arithmetic_of<T>(operation), offset}, T(value));

@@ -33,7 +33,7 @@ set_target_properties(parley_mpi PROPERTIES EXPORT_NAME mpi)
 target_include_directories(parley_mpi PRIVATE ${PROJECT_SOURCE_DIR}/src PUBLIC
   $<BUILD_INTERFACE:${home}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_LIBDIR}/parley/mpi/include>)
 target_compile_definitions(parley_mpi PRIVATE PARLEY_VERSION="${PROJECT_VERSION}")
-target_compile_options(parley_mpi PRIVATE -fno-semantic-interposition -fno-plt)
+target_compile_options(parley_mpi PRIVATE -fno-plt)
 target_link_libraries(parley_mpi PUBLIC parley PRIVATE deps::fmt)
-target_link_options(parley_mpi PRIVATE LINKER:-Bsymbolic-functions ${CMAKE_CURRENT_BINARY_DIR}/aliases.ld
-                    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(parley_mpi PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/aliases.ld)
+parley_shared_library(parley_mpi ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

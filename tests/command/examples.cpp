@@ -83,21 +83,21 @@ TEST_CASE("uts counts the published trees, and any other as its serial search do
 }
 
 TEST_CASE("the manual's code is quoted from the examples") {
-  const std::string name = GENERATE("tutorial", "collectives", "windows", "functions", "tasks",
-                                    "actors", "clusters", "failures", "components");
   const std::string examples =
       text_of_all("examples") + text_of_all("examples/mpi") + text_of_all("examples/components");
-  std::ifstream page(source("docs/" + name + ".md"));
   int quotes = 0;
-  for (std::string line; std::getline(page, line);) {
-    if (line != "```cpp") continue;
-    std::string quote;
-    while (std::getline(page, line) && line != "```") quote += line + '\n';
-    CAPTURE(quote);
-    REQUIRE(contains(examples, quote));
-    ++quotes;
+  for (const auto& file : std::filesystem::directory_iterator(source("docs"))) {
+    std::ifstream page(file.path());
+    for (std::string line; std::getline(page, line);) {
+      if (line != "```cpp") continue;
+      std::string quote;
+      while (std::getline(page, line) && line != "```") quote += line + '\n';
+      CAPTURE(file.path(), quote);
+      CHECK(contains(examples, quote));
+      ++quotes;
+    }
   }
-  REQUIRE(quotes > 0);
+  REQUIRE(quotes > 10);
 }
 
 }  // namespace parley::test

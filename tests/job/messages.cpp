@@ -20,6 +20,20 @@ TEST_CASE("all ranks can connect to each other at the same moment") {
   for (auto& each : sent) each.get();
 }
 
+TEST_CASE("large messages arrive whole from and into allocated memory, whichever way they take") {
+  const auto [world, next, previous] = circle();
+  const std::size_t size = scaled(600'000, 70'000);
+  auto fast = this_runtime().allocate<std::byte>(2 * size);
+  std::vector<std::byte> ordinary(2 * size);
+  for (unsigned round = 0; round < 16; ++round) {
+    const auto out = (round % 2 == 0 ? std::span(fast) : std::span(ordinary)).first(size);
+    const auto in = (round % 4 < 2 ? std::span(fast) : std::span(ordinary)).last(size);
+    std::ranges::copy(pattern(round, size), out.begin());
+    when_all(world.send(next, out), world.receive(previous, in)).get();
+    REQUIRE(is_pattern(round, in));
+  }
+}
+
 TEST_CASE("a message of any size arrives whole, before or after its receive") {
   const auto [world, next, previous] = circle();
   const bool receive_is_late = GENERATE(false, true);

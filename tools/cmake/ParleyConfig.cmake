@@ -1,4 +1,4 @@
-# Gives the targets Parley::parley, Parley::mpi and Parley::component, and the function parley_add_component.
+# Gives the targets Parley::parley, ::mpi, ::caf and ::component, and the function parley_add_component.
 include(CMakeFindDependencyMacro)
 find_dependency(cereal)
 find_dependency(fmt)

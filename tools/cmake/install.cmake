@@ -4,12 +4,14 @@ set(modules ${CMAKE_INSTALL_LIBDIR}/parley)
 file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set(from_programs "$ORIGIN/${to_libraries};$ORIGIN/${to_libraries}/parley")
 
-set_target_properties(parley_mpi PROPERTIES INSTALL_RPATH $ORIGIN)
-install(TARGETS parley parley_component parley_mpi EXPORT Parley)
+install(TARGETS parley parley_caf parley_component parley_mpi EXPORT Parley)
 install(DIRECTORY include/ TYPE INCLUDE)
-set_target_properties(parley_caf PROPERTIES INSTALL_RPATH $ORIGIN)
 set_target_properties(parley_command PROPERTIES INSTALL_RPATH "${from_programs}")
-install(TARGETS parley_caf parley_command)
+install(TARGETS parley_command)
+install(FILES docs/parley.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES tools/completion.bash RENAME parley
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+install(DIRECTORY docs/ TYPE DOC PATTERN parley.1 EXCLUDE PATTERN Doxyfile EXCLUDE)
 foreach(module IN ITEMS parley_hwloc parley_pmix parley_ucx parley_verbs bench_actors bench_tbb)
   if(TARGET ${module})
     set_target_properties(${module} PROPERTIES INSTALL_RPATH $ORIGIN/..)
@@ -42,3 +44,7 @@ write_basic_package_version_file(ParleyConfigVersion.cmake COMPATIBILITY AnyNewe
 install(EXPORT Parley NAMESPACE Parley:: FILE ParleyTargets.cmake DESTINATION ${package})
 install(FILES ${CMAKE_CURRENT_LIST_DIR}/ParleyConfig.cmake ${CMAKE_CURRENT_LIST_DIR}/add_component.cmake
               ${PROJECT_BINARY_DIR}/ParleyConfigVersion.cmake DESTINATION ${package})
+
+file(RELATIVE_PATH to_headers ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(${CMAKE_CURRENT_LIST_DIR}/parley.pc.in parley.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/parley.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -1,0 +1,157 @@
+// Parley as others get it: installed, as a Debian package, and as a subproject.
+#include <filesystem>
+#include <fstream>
+#include <regex>
+#include <sstream>
+
+#include "support/catch.hpp"
+#include "support/process.hpp"
+#include "support/scratch.hpp"
+
+namespace parley::test::package_tests {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string text_in(const std::string& file) {
+  return (std::ostringstream() << std::ifstream(file).rdbuf()).str();
+}
+
+/// An installation that has been moved. Its commands find the checkout's build folder empty.
+struct installed : scratch_folder {
+  installed() {
+    if (run({"unshare", "-rm", "true"}).status != 0) skip("mount namespaces cannot be made here");
+    REQUIRE(run({"cmake", "--install", built(""), "--prefix", path("first")}).status == 0);
+    fs::rename(path("first"), path("moved"));
+    const std::string readme = text_in(source("README.md"));
+    const std::size_t start = readme.find("```cpp\n") + 7;
+    write("own/ring.cpp", readme.substr(start, readme.find("```", start) - start));
+  }
+
+  std::string shell(const std::string& script) const {  // NOLINT(modernize-use-nodiscard)
+    const outcome result =
+        run({"unshare", "-rm", "bash", "-ec", R"(mount -t tmpfs none "$0"; cd "$1"; )" + script,
+             built(""), path()},
+            {.environment = {{"PATH", path("moved/bin:") + ::secure_getenv("PATH")},
+                             {"PKG_CONFIG_PATH", path("moved/lib/pkgconfig")}},
+             .deadline = std::chrono::minutes{10}});
+    CAPTURE(script, result);
+    REQUIRE(result.status == 0);
+    return result.out;
+  }
+
+  void build_and_run_ring(const std::string& way_to_parley) const {
+    write("own/CMakeLists.txt",
+          "cmake_minimum_required(VERSION 3.22)\nproject(own CXX)\n" + way_to_parley +
+              "\nadd_executable(ring ring.cpp)\ntarget_link_libraries(ring Parley::parley)\n");
+    shell(
+        "cmake -S own -B own/build -DCMAKE_PREFIX_PATH=$PWD/moved -DCMAKE_UNITY_BUILD=ON; cmake "
+        "--build own/build --target ring -j 2");
+    CHECK_THAT(shell("parley run -n 3 --set explain=true own/build/ring 2>&1"), mentions("shm"));
+  }
+};
+
+TEST_CASE_METHOD(installed, "the README's ring builds against the installed package") {
+  build_and_run_ring("find_package(Parley 0.1 REQUIRED)");
+  CHECK_THAT(shell("readelf -d own/build/ring"), mentions("[libparley.so.0.1]"));
+}
+
+TEST_CASE_METHOD(installed, "the README's ring builds with Parley from a git URL") {
+  fs::create_directory(path("repository"));
+  for (const char* part : {"CMakeLists.txt", "actors", "docs", "include", "src", "tools"}) {
+    fs::copy(source(part), path("repository/") + part, fs::copy_options::recursive);
+  }
+  shell(
+      "cd repository; git init -qb main; git add .; git -c user.name=test -c user.email= commit "
+      "-qm all");
+  build_and_run_ring("include(FetchContent)\nFetchContent_Declare(Parley GIT_REPOSITORY file://" +
+                     path("repository") + " GIT_TAG main)\nFetchContent_MakeAvailable(Parley)");
+  CHECK_THAT(shell("ldd own/build/ring"), mentions("_deps/parley-build/lib/libparley.so"));
+}
+
+TEST_CASE_METHOD(installed,
+                 "a binding that is loaded with RTLD_LOCAL runs a job, with modules too") {
+  write("load.c", R"(#include <dlfcn.h>
+    int main(void) {
+      void* binding = dlopen("./binding.so", RTLD_NOW | RTLD_LOCAL);
+      return binding ? ((int (*)(void))dlsym(binding, "main"))() + dlclose(binding) : 9;
+    })");
+  shell(
+      "cc load.c -o load; c++ -std=c++20 -shared -fPIC own/ring.cpp -o binding.so $(pkg-config "
+      "--cflags --libs parley) -Wl,-rpath,$PWD/moved/lib");
+  CHECK(shell("parley run -n 3 ./load 2>&1").empty());
+  if (!fs::exists(path("moved/lib/parley/ucx.so"))) skip("this build has no ucx module");
+  CHECK_THAT(shell("parley run -n 2 --set messaging=ucx --set explain=true ./load 2>&1"),
+             mentions("ucx"));
+}
+
+TEST_CASE("the libraries export only Parley's names, and programs need only the public ones") {
+  for (const char* library : {"lib/libparley.so", "lib/libparley_caf.so", "lib/libparley_mpi.so"}) {
+    const auto symbols =
+        lines(run({"nm", "-D", "--defined-only", "--format=just-symbols", built(library)}).out);
+    CHECK(symbols.size() > 3);
+    for (const std::string& name : symbols) {
+      if (!contains(name, "6parley") && !contains(name, "MPI_") && !name.starts_with("PARLEY_"))
+        FAIL_CHECK(name);
+    }
+  }
+  std::vector<std::string> programs{built("lib/libparley_mpi.so"), built("bench/bench_parley")};
+  for (const auto& file : fs::directory_iterator(built("examples"))) {
+    if (file.is_regular_file() && !file.path().has_extension()) programs.push_back(file.path());
+  }
+  const std::string needed = run(command{"nm", "-DC", "--undefined-only"} + programs).out;
+  CHECK(contains(needed, "@PARLEY_0.1"));
+  for (const std::string& line : lines(needed)) {
+    if (contains(line, "@PARLEY_PRIVATE")) FAIL_CHECK(line);
+  }
+}
+
+TEST_CASE_METHOD(installed, "the manual page and the completion know every command and option") {
+  const std::string page =
+      std::regex_replace(read("moved/share/man/man1/parley.1"), std::regex(R"(\\-)"), "-");
+  const auto completions = [&](const std::string& words) {
+    return lines(shell(
+        "set +e; . moved/share/bash-completion/completions/parley; COMP_WORDS=(parley " + words +
+        R"(); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _parley parley; printf '%s\n' "${COMPREPLY[@]}")"));
+  };
+  const std::vector<std::string> commands = completions("''");
+  CHECK(commands.size() == 9);
+  for (const std::string& name : commands) {
+    CHECK_THAT(page, mentions(name));
+    for (const std::string& option : completions(name + " --")) CHECK_THAT(page, mentions(option));
+  }
+  CHECK(completions("run --ta") == command{"--tag-output"});
+  CHECK(completions("run --set transport.shm.cr") == command{"transport.shm.cross_memory="});
+}
+
+TEST_CASE_METHOD(scratch_folder,
+                 "the Debian package needs its libraries, and only recommends those of modules") {
+  if (!fs::exists("/etc/debian_version")) skip("this is not Debian");
+  const auto shell = [&](const std::string& script) {
+    const outcome result = run({"bash", "-ec", "cd \"$0\"; " + script, path(), built("")},
+                               {.deadline = std::chrono::minutes{3}});
+    CAPTURE(script, result);
+    REQUIRE(result.status == 0);
+    return result.out;
+  };
+  shell(R"(cpack --config "$1/CPackConfig.cmake"; dpkg-deb -x parley_*.deb root)");
+  CHECK_THAT(shell("root/usr/bin/parley explain -n 2"), mentions("shm"));
+  const auto owners = [&](const std::string& files) {
+    return lines(shell(
+        "readelf -d " + files +
+        R"( | sed -n 's/.*NEEDED.*\[\(.*\)\]/\1/p' | grep -v parley | sort -u | while read -r name; do dpkg -S "*/$(cc -dumpmachine)/$name"; done | cut -d: -f1)"));
+  };
+  const std::string depends = shell("dpkg-deb -f parley_*.deb Depends");
+  const std::string recommends = shell("dpkg-deb -f parley_*.deb Recommends");
+  const auto needed =
+      owners("root/usr/bin/* root/usr/lib/*.so root/usr/lib/parley/{hwloc,libbench_actors}.so");
+  CHECK(needed.size() > 5);
+  for (const std::string& package : needed) CHECK_THAT(depends, mentions(package));
+  for (const std::string& package : owners("$(ls root/usr/lib/parley/*.so | grep -v bench)"))
+    CHECK_THAT(depends + recommends, mentions(package));
+  for (const char* optional : {"ucx", "verbs", "pmix"})
+    CHECK((!contains(depends, optional) && contains(recommends, optional)));
+}
+
+}  // namespace
+}  // namespace parley::test::package_tests
