@@ -20,9 +20,11 @@ namespace detail {
 struct group_state;
 }
 
-/// For `group::duplicate`.
-inline constexpr struct own_lane_t {
-} own_lane;
+/// The type of `own_lane`.
+struct own_lane_t {};
+
+/// Asks `group::duplicate` for a lane of its own.
+inline constexpr own_lane_t own_lane;
 
 /// A set of ranks that exchange messages. Copies refer to the same group, and any thread may use
 /// them. Once the runtime has ended, operations fail with `errc::closed`.

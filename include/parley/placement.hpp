@@ -28,13 +28,17 @@ class placement {
   priority level_ = priority::normal;
 };
 
-/// For `on`.
-inline constexpr struct application_t {
-} application;
+/// The type of `application`.
+struct application_t {};
 
-/// For `on`.
-inline constexpr struct background_t {
-} background;
+/// Stands for the application's threads, in `on`.
+inline constexpr application_t application;
+
+/// The type of `background`.
+struct background_t {};
+
+/// Stands for Parley's background thread, in `on`.
+inline constexpr background_t background;
 
 /// One at a time, on a thread of the application that is in `get`, `wait_for`,
 /// `runtime::progress`, or a `post` that waits for credit.
