@@ -89,12 +89,13 @@ class target_access {
                                          MPI_Op operation) {
     const element_type* const element = target_.shape->element;
     if (rank_ == MPI_PROC_NULL || target_.size() == 0) return conclude();
-    for (const region* each : {origin, result}) {
-      if (each != nullptr && each->count != 0 &&
-          (element == nullptr || each->shape->element == nullptr ||
-           each->shape->element->size != element->size)) {
-        refuse(MPI_ERR_TYPE, "the datatypes must consist of one and the same predefined type");
-      }
+    const auto is_alike = [element](const region* other) {
+      const element_type* const its =
+          other != nullptr && other->count != 0 ? other->shape->element : element;
+      return its != nullptr && its->size == element->size;
+    };
+    if (element == nullptr || !is_alike(origin) || !is_alike(result)) {
+      refuse(MPI_ERR_TYPE, "the datatypes must consist of one and the same predefined type");
     }
     if (result != nullptr) size_of(target_, *result);
     if (origin != nullptr) size_of(*origin, target_);

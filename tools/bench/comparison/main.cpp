@@ -19,7 +19,7 @@ namespace {
 constexpr const char* usage = R"(Usage: tools/bench/compare [--build FOLDER] [OPTION]... [ROW]...
 
 Runs the same workloads on Parley and its peers, and says which targets are met, in Markdown.
-Without a ROW it measures all; `ucx` stands for all rows that begin with `ucx-`.
+Without a ROW it measures all but `sizes`; `ucx` stands for all rows that begin with `ucx-`.
 
   --build FOLDER    the build to measure, as the first option (default: build)
   --peer PREFIX     add the Open MPI, MPICH and UCX that are installed under PREFIX
@@ -87,7 +87,6 @@ request parse(int count, char** words) {
 }
 
 void keep_rows(std::vector<planned_row>& rows, const std::vector<std::string>& names) {
-  if (names.empty()) return;
   const auto selects = [](const std::string& name, const planned_row& row) {
     return row.name == name || row.name.starts_with(name + '-');
   };
@@ -97,6 +96,7 @@ void keep_rows(std::vector<planned_row>& rows, const std::vector<std::string>& n
         fmt::format("there is no row `{}` with the peers found; --list shows all", name));
   }
   std::erase_if(rows, [&](const planned_row& row) {
+    if (names.empty()) return selects("sizes", row);
     return std::ranges::none_of(names, [&](const auto& name) { return selects(name, row); });
   });
 }
@@ -137,7 +137,7 @@ std::string listing(const std::vector<planned_row>& rows) {
 int compare(const request& asked) {
   const std::vector<installation> peers = find_installations(asked.prefixes);
   std::vector<planned_row> rows = plan_rows(peers, asked.settings);
-  keep_rows(rows, asked.rows);
+  if (!asked.list || !asked.rows.empty()) keep_rows(rows, asked.rows);
   keep_peers(rows, asked.against);
   if (asked.list) {
     fmt::print("{}", listing(rows));

@@ -1,6 +1,6 @@
 #include "report/comparison_result.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -87,11 +87,33 @@ const judged_entry* best_rival(const judged_row& row) {
   return best;
 }
 
+/// A row that is repeated for many sizes has the size after its name. Empty for any other.
+std::string series_of(const judged_row& row) {
+  return row.name.ends_with('B') ? row.name.substr(0, row.name.find(' ')) : "";
+}
+
+/// Above 1 if the best rival is ahead; zero if there is none.
+double lag_of(const judged_row& row) {
+  const judged_entry* const best = best_rival(row);
+  if (best == nullptr) return 0;
+  return row.goal.is == target::kind::ratio_at_least ? 1 / *best->ratio : *best->ratio;
+}
+
+bool is_worst_of_its_series(const judged_row& row, const judged_table& judged) {
+  const judged_row* worst = nullptr;
+  for (const judged_row& each : judged.rows) {
+    if (series_of(each) == series_of(row) && (worst == nullptr || lag_of(each) > lag_of(*worst)))
+      worst = &each;
+  }
+  return worst == &row;
+}
+
 std::string overview(const std::vector<judged_table>& tables) {
   std::vector<std::vector<std::string>> lines{
       {"row", "bare exchange", "Parley", "best rival", "its median", "ratio", "target", "verdict"}};
   for (const judged_table& judged : tables) {
     for (const judged_row& row : judged.rows) {
+      if (!series_of(row).empty() && !is_worst_of_its_series(row, judged)) continue;
       const judged_entry nobody;
       const judged_entry* const best = best_rival(row);
       const judged_entry& rival = best != nullptr ? *best : nobody;
@@ -102,6 +124,41 @@ std::string overview(const std::vector<judged_table>& tables) {
     }
   }
   return "### Targets\n\n" + table(lines);
+}
+
+/// A Mermaid chart of each series' ratios, with its target as a line.
+std::string plots(const judged_table& judged) {
+  std::string text;
+  for (const judged_row& worst : judged.rows) {
+    const std::string name = series_of(worst);
+    if (name.empty() || lag_of(worst) == 0 || !is_worst_of_its_series(worst, judged)) continue;
+    std::vector<std::string> sizes;
+    std::vector<std::string> ratios;
+    for (const judged_row& row : judged.rows) {
+      if (series_of(row) != name || best_rival(row) == nullptr) continue;
+      std::string size = row.name.substr(name.size());
+      std::erase_if(size,
+                    [](char letter) { return letter == ' ' || letter == 'i' || letter == 'B'; });
+      sizes.push_back('"' + size + '"');
+      ratios.push_back(ratio_of(*best_rival(row)));
+    }
+    text += fmt::format(
+        R"(
+```mermaid
+%%{{init: {{"xyChart": {{"width": 1100, "height": 260}}}}}}%%
+xychart-beta
+  title "{}, where a bare exchange takes {} ns: {}"
+  x-axis "bytes" [{}]
+  y-axis "Parley over the best rival" 0 --> {}
+  bar [{}]
+  line [{}]
+```
+)",
+        name, rounded(judged.exchange_ns.value_or(0)), describe(worst.goal, worst.unit),
+        fmt::join(sizes, ", "), worst.goal.is == target::kind::ratio_at_least ? 3 : 2,
+        fmt::join(ratios, ", "), fmt::join(std::vector(sizes.size(), worst.goal.bound), ", "));
+  }
+  return text;
 }
 
 std::string as_text(const judged_table& judged) {
@@ -185,6 +242,7 @@ std::string as_text(const comparison_result& result) {
   text += '\n' + overview(result.tables);
   if (!result.notes.empty()) text += '\n';
   for (const std::string& note : result.notes) text += "- " + note + '\n';
+  for (const judged_table& each : result.tables) text += plots(each);
   for (const judged_table& each : result.tables) text += '\n' + as_text(each);
   return text;
 }
