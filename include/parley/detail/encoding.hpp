@@ -27,8 +27,8 @@ inline constexpr unsigned most_pieces = 8;
 template <class T>
 inline constexpr bool is_flat = false;
 
-template <plain_value T>
-inline constexpr bool is_flat<std::vector<T>> = !std::is_same_v<T, bool>;
+template <plain_value T, class Allocator>
+inline constexpr bool is_flat<std::vector<T, Allocator>> = !std::is_same_v<T, bool>;
 
 template <>
 inline constexpr bool is_flat<std::string> = true;
