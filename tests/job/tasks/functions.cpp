@@ -95,6 +95,7 @@ TEST_CASE("arguments and results of every size arrive whole and in order", "[tas
   const auto second = world.function("second", [](const bytes& one, int seed, bytes two) {
     return is_pattern(seed, one) ? std::move(two) : bytes{};
   });
+  const auto echo = world.function("echo", [](allocated<std::byte> all) { return all; });
   const auto nested = world.function("nested", [](std::vector<bytes> all) { return all; });
 
   const std::vector<std::size_t> sizes{
@@ -108,6 +109,7 @@ TEST_CASE("arguments and results of every size arrive whole and in order", "[tas
     auto borrowed = second.call(next, std::span(data), seed, std::span(data));
     REQUIRE(moved.get() == data);
     REQUIRE(borrowed.get() == data);
+    REQUIRE(std::ranges::equal(echo.call(next, data).get(), data));
     REQUIRE(nested.call(next, {data, {}}).get().front() == data);
   }
   world.quiesce().get();
