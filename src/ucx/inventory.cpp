@@ -36,8 +36,6 @@ const rdma_port* port_of(const resource& used, const std::vector<rdma_port>& por
   return found == ports.end() ? nullptr : &*found;
 }
 
-bool is_tcp(const resource& used) { return used.transport == "tcp"; }
-
 capability capability_of(const resource& used, const std::vector<rdma_port>& ports) {
   constexpr capability anywhere = capability::reaches_host | capability::reaches_network;
   if (const rdma_port* port = port_of(used, ports)) {
@@ -110,6 +108,8 @@ decline no_rdma(const inventory& found, const surroundings& here) {
 }
 
 }  // namespace
+
+bool is_tcp(const resource& used) { return used.transport == "tcp"; }
 
 std::vector<resource> resources_in(std::string_view context_info) {
   std::vector<resource> resources;

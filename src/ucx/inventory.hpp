@@ -35,6 +35,8 @@ struct surroundings {
   std::optional<finding> cannot_pin = {};  ///< The locked-memory limit is too low for UCX's RDMA.
 };
 
+bool is_tcp(const resource& used);
+
 /// The resources in the text of `ucp_context_print_info`.
 std::vector<resource> resources_in(std::string_view context_info);
 

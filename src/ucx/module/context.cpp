@@ -30,14 +30,6 @@ bool user_set_gid_check() {
   return false;
 }
 
-bool is_older_than(unsigned first_minor) {
-  unsigned major = 0;
-  unsigned minor = 0;
-  unsigned release = 0;
-  ucp_get_version(&major, &minor, &release);
-  return major == 1 && minor < first_minor;
-}
-
 /// Before 1.19, UCX tells IPv4 from IPv6 by a field that Soft-RoCE does not fill. Its check of the
 /// destination GID then drops the packets that make connections, and the job hangs in silence.
 bool needs_soft_roce_cure() {
@@ -57,6 +49,14 @@ bool user_set_list(const std::string& configuration, const char* name) {
 }
 
 }  // namespace
+
+bool is_older_than(unsigned first_minor) {
+  unsigned major = 0;
+  unsigned minor = 0;
+  unsigned release = 0;
+  ucp_get_version(&major, &minor, &release);
+  return major == 1 && minor < first_minor;
+}
 
 std::string printed_by(const std::function<void(std::FILE*)>& print) {
   char* text = nullptr;

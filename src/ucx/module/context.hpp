@@ -21,6 +21,9 @@ struct releaser {
 template <class Object, void (*Release)(Object*)>
 using handle = std::unique_ptr<Object, releaser<Object, Release>>;
 
+/// Whether the UCX that is loaded came before 1.`first_minor`.
+bool is_older_than(unsigned first_minor);
+
 /// What `print` writes to the stream that it is given.
 std::string printed_by(const std::function<void(std::FILE*)>& print);
 

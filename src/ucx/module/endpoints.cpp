@@ -71,6 +71,7 @@ ucp_ep_h endpoints::connect(int peer) {
     log_.log(verbosity::connections, "connecting to rank {} over {}", peer,
              to_text(lanes_to(peer)));
   }
+  if (!can_be_flushed(peer)) return endpoint;
 
   const ucp_request_param_t plain{};
   void* const flush = ucp_ep_flush_nbx(endpoint, &plain);
@@ -80,6 +81,15 @@ ucp_ep_h endpoints::connect(int peer) {
     attempts_.push_back({.peer = peer, .flush = flush, .waited = {}});
   }
   return endpoint;
+}
+
+// UCX 1.13 crashes if one read of a socket brings a request to connect and anything behind it. It
+// holds back what follows on the lane of messages, but not a flush on a TCP lane beside that. Within
+// a host no network can lose the connection, so it can go unwatched.
+bool endpoints::can_be_flushed(int peer) {
+  if (!is_older_than(14) || !ranks_.shares_host_with(peer)) return true;
+  const std::vector<resource> lanes = lanes_to(peer);
+  return lanes.empty() || std::none_of(lanes.begin() + 1, lanes.end(), is_tcp);
 }
 
 // The text is the only source on UCX 1.13, and on any version the only one that names each role.

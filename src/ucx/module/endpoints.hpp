@@ -57,6 +57,7 @@ class endpoints {
 
   static void on_error(void* self, ucp_ep_h endpoint, ucs_status_t cause) noexcept;
   [[nodiscard]] bool watches_errors_of(int peer) const;
+  bool can_be_flushed(int peer);
   bool has_ended(attempt& pending);
 
   const job& ranks_;
