@@ -18,9 +18,13 @@ class dormitory {
   void sleep(Predicate has_work) {
     std::unique_lock lock(mutex_);
     sleepers_.fetch_add(1);
+    // No wake-up can be meant for this worker yet, and to take another's would leave that asleep.
+    if (has_work()) {
+      sleepers_.fetch_sub(1, std::memory_order_relaxed);
+      return;
+    }
     const auto is_woken = [this] { return wake_ups_ > 0; };
-    if (!has_work() && !bell_.wait_for(lock, std::chrono::milliseconds{1}, is_woken) &&
-        !has_work()) {
+    if (!bell_.wait_for(lock, std::chrono::milliseconds{1}, is_woken) && !has_work()) {
       bell_.wait(lock, is_woken);
     }
     if (is_woken()) {
