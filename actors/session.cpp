@@ -274,10 +274,10 @@ void session::go_live() {
     const auto alive = crew.lock();
     return alive && alive->is_attentive();
   });
-  compare_clocks(&trace::header::at_start);
+  compare_clocks(&trace::part_header::at_start);
 }
 
-void session::compare_clocks(trace::clock_sample trace::header::*into) {
+void session::compare_clocks(trace::clock_sample trace::part_header::*into) {
   if (trace_) trace_->head().*into = trace::compare_clocks(*home(), engine(), ranks());
 }
 
@@ -315,7 +315,7 @@ void session::leave() noexcept {
     outfits_->hold_each([](outfit& each) { each.home->set_wait_policy({}); });
     if (roster_.explains) explain();
     if (trace_ && ranks().hosts > 1) meet("comparing clocks", {});
-    compare_clocks(&trace::header::at_end);
+    compare_clocks(&trace::part_header::at_end);
     plane_->settle(meet("leaving", plane_->hand_over()));
     write_counters();
     wait_until_idle();

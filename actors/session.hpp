@@ -48,7 +48,7 @@ class session {
   void open_frameworks();
   void collect_decisions();
   void go_live();
-  void compare_clocks(trace::clock_sample trace::header::*into);
+  void compare_clocks(trace::clock_sample trace::part_header::*into);
   [[noreturn]] void refuse(refusal refused);
 
   /// Waits for all ranks while this thread drives the lane, and returns what each brought.

@@ -15,6 +15,8 @@ std::vector<pending> start_among_neighbours(MPI_Comm comm, const buffer_parts& o
   const topology& shape = *owner.shape;
   std::vector<region> given;
   std::vector<region> taken;
+  given.reserve(shape.destinations.size());
+  taken.reserve(shape.sources.size());
   for (int part = 0; part < std::ssize(shape.destinations); ++part)
     given.push_back(out.part(how == giving::each_its_own ? part : 0, send_names));
   for (int part = 0; part < std::ssize(shape.sources); ++part)

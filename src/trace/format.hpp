@@ -5,8 +5,9 @@
 #include <cstdint>
 #include <string_view>
 
-// A part of a trace: the file in which one rank records. It is a `header` in the first block, and
-// then blocks that each belong to one thread. Times are nanoseconds of the rank's monotonic clock.
+// A part of a trace: the file in which one rank records. It is a `part_header` in the first block,
+// and then blocks that each belong to one thread. Times are nanoseconds of the rank's monotonic
+// clock.
 namespace parley::detail::trace {
 
 inline constexpr std::string_view part_suffix = ".part";
@@ -21,7 +22,7 @@ struct clock_sample {
   std::int64_t round_trips;  ///< Their sum on the way to rank 0, which is twice the largest error.
 };
 
-struct header {
+struct part_header {
   std::array<char, 12> signed_as;
   std::uint32_t version;
   std::int32_t rank;  ///< Negative until the process has joined its job.
@@ -36,7 +37,7 @@ struct header {
   std::array<char, 64> clock;               ///< Equal for ranks that read the same clock.
   std::array<std::uint64_t, 256> lane_ids;  ///< By number. Equal on all ranks that share the lane.
 };
-static_assert(sizeof(header) <= block_size);
+static_assert(sizeof(part_header) <= block_size);
 
 /// Records follow it, up to the first of kind `none` or the end of the block.
 struct block_head {

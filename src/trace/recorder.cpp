@@ -22,7 +22,9 @@ struct buffer {
   std::byte* start;
   std::size_t blocks;
 
-  [[nodiscard]] header& head() const noexcept { return *reinterpret_cast<header*>(start); }
+  [[nodiscard]] part_header& head() const noexcept {
+    return *reinterpret_cast<part_header*>(start);
+  }
 };
 
 std::atomic<buffer*> current_buffer{nullptr};
@@ -57,7 +59,7 @@ std::int64_t nanoseconds_of(auto moment) noexcept {
   return true;
 }
 
-void describe_process(header& head) {
+void describe_process(part_header& head) {
   head = {.signed_as = signature, .version = format_version, .rank = -1, .blocks_taken = 1};
   head.calendar_ahead =
       nanoseconds_of(std::chrono::system_clock::now()) - nanoseconds_of(clock::now());
@@ -112,7 +114,7 @@ recording::~recording() {
   }
 }
 
-header& recording::head() const noexcept { return buffer_->head(); }
+part_header& recording::head() const noexcept { return buffer_->head(); }
 
 void recording::identify(const job& ranks) noexcept {
   head().rank = ranks.rank;

@@ -30,7 +30,7 @@ class recording {
   ~recording();
 
   void identify(const job& ranks) noexcept;
-  [[nodiscard]] header& head() const noexcept;
+  [[nodiscard]] part_header& head() const noexcept;
 
  private:
   buffer* buffer_;

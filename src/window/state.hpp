@@ -61,6 +61,7 @@ class window_state final : public attachment {
     int rank;
     lock_kind which;
 
+    // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the generated comparison
     friend auto operator<=>(lock_name, lock_name) = default;
   };
 

@@ -229,7 +229,7 @@ TEST_CASE_METHOD(doomed_group, "a rank that dies during shrink is left out by al
 
 // Not a loss: the last rank just ends its runtime. It runs alone, under any launcher.
 TEST_CASE("what waits for a rank that has left fails, and what it has sent arrives", "[.leaver]") {
-  const group world = everyone();
+  const group& world = everyone();
   const int leaver = world.size() - 1;
   const std::vector<std::byte> large = pattern(4, 300'000);
   if (world.rank() == leaver) {

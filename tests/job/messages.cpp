@@ -10,7 +10,7 @@ namespace parley::test {
 
 // This comes first, so that no connection exists yet.
 TEST_CASE("all ranks can connect to each other at the same moment") {
-  const group world = everyone();
+  const group& world = everyone();
   std::vector<future<void>> sent;
   sent.reserve(static_cast<std::size_t>(world.size()));
   for (int peer = 0; peer < world.size(); ++peer) sent.push_back(world.send(peer, world.rank()));

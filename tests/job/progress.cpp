@@ -121,8 +121,8 @@ TEST_CASE("the counters tell messages, bytes, protocols and the unexpected queue
   const reading before(ranks, own);
   ranks.world.barrier().get();
   constexpr std::size_t large = 4U << 20U;
-  std::vector<future<void>> sent;
-  for (int each = 0; each < 5; ++each) sent.push_back(own.send(ranks.next, word{7}));
+  std::vector<future<void>> sent(5);
+  for (future<void>& each : sent) each = own.send(ranks.next, word{7});
   sent.push_back(own.send(ranks.next, pattern(1, large), tag{1}));
   own.probe(ranks.previous, tag{1}).get();
 

@@ -84,8 +84,8 @@ ucp_ep_h endpoints::connect(int peer) {
 }
 
 // UCX 1.13 crashes if one read of a socket brings a request to connect and anything behind it. It
-// holds back what follows on the lane of messages, but not a flush on a TCP lane beside that. Within
-// a host no network can lose the connection, so it can go unwatched.
+// holds back what follows on the lane of messages, but not a flush on a TCP lane beside that.
+// Within a host no network can lose the connection, so it can go unwatched.
 bool endpoints::can_be_flushed(int peer) {
   if (!is_older_than(14) || !ranks_.shares_host_with(peer)) return true;
   const std::vector<resource> lanes = lanes_to(peer);

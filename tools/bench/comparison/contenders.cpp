@@ -70,7 +70,7 @@ contender parley_with(const std::string& name, const command& options, const com
 
 contender parley_as(const std::string& name, int ranks, const command& options,
                     const command& program) {
-  const command job =
+  command job =
       command{built("bin/parley"), "run", "-n", std::to_string(ranks)} + options + program;
   return {name, std::to_string(ranks), serving([job] { return job; }, {}), true};
 }

@@ -185,7 +185,7 @@ class plan_reader {
   }
 
   [[nodiscard]] std::string benchmark_in(const entry& given) const {
-    const std::string name = detail::lower_case(detail::trimmed(text_of(given)));
+    std::string name = detail::lower_case(detail::trimmed(text_of(given)));
     const std::vector<std::string> known = benchmark_names();
     if (std::ranges::count(known, name) > 0) return name;
     refuse(given, fmt::format("has {}, which is no benchmark", detail::quoted_briefly(name)),

@@ -21,7 +21,7 @@ std::string dumped(const json& value) {
   return value.dump(-1, ' ', false, json::error_handler_t::replace);
 }
 
-std::string process_name(const format::header& head) {
+std::string process_name(const format::part_header& head) {
   return head.rank >= 0 ? fmt::format("rank {} on {}", head.rank, text_in(head.host))
                         : fmt::format("a process on {} that did not join", text_in(head.host));
 }

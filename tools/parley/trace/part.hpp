@@ -33,14 +33,14 @@ class part {
 
   /// The process ended before it could write anything.
   [[nodiscard]] bool is_blank() const noexcept { return head_.version == 0; }
-  [[nodiscard]] const format::header& head() const noexcept { return head_; }
+  [[nodiscard]] const format::part_header& head() const noexcept { return head_; }
 
   /// Those of one thread come in their order.
   void for_each(const std::function<void(const event&)>& visit) const;
 
  private:
   std::string bytes_;
-  format::header head_{};
+  format::part_header head_{};
 };
 
 }  // namespace parley::tool::tracing

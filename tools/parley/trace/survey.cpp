@@ -11,7 +11,7 @@
 
 namespace parley::tool::tracing {
 
-std::uint64_t message_of(const event& end, const format::header& head) {
+std::uint64_t message_of(const event& end, const format::part_header& head) {
   using enum format::kind;
   if (end.what < send || end.what > active_arrival) return 0;
   const bool is_outgoing = end.what == send || end.what == active_send;
@@ -54,7 +54,7 @@ survey::survey(const std::string& folder) {
 
 // Parts that read one clock get one map, or the error of a measurement would come between them.
 void survey::align_clocks() {
-  const format::header& reference = parts.front().head;
+  const format::part_header& reference = parts.front().head;
   std::map<std::string_view, clock_map> by_clock;
   for (const auto& [path, head, unused] : parts) {
     const auto [start, end] = std::pair{head.at_start, head.at_end};

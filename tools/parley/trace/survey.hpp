@@ -22,7 +22,7 @@ struct clock_map {
 
 struct surveyed_part {
   std::string path;
-  format::header head;
+  format::part_header head;
   clock_map aligned = {};
 };
 
@@ -44,6 +44,6 @@ struct survey {
 };
 
 /// The same for a send and its arrival; zero for other events.
-std::uint64_t message_of(const event& end, const format::header& head);
+std::uint64_t message_of(const event& end, const format::part_header& head);
 
 }  // namespace parley::tool::tracing

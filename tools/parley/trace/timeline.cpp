@@ -136,12 +136,12 @@ std::vector<track> timeline::tracks() const {
   std::vector<track> all;
   for (const auto& [key, slices] : slices_) {
     const std::size_t first = all.size();
+    const bool can_nest = key.first != section::transfers;  // no transfer is part of another
     std::vector<std::vector<std::int64_t>> open;  // for each track, the ends of its open slices
     for (const slice& next : slices) {
       const auto fitting = std::ranges::find_if(open, [&](std::vector<std::int64_t>& ends) {
         while (!ends.empty() && ends.back() <= next.begin) ends.pop_back();
-        // Transfers are never parts of each other.
-        return ends.empty() || (key.first != section::transfers && ends.back() >= next.end);
+        return ends.empty() || (can_nest && ends.back() >= next.end);
       });
       const auto layer = static_cast<std::size_t>(fitting - open.begin());
       if (layer == open.size()) {

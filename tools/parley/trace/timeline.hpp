@@ -48,7 +48,7 @@ class timeline {
   void add_fetch(const event& begin, const event* end);
   void add_ownership(const event& taking, std::int64_t end);
 
-  const format::header& head_;
+  const format::part_header& head_;
   const survey& survey_;
   std::vector<event> events_;
   std::int64_t last_time_ = 0;
