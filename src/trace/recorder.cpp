@@ -1,7 +1,7 @@
 #include "trace/recorder.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>  // g++ and clang name the code of `format_to_n` differently in libfmt
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
