@@ -114,9 +114,10 @@ void lane::time_waits(std::int64_t one_in) noexcept {
 }
 
 int lane::poll_thoroughly(std::int64_t times) {
-  int work = descriptors_.dispatch();
+  const int dispatched = descriptors_.dispatch();
   survey_sources();
-  for (; times > 0; --times) work += poll_sources();
+  int work = poll_sources(dispatched);
+  while (--times > 0) work += poll_sources();
   if (work > 0) disarm();
   return work;
 }

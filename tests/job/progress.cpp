@@ -114,10 +114,26 @@ struct reading {
   counters::peer from_previous;
 };
 
+/// Earlier groups of a lane retire by messages. They are done when all that was sent has arrived,
+/// and nothing more has been sent since.
+void await_silence(const circle& ranks, const group& own) {
+  for (std::uint64_t arrived = UINT64_MAX;;) {
+    std::uint64_t sent = 0;
+    std::uint64_t received = 0;
+    this_runtime().progress();
+    for (const counters::peer& each : reading(ranks, own).lane.peers) {
+      sent += each.sent.messages;
+      received += each.received.messages;
+    }
+    if (ranks.world.allreduce(sent, op::sum).get() == arrived) return;
+    arrived = ranks.world.allreduce(received, op::sum).get();
+  }
+}
+
 TEST_CASE("the counters tell messages, bytes, protocols and the unexpected queue", "[progress]") {
   const circle ranks;
   const group own = ranks.world.duplicate(own_lane).get();
-  own.barrier().get();  // takes in what earlier groups of the lane left
+  await_silence(ranks, own);
   const reading before(ranks, own);
   ranks.world.barrier().get();
   constexpr std::size_t large = 4U << 20U;
@@ -142,6 +158,25 @@ TEST_CASE("the counters tell messages, bytes, protocols and the unexpected queue
   CHECK(reading(ranks, own).lane.unexpected == before.lane.unexpected);
   when_all(std::move(sent)).get();
   ranks.world.barrier().get();
+}
+
+TEST_CASE_METHOD(own_policy, "a poll that follows a wake-up by a message is not empty",
+                 "[progress]") {
+  job.set_progress("event");
+  const group own = world.duplicate(own_lane).get();
+  const auto busy_polls = [&] {
+    const counters::lane counted = reading(*this, own).lane;
+    return counted.polls - counted.empty_polls;
+  };
+  for (int round = 0; round < 3; ++round) {  // the first may connect
+    const std::uint64_t seen = busy_polls();
+    world.barrier().get();
+    auto got = own.receive<word>(previous);
+    std::this_thread::sleep_for(5ms);  // so that the neighbour's lane sleeps
+    own.send(next, word{7}).get();
+    got.get();
+    CHECK((world.size() == 1 || busy_polls() > seen));
+  }
 }
 
 TEST_CASE("the counters tell stalls, hand-overs and waits", "[progress]") {

@@ -190,9 +190,9 @@ class alignas(64) lane : public std::enable_shared_from_this<lane> {
  private:
   static constexpr int longest_sprint = 256;  // polls, which outlast a round trip within a host
 
-  int poll_sources() {
+  /// `work` is what the descriptors have just brought, and counts as this poll's.
+  int poll_sources(int work = 0) {
     ++counts_.polls;
-    int work = 0;
     for (event_source* source : sources_) {
       if (source->wants_poll) work += source->poll();
     }
