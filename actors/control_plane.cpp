@@ -317,6 +317,7 @@ void control_plane::stop_progress(rota& duties) {
   auto stopping = self->request(running.mapped(), caf::infinite, stop_atom::value);
   duties.interrupt();
   await<done_atom>(stopping);
+  duties.take_back();
 }
 
 }  // namespace parley::detail

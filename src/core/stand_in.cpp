@@ -23,8 +23,9 @@ class stand_in final : public operation {
   stand_in& operator=(const stand_in&) = delete;
 
   ~stand_in() override {
-    const lane::guard held(*followed_->home);
-    if (followed_->follower == tie_.get()) followed_->follower = nullptr;
+    const lane::guard held(*there_);
+    // A source that has ended may have been consumed since.
+    if (!tie_->has_source_ended && followed_->follower == tie_.get()) followed_->follower = nullptr;
   }
 
   bool cancel() noexcept override {
@@ -47,17 +48,19 @@ class stand_in final : public operation {
     explicit tie(stand_in& end) noexcept : home(*end.home), waiting(&end) {}
 
     void on_complete(operation& /*source*/) noexcept override {
+      has_source_ended = true;
       home.siblings().post(home, [self = shared_from_this()] {
         if (self->waiting != nullptr) std::exchange(self->waiting, nullptr)->arrive();
       });
     }
 
     lane& home;
-    stand_in* waiting;  // `home` guards it
+    stand_in* waiting;              // `home` guards it
+    bool has_source_ended = false;  // the source's lane guards it
   };
 
   void follow() {
-    const lane::guard held(*followed_->home);
+    const lane::guard held(*there_);
     if (followed_->done()) return tie_->on_complete(*followed_);
     followed_->follower = tie_.get();
   }
@@ -73,7 +76,7 @@ class stand_in final : public operation {
   template <class Question>
   [[nodiscard]] bool ask_source(Question question) const noexcept {
     for (const auto end = clock::now() + patience_for_other_lane; clock::now() < end;) {
-      if (const lane::guard held(*followed_->home, lane::guard::if_free{}); held) return question();
+      if (const lane::guard held(*there_, lane::guard::if_free{}); held) return question();
       sched_yield();
     }
     return false;
@@ -82,6 +85,7 @@ class stand_in final : public operation {
   future_base owned_;
   const future_base* source_;
   operation* followed_ = source_->state();
+  lane* there_ = followed_->home;
   std::shared_ptr<tie> tie_ = std::make_shared<tie>(*this);
 };
 

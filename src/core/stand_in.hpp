@@ -13,7 +13,7 @@ inline bool is_elsewhere(const future_base& source, const lane& home) noexcept {
 }
 
 /// A future of `home` that becomes ready after `source`, which stays with its owner. Cancelling it
-/// cancels the source. Drop it before anything else follows or drops the source.
+/// cancels the source. Drop it before anything else follows or drops a source that still runs.
 future_base signal_on(lane& home, const future_base& source);
 
 /// The same for one that takes over `source`, and gets its outcome.

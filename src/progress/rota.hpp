@@ -22,6 +22,10 @@ class rota {
 
   // Between shifts.
 
+  /// Follows the actor's word that it has stopped. That comes through CAF's library, where the
+  /// thread sanitizer cannot see that it orders the shift before what the caller does next.
+  void take_back() const { const std::scoped_lock lock(mutex_); }
+
   void add(lane& home, progress& policy);
   void clear();
   [[nodiscard]] bool empty() const noexcept { return duties_.empty(); }
