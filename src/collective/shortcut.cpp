@@ -8,64 +8,56 @@
 namespace parley::detail {
 namespace {
 
-/// Exchanges its value with a peer at twice the distance in each round. A barrier has no value.
-class short_collective final : public operation, private observer {
- public:
-  short_collective(group_state& members, writable_bytes value, fold_function fold) noexcept
-      : operation(members.home.get()),
-        members_(members),
-        value_(value),
-        fold_(fold),
-        tag_(next_tag(members.collectives_started)) {
+// Larger groups may relay their parts, which sends other messages.
+constexpr int most_ranks_in_short_alltoall = 4;
+
+/// What the short collectives share: they hold their group, and count their steps.
+class short_collective : public operation, private observer {
+ protected:
+  explicit short_collective(group_state& group) noexcept
+      : operation(group.home.get()), members(group), tag_(next_tag(group.collectives_started)) {
     ++members.holders;
   }
 
-  operation* run() noexcept {
-    for (; distance_ < members_.size && failure != errc::closed; end_round()) {
-      if (members_.loss != errc{}) [[unlikely]] {
-        failure = members_.loss;
-        break;
-      }
-      if (!start_round()) return this;
+  void exchange(int to, bytes_view mine, int from, writable_bytes theirs) noexcept {
+    messaging& engine = *members.engine;
+    follow(engine.send(members.key_to(to, traffic::collective, tag_),
+                       failure == errc{} ? mine : spoilt(mine)));
+    follow(engine.receive(members.key_from(from, traffic::collective, tag_), theirs));
+  }
+
+  /// Runs `start`, and says whether the steps that it began are over already. Beginning one step
+  /// may end another, which must not pass for the last.
+  template <class Start>
+  bool take_steps(Start start) noexcept {
+    ++pending_;
+    start();
+    return --pending_ == 0;
+  }
+
+  /// Takes over a step that has ended, and says whether it was the last.
+  bool end_step(operation& step) noexcept {
+    retire(step);
+    return --pending_ == 0;
+  }
+
+  void require_received(std::size_t bytes) noexcept {
+    if (failure == errc{} && std::exchange(bytes_received_, 0) != bytes) {
+      failure = errc::collective_mismatch;
     }
-    if (failure == errc::closed) members_.family->is_ending = true;
+  }
+
+  operation* finish() noexcept {
+    if (failure == errc::closed) members.family->is_ending = true;
     if (failure == errc::collective_mismatch) exception = wrong_size_error();
-    members_.release();
+    members.release();
     home->complete(*this, failure);
     return this;
   }
 
+  group_state& members;
+
  private:
-  /// Says whether the round is over already.
-  bool start_round() noexcept {
-    const int rank = members_.rank;
-    const int size = members_.size;
-    int to = rank ^ distance_;
-    int from = to;
-    if (fold_ == nullptr) {
-      to = rank + distance_ - (distance_ < size - rank ? 0 : size);
-      from = rank - distance_ + (distance_ <= rank ? 0 : size);
-    }
-    messaging& engine = *members_.engine;
-    const bytes_view mine = failure == errc{} ? value_ : spoilt(value_);
-    follow(engine.send(members_.key_to(to, traffic::collective, tag_), mine));
-    follow(engine.receive(members_.key_from(from, traffic::collective, tag_),
-                          writable_bytes(theirs_).first(value_.size())));
-    return pending_ == 0;
-  }
-
-  void end_round() noexcept {
-    if (failure == errc{} && std::exchange(bytes_received_, 0) != value_.size()) {
-      failure = errc::collective_mismatch;
-    }
-    if (fold_ != nullptr && failure == errc{}) {
-      const bool is_left = (members_.rank & distance_) == 0;
-      fold_(nullptr, is_left ? value_.data() : theirs_.data(),
-            is_left ? theirs_.data() : value_.data(), value_.data(), value_.size());
-    }
-    distance_ *= 2;
-  }
-
   void follow(operation* step) noexcept {
     if (step == nullptr) return;
     if (step->done()) return retire(*step);
@@ -75,13 +67,59 @@ class short_collective final : public operation, private observer {
 
   void retire(operation& step) noexcept {
     bytes_received_ += step.received.bytes;
-    if (step.failure != errc{} && step.failure != errc::truncated) failure = step.failure;
+    if (step.failure != errc{} && (failure == errc{} || step.failure == errc::closed)) {
+      failure = step.failure == errc::truncated ? errc::collective_mismatch : step.failure;
+    }
     delete &step;
   }
 
+  int tag_;
+  int pending_ = 0;
+  std::size_t bytes_received_ = 0;
+};
+
+/// Exchanges its value with a peer at twice the distance in each round. A barrier has no value.
+class short_doubling final : public short_collective {
+ public:
+  short_doubling(group_state& group, writable_bytes value, fold_function fold) noexcept
+      : short_collective(group), value_(value), fold_(fold) {}
+
+  operation* run() noexcept {
+    for (; distance_ < members.size && failure != errc::closed; end_round()) {
+      if (members.loss != errc{}) [[unlikely]] {
+        failure = members.loss;
+        break;
+      }
+      if (!take_steps([this] { start_round(); })) return this;
+    }
+    return finish();
+  }
+
+ private:
+  void start_round() noexcept {
+    const int rank = members.rank;
+    const int size = members.size;
+    int to = rank ^ distance_;
+    int from = to;
+    if (fold_ == nullptr) {
+      to = rank + distance_ - (distance_ < size - rank ? 0 : size);
+      from = rank - distance_ + (distance_ <= rank ? 0 : size);
+    }
+    exchange(to, value_, from, writable_bytes(theirs_).first(value_.size()));
+  }
+
+  void end_round() noexcept {
+    require_received(value_.size());
+    if (fold_ != nullptr && failure == errc{}) {
+      const bool is_left = (members.rank & distance_) == 0;
+      fold_(nullptr, is_left ? value_.data() : theirs_.data(),
+            is_left ? theirs_.data() : value_.data(), value_.data(), value_.size());
+    }
+    distance_ *= 2;
+  }
+
   void on_complete(operation& step) noexcept override {
-    retire(step);
-    if (--pending_ > 0) return;
+    if (!end_step(step)) return;
     end_round();
     run();
   }
@@ -90,21 +128,57 @@ class short_collective final : public operation, private observer {
     return name_of(fold_ != nullptr ? collective_kind::allreduce : collective_kind::barrier);
   }
 
-  group_state& members_;
   writable_bytes value_;
   fold_function fold_;
-  int tag_;
   int distance_ = 1;
-  int pending_ = 0;
-  std::size_t bytes_received_ = 0;
   std::array<std::byte, small_copy_limit> theirs_;
+};
+
+/// Trades parts with all other ranks at once.
+class short_alltoall final : public short_collective {
+ public:
+  short_alltoall(group_state& group, std::size_t part_size) noexcept
+      : short_collective(group), part_size_(part_size) {}
+
+  operation* run(bytes_view in, writable_bytes out) noexcept {
+    const auto part = [this](auto whole, int rank) {
+      return whole.subspan(static_cast<std::size_t>(rank) * part_size_, part_size_);
+    };
+    const int rank = members.rank;
+    const int size = members.size;
+    const bool is_over = take_steps([&] {
+      for (int distance = 1; distance < size; ++distance) {
+        const int to = rank + distance - (distance < size - rank ? 0 : size);
+        const int from = rank - distance + (distance <= rank ? 0 : size);
+        exchange(to, part(in, to), from, part(out, from));
+      }
+    });
+    copy_few_bytes(part(out, rank).data(), part(in, rank));
+    return is_over ? end() : this;
+  }
+
+ private:
+  operation* end() noexcept {
+    require_received(part_size_ * static_cast<std::size_t>(members.size - 1));
+    return finish();
+  }
+
+  void on_complete(operation& step) noexcept override {
+    if (end_step(step)) end();
+  }
+
+  [[nodiscard]] const char* purpose() const noexcept override {
+    return name_of(collective_kind::alltoall);
+  }
+
+  std::size_t part_size_;
 };
 
 }  // namespace
 
 operation* try_short_barrier(group_state& members) {
   if (!takes_the_plain_way(members, members.tuning.barrier)) return nullptr;
-  return (new short_collective(members, {}, nullptr))->run();
+  return (new short_doubling(members, {}, nullptr))->run();
 }
 
 operation* try_short_allreduce(group_state& members, collective_call& call) {
@@ -117,9 +191,25 @@ operation* try_short_allreduce(group_state& members, collective_call& call) {
     return nullptr;
   }
   if (in.data() != out.data()) copy_few_bytes(out.data(), in);
-  auto* const started = new short_collective(members, out, call.combine.fold);
+  auto* const started = new short_doubling(members, out, call.combine.fold);
   started->attached = std::move(call.keeper);
   return started->run();
+}
+
+operation* try_short_alltoall(group_state& members, collective_call& call) {
+  const bytes_view in = call.input.whole;
+  const writable_bytes out = call.output.whole;
+  if (members.size > most_ranks_in_short_alltoall || members.loss != errc{} || call.input.is_list ||
+      call.output.is_list || in.size() != out.size() ||
+      in.size() > small_copy_limit * static_cast<std::size_t>(members.size) || overlap(in, out) ||
+      !takes_the_plain_way(members, members.tuning.alltoall)) {
+    return nullptr;
+  }
+  const std::size_t part_size = in.size() / static_cast<std::size_t>(members.size);
+  if (in.size() % (static_cast<std::size_t>(members.size) * call.element_size) != 0) return nullptr;
+  auto* const started = new short_alltoall(members, part_size);
+  started->attached = std::move(call.keeper);
+  return started->run(in, out);
 }
 
 }  // namespace parley::detail

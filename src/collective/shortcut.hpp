@@ -2,13 +2,15 @@
 
 #include "group/group_state.hpp"
 
-// Barriers and the allreduce of a few numbers take less time on the wire than the general engine
-// needs to set them up. These send the same messages as `barrier_dissemination` and
-// `allreduce_doubling`, so each rank may take either way. The lane is held and open.
+// Barriers, and the allreduce or alltoall of a few numbers, take less time on the wire than the
+// general engine needs to set them up. These send the same messages as `barrier_dissemination`,
+// `allreduce_doubling` and `alltoall_pairwise`, so each rank may take either way. The lane is held
+// and open.
 namespace parley::detail {
 
-/// Both return null if the collective needs the general engine.
+/// Each returns null if the collective needs the general engine.
 operation* try_short_barrier(group_state& members);
 operation* try_short_allreduce(group_state& members, collective_call& call);
+operation* try_short_alltoall(group_state& members, collective_call& call);
 
 }  // namespace parley::detail

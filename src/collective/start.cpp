@@ -97,6 +97,8 @@ routine run_call(team all) {
 operation* start_collective(group_state& members, collective_call&& call) {
   if (call.kind == collective_kind::allreduce) {
     if (operation* const started = try_short_allreduce(members, call)) return started;
+  } else if (call.kind == collective_kind::alltoall) {
+    if (operation* const started = try_short_alltoall(members, call)) return started;
   }
   return start_in_turn(members, std::move(call), [](team all) { return run_call(all); });
 }

@@ -248,6 +248,9 @@ TEST_CASE("alltoall transposes the parts, also in place", "[collectives]") {
     numbers out(mine.size());
     ranks.alltoall(mine, out).get();
     REQUIRE(out == joined(even.parts(ranks.rank(), size)));
+    numbers mixed = mine;  // in place on odd ranks alone, which then take another way
+    ranks.alltoall(ranks.rank() % 2 == 1 ? mixed : mine, mixed).get();
+    REQUIRE(mixed == out);
     ranks.alltoall(mine, mine).get();
     REQUIRE(mine == out);
 
