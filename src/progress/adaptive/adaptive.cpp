@@ -1,5 +1,7 @@
 // The application drives its lane while it waits, and a progress actor does while it computes.
 #include <algorithm>
+#include <atomic>
+#include <tuple>
 
 #include "parley/component/progress.hpp"
 
@@ -37,15 +39,23 @@ class adaptive final : public progress {
         linger_(given.config[linger]) {}
 
   // A tick takes the CPU from the application for tens of microseconds, so one that is polling puts
-  // it off, which costs a tenth of that.
+  // it off. In a virtual machine even that can cost 20 µs, so it is done as late as possible.
   void start(const address_book& addresses) override {
     progress::start(addresses);
-    home.on_heartbeat(tick_ * 2 / 3, [this] { wake_in(tick_); });
+    home.on_heartbeat(tick_ * 7 / 4, [this] {
+      put_off_until_.store(clock::now() + 2 * tick_, std::memory_order_relaxed);
+      wake_in(2 * tick_);
+    });
   }
 
   // Polls for as long as there is work and nobody else does. The lane is free between polls.
   nap take_turn() override {
     const auto start = clock::now();
+    if (start >= put_off_until_.load(std::memory_order_relaxed)) {
+      // The application has missed its heartbeat, so the polls before that say nothing of now.
+      put_off_until_.store(clock::time_point::max(), std::memory_order_relaxed);
+      std::ignore = application_has_polled();
+    }
     while (!application_has_polled()) {
       const visit found = poll();
       if (found == visit::taken) break;
@@ -58,7 +68,8 @@ class adaptive final : public progress {
       if (now - start > longest_turn) return {.limit = duration::zero()};
     }
     busy_until_ = {};
-    wake_in(tick_);
+    const auto put_off_until = put_off_until_.load(std::memory_order_relaxed);
+    wake_in(put_off_until == clock::time_point::max() ? tick_ : put_off_until - clock::now());
     return {};
   }
 
@@ -66,6 +77,8 @@ class adaptive final : public progress {
   duration tick_;
   duration linger_;
   clock::time_point busy_until_;
+  // Only a hint: a value that is lost or stale costs one tick or one needless poll.
+  std::atomic<clock::time_point> put_off_until_{clock::time_point::max()};
 };
 
 answer probe(const probe_context& /*context*/) {
