@@ -27,7 +27,8 @@ names entries_of(const char* folder) {
   names found;
   DIR* const listing = ::opendir(folder);
   while (const dirent* entry = ::readdir(listing)) found.insert(entry->d_name);
-  found.erase(std::to_string(::dirfd(listing)));
+  // Not among the threads, whose numbers are as small in a process namespace.
+  if (std::string_view(folder).ends_with("/fd")) found.erase(std::to_string(::dirfd(listing)));
   ::closedir(listing);
   return found;
 }

@@ -46,14 +46,21 @@ struct footprint {
   int mappings = 0;
 };
 
+// A leak shows in every round. The threads' caches of blocks are bounded, and fill in the first
+// few.
 void many(const parley::group& world) {
   make_and_free(world, 100);
-  const footprint before;
-  make_and_free(world, 1000);
-  const footprint after;
-  expect(after.descriptors == before.descriptors, "no descriptor is left");
-  expect(after.mappings < before.mappings + 10, "no mapping is left");
-  expect(after.heap < before.heap + 16'000, "no window leaves even 16 bytes");
+  bool has_kept_still = false;
+  for (int round = 0; round < 8; ++round) {
+    const footprint before;
+    make_and_free(world, 1000);
+    const footprint after;
+    expect(after.descriptors == before.descriptors, "no descriptor is left");
+    expect(after.mappings < before.mappings + 10, "no mapping is left");
+    has_kept_still = has_kept_still || after.heap < before.heap + 16'000;
+    if (world.allreduce(has_kept_still ? 0 : 1, parley::op::sum).get() == 0) break;
+  }
+  expect(has_kept_still, "no window leaves even 16 bytes");
 }
 
 void two(const parley::group& world) {
