@@ -1,5 +1,7 @@
 // The workloads on Parley. With `--among-idle` first, ranks 0 and 1 run them while all others wait.
 
+#include <thread>
+
 #include "ranks/parley_communicator.hpp"
 #include "ranks/serve.hpp"
 
@@ -10,7 +12,10 @@ void serve_among_idle(runtime& job, std::span<char*> arguments) {
   const group world = job.world();
   for (int peer = 0; peer < world.size(); ++peer) world.send(peer, peer).get();
   for (int peer = 0; peer < world.size(); ++peer) world.receive<int>(peer).get();
+  world.barrier().get();
   if (world.rank() < 2) {
+    // The others poll for a while before they are idle.
+    std::this_thread::sleep_for(std::chrono::milliseconds{200});
     // With more ranks than cores the launcher binds none.
     confine_to({allowed_cores().at(static_cast<std::size_t>(world.rank()))});
     parley_communicator pair(job, 2);
