@@ -121,7 +121,7 @@ class ring_writer : public ring_end {
 
   /// Starts to take the next slot's line from the reader, for a packet that may follow at once.
   void claim_next_slot() noexcept {
-    claim_line(next_slot());
+    claim_line(&next_slot());
     is_silent_ = true;
   }
 
@@ -146,6 +146,7 @@ class ring_writer : public ring_end {
     std::memcpy(target.start, payload.data(), payload.size());
     at_.data = target.end;
     publish(next_slot(), header, payload.size());
+    if (payload.size() <= longest_claimed_payload) claim_next_place(payload.size());
     return true;
   }
 
@@ -154,13 +155,20 @@ class ring_writer : public ring_end {
  private:
   // Stores leave a core in order, so a burst would wait for its lines one after another.
   static constexpr std::uint32_t slots_claimed_ahead = 4;
+  static constexpr std::size_t longest_claimed_payload = 256;
 
-  static void claim_line(const slot& wanted) noexcept {
+  static void claim_line(const void* wanted) noexcept {
 #if defined(__x86_64__)
-    asm volatile("prefetchw %0" : : "m"(wanted));  // the builtin needs -mprfchw to mean it
+    asm volatile("prefetchw (%0)" : : "r"(wanted));  // the builtin needs -mprfchw to mean it
 #else
-    __builtin_prefetch(&wanted, 1);
+    __builtin_prefetch(wanted, 1);
 #endif
+  }
+
+  // The next packet is probably as long, and its stamp would have to wait for these lines.
+  void claim_next_place(std::size_t size) const noexcept {
+    const std::byte* const start = next_place(size).start;
+    for (std::size_t offset = 0; offset < size; offset += line_size) claim_line(start + offset);
   }
 
   void publish(slot& next, std::uint64_t header, std::size_t size) noexcept {
@@ -169,7 +177,7 @@ class ring_writer : public ring_end {
     // Shows the packet to the reader, who acquires the stamp.
     next.stamp.store(++at_.slots, std::memory_order_release);
     if (std::exchange(is_silent_, false)) return;
-    claim_line(ring_->slots[(at_.slots + slots_claimed_ahead) % slot_count]);
+    claim_line(&ring_->slots[(at_.slots + slots_claimed_ahead) % slot_count]);
   }
 
   [[nodiscard]] bool fits(std::uint32_t data_end) const noexcept {
