@@ -1,5 +1,7 @@
 #include "mpi/communicator.hpp"
 
+#include <algorithm>
+
 #include "mpi/environment.hpp"
 #include "mpi/groups.hpp"
 #include "mpi/request.hpp"

@@ -2,6 +2,7 @@
 
 #include <netinet/tcp.h>
 
+#include <algorithm>
 #include <map>
 
 #include "transport/tcp/options.hpp"
