@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "collective/choice.hpp"
+#include "collective/parts.hpp"
 #include "collective/start.hpp"
 
 namespace parley::detail {
@@ -97,14 +98,9 @@ class short_doubling final : public short_collective {
 
  private:
   void start_round() noexcept {
-    const int rank = members.rank;
-    const int size = members.size;
-    int to = rank ^ distance_;
-    int from = to;
-    if (fold_ == nullptr) {
-      to = rank + distance_ - (distance_ < size - rank ? 0 : size);
-      from = rank - distance_ + (distance_ <= rank ? 0 : size);
-    }
+    const team all = whole_team(members, nullptr);
+    const int to = fold_ != nullptr ? all.rank ^ distance_ : all.after(all.rank, distance_);
+    const int from = fold_ != nullptr ? to : all.before(all.rank, distance_);
     exchange(to, value_, from, writable_bytes(theirs_).first(value_.size()));
   }
 
@@ -137,29 +133,25 @@ class short_doubling final : public short_collective {
 /// Trades parts with all other ranks at once.
 class short_alltoall final : public short_collective {
  public:
-  short_alltoall(group_state& group, std::size_t part_size) noexcept
-      : short_collective(group), part_size_(part_size) {}
+  explicit short_alltoall(group_state& group) noexcept : short_collective(group) {}
 
-  operation* run(bytes_view in, writable_bytes out) noexcept {
-    const auto part = [this](auto whole, int rank) {
-      return whole.subspan(static_cast<std::size_t>(rank) * part_size_, part_size_);
-    };
-    const int rank = members.rank;
-    const int size = members.size;
+  operation* run(const input_parts& in, const output_parts& out) noexcept {
+    const team all = whole_team(members, nullptr);
+    bytes_due_ = out.total_size() - out[all.rank].size();
     const bool is_over = take_steps([&] {
-      for (int distance = 1; distance < size; ++distance) {
-        const int to = rank + distance - (distance < size - rank ? 0 : size);
-        const int from = rank - distance + (distance <= rank ? 0 : size);
-        exchange(to, part(in, to), from, part(out, from));
+      for (int distance = 1; distance < all.size; ++distance) {
+        const int to = all.after(all.rank, distance);
+        const int from = all.before(all.rank, distance);
+        exchange(to, in[to], from, out[from]);
       }
     });
-    copy_few_bytes(part(out, rank).data(), part(in, rank));
+    copy_few_bytes(out[all.rank].data(), in[all.rank]);
     return is_over ? end() : this;
   }
 
  private:
   operation* end() noexcept {
-    require_received(part_size_ * static_cast<std::size_t>(members.size - 1));
+    require_received(bytes_due_);
     return finish();
   }
 
@@ -171,7 +163,7 @@ class short_alltoall final : public short_collective {
     return name_of(collective_kind::alltoall);
   }
 
-  std::size_t part_size_;
+  std::size_t bytes_due_ = 0;
 };
 
 }  // namespace
@@ -205,11 +197,10 @@ operation* try_short_alltoall(group_state& members, collective_call& call) {
       !takes_the_plain_way(members, members.tuning.alltoall)) {
     return nullptr;
   }
-  const std::size_t part_size = in.size() / static_cast<std::size_t>(members.size);
   if (in.size() % (static_cast<std::size_t>(members.size) * call.element_size) != 0) return nullptr;
-  auto* const started = new short_alltoall(members, part_size);
+  auto* const started = new short_alltoall(members);
   started->attached = std::move(call.keeper);
-  return started->run(in, out);
+  return started->run({in, members.size}, {out, members.size});
 }
 
 }  // namespace parley::detail
