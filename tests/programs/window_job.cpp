@@ -46,21 +46,31 @@ struct footprint {
   int mappings = 0;
 };
 
-// A leak shows in every round. The threads' caches of blocks are bounded, and fill in the first
-// few.
-void many(const parley::group& world) {
+/// Says whether a thousand windows have left less than 16 bytes each on the heap.
+bool heap_keeps_still(const parley::group& world) {
+  const footprint before;
+  make_and_free(world, 1000);
+  const footprint after;
+  expect(after.descriptors == before.descriptors, "no descriptor is left");
+  expect(after.mappings < before.mappings + 10, "no mapping is left");
+  return after.heap < before.heap + 16'000;
+}
+
+void many(parley::runtime& runtime) {
+  const parley::group world = runtime.world();
+  runtime.pause_progress();
+  make_and_free(world, 100);
+  expect(heap_keeps_still(world), "no window leaves even 16 bytes");
+
+  // Blocks that pass between two threads fill their caches, which are bounded, for a few rounds.
+  runtime.resume_progress();
   make_and_free(world, 100);
   bool has_kept_still = false;
   for (int round = 0; round < 8; ++round) {
-    const footprint before;
-    make_and_free(world, 1000);
-    const footprint after;
-    expect(after.descriptors == before.descriptors, "no descriptor is left");
-    expect(after.mappings < before.mappings + 10, "no mapping is left");
-    has_kept_still = has_kept_still || after.heap < before.heap + 16'000;
+    has_kept_still = heap_keeps_still(world) || has_kept_still;
     if (world.allreduce(has_kept_still ? 0 : 1, parley::op::sum).get() == 0) break;
   }
-  expect(has_kept_still, "no window leaves even 16 bytes");
+  expect(has_kept_still, "nor does one with a progress actor");
 }
 
 void two(const parley::group& world) {
@@ -103,9 +113,9 @@ int main(int /*count*/, char** arguments) {
   std::vector<word> memory(8);
   window survivor;
   {
-    const parley::runtime runtime;
+    parley::runtime runtime;
     const parley::group world = runtime.world();
-    if (mode == "many") many(world);
+    if (mode == "many") many(runtime);
     if (mode == "caught") caught(world);
     if (mode == "two" || mode == "twice-two") two(world);
     if (mode == "twice-two") two(world);
