@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(Parley VERSION 0.1.0 LANGUAGES CXX
+project(Parley VERSION 0.2.0 LANGUAGES CXX
         DESCRIPTION "An actor-based communication runtime for HPC")
 
 option(PARLEY_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})

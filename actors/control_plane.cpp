@@ -2,17 +2,22 @@
 
 #include <unistd.h>
 
+#include <array>
 #include <caf/actor_system.hpp>
 #include <caf/actor_system_config.hpp>
+#include <caf/logger.hpp>
 #include <caf/scheduled_actor.hpp>
 #include <caf/scoped_actor.hpp>
 #include <caf/send.hpp>
 #include <cstdio>
 #include <cstdlib>
 #include <map>
+#include <mutex>
 
+#include "core/fork.hpp"
 #include "core/runtime_parameters.hpp"
 #include "core/signals_blocked.hpp"
+#include "last_resort.hpp"
 #include "spawn.hpp"
 
 namespace parley::detail {
@@ -28,6 +33,31 @@ struct quiet_config : caf::actor_system_config {
     set("scheduler.max-threads", 1);
   }
 };
+
+/// CAF leaves a reference to its logger in a thread-local of whoever spawns. The system's end would
+/// wait for that thread's, or, after `exit` has destroyed the thread-local, release it twice.
+struct logger_reference_dropped {
+  logger_reference_dropped() = default;
+  logger_reference_dropped(const logger_reference_dropped&) = delete;
+  logger_reference_dropped& operator=(const logger_reference_dropped&) = delete;
+  ~logger_reference_dropped() { caf::logger::set_current_actor_system(nullptr); }
+};
+
+/// The calling thread as an actor.
+struct caller : logger_reference_dropped, caf::scoped_actor {
+  explicit caller(caf::actor_system& system) : scoped_actor(system, true) {}
+};
+
+/// CAF cannot bear a thread that fails to start, so this tries as many first: its worker, its
+/// clock and its printer. One more is for the first errand.
+void require_threads() {
+  std::mutex all_started;
+  std::array<std::jthread, 4> trials;
+  const std::scoped_lock held(all_started);
+  for (std::jthread& each : trials) {
+    each = std::jthread([&] { const std::scoped_lock passed(all_started); });
+  }
+}
 
 template <class Reply, class Request>
 Reply await(Request&& pending) {
@@ -93,7 +123,7 @@ struct control_plane::actors {
 
   template <class Reply, class Actor, class... Message>
   Reply ask(const Actor& receiver, Message&&... message) {
-    const caf::scoped_actor self{system, true};
+    const caller self{system};
     return await<Reply>(self->request(receiver, caf::infinite, std::forward<Message>(message)...));
   }
 
@@ -107,13 +137,22 @@ control_plane::~control_plane() = default;
 
 template <class Action>
 void control_plane::while_running(Action action) {
+  if (is_forked_child) return;
   const std::shared_lock lock(ending_);
   if (actors_) action(*actors_);
 }
 
 void control_plane::begin(const rank_setup& setup, std::shared_ptr<const outlet> destination) {
   const signals_blocked inherited;
-  actors_ = std::make_unique<actors>();
+  const logger_reference_dropped afterwards;
+  try {
+    require_threads();
+    actors_ = std::make_unique<actors>();
+  } catch (const std::exception&) {
+    const diagnostic said = describe(severity::error, {}, {}, caught_finding("job.failed"));
+    destination->write(said);
+    throw_failed_start(errc::start_failed, body_text(said));
+  }
   actors_->logger = spawn_logger(actors_->system, setup.config, std::move(destination));
   actors_->membership = spawn_membership(
       actors_->system, setup.helpers, setup.config[runtime_parameters::start_timeout],
@@ -188,24 +227,46 @@ void control_plane::abort(int status, finding cause) {
 }
 
 void control_plane::end_job(int status, const diagnostic& why) {
-  if (!is_doomed_) end_job_now(status, why);
-  flush_standard_output();
-  wait_for_the_end();
+  // Neither has a logger any more. A child ends only itself.
+  if (is_forked_child || announcer_ == std::this_thread::get_id()) {
+    if (!why.summary.empty()) outlet::write_to_standard_error(why);
+  } else {
+    announce_end(why);
+  }
+  abort_through_launcher(status);
 }
 
 void control_plane::end_job_now(int status, const diagnostic& why) {
-  // The first cause is the one to tell, and its thread ends the process.
-  if (is_ending_job_.exchange(true)) wait_for_the_end();
+  say_last_words(why);
+  abort_through_launcher(status);
+}
+
+void control_plane::announce_end(const diagnostic& why) {
+  if (is_doomed_) {
+    flush_standard_output();
+    wait_for_the_end();
+  }
+  say_last_words(why);
+}
+
+void control_plane::say_last_words(const diagnostic& why) {
+  // The first cause is the one to tell, and its thread sees to the end of the process.
+  std::thread::id nobody;
+  if (!announcer_.compare_exchange_strong(nobody, std::this_thread::get_id())) wait_for_the_end();
   flush_standard_output();
   bool is_said = false;
-  std::shared_ptr<bootstrap> launcher;
   while_running([&](actors& all) {
-    launcher = all.launcher;
-    const caf::scoped_actor self{all.system, true};
+    const caller self{all.system};
     self->request(all.logger, wait_for_last_words, fatal_atom::value, why)
         .receive([&](done_atom /*unused*/) { is_said = true; }, [](const caf::error&) {});
   });
   if (!is_said && !why.summary.empty()) outlet::write_to_standard_error(why);
+}
+
+void control_plane::abort_through_launcher(int status) {
+  flush_standard_output();
+  std::shared_ptr<bootstrap> launcher;
+  while_running([&](actors& all) { launcher = all.launcher; });
   if (launcher) launcher->abort(status);
   // An exit status has eight bits, and a failure must not wrap round to success.
   std::_Exit(status != 0 && static_cast<unsigned char>(status) == 0 ? EXIT_FAILURE : status);
@@ -235,6 +296,7 @@ std::shared_ptr<instance> control_plane::make(std::string_view framework, commis
 void control_plane::add_framework(std::string_view framework,
                                   const std::vector<any_component>& components,
                                   shared_setup setup) {
+  const logger_reference_dropped afterwards;
   selector_actor added =
       spawn_selector(actors_->system, framework, components, actors_->membership, std::move(setup));
   const std::unique_lock lock(ending_);
@@ -307,13 +369,14 @@ void control_plane::flush() { actors_->ask<done_atom>(actors_->logger, flush_ato
 void control_plane::start_progress(rota& duties) {
   if (actors_->steppers.contains(&duties)) return;
   const signals_blocked inherited;
+  const logger_reference_dropped afterwards;
   actors_->steppers.emplace(&duties, spawn_progress(actors_->system, duties, *this));
 }
 
 void control_plane::stop_progress(rota& duties) {
   const auto running = actors_->steppers.extract(&duties);
   if (running.empty()) return;
-  const caf::scoped_actor self{actors_->system, true};
+  const caller self{actors_->system};
   auto stopping = self->request(running.mapped(), caf::infinite, stop_atom::value);
   duties.interrupt();
   await<done_atom>(stopping);

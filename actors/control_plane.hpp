@@ -5,6 +5,7 @@
 #include <memory>
 #include <shared_mutex>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "bootstrap/bootstrap.hpp"
@@ -50,6 +51,11 @@ class control_plane final : public control, public local_selection {
   /// If the job is ending for a loss already, it waits for that: the loss is the cause to tell.
   [[noreturn]] void end_job(int status, const diagnostic& why);
   [[noreturn]] void end_job_now(int status, const diagnostic& why);
+
+  /// The two halves of `end_job`. After the first the logger is silent, and any other thread that
+  /// would end the job waits.
+  void announce_end(const diagnostic& why);
+  [[noreturn]] void abort_through_launcher(int status);
 
   // Selectors. Add them all before a component could open another framework.
 
@@ -100,10 +106,12 @@ class control_plane final : public control, public local_selection {
   template <class Action>
   void while_running(Action action);
 
+  void say_last_words(const diagnostic& why);
+
   std::shared_mutex ending_;  ///< Exclusive only while `actors_` or its handles change.
   std::unique_ptr<actors> actors_;
   std::atomic<bool> is_doomed_{false};
-  std::atomic<bool> is_ending_job_{false};
+  std::atomic<std::thread::id> announcer_{};  ///< Of the job's end.
 };
 
 }  // namespace parley::detail

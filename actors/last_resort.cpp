@@ -28,8 +28,10 @@ void on_terminate() {
     std::_Exit(EXIT_FAILURE);
   } catch (...) {
     if (plane != nullptr) {
+      finding cause = caught_finding({});
       plane->abort(EXIT_FAILURE, {.code = "job.uncaught_exception",
-                                  .reason = "uncaught exception: " + caught_finding({}).reason});
+                                  .reason = "uncaught exception: " + cause.reason,
+                                  .remedy = std::move(cause.remedy)});
     }
   }
   default_handler();

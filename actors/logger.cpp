@@ -51,6 +51,7 @@ class logger final : public actor_base<logger_inbox> {
             [this](fatal_atom, diagnostic& said) {
               flush();
               if (!said.summary.empty()) say(std::move(said), verbosity::normal);
+              has_ended_ = true;
               return done_atom::value;
             },
             [this](verdict_atom, const decisions& all) { announce(all); },
@@ -89,7 +90,9 @@ class logger final : public actor_base<logger_inbox> {
     print(std::move(said));
   }
 
-  void print(diagnostic said) const { outlet_->write(with_rank(std::move(said))); }
+  void print(diagnostic said) const {
+    if (!has_ended_) outlet_->write(with_rank(std::move(said)));
+  }
 
   [[nodiscard]] diagnostic with_rank(diagnostic said) const {
     if (said.ranks.empty() && rank_) said.ranks = {*rank_};
@@ -215,6 +218,7 @@ class logger final : public actor_base<logger_inbox> {
   settings config_;
   std::shared_ptr<const outlet> outlet_;
   std::optional<int> rank_;
+  bool has_ended_ = false;  ///< Unwinding may have destroyed what the program's sink uses.
   courier courier_;
   std::vector<deferred_warning> deferred_;
   std::set<std::string> seen_;

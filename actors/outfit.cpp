@@ -2,6 +2,8 @@
 
 #include "call/service.hpp"
 #include "core/runtime_parameters.hpp"
+#include "group/translation.hpp"
+#include "messaging/matcher.hpp"
 #include "window/service.hpp"
 
 namespace parley::detail {
@@ -16,7 +18,10 @@ void outfit::attach(const surroundings& rank) {
   // NOLINTNEXTLINE(modernize-make-shared): clang 14 makes no aggregate from parentheses
   layers.reset(new group_family{services, rank.ranks, rank.config, ::getpid(),
                                 std::make_shared<losses>(services, rank.judge), &rank.more_lanes});
-  leavers.emplace(services, rank.ranks.rank, rank.first_thread);
+  engine->matching().on_put_back = [groups = services.calls.get()](const auto& undone) {
+    return translate_put_back(*groups, undone);
+  };
+  leavers.emplace(services, rank.ranks.rank);
 }
 
 void outfit::wind_down() {

@@ -22,7 +22,6 @@ struct outfit {
     local_selection& selectors;
     lane_maker& more_lanes;
     overseer* judge;
-    std::thread::id first_thread = std::this_thread::get_id();
   };
 
   // With the lane held.

@@ -7,6 +7,7 @@
 #include "core/absence.hpp"
 #include "core/archive.hpp"
 #include "core/lane_set.hpp"
+#include "core/limits.hpp"
 #include "core/refusals.hpp"
 #include "core/signals_blocked.hpp"
 #include "group/formation.hpp"
@@ -294,7 +295,7 @@ operation* own_lanes::start_duplicate(const group& parent) {
   } catch (const std::system_error& cause) {
     steps->release_reserved();
     end_one();
-    return refuse({errc::lane_failed, cause.what()});
+    return refuse({errc::lane_failed, cause_of(cause)});
   }
   steps->begin();
   return result.release();

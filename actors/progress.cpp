@@ -1,5 +1,6 @@
 // Drives lanes while the application does not. It looks at its mailbox between two steps.
 #include "actor_base.hpp"
+#include "core/thread_census.hpp"
 
 namespace parley::detail {
 namespace {
@@ -13,6 +14,7 @@ class stepper final : public actor_base<progress_inbox> {
       : actor_base(config), duties_(duties), plane_(plane) {}
 
   behavior_type make_behavior() override {
+    note_own_thread();
     duties_->begin_shift();
     send(this, step_atom::value);
     return {[this](stop_atom) {

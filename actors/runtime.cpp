@@ -5,8 +5,12 @@
 
 #include <atomic>
 
+#include "abandoned_job.hpp"
+#include "address_space.hpp"
+#include "core/fork.hpp"
 #include "core/refusals.hpp"
 #include "core/spelling.hpp"
+#include "core/thread_census.hpp"
 #include "diagnostics/outlet.hpp"
 #include "diagnostics/wording.hpp"
 #include "last_resort.hpp"
@@ -22,6 +26,7 @@ using detail::lane;
 class sole_claim {
  public:
   sole_claim() {
+    if (detail::is_forked_child) throw error(errc::already_running, "it is a rank's forked child");
     if (is_spent) {
       throw error(errc::already_running, "it has left its job, which a rank can join only once");
     }
@@ -57,25 +62,30 @@ class runtime::implementation {
   const int exceptions_at_start = std::uncaught_exceptions();
 };
 
-runtime::runtime(const options& chosen)
-    : implementation_(std::make_unique<implementation>(chosen)) {
+runtime::runtime(const options& chosen) {
+  detail::limit_thread_heaps();
+  const detail::usual_stacks meanwhile;
+  const std::vector<pid_t> earlier = detail::list_threads();
+  implementation_ = std::make_unique<implementation>(chosen);
+  detail::note_own_threads_since(earlier);
   current_one = this;
 }
 
 runtime::~runtime() {
   current_one = nullptr;
-  if (implementation_->owner != ::getpid()) {
-    // A forked child has none of the threads, and the connections are its parent's.
+  // A forked child has none of the threads, and the connections are its parent's. A function or a
+  // task that calls `exit` comes here through a static destructor, and cannot wait for itself.
+  const bool cannot_leave =
+      implementation_->owner != ::getpid() || detail::this_code.what != nullptr;
+  const bool is_abandoned = !cannot_leave && implementation_->world.size() > 1 &&
+                            std::uncaught_exceptions() > implementation_->exceptions_at_start;
+  if (is_abandoned) detail::abandon_job(implementation_->job.plane());
+  if (cannot_leave || is_abandoned) {
     [[maybe_unused]] static const implementation* volatile left_alone = nullptr;
     left_alone = implementation_.release();
     return;
   }
-  if (std::uncaught_exceptions() > implementation_->exceptions_at_start) {
-    implementation_->job.plane().abort(
-        1, {.code = "job.exception",
-            .reason = "an exception was thrown past its runtime",
-            .remedy = "to see or handle it, catch it while the runtime lives"});
-  }
+  const detail::usual_stacks meanwhile;
   implementation_->job.leave();
 }
 
@@ -86,6 +96,7 @@ bool runtime::progress() {
 }
 
 void runtime::set_progress(std::string_view policy) {
+  detail::refuse_forked_child();
   const detail::session& job = implementation_->job;
   const std::string name = detail::lower_case(detail::trimmed(policy));
   std::vector<std::string_view> known;
@@ -105,15 +116,25 @@ void runtime::set_progress(std::string_view policy) {
   }
 }
 
-void runtime::pause_progress() { implementation_->job.crew().pause(); }
+void runtime::pause_progress() {
+  detail::refuse_forked_child();
+  implementation_->job.crew().pause();
+}
 
-void runtime::resume_progress() { implementation_->job.crew().resume(); }
+void runtime::resume_progress() {
+  detail::refuse_forked_child();
+  implementation_->job.crew().resume();
+}
 
-counters runtime::counters() const { return implementation_->job.count(); }
+counters runtime::counters() const {
+  detail::refuse_forked_child();
+  return implementation_->job.count();
+}
 
 verdict runtime::verdict() const { return implementation_->job.verdict(); }
 
 path runtime::path_to(int rank) const {
+  detail::refuse_forked_child();
   const detail::session& job = implementation_->job;
   if (rank < 0 || rank >= job.ranks().size) throw detail::no_such_rank(rank, job.ranks().size);
   const lane::guard held(*job.home());

@@ -7,6 +7,7 @@
 #include "core/started_instances.hpp"
 #include "parley/component/lane.hpp"
 #include "selection/activation_round.hpp"
+#include "selection/idle_ports.hpp"
 #include "selection/weaving.hpp"
 #include "trace/recorder.hpp"
 
@@ -128,6 +129,7 @@ class selector final : public actor_base<selector_actor> {
 
   void query() {
     ask<query_atom, named_answer>(names_, [this](std::vector<named_answer> responses) {
+      std::ranges::for_each(responses, complete_failed_probe);
       const settings& config = setup_->config;
       const ballot cast{std::move(responses), config.components(framework_),
                         config.components("transport"),

@@ -1,13 +1,11 @@
 #include "session.hpp"
 
 #include <algorithm>
-#include <filesystem>
 #include <future>
 
 #include "call/service.hpp"
 #include "core/archive.hpp"
 #include "core/collective_parameters.hpp"
-#include "core/files.hpp"
 #include "core/lane_set.hpp"
 #include "core/runtime_parameters.hpp"
 #include "core/settings_sources.hpp"
@@ -73,20 +71,6 @@ std::shared_ptr<const custom_bootstrap> checked_bootstrap(const options& chosen)
   return std::make_shared<custom_bootstrap>(*chosen.bootstrap);
 }
 
-/// Now, so that a long job does not find out at its end.
-void make_counters_folder(const settings& config) try {
-  const std::string& folder = config[runtime_parameters::counters_folder];
-  if (folder.empty()) return;
-  std::filesystem::create_directories(folder);
-  checked(::access(folder.c_str(), W_OK), "access");
-} catch (const std::system_error& cause) {
-  throw failure(
-      {.code = "setting.bad_folder",
-       .reason = fmt::format("no counters can be written in '{}': {}",
-                             config[runtime_parameters::counters_folder], cause.code().message()),
-       .remedy = "set counters.folder to another"});
-}
-
 /// The first that a winner offered for the traffic to other hosts.
 std::string network_device_in(const std::vector<decision>& all, int rank) {
   for (const decision& made : all) {
@@ -104,6 +88,13 @@ void list_unused_variables(control& plane, const settings& config) {
   if (names.empty() || config.verbosity("") < verbosity::selection) return;
   plane.log("", verbosity::selection,
             "these variables have no equivalent in Parley: " + joined(names));
+}
+
+/// In a handler.
+void report_lost_counters(control_plane& plane) {
+  plane.say(describe(severity::error, {}, {}, caught_finding("counters.not_written")),
+            verbosity::normal);
+  fail_at_exit();
 }
 
 refusal caught_refusal() {
@@ -144,7 +135,6 @@ void session::begin(const options& chosen) {
   const auto destination = std::make_shared<outlet>(setup_.config, chosen.sink);
   try {
     destination->open_file(setup_.config);
-    make_counters_folder(setup_.config);
     if (const std::string& folder = setup_.config[runtime_parameters::trace_folder];
         !folder.empty()) {
       trace_.emplace(folder, setup_.config[runtime_parameters::trace_buffer].bytes);
@@ -174,6 +164,7 @@ void session::join() {
                         std::make_shared<rank_setup>(setup_));
   launcher_ = open<bootstrap>();
   plane_->join(launcher_);
+  claim_counters_folder();
 
   introduction self = introduce_this_process(launcher_->rank());
   self.wants_explanation = setup_.config[runtime_parameters::explain];
@@ -313,13 +304,19 @@ void session::leave() noexcept {
     crew_->dismiss();
     // The threads that talk to the launcher need the core more than a spin does.
     outfits_->hold_each([](outfit& each) { each.home->set_wait_policy({}); });
+    for (std::size_t index = 0; outfit* const each = outfits_->at(index); ++index) {
+      each->layers->comparison.finish();
+    }
     if (roster_.explains) explain();
     if (trace_ && ranks().hosts > 1) meet("comparing clocks", {});
     compare_clocks(&trace::part_header::at_end);
     plane_->settle(meet("leaving", plane_->hand_over()));
     write_counters();
     wait_until_idle();
-    plane_->settle(meet("closing connections", plane_->hand_over(), true));
+    const exchanged last = meet("closing connections", plane_->hand_over(), true);
+    plane_->settle(last);
+    remove_earlier_counters(last.first_survivor);
+    collect_last_failures();
     dismantle(true);
   } catch (...) {
     plane_->end_job(1, caught_refusal().said);
@@ -333,6 +330,17 @@ void session::end_user_code() {
   // Discarding waits for the collectives that were begun, and so for ranks that may ask.
   outfits_->hold_each([](outfit& each) { each.leavers->begin_leaving(); });
   for (lane* each : home()->siblings().all()) each->continuations().discard();
+}
+
+// A post or a dropped operation may have failed while this rank waited for the others.
+void session::collect_last_failures() {
+  lane_set& lanes = home()->siblings();
+  for (lane* each : lanes.all()) {
+    each->progress(lane::user_code::held_back);
+    each->continuations().discard();
+  }
+  overseer* const judge = launcher_->overseen_by();
+  if (judge != nullptr && lanes.losses_seen() > 0) judge->acknowledge(lanes.losses_seen());
 }
 
 exchanged session::meet(std::string step, std::string payload, bool is_last) {
@@ -404,15 +412,23 @@ counters session::count() const {
   return counted;
 }
 
-void session::write_counters() try {
+void session::claim_counters_folder() try {
   const std::string& folder = setup_.config[runtime_parameters::counters_folder];
-  if (folder.empty()) return;
-  replace_file(fmt::format("{}/rank-{}.json", folder, ranks().rank),
-               [this](std::ostream& file) { file << to_json(count(), ranks()); });
-} catch (const std::system_error& cause) {
-  plane_->say(
-      describe(severity::error, {}, {}, {.code = "counters.not_written", .reason = cause.what()}),
-      verbosity::normal);
+  if (!folder.empty() && !bad_setting_) counters_.emplace(folder, launcher_->rank());
+} catch (const failure& failed) {
+  bad_setting_ = failed.cause;
+}
+
+void session::write_counters() try {
+  if (counters_) counters_->write(count(), ranks());
+} catch (const std::runtime_error&) {
+  report_lost_counters(*plane_);
+}
+
+void session::remove_earlier_counters(int first_survivor) try {
+  if (counters_) counters_->remove_earlier(ranks(), first_survivor);
+} catch (const std::runtime_error&) {
+  report_lost_counters(*plane_);
 }
 
 void session::dismantle(bool in_good_order) {

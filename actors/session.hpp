@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "control_plane.hpp"
+#include "explanation/counters_folder.hpp"
 #include "membership/introduction.hpp"
 #include "messaging/messaging.hpp"
 #include "own_lanes.hpp"
@@ -55,8 +56,11 @@ class session {
   exchanged meet(std::string step, std::string payload, bool is_last = false);
   void end_user_code();
   void wait_until_idle();
+  void collect_last_failures();
   void explain();
+  void claim_counters_folder();
   void write_counters();
+  void remove_earlier_counters(int first_survivor);
   void dismantle(bool in_good_order);
 
   /// Null if the framework was neither opened nor surveyed.
@@ -68,6 +72,7 @@ class session {
   }
 
   std::optional<trace::recording> trace_;
+  std::optional<counters_folder> counters_;
   std::shared_ptr<control_plane> plane_ = std::make_shared<control_plane>();
   std::shared_ptr<errand_threads> helpers_ = std::make_shared<errand_threads>();
   rank_setup setup_;

@@ -1,5 +1,6 @@
 #include "vigil.hpp"
 
+#include "core/lane_set.hpp"
 #include "core/signals_blocked.hpp"
 #include "group/waits.hpp"
 
@@ -65,6 +66,7 @@ void vigil::on_lost(int rank) {
   plane_.confirmed(rank, !ranks_.keeps_going);
   if (rank == ranks_.rank) return;
   lookout_->forget(rank);
+  lanes_->at(0)->home->siblings().note_loss();
   lanes_->hold_each([&](outfit& each) { each.layers->lost->add(rank); });
 }
 

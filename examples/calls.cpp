@@ -50,5 +50,11 @@ int main() {
 
   world.quiesce().get();
   if (world.rank() == 0) std::cout << votes["Ada"] << " votes\n";
+
+  {
+    const parley::hold_functions held;  // `vote` changes the table that this loop walks
+    for (const auto& [name, count] : votes) vote.post(next, name + "'s deputy");
+  }
+  world.quiesce().get();
   return four == 4 && fifty == 50 && thirty_six == 36 ? 0 : 1;
 }

@@ -46,3 +46,14 @@ parley_component(transport shm)
 parley_component(transport tcp)
 parley_component(transport verbs)
 parley_write_registry()
+
+# No library or module destroys its statics at exit; the source says why.
+add_library(parley_lifetimes OBJECT lifetimes/lifetimes.cpp)
+set_target_properties(parley_lifetimes PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_link_options(parley_lifetimes INTERFACE LINKER:--wrap=__cxa_atexit
+                                               LINKER:--wrap=__cxa_thread_atexit)
+foreach(name IN ITEMS "" _mpi _caf _hwloc _pmix _ucx _other_ucx _verbs)
+  if(TARGET parley${name})
+    target_link_libraries(parley${name} PRIVATE parley_lifetimes)
+  endif()
+endforeach()

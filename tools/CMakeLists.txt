@@ -6,7 +6,7 @@ target_compile_definitions(parley_command PRIVATE PARLEY_VERSION="${PROJECT_VERS
 target_link_libraries(parley_command PRIVATE parley parley_internals deps::cli11 deps::hwloc
                                              deps::asio deps::json deps::toml)
 # Optimising the command-line parser would take longer than all its runs together.
-set_source_files_properties(parley/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(parley/main.cpp parley/command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 # A report holds its plotting library, so that it opens anywhere.
 find_file(CHART_JS chart.min.js PATHS /usr/share/javascript PATH_SUFFIXES chart.js DOC "Chart.js 3")

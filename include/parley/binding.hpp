@@ -31,7 +31,8 @@ using detail::reduction;
 using detail::window_core;
 
 /// A future without its type, which can be asked any number of times. Dropping it never waits, and
-/// the operation goes on, so the program must keep its buffers by other means.
+/// the operation goes on, so the program must keep its buffers by other means. A failure that
+/// nobody has asked for then ends the job.
 class [[nodiscard]] pending {
  public:
   /// Has succeeded.
@@ -70,7 +71,9 @@ class [[nodiscard]] pending {
   // Once it is done.
 
   [[nodiscard]] errc failure() const noexcept {
-    return is_empty() ? errc{} : base_.state()->failure;
+    if (is_empty() || base_.state()->failure == errc{}) return {};
+    base_.excuse_failure();
+    return base_.state()->failure;
   }
   [[nodiscard]] const envelope& received() const noexcept { return base_.state()->received; }
 
@@ -87,6 +90,13 @@ runtime* current_runtime() noexcept;
 /// Advances the group's lane once. On a crowded host it offers the CPU to others if nothing
 /// happened.
 void poll(const group& members);
+
+/// While this is set, the program's other threads start no operation while one of them waits, as
+/// MPI's lower thread levels promise.
+void set_calls_serialised(bool are_serialised) noexcept;
+
+/// The text of an exception. It names the process's limit, if one is the cause.
+std::string cause_of(const std::exception& caught);
 
 /// The rank in the world of each of the group's.
 std::vector<int> world_ranks(const group& members);

@@ -15,7 +15,7 @@ enum class errc {
   would_block,          ///< A function, continuation or task tried to wait.
   no_state,             ///< The future is empty: default-constructed, moved from or consumed.
   out_of_memory,        ///< There is no memory for a message of unknown size.
-  closed,               ///< The runtime has ended.
+  closed,               ///< The runtime has ended, or this is a forked child.
   invalid_setting,      ///< A parameter has an unknown name or a bad value.
   start_failed,         ///< The job could not start.
   already_running,      ///< This process cannot have another runtime.

@@ -20,11 +20,13 @@ class function;
 /// name, without waiting for the others; what arrives earlier waits for that. Any thread may post
 /// and call. The posts and calls of one thread to one rank start in order.
 ///
-/// Arguments and results are trivially copyable types, standard containers, or types that cereal
-/// can serialise. A `span` or `string_view` sends its contents. Arguments are copied, except that a
-/// large vector or string is moved in if it is an rvalue, and a large view is borrowed by `call`.
+/// Arguments and results are types that cereal can serialise, standard containers, or else
+/// trivially copyable types. A `span` or `string_view` sends its contents. Arguments are copied,
+/// except that a large vector or string is moved in if it is an rvalue, and a large view is
+/// borrowed by `call`.
 ///
-/// Destroying it unregisters it, and waits for other threads that are running it.
+/// Destroying it unregisters it, and waits for other threads that are running it. What has not run
+/// by then waits for the next function of its name, and fails if none comes.
 template <class R, class... Args>
 class function<R(Args...)> {
   static_assert((detail::can_travel<R> && ... && detail::can_travel<Args>),
@@ -67,7 +69,8 @@ class function<R(Args...)> {
 
   /// Runs the function on `rank`, with no reply; a failure there ends the job. Small posts travel
   /// in batches. If `rank` is far behind, this waits and runs user code meanwhile, unless it is
-  /// inside a function, continuation or task. Throws `errc::invalid_rank`, `too_large` or `closed`.
+  /// inside a function, continuation, task or `hold_functions`. Throws `errc::invalid_rank`,
+  /// `too_large` or `closed`.
   void post(int rank, detail::argument_t<Args>... given) const {
     if constexpr (arguments::is_fixed) {
       if (core_.try_append(rank, arguments::pack(given...))) [[likely]] {

@@ -37,7 +37,7 @@ using inline_value = std::conditional_t<std::is_arithmetic_v<T>, T, nothing>;
 ///
 /// Dropping it detaches an operation that owns its buffer. With a borrowed buffer it cancels an
 /// unmatched receive and otherwise waits; if an exception is unwinding and the operation does not
-/// finish promptly, it ends the job.
+/// finish promptly, it ends the job. A failure that is dropped with its future ends the job too.
 template <class T>
 class [[nodiscard]] future {
  public:
@@ -47,21 +47,23 @@ class [[nodiscard]] future {
   future() = default;
 
   /// For Parley's own use.
-  future(detail::operation* started, detail::hold kind) noexcept : base_(started, kind) {}
+  future(detail::operation* started, detail::hold kind) noexcept
+      : base_(started, kind, !std::is_void_v<T>) {}
   /// Likewise.
   future(std::in_place_t /*unused*/, detail::inline_value<T> known) noexcept
-      : base_(nullptr, detail::hold::owning), known_(known) {}
+      : base_(nullptr, detail::hold::owning, true), known_(known) {}
 
   /// Whether the future stands for an operation. `get`, `then` and moving leave it empty.
   [[nodiscard]] bool valid() const noexcept { return base_.valid(); }
 
-  /// Whether `get` would return at once. Advances transfers, but neither blocks nor runs user code.
-  [[nodiscard]] bool ready() const { return base_.tell(base_.settled() || base_.poll()); }
+  /// Whether `get` would return at once. It advances transfers, and never blocks. It runs the user
+  /// code that is due only if the future may depend on some, as that of a `then` or a call does.
+  [[nodiscard]] bool ready() const { return tell(base_.settled() || base_.poll()); }
 
   /// Waits at most `patience`, running user code meanwhile, and says whether it is ready. Inside
   /// a function, continuation or task, throws `errc::would_block` rather than wait.
   [[nodiscard]] bool wait_for(std::chrono::duration<double> patience) const {
-    return base_.tell(base_.settled() || base_.wait_for(patience));
+    return tell(base_.settled() || base_.wait_for(patience));
   }
 
   /// Waits, running user code meanwhile, and returns the result or throws the failure. Inside a
@@ -80,9 +82,10 @@ class [[nodiscard]] future {
     }
   }
 
-  /// Stops a receive or probe that has not matched, a timer, or a pool's task that has not started,
-  /// which then fails with `errc::cancelled`. Returns false, and changes nothing, if it is too late
-  /// or the operation is of another kind.
+  /// Leaves things as if the operation had never started, and fails it with `errc::cancelled`. That
+  /// works for a receive, probe, lock, notification or timer that still waits, for a pool's task
+  /// that has not started, and for what only waits for those. Otherwise it returns false, and
+  /// changes nothing.
   bool cancel() { return base_.cancel(); }
 
   /// Consumes this future, and returns one for the result of `function`.
@@ -105,9 +108,9 @@ class [[nodiscard]] future {
     return then(placement{}, std::move(function));
   }
 
-  /// Consumes this future, and returns one that fails with `errc::timed_out` if it is not ready
-  /// after `patience`. The operation is then cancelled, or else goes on unobserved. One that can
-  /// do neither, since it is using a borrowed buffer, has no time limit.
+  /// Consumes this future, and returns one with a time limit. After `patience` the operation is
+  /// cancelled, and the future fails with `errc::timed_out`. So does that of a promise, or of a
+  /// call that has not started. An operation that cannot be undone goes on, and gives its result.
   future within(std::chrono::duration<double> patience) {
     if (base_.settled()) return std::move(*this);
     return {detail::limit_time(std::move(base_), patience), detail::hold::borrowing};
@@ -122,6 +125,14 @@ class [[nodiscard]] future {
  private:
   friend struct detail::future_access;
 
+  [[nodiscard]] bool tell(bool is_ready) const noexcept {
+    // The program may now use its buffer or its lock without a `get`.
+    if constexpr (std::is_void_v<T> || std::is_same_v<T, envelope>) {
+      if (is_ready) base_.set_loser(false);
+    }
+    return base_.tell(is_ready);
+  }
+
   /// The base, with any inline value moved into it.
   detail::future_base& whole_base() {
     if constexpr (std::is_arithmetic_v<T>) {
@@ -129,7 +140,7 @@ class [[nodiscard]] future {
         auto finished = std::make_unique<detail::operation>(nullptr);
         finished->attached = std::make_unique<detail::stored_value<T>>(T{known_});
         finished->finished.store(true, std::memory_order_relaxed);
-        base_ = {finished.release(), detail::hold::owning};
+        base_ = {finished.release(), detail::hold::owning, true};
       }
     }
     return base_;

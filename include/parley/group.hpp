@@ -107,8 +107,8 @@ class group {
   // that only the root uses is ignored elsewhere, and may be empty there.
   //
   // A bad root fails with `errc::invalid_rank`, and buffers that do not fit each other with
-  // `errc::invalid_argument`. Ranks whose calls disagree never overrun a buffer. With the setting
-  // `check=true` they all fail with `errc::collective_mismatch`; without it they may also hang.
+  // `errc::invalid_argument`. Ranks whose calls disagree get `errc::collective_mismatch`, from
+  // their next collective at the latest, and overrun no buffer.
 
   /// Becomes ready when every rank of the group has called it.
   future<void> barrier() const;

@@ -8,6 +8,7 @@
 #include "parley/function.hpp"
 #include "parley/future.hpp"
 #include "parley/group.hpp"
+#include "parley/hold_functions.hpp"
 #include "parley/message.hpp"
 #include "parley/options.hpp"
 #include "parley/placement.hpp"

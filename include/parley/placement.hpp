@@ -41,7 +41,8 @@ struct background_t {};
 inline constexpr background_t background;
 
 /// One at a time, on a thread of the application that is in `get`, `wait_for`,
-/// `runtime::progress`, or a `post` that waits for credit.
+/// `runtime::progress`, `post`, or `ready` of a future that may need it, or that waits as it drops
+/// a future. `hold_functions` holds it back.
 inline placement on(application_t /*unused*/) noexcept { return {}; }
 
 /// One at a time, on a thread that Parley starts at the first use, whatever the application is

@@ -14,7 +14,8 @@ namespace parley {
 /// This process's membership of a job. Any thread may use it.
 ///
 /// A process has at most one at a time, and joins a launcher's job only once; another attempt
-/// throws `errc::already_running`. A forked child must not use it, but may destroy it.
+/// throws `errc::already_running`. It may end in an exit handler or a static destructor. A forked
+/// child may destroy it, and gets `errc::closed` from its operations.
 class runtime {
  public:
   /// Joins the job, together with all other ranks; a program started alone is a job of one.
@@ -26,7 +27,8 @@ class runtime {
   runtime(const runtime&) = delete;
   runtime& operator=(const runtime&) = delete;
 
-  /// Waits for all ranks to leave. Aborts the job instead if an exception is unwinding.
+  /// Waits for all ranks to leave. If an exception is unwinding, a job of several ranks fails
+  /// instead: as this process exits, or after the handler has had three seconds.
   ~runtime();
 
   /// The group of all ranks.

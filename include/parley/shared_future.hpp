@@ -42,6 +42,7 @@ class herald final : private observer {
   std::atomic<bool> is_ready_{true};
   lane* home_ = nullptr;
   operation* source_ = nullptr;
+  bool needs_user_code_ = false;
   std::vector<operation*> listeners_;  // the lane guards it
 };
 
@@ -126,14 +127,17 @@ class shared_future {
   };
 
   struct awaiter {
-    bool await_ready() noexcept { return signalled.await_ready(); }
+    static bool await_ready() noexcept { return false; }
 
     template <class Promise>
-    void await_suspend(std::coroutine_handle<Promise> waiting) {
-      signalled.await_suspend(waiting);
+    bool await_suspend(std::coroutine_handle<Promise> waiting) {
+      return signalled.await_suspend(waiting);
     }
 
-    decltype(auto) await_resume() const { return source.get(); }
+    decltype(auto) await_resume() {
+      signalled.await_resume();  // a time limit may have stopped the wait
+      return source.get();
+    }
 
     shared_future source;
     detail::future_awaiter<void> signalled;

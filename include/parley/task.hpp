@@ -57,47 +57,63 @@ class resumption : public reaction {
  protected:
   ~resumption() = default;
 
+  /// Returns false, and the coroutine goes on, if `awaited` is ready. It may be null.
   template <class Promise>
-  void suspend(std::coroutine_handle<Promise> waiting, std::span<const future_base* const> sources,
+  bool suspend(std::coroutine_handle<Promise> waiting, const future_base* awaited,
                placement where) {
-    waiting_ = waiting;
     if constexpr (std::derived_from<Promise, task_core>) task_ = &waiting.promise();
-    start(sources, where, task_ != nullptr ? task_->outcome->scope() : nullptr);
+    if (awaited != nullptr && awaited->pending() == nullptr) {
+      if (task_ != nullptr) task_->outcome->note_taken(*awaited);
+      return false;
+    }
+    waiting_ = waiting;
+    awaited_ = awaited;
+    if (task_ != nullptr && awaited != nullptr) task_->outcome->begin_waiting(*awaited);
+    start({&awaited, awaited != nullptr ? 1U : 0U}, where,
+          task_ != nullptr ? task_->outcome->scope() : nullptr);
+    return true;
   }
 
  private:
-  void react() noexcept final { waiting_.resume(); }
+  void end_waiting() noexcept {
+    if (task_ != nullptr && awaited_ != nullptr) task_->outcome->end_waiting(*awaited_);
+  }
+
+  void react() noexcept final {
+    end_waiting();
+    waiting_.resume();
+  }
 
   // A coroutine of another type has an owner of its own.
   void discard() noexcept final {
     if (task_ == nullptr) return;
+    end_waiting();
     task_->outcome->fail(errc::closed);
     task_->end(waiting_);
   }
 
   std::coroutine_handle<> waiting_;
   task_core* task_ = nullptr;
+  const future_base* awaited_ = nullptr;
 };
 
 template <class T>
 class future_awaiter final : private resumption {
  public:
-  explicit future_awaiter(future<T>&& awaited) noexcept : awaited_(std::move(awaited)) {}
+  explicit future_awaiter(future<T>&& awaited) noexcept : source_(std::move(awaited)) {}
 
-  [[nodiscard]] bool await_ready() noexcept {
-    return future_access::base(awaited_).pending() == nullptr;
-  }
+  // Only `await_suspend` gets the task, which must hear of a ready future too.
+  static bool await_ready() noexcept { return false; }
 
   template <class Promise>
-  void await_suspend(std::coroutine_handle<Promise> waiting) {
-    const future_base* const source = &future_access::base(awaited_);
-    suspend(waiting, {&source, 1}, current_placement());
+  bool await_suspend(std::coroutine_handle<Promise> waiting) {
+    return suspend(waiting, &future_access::base(source_), current_placement());
   }
 
-  T await_resume() { return awaited_.get(); }
+  T await_resume() { return source_.get(); }
 
  private:
-  future<T> awaited_;
+  future<T> source_;
 };
 
 class placement_awaiter final : private resumption, public std::suspend_always {
@@ -106,7 +122,7 @@ class placement_awaiter final : private resumption, public std::suspend_always {
 
   template <class Promise>
   void await_suspend(std::coroutine_handle<Promise> waiting) {
-    suspend(waiting, {}, destination_);
+    suspend(waiting, nullptr, destination_);
   }
 
  private:
@@ -119,8 +135,11 @@ class placement_awaiter final : private resumption, public std::suspend_always {
 ///
 /// The coroutine starts at once, on its caller's thread. After a `co_await` it goes on where that
 /// code was placed, by default `on(application)`. It also goes on if its task is dropped, so what
-/// it refers to must outlive it; a failure that nobody gets is logged as a warning. One that is
-/// started inside a function or a pool's task counts for that group's `quiesce`.
+/// it refers to must outlive it; a failure that nobody gets ends the job. One that is started
+/// inside a function or a pool's task counts for that group's `quiesce`.
+///
+/// Cancelling the task, or a time limit on it, cancels what the coroutine awaits, so its `co_await`
+/// throws `errc::cancelled`. That holds until it has awaited a value, a lock or a call.
 template <class T = void>
 class [[nodiscard]] task : public future<T> {
  public:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <exception>
 #include <memory>
@@ -19,8 +20,9 @@ namespace detail {
 
 class worker_pool;
 
-/// Ends the job, since nobody else could learn of the failure.
-[[noreturn]] void fail_spawned_task(const std::exception_ptr& cause) noexcept;
+/// Ends the job, since nobody else could learn of the failure. One that a lost rank has caused
+/// fails the next `quiesce` instead.
+void fail_spawned_task(const std::exception_ptr& cause) noexcept;
 
 template <class Callable>
 class spawned_task final : public runnable, public pooled {
@@ -58,7 +60,8 @@ class dependent_task final : public reaction, public pooled {
       : keeper(scope), callable_(std::move(callable)), inputs_(std::move(futures)...) {}
 
   static void launch(std::unique_ptr<dependent_task> self, placement where, activity* scope) {
-    self->start(bases_of(self->inputs_), where, scope);
+    if constexpr (has_future) self->keeper.allow_cancelling(self->bases_);
+    self->start(self->bases_, where, scope);
     static_cast<void>(self.release());
   }
 
@@ -90,17 +93,30 @@ class dependent_task final : public reaction, public pooled {
     }
   }
 
+  void await(const future_base* source) {
+    if (!source->valid()) throw error(errc::no_state, "a task returned an empty future");
+    if constexpr (has_future) keeper.begin_waiting(*source);
+    start({&source, 1}, current_placement(), activity_hold::current());
+  }
+
+  void end_waiting() noexcept {
+    if constexpr (has_future && is_deferred<returned>) {
+      if (suspended_) keeper.end_waiting(future_access::base(suspended_->awaited));
+    }
+  }
+
   void react() noexcept override {
     try {
       if constexpr (!is_deferred<returned>) {
         if (commit()) settle([this] { return std::apply(callable_, results_of(inputs_)); });
       } else if (suspended_) {
+        end_waiting();
         settle([this] { return suspended_->awaited.get(); });
       } else if (commit()) {
         auto& [given, awaited] = suspended_.emplace(suspension{results_of(inputs_)});
         awaited = std::apply(callable_, std::move(given));
         const future_base* const source = &future_access::base(awaited);
-        return start({&source, 1}, current_placement(), activity_hold::current());
+        return await(source);
       }
     } catch (...) {
       if constexpr (has_future) {
@@ -113,12 +129,17 @@ class dependent_task final : public reaction, public pooled {
   }
 
   void discard() noexcept override {
-    if constexpr (has_future) keeper.fail(errc::closed);
+    end_waiting();
+    if constexpr (has_future) {
+      static_cast<void>(keeper.commit());  // so that no `cancel` looks at the inputs any more
+      keeper.fail(errc::closed);
+    }
     delete this;
   }
 
   Callable callable_;
   inputs inputs_;
+  std::array<const future_base*, sizeof...(Futures)> bases_ = bases_of(inputs_);
   [[no_unique_address]] std::conditional_t<is_deferred<returned>, std::optional<suspension>,
                                            nothing>
       suspended_;
@@ -158,7 +179,7 @@ class task_pool {
   /// Runs `callable` on this rank, once `futures` are ready. It takes their results, without those
   /// that are `void`; that of a shared future as a constant reference. If it returns a future or is
   /// a coroutine, it is kept until that is ready. An exception that it throws, or a failure among
-  /// the futures, ends the job.
+  /// the futures, ends the job; but `errc::rank_lost` fails the group's `quiesce`.
   template <std::move_constructible Callable, detail::any_future... Futures>
   void spawn(priority level, Callable callable, Futures... futures) const {
     if constexpr (detail::plain_task<Callable, Futures...>) {
@@ -185,7 +206,6 @@ class task_pool {
     future<typename waiting::value_type> result;
     auto made = std::make_unique<waiting>(scope_, std::move(callable), std::move(futures)...);
     result = {made->keeper.claim(), detail::hold::owning};
-    made->keeper.allow_cancelling();
     waiting::launch(std::move(made), {host_, level}, scope_);
     return result;
   }
@@ -210,7 +230,7 @@ class task_pool {
   friend placement on(const task_pool& pool, priority level) noexcept;
 
  private:
-  void push(detail::runnable& task, priority level) const noexcept;
+  void push(detail::runnable& task, priority level) const;
   void spawn_encoded(int rank, const detail::function_core& work, const detail::encoded& all) const;
 
   group members_;

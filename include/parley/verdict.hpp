@@ -5,13 +5,25 @@
 
 namespace parley {
 
-/// The way that messages take to a peer.
+/// The way that messages take to a peer. UCX may use several wires at once; `transport`, `link` and
+/// the speed then describe the first.
 struct path {
+  /// One transport on one device.
+  struct wire {
+    std::string transport;           ///< As in `path`.
+    std::string device;              ///< One name; empty for memory.
+    std::string link;                ///< As in `path`.
+    double gigabits_per_second = 0;  ///< As in `path`.
+
+    friend bool operator==(const wire&, const wire&) = default;
+  };
+
   std::string component;           ///< The messaging component: `native` or `ucx`.
   std::string transport;           ///< What it uses: `shm`, `tcp`, `rc_verbs`, …
-  std::string device;              ///< `eth0`, `mlx5_0:1`, …; empty for memory.
+  std::string device;              ///< All of them: `eth0`, `mlx5_0:1,mlx5_1:1`; empty for memory.
   std::string link;                ///< `memory`, `loopback`, `Ethernet`, `RoCE` or `InfiniBand`.
   double gigabits_per_second = 0;  ///< The link's nominal speed; 0 if unknown.
+  std::vector<wire> wires = {};    ///< Each of them, if there are several; otherwise empty.
 
   friend bool operator==(const path&, const path&) = default;
 };

@@ -59,11 +59,13 @@ std::vector<dependency<Future>> dependencies_on(std::vector<Future> futures) {
   return all;
 }
 
+/// The index of the first that is ready. The others become losers.
 template <class Inputs>
-std::size_t index_of_ready(Inputs& inputs) {
+std::size_t pick_winner(Inputs& inputs) {
   const auto bases = bases_of(inputs);
   std::size_t index = 0;
   while (index + 1 < bases.size() && !bases[index]->settled()) ++index;
+  for (const future_base* each : bases) each->set_loser(each != bases[index]);
   return index;
 }
 
@@ -75,7 +77,7 @@ std::tuple<std::remove_cvref_t<Values>...> copied(std::tuple<Values...>&& values
 }  // namespace detail
 
 // These consume futures and tasks, and copy shared futures. An empty one throws `errc::no_state`.
-// Cancelling or dropping the returned future does so to each of the given.
+// Dropping the returned future drops each of the given. Cancelling it cancels all of them, or none.
 
 /// Becomes ready when all are, even if some fail. Gives a tuple of their results, without those
 /// that are `void`, or throws the first failure in the order of the arguments.
@@ -103,7 +105,9 @@ auto when_all(std::vector<Future> futures) {
                       });
 }
 
-/// Becomes ready when one is, even with a failure, and hands all back.
+/// Becomes ready when one is, even with a failure, and hands all back. The others go on. Dropping
+/// one of those undoes it if that can be done: its message or notification is left for the next
+/// receive, and its lock is given up.
 template <detail::any_future... Futures>
 future<first_ready<std::tuple<Futures...>>> when_any(Futures... futures) {
   static_assert(sizeof...(Futures) > 0);
@@ -113,7 +117,7 @@ future<first_ready<std::tuple<Futures...>>> when_any(Futures... futures) {
                         const auto sources = [](auto&... each) {
                           return std::tuple<Futures...>(std::move(each.source)...);
                         };
-                        return first_ready<std::tuple<Futures...>>{detail::index_of_ready(all),
+                        return first_ready<std::tuple<Futures...>>{detail::pick_winner(all),
                                                                    std::apply(sources, all)};
                       });
 }
@@ -123,7 +127,7 @@ template <detail::any_future Future>
 future<first_ready<std::vector<Future>>> when_any(std::vector<Future> futures) {
   return detail::join(detail::quorum::any, detail::dependencies_on(std::move(futures)),
                       [](auto& all) {
-                        first_ready<std::vector<Future>> found{detail::index_of_ready(all), {}};
+                        first_ready<std::vector<Future>> found{detail::pick_winner(all), {}};
                         found.futures.reserve(all.size());
                         for (auto& each : all) found.futures.push_back(std::move(each.source));
                         return found;

@@ -201,6 +201,9 @@ class window {
 
   /// Becomes ready when this rank holds the lock of the part of `rank`, alone. Those that wait are
   /// served in order. A lock holds back other locks, and no operation; it is not recursive.
+  ///
+  /// Can be cancelled. If a rank is lost while it holds the lock, each other rank's next request
+  /// fails with `errc::rank_lost`.
   future<void> lock(int rank) const {
     return {core_.lock(rank, detail::lock_mode::exclusive), detail::hold::owning};
   }

@@ -60,6 +60,9 @@ class overseer {
   virtual void propose(std::uint64_t group, const std::vector<int>& members,
                        const std::string& value) = 0;
 
+  /// The program has learnt of the first so many losses. Any that no rank's has fails the job.
+  virtual void acknowledge(int losses) = 0;
+
  protected:
   ~overseer() = default;
 };

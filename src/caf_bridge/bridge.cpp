@@ -11,6 +11,7 @@
 
 #include "call/service.hpp"
 #include "core/refusals.hpp"
+#include "parley/promise.hpp"
 
 namespace parley::detail {
 namespace {
@@ -271,10 +272,23 @@ future<caf::strong_actor_ptr> actor_bridge::resolve(future<actor_name> reply) {
       where(), [self = shared_from_this()](actor_name found) { return self->handle_of(found); });
 }
 
+// A call that has started cannot time out. A lookup changes nothing, so a promise stands for it.
 future<caf::strong_actor_ptr> actor_bridge::lookup(int rank, const std::string& name,
                                                    const interface& wanted) {
-  return resolve(
-      with_functions([&](const functions& all) { return all.lookup.call(rank, name, wanted); }));
+  auto reply =
+      with_functions([&](const functions& all) { return all.lookup.call(rank, name, wanted); });
+  promise<actor_name> answer;
+  future<actor_name> answered = answer.get_future();
+  auto passed_on =
+      reply.then(where(), [answer = std::move(answer)](future<actor_name> found) mutable {
+        try {
+          answer.set_value(found.get());
+        } catch (const error&) {
+          answer.set_exception(std::current_exception());
+        }
+      });
+  future_access::base(passed_on).detach();
+  return resolve(std::move(answered));
 }
 
 future<caf::strong_actor_ptr> actor_bridge::spawn(int rank, const std::string& type,

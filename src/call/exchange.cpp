@@ -8,6 +8,7 @@
 #include "core/absence.hpp"
 #include "core/end_job.hpp"
 #include "core/function_parameters.hpp"
+#include "core/lane_set.hpp"
 #include "group/losses.hpp"
 
 namespace parley::detail::calls {
@@ -30,6 +31,7 @@ slot& exchange::slot_named(const std::string& name) {
                             name, most_names));
   }
   auto made = std::make_unique<slot>(*this, name, static_cast<std::uint16_t>(slots_.size()));
+  numbered_.push_back(made.get());
   return *slots_.emplace(name, std::move(made)).first->second;
 }
 
@@ -43,7 +45,11 @@ void exchange::on_batch(int rank, const batch_header& head, bytes_view records) 
     case batch_kind::replies:
       while (!records.empty()) {
         const std::optional<record> next = first_record(records);
-        if (!next || !pending_.on_reply(rank, *next)) return reject(rank);
+        if (!next) return reject(rank);
+        const bool is_task = next->head.kind == record_kind::task_returned;
+        if (!(is_task ? sharing_.take_back(*next) : pending_.on_reply(rank, *next))) {
+          return reject(rank);
+        }
         records = records.subspan(next->size());
       }
       ++replies_run_;
@@ -51,6 +57,7 @@ void exchange::on_batch(int rank, const batch_header& head, bytes_view records) 
     case batch_kind::credit: sending_.on_credit(rank, head.value); break;
     case batch_kind::wish: sharing_.on_wish(rank, true); break;
     case batch_kind::wish_withdrawn: sharing_.on_wish(rank, false); break;
+    case batch_kind::withdrawal: receiving_.withdraw(rank, head.value); break;
     default: return reject(rank);
   }
   note_progress();
@@ -62,15 +69,14 @@ void exchange::signal(int rank, batch_kind kind, std::uint32_t value) {
   send(rank, encode(batch_header{id(), value, kind}));
 }
 
-void exchange::send_piece(int rank, bool is_result, owned_bytes piece) {
-  service_.let_run(members_.engine->send(pieces_to(rank, is_result), piece.bytes),
+void exchange::send_piece(int rank, stream_id stream, owned_bytes piece) {
+  service_.let_run(members_.engine->send(pieces_to(rank, stream), piece.bytes),
                    std::move(piece.keeper));
 }
 
-void exchange::discard_piece(int rank, bool is_result) {
+void exchange::discard_piece(int rank, stream_id stream) {
   if (is_stopped_) return;
-  service_.let_run(members_.engine->receive(pieces_from(rank, is_result), writable_bytes{}),
-                   nullptr);
+  service_.let_run(members_.engine->receive(pieces_from(rank, stream), writable_bytes{}), nullptr);
 }
 
 void exchange::reject(int rank) const { service_.reject(members_.job_rank(rank)); }
@@ -80,7 +86,6 @@ bool exchange::is_among_lost(int rank) const {
 }
 
 void exchange::lose(int rank) {
-  may_lose_posts = true;  // `quiesce` fails from now on, so nobody can wait for them
   const errc cause = loss_of(members_.job_rank(rank));
   sharing_.on_wish(rank, false);
   sending_.lose(rank, cause);
@@ -88,7 +93,14 @@ void exchange::lose(int rank) {
   settling_.fail(members_.loss);
   receiving_.resume();
   attend();
-  if (on_loss) on_loss(rank);
+  if (!on_loss) return;
+  on_loss(rank);
+  home_.siblings().note_losses_seen();
+}
+
+errc exchange::after_loss(errc code) const {
+  const errc loss = members_.family->lost->during(members_);
+  return loss != errc{} ? loss : code;
 }
 
 void exchange::describe_waits(std::vector<std::string>& lines) const {
@@ -105,10 +117,12 @@ std::string exchange::subject(const slot& function) const {
 }
 
 void exchange::fail_post(const responder& post, const std::string& text) const {
-  end_job(home_, {.code = "function.post_failed",
-                  .reason = fmt::format("a post from rank {} failed: {} {}", post.caller,
-                                        subject(*post.function), text),
-                  .remedy = "to handle such a failure, use call rather than post"});
+  end_job(home_,
+          {.code = "function.post_failed",
+           .reason = fmt::format("a post from rank {} failed: {} {}", post.caller,
+                                 subject(*post.function), text),
+           .remedy = "register the function on every target, and wait for quiesce before it is "
+                     "destroyed; to handle a failure, use call rather than post"});
 }
 
 void exchange::throw_too_large(const slot& function, const char* what, std::size_t size) const {
@@ -118,24 +132,15 @@ void exchange::throw_too_large(const slot& function, const char* what, std::size
 }
 
 void exchange::refuse(const responder& to, errc code, const std::string& text) {
+  const bool has_gone = code == errc::no_such_function || code == errc::closed;
+  if (has_gone) code = after_loss(code);
   if (to.token != 0) {
-    // A rank that unwinds from a loss takes its functions with it, and the caller needs the cause.
-    if (code == errc::no_such_function && members_.loss != errc{}) code = members_.loss;
     if (!is_stopped_) sending_.reply_failure(to, code, subject(*to.function) + ' ' + text);
-  } else if (!may_lose_posts && !std::exchange(to.function->has_lost_posts, true)) {
-    home_.plane().report(
-        "function",
-        {.code = "function.posts_lost",
-         .reason = fmt::format("posts to function '{}' never ran: it was not registered, or not "
-                               "any more",
-                               to.function->name),
-         .remedy = "register it on every target, and wait for quiesce before it is destroyed"});
+  } else if (is_absence(code)) {
+    tasks_->note_lost_work();
+  } else if (!has_gone || !may_lose_posts) {
+    fail_post(to, text);
   }
-}
-
-void exchange::refuse_loudly(const responder& to, errc code, const std::string& text) {
-  if (to.token != 0) return refuse(to, code, text);
-  fail_post(to, text);
 }
 
 void exchange::note_deferred(const responder& to) {
@@ -147,10 +152,13 @@ void exchange::attend() {
   if (!std::exchange(is_attended, true)) service_.attend(*this);
 }
 
-int exchange::poll() { return sending_.flush_if_due() + (settling_.advance() ? 1 : 0); }
+int exchange::poll() {
+  return admitting_.poll() + sending_.flush_if_due() + (settling_.advance() ? 1 : 0);
+}
 
 void exchange::begin_closing() {
   if (std::exchange(is_closing_, true)) return;
+  admitting_.stop();
   for (const auto& [call, function] : std::exchange(deferred_, {})) {
     refuse({function, call.first, call.second, true}, errc::closed,
            "had not returned at that rank's end");
@@ -165,6 +173,7 @@ bool exchange::is_drained() const noexcept {
 
 void exchange::stop() noexcept {
   is_closing_ = is_stopped_ = true;
+  admitting_.stop();
   sending_.close();
   pending_.fail(any_rank, errc::closed);
   settling_.fail(errc::closed);

@@ -7,12 +7,14 @@
 #include <string>
 #include <utility>
 
+#include "call/admission.hpp"
 #include "call/inflow.hpp"
 #include "call/lifelines.hpp"
 #include "call/outflow.hpp"
 #include "call/pending_calls.hpp"
 #include "call/quiescence.hpp"
 #include "core/activity.hpp"
+#include "core/fork.hpp"
 #include "group/group_state.hpp"
 
 namespace parley::detail::calls {
@@ -33,6 +35,7 @@ class exchange {
   [[nodiscard]] activity& tasks() const noexcept { return *tasks_; }
   outflow& sending() noexcept { return sending_; }
   inflow& receiving() noexcept { return receiving_; }
+  admission& admitting() noexcept { return admitting_; }
   pending_calls& pending() noexcept { return pending_; }
   quiescence& settling() noexcept { return settling_; }
   lifelines& sharing() noexcept { return sharing_; }
@@ -50,6 +53,16 @@ class exchange {
   /// Throws `errc::invalid_argument` if there are too many.
   slot& slot_named(const std::string& name);
 
+  /// Null if there is none.
+  [[nodiscard]] slot* slot_numbered(std::size_t number) const noexcept {
+    return number < numbered_.size() ? numbered_[number] : nullptr;
+  }
+
+  /// How many this rank has begun in the group.
+  [[nodiscard]] std::uint32_t collectives() const noexcept {
+    return static_cast<std::uint32_t>(members_.calls.count());
+  }
+
   // Traffic.
 
   void on_batch(int rank, const batch_header& head, bytes_view records);
@@ -63,14 +76,14 @@ class exchange {
 
   void signal(int rank, batch_kind kind, std::uint32_t value = 0);
 
-  [[nodiscard]] match_key pieces_to(int rank, bool are_results) const noexcept {
-    return members_.key_to(rank, traffic::function, piece_tag(id(), are_results));
+  [[nodiscard]] match_key pieces_to(int rank, stream_id stream) const noexcept {
+    return members_.key_to(rank, traffic::function, piece_tag(id(), stream));
   }
-  [[nodiscard]] match_key pieces_from(int rank, bool are_results) const noexcept {
-    return members_.key_from(rank, traffic::function, piece_tag(id(), are_results));
+  [[nodiscard]] match_key pieces_from(int rank, stream_id stream) const noexcept {
+    return members_.key_from(rank, traffic::function, piece_tag(id(), stream));
   }
-  void send_piece(int rank, bool is_result, owned_bytes piece);
-  void discard_piece(int rank, bool is_result);
+  void send_piece(int rank, stream_id stream, owned_bytes piece);
+  void discard_piece(int rank, stream_id stream);
 
   /// `rank` has sent nonsense, and so is lost.
   void reject(int rank) const;
@@ -81,21 +94,21 @@ class exchange {
     return members_.loss != errc{} && is_among_lost(rank);
   }
 
+  /// `losses::during` if there is one, and else `code`.
+  [[nodiscard]] errc after_loss(errc code) const;
+
   void describe_waits(std::vector<std::string>& lines) const;
 
   // Answers.
 
-  /// Fails a call. For a post it warns, once for each name.
+  /// Fails a call. A post ends the job, unless a loss is the cause.
   void refuse(const responder& to, errc code, const std::string& text);
-
-  /// The same, but a post ends the job.
-  void refuse_loudly(const responder& to, errc code, const std::string& text);
 
   void note_deferred(const responder& to);
 
   /// False if this rank's end has answered for it.
   [[nodiscard]] bool may_answer(const responder& to) {
-    return !is_stopped_ && (!to.is_deferred || deferred_.erase({to.caller, to.token}) != 0);
+    return !is_stopped() && (!to.is_deferred || deferred_.erase({to.caller, to.token}) != 0);
   }
 
   // Progress, and the end.
@@ -122,11 +135,11 @@ class exchange {
 
   /// Messaging is about to stop.
   void stop() noexcept;
-  [[nodiscard]] bool is_stopped() const noexcept { return is_stopped_; }
+  [[nodiscard]] bool is_stopped() const noexcept { return is_stopped_ || is_forked_child; }
 
   bool is_attended = false;               ///< For the service.
   bool holds_group = false;               ///< Likewise.
-  bool may_lose_posts = false;            ///< Its users expect that, so it is not worth a warning.
+  bool may_lose_posts = false;            ///< Its users expect that of a function that has gone.
   std::function<void(int rank)> on_loss;  ///< If set, `lose` calls it.
 
  private:
@@ -144,8 +157,10 @@ class exchange {
   std::uint64_t replies_run_ = 0;
   activity::handle tasks_;
   std::map<std::string, std::unique_ptr<slot>> slots_;
+  std::vector<slot*> numbered_;
   std::map<std::pair<int, std::uint32_t>, slot*> deferred_;  // by caller and token
   outflow sending_;
+  admission admitting_{*this};
   inflow receiving_;
   pending_calls pending_{*this};
   quiescence settling_{*this};

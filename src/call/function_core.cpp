@@ -3,6 +3,8 @@
 
 #include <fmt/core.h>
 
+#include <thread>
+
 #include "call/exchange.hpp"
 #include "call/service.hpp"
 #include "core/absence.hpp"
@@ -11,6 +13,8 @@
 namespace parley {
 namespace detail {
 namespace {
+
+constexpr std::chrono::seconds patience_for_assignment{2};
 
 void check_target(const calls::slot& function, int rank, const encoded& arguments) {
   const int size = function.owner.members().size;
@@ -31,17 +35,22 @@ function_core::function_core(const std::string& name, std::shared_ptr<function_b
   if (members.home->is_closed()) throw error(errc::closed);
   calls::exchange& owner = members.family->calls->exchange_of(members);
   calls::slot& function = owner.slot_named(name);
-  if (function.body) {
-    throw error(errc::duplicate_function,
-                fmt::format("function '{}' is registered twice in one group", name));
-  }
-  function.body = std::move(body);
-  function.where = where;
-  function.generation.fetch_add(1, std::memory_order_relaxed);
   // Before it can run on another thread, and use this object to post.
-  state_ = {static_cast<unsigned>(members.size), &members.home->gate(), owner.sending().runs(),
-            &function};
-  owner.receiving().resume();
+  state_ = {members.tuning.check ? 0 : static_cast<unsigned>(members.size), &members.home->gate(),
+            owner.sending().runs(), &function};
+  calls::register_function(function, std::move(body), where);
+}
+
+// The old function may use this object for as long as it runs.
+function_core& function_core::operator=(function_core&& other) noexcept {
+  if (this == &other) return *this;
+  const handles taken = std::exchange(other.state_, {});
+  if (state_.function != nullptr) calls::unregister(*state_.function);
+  state_.gate = taken.gate;
+  state_.runs = taken.runs;
+  std::atomic_ref(state_.function).store(taken.function, std::memory_order_release);
+  std::atomic_ref(state_.ranks).store(taken.ranks, std::memory_order_release);
+  return *this;
 }
 
 function_core::~function_core() {
@@ -49,8 +58,18 @@ function_core::~function_core() {
 }
 
 calls::slot& function_core::registered() const {
-  if (state_.function == nullptr) throw error(errc::no_state, "the function is empty");
-  return *state_.function;
+  const auto current = [this] { return __atomic_load_n(&state_.function, __ATOMIC_ACQUIRE); };
+  if (calls::slot* const function = current()) [[likely]] {
+    return *function;
+  }
+  // Beside the application, a function may have started just before it is assigned to this.
+  if (this_code.function != nullptr && this_code.where.host() != nullptr) {
+    for (const auto end = clock::now() + patience_for_assignment; clock::now() < end;) {
+      if (calls::slot* const function = current()) return *function;
+      std::this_thread::sleep_for(std::chrono::microseconds{100});
+    }
+  }
+  throw error(errc::no_state, "the function is empty");
 }
 
 std::string function_core::name() const { return valid() ? state_.function->name : std::string{}; }
@@ -60,7 +79,7 @@ void function_core::post(int rank, const encoded& arguments) const {
   check_target(function, rank, arguments);
   calls::exchange& owner = function.owner;
   lane& home = owner.home();
-  const bool may_wait = this_code.what == nullptr;
+  const bool may_wait = this_code.may_serve();
   std::optional<operation> credit;
   bool has_sent = false;
   {
@@ -73,6 +92,8 @@ void function_core::post(int rank, const encoded& arguments) const {
   }
   if (credit) {
     home.wait(*credit, lane::user_code::runs);
+  } else if (may_wait && owner.members().tuning.check) [[unlikely]] {
+    home.progress(lane::user_code::runs);  // what a long loop would meet, a short one does too
   } else if (has_sent) {
     home.poll_briefly();  // takes in credit, and shows the progress actor that it is not needed
   }

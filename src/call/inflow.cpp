@@ -3,8 +3,9 @@
 #include <cxxabi.h>
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "call/exchange.hpp"
-#include "core/absence.hpp"
 
 namespace parley::detail::calls {
 namespace {
@@ -20,135 +21,24 @@ std::string readable_signature(const std::string& signature) {
 
 }  // namespace
 
-/// A copy of a batch, whose records follow it in memory.
-struct inflow::arrival {
-  static arrival& copy(int rank, const batch_header& head, bytes_view records) {
-    auto* const made = new (pooled::operator new(sizeof(arrival) + records.size()))
-        arrival{.head = head, .size = records.size(), .rank = rank};
-    copy_bytes(reinterpret_cast<std::byte*>(made + 1), records);
-    return *made;
-  }
-
-  void destroy() noexcept { pooled::operator delete(this, sizeof(arrival) + size); }
-
-  [[nodiscard]] bytes_view rest() const noexcept {
-    return {reinterpret_cast<const std::byte*>(this + 1) + taken, size - taken};
-  }
-
-  batch_header head;
-  std::size_t size;
-  std::size_t taken = 0;
-  arrival* next = nullptr;
-  int rank;
-  int users = 1;  ///< Its deliveries, and its place in the stream.
-};
-
-/// A call or some posts, on their way to their function.
-class inflow::delivery final : public runnable, public pooled, private observer {
- public:
-  delivery(arrival& batch, slot& function, bytes_view arguments, std::uint32_t token, bool is_last)
-      : batch_(batch),
-        function_(function),
-        arguments_(arguments),
-        token_(token),
-        is_last_(is_last) {
-    ++batch_.users;
-    ++function.owner.receiving().deliveries_;
-  }
-
-  void submit() noexcept { owner().home().submit(*this, function_.function->where); }
-
-  /// Submits it once the pieces are in, and until then stalls `from`.
-  void fetch(source& from, unsigned apart) {
-    pieces_ = std::make_unique<fetched>(fetched{.apart = apart});
-    for (unsigned index = 0; index < most_pieces; ++index) {
-      if ((apart >> index & 1U) == 0) continue;
-      operation* const receive = owner().members().engine->receive(
-          owner().pieces_from(batch_.rank, false), function_.body->storage_for(index));
-      pieces_->transfers.emplace_back(receive);
-      if (receive->done()) continue;
-      receive->follower = this;
-      ++pieces_->missing;
-    }
-    from.is_fetching = pieces_->missing > 0;
-    if (!from.is_fetching) submit();
-  }
-
-  void run() noexcept override {
-    invocation given{.arguments = arguments_, .reply = reply()};
-    if (pieces_) [[unlikely]] {
-      given.pieces = pieces_->transfers;
-      given.apart = pieces_->apart;
-      for (const auto& each : given.pieces) {
-        if (each->failure != errc{}) return fail(each->failure);
-      }
-    }
-    function_.invoke(given);
-    finish();
-  }
-
-  void discard() noexcept override {
-    {
-      const lane::guard held(owner().home());
-      owner().refuse(reply(), errc::no_such_function, "did not run before that rank's end");
-    }
-    finish();
-  }
-
- private:
-  struct fetched {
-    unsigned apart;
-    int missing = 0;
-    std::vector<std::unique_ptr<operation>> transfers = {};
-  };
-
-  [[nodiscard]] exchange& owner() const noexcept { return function_.function->owner; }
-
-  [[nodiscard]] responder reply() const noexcept {
-    return {function_.function, batch_.rank, token_, is_last_};
-  }
-
-  void fail(errc cause) noexcept {
-    if (cause == errc::closed) return discard();
-    if (is_absence(cause)) return finish();
-    reply().fail(std::make_exception_ptr(error(cause, "an argument could not be received")));
-    finish();
-  }
-
-  // The pieces are vectors and strings of plain values, so destroying them runs no user code.
-  void finish() noexcept {
-    inflow& in = owner().receiving();
-    const lane::guard held(owner().home());
-    --in.deliveries_;
-    in.release(batch_);
-    owner().note_progress();
-    delete this;
-  }
-
-  void on_complete(operation& /*transfer*/) noexcept override {
-    if (--pieces_->missing > 0) return;
-    inflow& in = owner().receiving();
-    source& from = *in.sources_[static_cast<std::size_t>(batch_.rank)];
-    from.is_fetching = false;
-    submit();
-    in.advance(from);
-  }
-
-  arrival& batch_;
-  binding function_;
-  bytes_view arguments_;
-  std::uint32_t token_;
-  bool is_last_;
-  std::unique_ptr<fetched> pieces_;
-};
-
 inflow::inflow(exchange& owner, int ranks)
     : owner_(owner), sources_(static_cast<std::size_t>(ranks)) {}
 
 inflow::~inflow() {
+  const auto drop = [](delivery* waiting) {
+    if (waiting->batch != nullptr && --waiting->batch->users == 0) waiting->batch->destroy();
+    delete waiting;
+  };
+  std::ranges::for_each(returned_, drop);
   for (const auto& from : sources_) {
-    while (from && from->first != nullptr) std::exchange(from->first, from->first->next)->destroy();
+    if (!from) continue;
+    for (const auto& [stream, waiting] : from->stalled) std::ranges::for_each(waiting, drop);
+    while (from->first != nullptr) std::exchange(from->first, from->first->next)->destroy();
   }
+}
+
+inline inflow::source& inflow::source_of(const delivery& made) const noexcept {
+  return *sources_[static_cast<std::size_t>(made.rank)];
 }
 
 void inflow::accept(int rank, const batch_header& head, bytes_view records) {
@@ -157,134 +47,254 @@ void inflow::accept(int rank, const batch_header& head, bytes_view records) {
   arrival& batch = arrival::copy(rank, head, records);
   (from->first != nullptr ? from->last->next : from->first) = &batch;
   from->last = &batch;
-  advance(*from);
+  read_batches(*from);
 }
 
 void inflow::resume() {
+  std::erase_if(returned_, [this](delivery* each) { return hand_on(*each); });
   for (const auto& from : sources_) {
-    if (from) advance(*from);
+    if (!from) continue;
+    resume_streams(*from);
+    read_batches(*from);
+  }
+}
+
+void inflow::resume_streams(source& from) {
+  for (auto stream = from.stalled.begin(); stream != from.stalled.end();) {
+    std::deque<delivery*>& waiting = stream->second;
+    while (!waiting.empty() && hand_on(*waiting.front())) waiting.pop_front();
+    stream = waiting.empty() ? from.stalled.erase(stream) : std::next(stream);
   }
 }
 
 void inflow::describe_waits(std::vector<std::string>& lines) const {
+  const auto describe = [&](const delivery* first) {
+    if (first->is_fetching()) return;
+    const slot& function = *first->target.function;
+    lines.push_back(fmt::format("a post or call from rank {}, for '{}' to be registered here{}",
+                                owner_.members().job_rank(first->rank), function.name,
+                                function.is_registered() ? " again" : ""));
+  };
+  if (!returned_.empty()) describe(returned_.front());
   for (const auto& from : sources_) {
-    const auto next =
-        from && from->first != nullptr ? first_record(from->first->rest()) : std::nullopt;
-    if (!next || next->head.function >= from->names.size()) continue;
-    const slot* const function = from->names[next->head.function].function;
-    if (function == nullptr || function->body) continue;
-    lines.push_back(fmt::format("a post or call from rank {}, for '{}' to be registered here",
-                                owner_.members().job_rank(from->first->rank), function->name));
+    if (!from) continue;
+    for (const auto& [stream, waiting] : from->stalled) describe(waiting.front());
   }
 }
 
-void inflow::advance(source& from) {
-  while (from.first != nullptr && !from.is_fetching) {
+// Reading records.
+
+void inflow::read_batches(source& from) {
+  while (from.first != nullptr) {
     arrival& batch = *from.first;
-    if (batch.taken == batch.size) {
-      from.first = batch.next;
-      release(batch);
-      continue;
-    }
     // After a loss, a `quiesce` may have ended on the sender and failed here.
     if (!owner_.settling().has_seen(batch.head.value) && !owner_.is_closing() &&
         owner_.members().loss == errc{}) {
       return;
     }
-    const std::optional<record> next = first_record(batch.rest());
-    const verdict reached = next ? take(from, batch, *next) : verdict::nonsense;
-    if (reached == verdict::nonsense) owner_.reject(batch.rank);
-    if (reached != verdict::taken) return;
-    batch.taken += next->size();
+    while (batch.taken != batch.size) {
+      const std::optional<record> next = first_record(batch.rest());
+      if (!next || !take(from, batch, *next)) return owner_.reject(batch.rank);
+      batch.taken += next->size();
+    }
+    from.first = batch.next;
+    release(batch);
   }
 }
 
-inline inflow::verdict inflow::take(source& from, arrival& batch, const record& next) {
+// Returns false if the record makes no sense.
+inline bool inflow::take(source& from, arrival& batch, const record& next) {
   if (next.head.kind == record_kind::define) return learn_name(from, next);
-  if (next.head.kind > record_kind::task || next.head.function >= from.names.size()) {
-    return verdict::nonsense;
+  if (next.head.kind == record_kind::thread) {
+    from.stream = next.number;
+    return true;
   }
+  if (next.head.kind > record_kind::task || next.head.function >= from.names.size()) return false;
   remote_name& known = from.names[next.head.function];
-  if (known.function == nullptr) return verdict::nonsense;
-  slot& function = *known.function;
-  const std::uint32_t generation = function.generation.load(std::memory_order_relaxed);
-  if (!function.body || owner_.is_closing()) return turn_down(batch, next, known);
-  if (known.agreeing_generation != generation) {
-    if (known.signature != function.body->signature) return turn_down(batch, next, known);
-    known.agreeing_generation = generation;
-  }
-  return deliver(from, batch, next, function);
+  if (known.target.function == nullptr) return false;
+
+  auto* const made =
+      new delivery(batch, next, known.target, from.stream, batch.taken + next.size() == batch.size);
+  if (made->is_call()) from.calls.append<&delivery::among_calls>(*made);
+  const bool is_behind_others = !from.stalled.empty() && from.stalled.contains(from.stream);
+  if (is_behind_others || !hand_on(*made, &known)) from.stalled[from.stream].push_back(made);
+  return true;
 }
 
-inflow::verdict inflow::learn_name(source& from, const record& definition) {
-  const std::string text(reinterpret_cast<const char*>(definition.body.data()),
-                         definition.body.size());
+bool inflow::learn_name(source& from, const record& definition) {
+  if (definition.body.size() < sizeof(succession)) return false;
+  const bytes_view rest = definition.body.subspan(sizeof(succession));
+  const std::string text(reinterpret_cast<const char*>(rest.data()), rest.size());
   const std::size_t zero = text.rfind('\0');
   const std::size_t number = definition.head.function;
-  if (zero == std::string::npos) return verdict::nonsense;
+  if (zero == std::string::npos) return false;
   if (number >= from.names.size()) from.names.resize(number + 1);
   try {
-    from.names[number] = {&owner_.slot_named(text.substr(0, zero)), text.substr(zero + 1)};
+    slot& function = owner_.slot_named(text.substr(0, zero));
+    from.names[number] = {{&function, function.intern(text.substr(zero + 1)),
+                           *decode<succession>(definition.body.first(sizeof(succession)))}};
   } catch (const error&) {
-    return verdict::nonsense;
+    return false;
   }
-  return verdict::taken;
+  return true;
 }
 
-inflow::verdict inflow::turn_down(const arrival& batch, const record& next,
-                                  const remote_name& known) {
-  slot& function = *known.function;
-  const responder to{&function, batch.rank, next.head.kind == record_kind::call ? next.number : 0,
-                     true};
+// Handing them on.
+
+// Returns false if it has to wait. `known` remembers a verdict that holds for the records to come.
+inline bool inflow::hand_on(delivery& next, remote_name* known) {
+  slot& function = *next.target.function;
+  const std::uint32_t generation = function.generation.load(std::memory_order_relaxed);
+  if (known == nullptr || known->admitted_generation != generation || generation == 0 ||
+      owner_.is_closing()) [[unlikely]] {
+    const verdict reached = judge(next);
+    if (reached != verdict::admitted) return reached == verdict::refused;
+    if (known != nullptr) known->admitted_generation = generation;
+  }
+  return submit(next);
+}
+
+inflow::verdict inflow::judge(delivery& next) {
+  slot& function = *next.target.function;
+  if (next.is_fetching()) return verdict::stalled;
+  if (next.batch == nullptr) return refuse(next, {}, {});
   if (owner_.is_closing()) {
-    owner_.refuse(to, errc::no_such_function,
+    return refuse(next, errc::no_such_function,
                   "is not registered, and that rank has left the group");
-  } else if (function.body) {
-    owner_.refuse_loudly(
-        to, errc::signature_mismatch,
-        fmt::format("is {}, but on rank {} it is {}", readable_signature(function.body->signature),
-                    batch.rank, readable_signature(known.signature)));
-  } else if (owner_.members().loss != errc{}) {
+  }
+  if (!function.is_registered()) {
     // Its owner may have unwound, and would wait in `shrink` for the caller.
-    owner_.refuse(to, errc::no_such_function, "is not registered");
-  } else if (owner_.settling().is_under_way()) {
-    owner_.refuse_loudly(to, errc::no_such_function, "was not registered before quiesce");
-  } else {
-    return verdict::stalled;
+    if (owner_.members().loss != errc{}) {
+      return refuse(next, errc::no_such_function, "is not registered");
+    }
+    if (!owner_.settling().is_under_way()) return verdict::stalled;
+    return refuse(next, errc::no_such_function, "was not registered before quiesce");
   }
-  for (int left = std::popcount(next.head.apart); left > 0; --left) {
-    owner_.discard_piece(batch.rank, false);
+  if (!owner_.admitting().admits(function, next.target.sender)) return verdict::stalled;
+  if (next.target.signature != function.signature) {
+    return refuse(
+        next, errc::signature_mismatch,
+        fmt::format("is {}, but on rank {} it is {}", readable_signature(*function.signature),
+                    next.rank, readable_signature(*next.target.signature)));
   }
-  return verdict::taken;
+  return next.is_returned || function.overdue == 0 ? verdict::admitted : verdict::stalled;
 }
 
-inline inflow::verdict inflow::deliver(source& from, arrival& batch, const record& next,
-                                       slot& function) {
-  const std::size_t stride = function.body->stride;
-  const std::size_t size = next.body.size();
-  const bool is_run = next.head.kind == record_kind::posts && stride != 0;
-  if (stride != 0 && (is_run ? size % stride != 0 : size != stride)) return verdict::nonsense;
-  for (unsigned index = 0; next.head.apart >> index != 0; ++index) {
-    if ((next.head.apart >> index & 1U) != 0 && !function.body->storage_for(index)) {
-      return verdict::nonsense;
-    }
+// A call that has been withdrawn has had its answer.
+inflow::verdict inflow::refuse(delivery& next, errc code, const std::string& text) {
+  if (next.request.head.kind == record_kind::task && code == errc::no_such_function &&
+      !owner_.sharing().has_store() && !owner_.is_stopped()) {
+    owner_.sending().return_task(next.rank, next.request);  // its wish has outlived its pool
+  } else if (next.batch != nullptr) {
+    responder to = next.reply();
+    to.is_last = true;
+    owner_.refuse(to, code, text);
   }
+  next.discard_pieces();
+  if (next.is_returned) --next.target.function->overdue;
+  end(next);
+  return verdict::refused;
+}
 
-  if (next.head.kind == record_kind::task &&
-      owner_.sharing().take_in(batch.rank, function, static_cast<int>(next.number), next.body)) {
-    return verdict::taken;
+inline bool inflow::submit(delivery& admitted) {
+  slot& function = *admitted.target.function;
+  const record& request = admitted.request;
+  const std::size_t stride = function.stride;
+  const std::size_t size = request.body.size();
+  const bool is_run = request.head.kind == record_kind::posts && stride != 0;
+  bool makes_sense = stride == 0 || (is_run ? size != 0 && size % stride == 0 : size == stride);
+  for (unsigned index = 0; request.head.apart >> index != 0; ++index) {
+    makes_sense &= (request.head.apart >> index & 1U) == 0 || function.body->storage_for(index);
   }
-  if (is_run && function.where.host() != nullptr && function.where.host()->is_concurrent()) {
-    for (std::size_t offset = 0; offset < size; offset += stride) {
-      (new delivery(batch, function, next.body.subspan(offset, stride), 0, false))->submit();
+  if (!makes_sense) {
+    owner_.reject(admitted.rank);
+    return false;
+  }
+  if (request.head.apart != 0) [[unlikely]] {
+    admitted.fetch();
+    if (admitted.is_fetching()) {
+      ++busy_;
+      return false;
     }
-    return verdict::taken;
   }
-  auto* const made = new delivery(batch, function, next.body,
-                                  next.head.kind == record_kind::call ? next.number : 0,
-                                  batch.taken + next.size() == batch.size);
-  next.head.apart != 0 ? made->fetch(from, next.head.apart) : made->submit();
-  return verdict::taken;
+  if (std::exchange(admitted.is_returned, false)) --function.overdue;
+
+  const auto give_turn = [&](delivery& due) {
+    ++busy_;
+    ++function.queued;
+    due.submit();
+  };
+  if (request.head.kind == record_kind::task &&
+      owner_.sharing().take_in(admitted.rank, function, static_cast<int>(request.number),
+                               request.body)) {
+    end(admitted);
+  } else if (is_run && size > stride && function.where.host() != nullptr &&
+             function.where.host()->is_concurrent()) {
+    for (std::size_t offset = 0; offset < size; offset += stride) {
+      const record one{request.head, 0, request.body.subspan(offset, stride)};
+      give_turn(*new delivery(*admitted.batch, one, admitted.target, admitted.stream, false));
+    }
+    end(admitted);
+  } else {
+    give_turn(admitted);
+  }
+  return true;
+}
+
+void inflow::on_fetched(delivery& whole) {
+  --busy_;
+  resume_streams(source_of(whole));
+  owner_.note_progress();
+}
+
+// Their end.
+
+void inflow::on_turn_over(delivery& ended, bool has_run) noexcept {
+  slot& function = *ended.target.function;
+  --busy_;
+  const bool is_current = ended.is_for_current_function();
+  --(is_current ? function.queued : function.overdue);
+  if (has_run || ended.batch == nullptr) [[likely]] {
+    end(ended);
+    if (!is_current && function.overdue == 0) resume();
+  } else if (is_current) {
+    refuse(ended, errc::no_such_function, "did not run before its pool or runtime ended");
+  } else {
+    ++function.overdue;
+    ended.is_returned = true;
+    // While the function takes none, there is no need to look at those that came back before.
+    const bool is_behind_others = std::ranges::any_of(
+        returned_, [&](const delivery* each) { return each->target.function == &function; });
+    if (is_behind_others || !hand_on(ended)) {
+      returned_.push_back(&ended);
+    } else if (function.overdue == 0) {
+      resume();
+    }
+  }
+  owner_.note_progress();
+}
+
+void inflow::withdraw(int rank, std::uint32_t token) {
+  const source* const from = sources_[static_cast<std::size_t>(rank)].get();
+  delivery* call = from != nullptr ? from->calls.first : nullptr;
+  // One that has answered may still be ending its turn while its token serves again.
+  while (call != nullptr && (call->request.number != token || !call->claim())) {
+    call = call->among_calls.next;
+  }
+  if (call == nullptr) return;
+  owner_.refuse({call->target.function, rank, token, true}, errc::cancelled, "has not started");
+  release(*call);
+  resume();
+}
+
+inline void inflow::end(delivery& ended) noexcept {
+  if (ended.batch != nullptr) release(ended);
+  delete &ended;
+}
+
+inline void inflow::release(delivery& ended) noexcept {
+  if (ended.is_call()) source_of(ended).calls.erase<&delivery::among_calls>(ended);
+  release(*std::exchange(ended.batch, nullptr));
 }
 
 void inflow::release(arrival& batch) noexcept {

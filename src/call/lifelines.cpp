@@ -21,8 +21,19 @@ movable_task& movable_task::make(slot& function, int spawner, bytes_view argumen
 
 void movable_task::run() noexcept {
   invocation given{.arguments = arguments(), .reply = {function_.function, spawner_, 0, false}};
-  function_.invoke(given);
+  if (!function_.invoke(given)) {
+    const lane::guard held(function_.function->owner.home());
+    refuse();
+  }
   discard();
+}
+
+// An exception that destroys the function tells the program that its work is unfinished.
+void movable_task::refuse() const {
+  slot& function = *function_.function;
+  if (function.was_unwound) return;
+  function.owner.refuse({&function, spawner_, 0, false}, errc::no_such_function,
+                        "was destroyed before it ran");
 }
 
 void movable_task::discard() noexcept {
@@ -67,13 +78,12 @@ void lifelines::share(std::size_t least) {
     for (std::size_t left = (waiting + 1) / 2; left > 0; --left) {
       movable_task* const task = store_->take_oldest();
       if (task == nullptr) break;
-      const binding& function = task->function_;
-      if (function.generation == function.function->generation.load(std::memory_order_relaxed)) {
-        owner_.sending().give_task(wishers_.front(), function, task->spawner_, task->arguments());
+      if (task->function_.is_current()) {
+        owner_.sending().give_task(wishers_.front(), *task->function_.function, task->spawner_,
+                                   task->arguments());
         ++given;
       } else {
-        owner_.refuse({function.function, task->spawner_, 0, false}, errc::no_such_function,
-                      "was destroyed before it ran");
+        task->refuse();
       }
       task->discard();
     }
@@ -91,6 +101,22 @@ bool lifelines::take_in(int giver, slot& function, int spawner, bytes_view argum
   }
   if (store_ == nullptr || function.where.host() != store_->host()) return false;
   store_->take_in(movable_task::make(function, spawner, arguments));
+  return true;
+}
+
+bool lifelines::take_back(const record& returned) {
+  slot* const function = owner_.slot_numbered(returned.head.function);
+  if (function == nullptr || (function->stride != 0 && returned.body.size() != function->stride)) {
+    return false;
+  }
+  movable_task& task =
+      movable_task::make(*function, static_cast<int>(returned.number), returned.body);
+  if (store_ != nullptr) {
+    store_->take_in(task);
+  } else {
+    task.refuse();
+    task.discard();
+  }
   return true;
 }
 

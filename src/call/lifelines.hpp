@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "call/slot.hpp"
+#include "call/wire.hpp"
 #include "parley/component/bytes.hpp"
 #include "parley/component/user_code.hpp"
 
@@ -24,6 +25,7 @@ class movable_task final : public runnable {
   friend class lifelines;
 
   movable_task(slot& function, int spawner, std::size_t size) noexcept;
+  void refuse() const;  // with the lane held
   [[nodiscard]] bytes_view arguments() const noexcept {
     return {reinterpret_cast<const std::byte*>(this + 1), size_};
   }
@@ -75,6 +77,9 @@ class lifelines {
 
   /// Returns false if `function` is not placed on the pool here.
   bool take_in(int giver, slot& function, int spawner, bytes_view arguments);
+
+  /// A task that this rank gave to one whose pool had ended. Returns false if it makes no sense.
+  bool take_back(const record& returned);
 
  private:
   struct line {

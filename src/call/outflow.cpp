@@ -24,6 +24,20 @@ record record_of(record_kind kind, std::uint16_t function, std::uint32_t number,
       body};
 }
 
+stream_id stream_of_this_thread() noexcept {
+  static constinit std::atomic<stream_id> last{reply_stream};
+  [[gnu::tls_model("initial-exec")]] static constinit thread_local stream_id own = reply_stream;
+  if (own == reply_stream) [[unlikely]] {
+    own = last.fetch_add(1, std::memory_order_relaxed) + 1;
+  }
+  return own;
+}
+
+/// Counts the registrations of a name. One that is being destroyed may still post.
+std::uint32_t registration_of(const slot& function) noexcept {
+  return (function.generation.load(std::memory_order_relaxed) + 1) / 2;
+}
+
 }  // namespace
 
 std::size_t outflow::batch::memory() const noexcept {
@@ -73,24 +87,26 @@ bool outflow::post(int rank, slot& function, const encoded& arguments) {
   destination& to = destination_for(rank);
   open_run& run = runs_[static_cast<std::size_t>(rank)];
   const std::size_t size = arguments.bytes.size();
-  if (run.function == &function && run.next != run.end) {
+  if (run.function == &function && run.next != run.end &&
+      run.thread == __builtin_thread_pointer()) {
     copy_bytes(std::exchange(run.next, run.next + size), arguments.bytes);
     return false;
   }
-  define(rank, to, binding(function));
+  introduce(rank, to, function);
   const record made =
       record_of(record_kind::posts, function.number, 0, arguments.bytes, arguments.apart);
   const bool has_closed = append_request(rank, to, made);
   batch& open = to.requests;
   if (!arguments.pieces.empty() || open.size >= batch_size_) {
-    attach_pieces(open, arguments, nullptr);
+    attach_pieces(to, arguments, nullptr);
     close_requests(rank, to);
     return true;
   }
-  if (function.body->stride != 0) {
+  if (function.stride != 0) {
     to.run_start = open.size - made.size();
     std::byte* const next = &open.bytes[open.size];
-    run = {next, next + (open.capacity - open.size) / size * size, &function};
+    run = {next, next + (open.capacity - open.size) / size * size, &function,
+           __builtin_thread_pointer()};
   }
   leave_open(rank, to);
   return has_closed;
@@ -99,7 +115,7 @@ bool outflow::post(int rank, slot& function, const encoded& arguments) {
 // Of the calls between two polls only the first leaves at once. The others are a burst.
 void outflow::call(int rank, slot& function, const encoded& arguments, pending_call& started) {
   destination& to = destination_for(rank);
-  define(rank, to, binding(function));
+  introduce(rank, to, function);
   const record made = record_of(record_kind::call, function.number, started.token, arguments.bytes,
                                 arguments.apart);
   const std::uint64_t polls = owner_.home().application_polls();
@@ -114,17 +130,22 @@ void outflow::call(int rank, slot& function, const encoded& arguments, pending_c
   append_request(rank, to, made);
   if (is_burst && arguments.pieces.empty() && to.requests.size < batch_size_)
     return leave_open(rank, to);
-  attach_pieces(to.requests, arguments, &started);
+  attach_pieces(to, arguments, &started);
   close_requests(rank, to);
 }
 
-void outflow::give_task(int rank, const binding& task, int spawner, bytes_view arguments) {
+void outflow::give_task(int rank, const slot& function, int spawner, bytes_view arguments) {
   destination& to = destination_for(rank);
-  define(rank, to, task);
+  introduce(rank, to, function);
   append_request(rank, to,
-                 record_of(record_kind::task, task.function->number,
-                           static_cast<std::uint32_t>(spawner), arguments));
+                 record_of(record_kind::task, function.number, static_cast<std::uint32_t>(spawner),
+                           arguments));
   leave_open(rank, to);
+}
+
+void outflow::return_task(int rank, const record& task) {
+  append_reply({nullptr, rank, 0, true},
+               record_of(record_kind::task_returned, task.head.function, task.number, task.body));
 }
 
 void outflow::reply(const responder& to, const encoded& result) {
@@ -132,7 +153,7 @@ void outflow::reply(const responder& to, const encoded& result) {
     return append_reply(to, record_of(record_kind::result, 0, to.token, result.bytes));
   }
   const std::uint64_t size = result.pieces.front().bytes.size();
-  owner_.send_piece(to.caller, true, std::move(result.pieces.front()));
+  owner_.send_piece(to.caller, reply_stream, std::move(result.pieces.front()));
   append_reply(to, record_of(record_kind::result_apart, 0, to.token, encode(size)));
 }
 
@@ -141,20 +162,26 @@ void outflow::reply_failure(const responder& to, errc code, const std::string& t
   append_reply(to, record_of(record_kind::failure, 0, to.token, std::as_bytes(std::span{body})));
 }
 
-inline void outflow::define(int rank, destination& to, const binding& function) {
-  const std::size_t number = function.function->number;
-  if (number >= to.defined.size() || to.defined[number] != function.generation) [[unlikely]] {
+// Says whose request comes next, and what its function is, unless the target knows.
+inline void outflow::introduce(int rank, destination& to, const slot& function) {
+  if (const stream_id own = stream_of_this_thread(); to.stream != own) [[unlikely]] {
+    append_request(rank, to, record_of(record_kind::thread, 0, own, {}));
+    to.stream = own;
+  }
+  if (function.number >= to.defined.size() ||
+      to.defined[function.number] != registration_of(function)) [[unlikely]] {
     send_definition(rank, to, function);
   }
 }
 
-void outflow::send_definition(int rank, destination& to, const binding& function) {
-  const slot& named = *function.function;
-  if (named.number >= to.defined.size()) to.defined.resize(named.number + 1U);
-  to.defined[named.number] = function.generation;
-  const std::string text = named.name + '\0' + function.body->signature;
-  append_request(rank, to,
-                 record_of(record_kind::define, named.number, 0, std::as_bytes(std::span{text})));
+void outflow::send_definition(int rank, destination& to, const slot& function) {
+  if (function.number >= to.defined.size()) to.defined.resize(function.number + 1U);
+  to.defined[function.number] = registration_of(function);
+  const succession& own = function.history.own();
+  const std::string text = std::string(reinterpret_cast<const char*>(&own), sizeof own) +
+                           function.name + '\0' + *function.signature;
+  append_request(
+      rank, to, record_of(record_kind::define, function.number, 0, std::as_bytes(std::span{text})));
 }
 
 inline void outflow::end_run(int rank, destination& to) noexcept {
@@ -212,10 +239,13 @@ inline void outflow::append(batch& to, const record& made) {
   ++records_;
 }
 
-inline void outflow::attach_pieces(batch& to, const encoded& arguments, pending_call* lender) {
+inline void outflow::attach_pieces(destination& to, const encoded& arguments,
+                                   pending_call* lender) {
+  batch& open = to.requests;
+  open.stream = to.stream;
   for (owned_bytes& each : arguments.pieces) {
-    if (!each.keeper) (to.lender = lender)->expect_part();
-    to.pieces.push_back(std::move(each));
+    if (!each.keeper) (open.lender = lender)->expect_part();
+    open.pieces.push_back(std::move(each));
   }
 }
 
@@ -264,10 +294,10 @@ inline void outflow::send_requests(int rank, destination& to, batch& leaving) {
   to.credit -= static_cast<std::int64_t>(charge_of(head, whole.size()));
   for (owned_bytes& each : leaving.pieces) {
     if (each.keeper) {
-      owner_.send_piece(rank, false, std::move(each));
+      owner_.send_piece(rank, leaving.stream, std::move(each));
     } else {
       leaving.lender->await(
-          owner_.members().engine->send(owner_.pieces_to(rank, false), each.bytes));
+          owner_.members().engine->send(owner_.pieces_to(rank, leaving.stream), each.bytes));
     }
   }
   leaving.pieces.clear();

@@ -28,7 +28,8 @@ class outflow {
   /// Returns whether a batch was closed.
   bool post(int rank, slot& function, const encoded& arguments);
   void call(int rank, slot& function, const encoded& arguments, pending_call& started);
-  void give_task(int rank, const binding& task, int spawner, bytes_view arguments);
+  void give_task(int rank, const slot& function, int spawner, bytes_view arguments);
+  void return_task(int rank, const record& task);
   void reply(const responder& to, const encoded& result);
   void reply_failure(const responder& to, errc code, const std::string& text);
 
@@ -43,7 +44,7 @@ class outflow {
     if (held_back_.load(std::memory_order_relaxed) > spill_limit_) overflow(function);
   }
 
-  /// The function is going, and its slot may come to mean another.
+  /// The slot is about to mean another function.
   void end_runs_of(const slot& function) noexcept;
 
   /// Sends the open batches if nothing was added since the last call, or if they are old. Returns
@@ -73,6 +74,7 @@ class outflow {
     std::size_t capacity = 0;
     std::size_t size = 0;  ///< Without what `open_run` has added.
     std::vector<owned_bytes> pieces;
+    stream_id stream = 0;            ///< That of the pieces.
     pending_call* lender = nullptr;  ///< Whose views are among the pieces.
   };
 
@@ -84,7 +86,8 @@ class outflow {
     bool is_listed = false;
     std::list<batch> held_back;
     std::vector<operation*> waiters;
-    std::vector<std::uint32_t> defined;  ///< The generation that it knows, by function.
+    stream_id stream = 0;                ///< That of the last request.
+    std::vector<std::uint32_t> defined;  ///< The registration that it knows, by function.
   };
 
   destination& destination_for(int rank);
@@ -93,13 +96,13 @@ class outflow {
   }
   [[nodiscard]] batch_header request_header(batch_kind kind) const noexcept;
   std::size_t send_alone(int rank, const batch_header& head, const record& made);
-  [[gnu::cold]] void send_definition(int rank, destination& to, const binding& function);
+  [[gnu::cold]] void send_definition(int rank, destination& to, const slot& function);
   void end_run(int rank, destination& to) noexcept;
-  void define(int rank, destination& to, const binding& function);
+  void introduce(int rank, destination& to, const slot& function);
   bool append_request(int rank, destination& to, const record& made);
   void append_reply(const responder& to, const record& made);
   void append(batch& to, const record& made);
-  void attach_pieces(batch& to, const encoded& arguments, pending_call* lender);
+  void attach_pieces(destination& to, const encoded& arguments, pending_call* lender);
   void leave_open(int rank, destination& to);
   void close_requests(int rank, destination& to);
   void close_replies(int rank, destination& to);

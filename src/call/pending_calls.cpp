@@ -4,6 +4,8 @@
 
 #include "call/exchange.hpp"
 #include "core/absence.hpp"
+#include "core/dropped_future.hpp"
+#include "core/stop_plan.hpp"
 
 namespace parley::detail::calls {
 
@@ -27,9 +29,21 @@ void pending_call::end_part(errc outcome) noexcept {
 // Only the borrowed pieces are awaited: the reply needs the target's program to run.
 bool pending_call::abandon() noexcept {
   if (table_ == nullptr) return true;
-  std::exchange(table_, nullptr)->entries_[token - 1].waiting = nullptr;
+  pending_calls::entry& own = std::exchange(table_, nullptr)->entries_[token - 1];
+  own.waiting = nullptr;
+  own.is_excused = std::uncaught_exceptions() > 0;
   end_part(errc::cancelled);
   return true;
+}
+
+// Only the target knows whether it has started.
+bool pending_call::plan_stop(stop_plan& plan) noexcept {
+  return table_ != nullptr && plan.request([this] { table_->withdraw(token); });
+}
+
+void pending_calls::withdraw(std::uint32_t token) {
+  owner_.sending().flush();
+  owner_.signal(entries_[token - 1].rank, batch_kind::withdrawal, token);
 }
 
 pending_call& pending_calls::open(int rank, const slot& function,
@@ -63,17 +77,25 @@ bool pending_calls::on_reply(int rank, const record& reply) {
   if ((is_failure && reply.body.size() < sizeof(errc)) || (is_apart && reply.body.size() != 8)) {
     return false;
   }
+  const bool is_excused = entries_[token - 1].is_excused;
   pending_call* const call = take(token);
-  if (call == nullptr) {
-    if (is_apart) owner_.discard_piece(rank, true);
-  } else if (is_failure) {
+  if (is_failure) {
+    operation unclaimed(&owner_.home());
+    operation& failed = call != nullptr ? *call : unclaimed;
     const errc code = *decode<errc>(reply.body.first(sizeof(errc)));
     const bytes_view text = reply.body.subspan(sizeof(errc));
     if (!is_absence(code)) {
-      call->exception = std::make_exception_ptr(
+      failed.exception = std::make_exception_ptr(
           remote_error(code, {reinterpret_cast<const char*>(text.data()), text.size()}, rank));
     }
-    call->end_part(code);
+    unclaimed.failure = code;
+    if (call != nullptr) {
+      call->end_part(code);
+    } else if (!is_excused) {
+      report_dropped_failure(unclaimed);
+    }
+  } else if (call == nullptr) {
+    if (is_apart) owner_.discard_piece(rank, reply_stream);
   } else {
     call->end_part(store_result(*call, rank, reply));
   }
@@ -93,10 +115,10 @@ errc pending_calls::store_result(pending_call& call, int rank, const record& rep
   }
   if (outcome != errc{}) {
     call.received = {.source = rank, .bytes = size};
-    if (is_apart) owner_.discard_piece(rank, true);
+    if (is_apart) owner_.discard_piece(rank, reply_stream);
   } else if (is_apart) {
     call.expect_part();
-    call.await(owner_.members().engine->receive(owner_.pieces_from(rank, true), room));
+    call.await(owner_.members().engine->receive(owner_.pieces_from(rank, reply_stream), room));
   } else {
     copy_bytes(room.data(), reply.body);
   }

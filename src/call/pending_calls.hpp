@@ -17,7 +17,10 @@ class pending_calls;
 class pending_call final : public operation, private observer {
  public:
   pending_call(lane& owner, pending_calls& table, std::uint32_t number) noexcept
-      : operation(&owner), token(number), table_(&table) {}
+      : operation(&owner), token(number), table_(&table) {
+    has_effect = true;
+    needs_user_code = true;
+  }
 
   /// A transfer will be handed to `await`, or given up by `end_part`.
   void expect_part() noexcept { ++parts_; }
@@ -27,6 +30,7 @@ class pending_call final : public operation, private observer {
   void end_part(errc outcome) noexcept;
 
   bool abandon() noexcept override;
+  bool plan_stop(stop_plan& plan) noexcept override;
 
   const std::uint32_t token;
 
@@ -62,8 +66,10 @@ class pending_calls {
     pending_call* waiting = nullptr;  ///< Null if it has been abandoned.
     const slot* function = nullptr;   ///< Null if the entry is unused.
     int rank = 0;
+    bool is_excused = false;  ///< An exception has abandoned it, so a failure is no news.
   };
 
+  void withdraw(std::uint32_t token);
   pending_call* take(std::uint32_t token) noexcept;
   errc store_result(pending_call& call, int rank, const record& reply);
 

@@ -12,17 +12,20 @@ class quiescence::request final : public operation {
  public:
   request(quiescence& owner, std::shared_ptr<group_state> members)
       : operation(members->home.get()),
-        label(next_tag(members->collectives_started)),
+        label(take_turn_to_quiesce(*members)),
         owner_(owner),
         members_(std::move(members)) {
+    has_effect = true;
     is_watched = true;
+    needs_user_code = true;
   }
   request(const request&) = delete;
   request& operator=(const request&) = delete;
   ~request() override { request::on_seen(); }
 
   void on_seen() noexcept override {
-    if (!std::exchange(is_watched, false) || failure != errc{}) return;
+    if (!is_watched || failure != errc{}) return;
+    is_watched = false;
     const lane::guard held(*home);
     owner_.see(ordinal);
   }
@@ -39,7 +42,7 @@ operation* quiescence::start(std::shared_ptr<group_state> members) {
   if (this_code.scope == &owner_.tasks()) {
     return refuse({errc::would_block, "quiesce inside a function or task would wait for itself"});
   }
-  if (members->loss != errc{}) return refuse_for(members->loss);
+  if (members->loss != errc{}) return refuse_collective(*members);
   request* const made = requests_.emplace_back(new request(*this, std::move(members)));
   if (requests_.size() == 1) {
     owner_.tasks().watch([this] { owner_.attend(); });
@@ -57,7 +60,8 @@ void quiescence::see(std::uint32_t times) {
 bool quiescence::advance() {
   if (!is_under_way() || is_in_wave_ || !owner_.is_idle()) return false;
   owner_.sending().flush();
-  now_ = {owner_.sending().begun(), owner_.batches_run()};
+  has_lost_work_ |= owner_.tasks().take_lost_work();
+  now_ = {owner_.sending().begun(), owner_.batches_run(), has_lost_work_ ? 1U : 0U};
   is_in_wave_ = true;
   constexpr std::size_t size = sizeof now_[0];
   operation* const wave =
@@ -98,11 +102,13 @@ void quiescence::end_first(errc outcome) noexcept {
     owner_.sending().flush();  // what was posted so far belongs to the time before
     ended.ordinal = ++completed_;
   }
-  if (requests_.empty()) {
-    owner_.tasks().watch(nullptr);
-  } else {
-    see(completed_);  // the next one waits for what would be held
-  }
+  // The lost rank is in another group, so the waves went on.
+  const bool has_lost_work = outcome == errc{} && now_[2] != 0;
+  if (has_lost_work) outcome = owner_.after_loss(errc::rank_lost);
+  has_lost_work_ = false;
+  if (requests_.empty()) owner_.tasks().watch(nullptr);
+  // The next one waits for what would be held, and a failure is never seen.
+  if (!requests_.empty() || has_lost_work) see(completed_);
   owner_.home().complete(ended, outcome);
 }
 

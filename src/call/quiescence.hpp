@@ -39,7 +39,7 @@ class quiescence final : private observer {
 
  private:
   class request;
-  using sums = std::array<std::uint64_t, 2>;
+  using sums = std::array<std::uint64_t, 3>;  // begun, run, and ranks whose work a loss has failed
 
   void on_complete(operation& wave) noexcept override;
   void end_first(errc outcome) noexcept;
@@ -48,6 +48,7 @@ class quiescence final : private observer {
   exchange& owner_;
   std::deque<request*> requests_;
   bool is_in_wave_ = false;
+  bool has_lost_work_ = false;
   sums now_{};
   std::optional<sums> before_;
   std::uint32_t completed_ = 0;

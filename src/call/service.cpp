@@ -50,7 +50,7 @@ void service::strike_off(group_state& members) noexcept {
 void service::on_batch(int rank, bytes_view batch) {
   if (batch.size() < sizeof(batch_header)) return reject(rank);
   const auto head = *decode<batch_header>(batch.first(sizeof(batch_header)));
-  // To the last, requests are taken in, so that posts which never ran give their warning.
+  // To the last, requests are taken in, so that posts which never ran fail the job.
   if (is_stopped_ && head.kind > batch_kind::requests_with_pieces) return;
   if (recent_ == nullptr || recent_->id() != head.group) [[unlikely]] {
     const auto found = groups_.find(head.group);
@@ -91,7 +91,7 @@ int service::poll() {
     if (each == nullptr) continue;
     each->is_attended = false;
     work += each->poll();
-    if (each->sending().has_open_batches()) each->attend();
+    if (each->sending().has_open_batches() || each->admitting().needs_polls()) each->attend();
     if (each->holds_group && each->is_drained()) {
       each->holds_group = false;
       each->members().release();  // which may delete the exchange

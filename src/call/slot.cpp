@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "call/exchange.hpp"
+#include "core/outcome.hpp"
 #include "trace/recorder.hpp"
 
 namespace parley::detail {
@@ -23,7 +24,8 @@ std::pair<errc, std::string> describe_failure(const std::exception_ptr& cause) {
   } catch (const decoding_failure& failed) {
     return {errc::size_mismatch, fmt::format("got arguments that are {}", failed.what())};
   } catch (...) {
-    return {errc::function_threw, "threw: " + text_of(cause)};
+    const bool is_loss = code_of(cause) == errc::rank_lost;
+    return {is_loss ? errc::rank_lost : errc::function_threw, "threw: " + text_of(cause)};
   }
 }
 
@@ -31,10 +33,11 @@ std::pair<errc, std::string> describe_failure(const std::exception_ptr& cause) {
 
 // Sequentially consistent with `unregister`: either this sees the new generation, or that sees the
 // thread inside.
-void binding::invoke(invocation& given) const noexcept {
+bool binding::invoke(invocation& given) const noexcept {
   std::shared_ptr<function_body> inherited;
   function->threads_inside.fetch_add(1);
-  if (function->generation.load() == generation) [[likely]] {
+  const bool can_run = is_current();
+  if (can_run) [[likely]] {
     this_code.scope = &function->owner.tasks();
     this_code.function = &function->name;
     heir = &inherited;
@@ -45,11 +48,26 @@ void binding::invoke(invocation& given) const noexcept {
       given.reply.fail(std::current_exception());
     }
     this_code.function = nullptr;
-  } else {
-    const lane::guard held(function->owner.home());
-    function->owner.refuse(given.reply, errc::no_such_function, "was destroyed before it ran");
   }
   function->threads_inside.fetch_sub(1, std::memory_order_release);
+  return can_run;
+}
+
+void register_function(slot& function, std::shared_ptr<function_body> body, placement where) {
+  if (function.body) {
+    throw error(errc::duplicate_function,
+                fmt::format("function '{}' is registered twice in one group", function.name));
+  }
+  exchange& owner = function.owner;
+  owner.sending().end_runs_of(function);
+  function.signature = function.intern(body->signature);
+  function.stride = body->stride;
+  function.body = std::move(body);
+  function.where = where;
+  function.history.begin(owner.collectives());
+  function.spans_rounds = function.was_unwound = false;
+  function.generation.fetch_add(1, std::memory_order_relaxed);
+  owner.admitting().on_registered(function);
 }
 
 void unregister(slot& function) noexcept {
@@ -57,13 +75,18 @@ void unregister(slot& function) noexcept {
   std::shared_ptr<function_body> ended;
   {
     const lane::guard held(function.owner.home());
-    function.owner.sending().end_runs_of(function);
-    ended = std::move(function.body);
+    function.history.end(function.owner.collectives());
+    function.was_unwound = std::uncaught_exceptions() > 0;
+    function.overdue += std::exchange(function.queued, 0);
     function.generation.fetch_add(1);
   }
   const bool is_inside = this_code.function == &function.name;
   while (function.threads_inside.load() > (is_inside ? 1 : 0)) {
     std::this_thread::sleep_for(std::chrono::microseconds{20});
+  }
+  {
+    const lane::guard held(function.owner.home());
+    ended = std::move(function.body);
   }
   if (is_inside) *heir = std::move(ended);
 }
@@ -87,7 +110,10 @@ void responder::succeed(const encoded& result) const {
 void responder::fail(const std::exception_ptr& cause) const noexcept {
   calls::exchange& owner = function->owner;
   const auto [code, text] = calls::describe_failure(cause);
-  if (token == 0) owner.fail_post(*this, text);
+  if (token == 0) {
+    if (code != errc::rank_lost) owner.fail_post(*this, text);
+    return owner.tasks().note_lost_work();
+  }
   const lane::guard held(owner.home());
   if (owner.may_answer(*this)) owner.refuse(*this, code, text);
 }

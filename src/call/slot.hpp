@@ -3,8 +3,11 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <set>
 #include <string>
 
+#include "call/succession.hpp"
+#include "parley/component/alarms.hpp"
 #include "parley/detail/function_core.hpp"
 
 namespace parley::detail::calls {
@@ -21,14 +24,37 @@ struct slot {
   const std::string name;
   const std::uint16_t number;
 
-  // The lane guards these. The first two do not change while a `function_core` has the slot.
+  [[nodiscard]] bool is_registered() const noexcept {
+    return generation.load(std::memory_order_relaxed) % 2 == 1;
+  }
+
+  /// The one copy of that text, which lasts as long as the slot. Lane held.
+  const std::string* intern(std::string text) {
+    return &*signatures_.insert(std::move(text)).first;
+  }
+
+  // The lane guards these. The first five do not change while a `function_core` has the slot, or a
+  // thread is inside its function.
   std::shared_ptr<function_body> body;
   placement where;
-  bool has_lost_posts = false;
+  const std::string* signature = nullptr;
+  std::size_t stride = 0;
+  registration_history history;
+
+  /// The thread that has registered it, until that is done with putting it in place.
+  const void* registrar = nullptr;
+  clock::time_point registered_at;
+  bool spans_rounds = false;  ///< It is known to serve the senders' later registrations too.
+  bool was_unwound = false;   ///< An exception has destroyed the last one.
+  int queued = 0;             ///< The deliveries that were submitted to this registration,
+  int overdue = 0;            ///< and those of earlier ones, which newer ones must not pass.
 
   /// Odd while a function is registered, and never the same twice. Written with the lane held.
   std::atomic<std::uint32_t> generation{0};
   std::atomic<int> threads_inside{0};
+
+ private:
+  std::set<std::string> signatures_;
 };
 
 /// A function as it was when some work was queued for it.
@@ -38,13 +64,20 @@ struct binding {
         body(registered.body.get()),
         generation(registered.generation.load(std::memory_order_relaxed)) {}
 
-  /// Runs it, without the lane, or refuses the work if it has been destroyed since.
-  void invoke(invocation& given) const noexcept;
+  [[nodiscard]] bool is_current() const noexcept {
+    return generation % 2 == 1 && generation == function->generation.load();
+  }
+
+  /// Runs it, without the lane. Returns false if it has been destroyed since.
+  [[nodiscard]] bool invoke(invocation& given) const noexcept;
 
   slot* function;
   function_body* body;
   std::uint32_t generation;
 };
+
+/// With the lane held. Throws `errc::duplicate_function`.
+void register_function(slot& function, std::shared_ptr<function_body> body, placement where);
 
 /// Ends the registration, without the lane.
 void unregister(slot& function) noexcept;

@@ -15,6 +15,7 @@ enum class batch_kind : std::uint16_t {
   credit,          ///< `value` is credit that the receiver gives back.
   wish,            ///< The sender's pool wants tasks, once.
   wish_withdrawn,  ///< It has no pool any more.
+  withdrawal,      ///< Refuse the call whose token is `value`, if it has not started.
 };
 
 struct batch_header {
@@ -34,13 +35,15 @@ constexpr std::size_t charge_of(const batch_header& head, std::size_t size) noex
 }
 
 enum class record_kind : std::uint8_t {
-  define,        ///< What the sender means by `function`: the name, a zero, and the signature.
-  posts,         ///< The arguments of one post, or of many if their size is fixed.
-  call,          ///< A token, and the arguments.
-  task,          ///< The rank that spawned it, and the arguments. It may move on.
-  result,        ///< The call's token, and the result.
-  result_apart,  ///< The token, and the size of the piece that is the result.
-  failure,       ///< The token, an `errc` as 32 bits, and the text.
+  define,  ///< What the sender means by `function`: its `succession`, name, a zero and signature.
+  thread,  ///< The number of the sender's thread whose records follow.
+  posts,   ///< The arguments of one post, or of many if their size is fixed.
+  call,    ///< A token, and the arguments.
+  task,    ///< The rank that spawned it, and the arguments. It may move on.
+  result,  ///< The call's token, and the result.
+  result_apart,   ///< The token, and the size of the piece that is the result.
+  failure,        ///< The token, an `errc` as 32 bits, and the text.
+  task_returned,  ///< A `task` that its taker has no use for. `function` is the receiver's number.
 };
 
 struct record_header {
@@ -82,11 +85,15 @@ inline void write_record(std::byte* to, const record& made) noexcept {
   copy_bytes(to + made.size() - made.body.size(), made.body);
 }
 
-/// Pieces are tagged messages, in the order of their records. The tag differs between groups, so a
+/// Records keep their order within a *stream*: the replies, or the requests of one thread.
+using stream_id = std::uint32_t;
+inline constexpr stream_id reply_stream = 0;
+
+/// Pieces are tagged messages, in the order of their stream. The tag differs between groups, so a
 /// piece that was left behind never matches in one that has inherited the context.
-constexpr int piece_tag(std::uint64_t group, bool is_result) noexcept {
+constexpr int piece_tag(std::uint64_t group, stream_id stream) noexcept {
   constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-  return static_cast<int>(group * golden_ratio >> 34U << 1U | (is_result ? 1U : 0U));
+  return static_cast<int>(((group * golden_ratio >> 34U) + stream) % (1U << 30U));
 }
 
 }  // namespace parley::detail::calls

@@ -55,13 +55,6 @@ bool has_list(const collective_call& call) noexcept {
   return call.input.is_list || call.output.is_list;
 }
 
-/// The size that all ranks must give, unless they give lists.
-std::size_t common_size(const collective_call& call) noexcept {
-  const bool is_output = call.kind == call_kind::broadcast || call.kind == call_kind::scatter ||
-                         call.kind == call_kind::reduce_scatter;
-  return is_output ? call.output.whole.size() : call.input.whole.size();
-}
-
 struct pair_sizes {
   std::uint64_t given = 0;
   std::uint64_t expected = 0;
@@ -114,7 +107,8 @@ std::string difference_between(const call_summary& first, const call_summary& ot
                        first.has_list ? 0 : rank, name, first.has_list ? rank : 0);
   }
   if (first.operation != other.operation ||
-      (first.reduces && first.element_size != other.element_size)) {
+      (first.reduces && first.operation != identity_for_any_elements &&
+       first.element_size != other.element_size)) {
     return fmt::format("ranks 0 and {} gave {} different operations or types", rank, name);
   }
   if (!first.has_list && first.size != other.size) {

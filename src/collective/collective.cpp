@@ -1,5 +1,8 @@
 #include "collective/collective.hpp"
 
+#include <fmt/core.h>
+
+#include "collective/start.hpp"
 #include "core/absence.hpp"
 
 namespace parley::detail {
@@ -44,10 +47,21 @@ void collective::fail(errc code, const std::string& cause) noexcept {
 }
 
 std::exception_ptr wrong_size_error() {
-  return std::make_exception_ptr(
-      error(errc::collective_mismatch,
-            "a message had the wrong size, so the calls differ or another rank's has failed "
-            "(--set check=true compares the calls)"));
+  return std::make_exception_ptr(error(
+      errc::collective_mismatch, "the call of another rank has failed, and its error says why"));
+}
+
+std::exception_ptr departure_error(const group_state& members, std::uint64_t number, errc code) {
+  const call_log::series* const own = call_log::find(members.calls.history(), number);
+  if (own == nullptr || own->called.has(call_signature::is_checked)) return nullptr;
+  for (const int rank : members.members->job_ranks()) {
+    if (code != departure_of(rank)) continue;
+    return std::make_exception_ptr(
+        error(errc::rank_left,
+              fmt::format("rank {} called {}, and rank {} has ended its runtime without calling it",
+                          members.ranks().rank, to_text(own->called), rank)));
+  }
+  return nullptr;
 }
 
 void collective::note_wrong_size() noexcept {
@@ -68,7 +82,43 @@ void collective::note_failure(operation& step) noexcept {
   }
 }
 
+operation* collective::enter(std::uint64_t number, bool is_held) {
+  has_pairwise_sizes_ =
+      (call_.input.is_list || call_.output.is_list) &&
+      (call_.kind == collective_kind::gather || call_.kind == collective_kind::scatter ||
+       call_.kind == collective_kind::alltoall) &&
+      !members_.tuning.check;
+  operation* const entry = is_held ? members_.turns.hold(number, *home) : nullptr;
+  if (!is_held) members_.turns.enter(number);
+  turn_ = number;
+  return entry;
+}
+
+void collective::enter_aside() noexcept {
+  is_aside_ = true;
+  ++(is_fence() ? members_.fences_running : members_.quiesce_waves);
+  if (is_fence()) ++members_.fences_begun;
+  if (members_.next_checkpoint == 0) members_.family->comparison.watch(members_);
+}
+
+// With a list, these collectives send each part straight to its owner.
+void collective::compare_part(const envelope& sent) noexcept {
+  const int sender = members_.rank_of(sent.source);
+  const std::size_t expected = call_.kind == collective_kind::scatter
+                                   ? call_.output.whole.size()
+                                   : output_parts::of(call_.output, members_.size)[sender].size();
+  if (sent.bytes == expected) return;
+  members_.family->comparison.declare_mismatch(
+      members_, fmt::format("rank {} called {} with {} bytes for rank {}, which expects {}", sender,
+                            name_of(call_.kind), sent.bytes, members_.rank, expected));
+}
+
 void collective::retire(operation& step) noexcept {
+  // Only a receive that has matched has a tag, and that of a turn is never zero.
+  if (has_pairwise_sizes_ && step.received.tag.value == tag_ && outcome_ == errc{} &&
+      (step.failure == errc{} || step.failure == errc::truncated)) {
+    compare_part(step.received);
+  }
   bytes_due_ -= step.received.bytes;
   if (step.failure != errc{}) note_failure(step);
   if (&step == user_fold_) user_fold_ = nullptr;
@@ -86,10 +136,33 @@ void collective::on_complete(operation& step) noexcept {
   finish();
 }
 
+void collective::explain_failure() noexcept {
+  if (traffic_ == traffic::collective && tag_ == retirement_tag) return;  // no program sees it
+  members_.calls_at_last_failure = members_.calls.count();
+  if (turn_ && !exception) exception = departure_error(members_, *turn_, outcome_);
+  if (outcome_ != errc::collective_mismatch || traffic_ == traffic::subgroup_reply) return;
+  if (auto named = members_.family->comparison.report_mismatch(members_)) exception = named;
+}
+
 void collective::finish() noexcept {
   body_ = {};
   scratch_.clear();
   has_ended_ = true;
+  if (outcome_ != errc{}) [[unlikely]] {
+    explain_failure();
+  }
+  if (is_aside_) {
+    --(is_fence() ? members_.fences_running : members_.quiesce_waves);
+    // A fence that has met another rank's close has no counterpart there.
+    if (is_fence() && outcome_ == errc::collective_mismatch) --members_.fences_begun;
+  }
+  if (turn_) {
+    const bool has_heard_all =
+        call_.kind == collective_kind::barrier || call_.kind == collective_kind::allreduce ||
+        call_.kind == collective_kind::allgather || call_.kind == collective_kind::alltoall;
+    if (has_heard_all && outcome_ == errc{}) members_.calls.confirm(*turn_);
+    members_.turns.leave(*turn_, members_.calls, outcome_);
+  }
   members_.release();
   is_abandoned_ ? end_pause() : home->complete(*this, outcome_);
 }

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstring>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,19 @@ inline bytes_view spoilt(bytes_view data) noexcept {
 
 /// For a collective that gets such a message.
 [[gnu::cold]] std::exception_ptr wrong_size_error();
+
+/// Names the call at that turn if `code` says that a rank has left, and else is null.
+[[gnu::cold]] std::exception_ptr departure_error(const group_state& members, std::uint64_t number,
+                                                 errc code);
+
+/// What follows the steps of a collective, in either engine.
+class group_observer : public observer {
+ public:
+  [[nodiscard]] virtual const group_state& group_of_steps() const noexcept = 0;
+
+ protected:
+  ~group_observer() = default;
+};
 
 /// Awaits all steps that have been started.
 struct [[nodiscard]] settling {
@@ -157,12 +171,14 @@ class [[nodiscard]] routine {
 ///
 /// After a failure it goes through its remaining steps, so that no rank waits for it, but sends
 /// messages of a wrong size, so that no rank takes what it has for a result. In a group that has
-/// lost a rank it takes no more steps, since there every rank fails its own.
-class collective final : public operation, private observer {
+/// lost a rank, or whose ranks' calls differ, it takes no more steps, since there every rank fails
+/// its own.
+class collective final : public operation, public group_observer {
  public:
   collective(group_state& members, collective_call&& call, int label) noexcept
       : operation(members.home.get()), members_(members), tag_(label), call_(std::move(call)) {
     attached = std::move(call_.keeper);
+    needs_user_code = call_.combine.is_user_code;
     ++members.holders;
   }
   ~collective() override {
@@ -175,10 +191,17 @@ class collective final : public operation, private observer {
     if (--pending_ == 0) finish();
   }
 
+  /// It has this turn in its group. Returns what it must wait for before its first step, or null.
+  operation* enter(std::uint64_t number, bool is_held);
+
+  /// It is a fence, or one wave of `quiesce`.
+  void enter_aside() noexcept;
+
   [[nodiscard]] team everyone() noexcept { return whole_team(members_, this); }
 
   [[nodiscard]] group_state& members() const noexcept { return members_; }
   [[nodiscard]] collective_call& call() noexcept { return call_; }
+  [[nodiscard]] bool is_fence() const noexcept { return call_.kind == collective_kind::fence; }
 
   /// Only the first failure counts.
   [[gnu::cold]] void fail(errc code, const std::string& cause) noexcept;
@@ -207,7 +230,10 @@ class collective final : public operation, private observer {
 
   void on_complete(operation& step) noexcept override;
   [[nodiscard]] const char* purpose() const noexcept override { return name_of(call_.kind); }
+  [[nodiscard]] const group_state& group_of_steps() const noexcept override { return members_; }
   void retire(operation& step) noexcept;
+  void compare_part(const envelope& sent) noexcept;
+  [[gnu::cold]] void explain_failure() noexcept;
 
   /// Whether the group's loss has failed it. Those who make a subgroup need no other rank.
   [[nodiscard]] bool meets_loss() noexcept {
@@ -229,7 +255,10 @@ class collective final : public operation, private observer {
   group_state& members_;
   traffic traffic_ = traffic::collective;
   int tag_;
-  int pending_ = 1;  // the steps, and one while a routine runs
+  std::optional<std::uint64_t> turn_;
+  bool is_aside_ = false;
+  bool has_pairwise_sizes_ = false;  // which only two ranks know, so no signature has them
+  int pending_ = 1;                  // the steps, and one while a routine runs
   errc outcome_{};
   std::size_t bytes_due_ = 0;
   std::coroutine_handle<> waiting_;

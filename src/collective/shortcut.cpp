@@ -13,18 +13,19 @@ namespace {
 constexpr int most_ranks_in_short_alltoall = 4;
 
 /// What the short collectives share: they hold their group, and count their steps.
-class short_collective : public operation, private observer {
+class short_collective : public operation, public group_observer {
  protected:
-  explicit short_collective(group_state& group) noexcept
-      : operation(group.home.get()), members(group), tag_(next_tag(group.collectives_started)) {
+  short_collective(group_state& group, turn taken) noexcept
+      : operation(group.home.get()), members(group), turn_(taken) {
+    members.turns.enter(turn_.number);
     ++members.holders;
   }
 
   void exchange(int to, bytes_view mine, int from, writable_bytes theirs) noexcept {
     messaging& engine = *members.engine;
-    follow(engine.send(members.key_to(to, traffic::collective, tag_),
+    follow(engine.send(members.key_to(to, traffic::collective, turn_.tag),
                        failure == errc{} ? mine : spoilt(mine)));
-    follow(engine.receive(members.key_from(from, traffic::collective, tag_), theirs));
+    follow(engine.receive(members.key_from(from, traffic::collective, turn_.tag), theirs));
   }
 
   /// Runs `start`, and says whether the steps that it began are over already. Beginning one step
@@ -49,8 +50,12 @@ class short_collective : public operation, private observer {
   }
 
   operation* finish() noexcept {
-    if (failure == errc::closed) members.family->is_ending = true;
-    if (failure == errc::collective_mismatch) exception = wrong_size_error();
+    if (failure == errc{}) [[likely]] {
+      members.calls.confirm(turn_.number);
+    } else {
+      note_failure();
+    }
+    members.turns.leave(turn_.number, members.calls, failure);
     members.release();
     home->complete(*this, failure);
     return this;
@@ -59,6 +64,17 @@ class short_collective : public operation, private observer {
   group_state& members;
 
  private:
+  [[nodiscard]] const group_state& group_of_steps() const noexcept override { return members; }
+
+  [[gnu::cold]] void note_failure() noexcept {
+    members.calls_at_last_failure = members.calls.count();
+    if (failure == errc::closed) members.family->is_ending = true;
+    exception = departure_error(members, turn_.number, failure);
+    if (failure != errc::collective_mismatch) return;
+    exception = members.family->comparison.report_mismatch(members);
+    if (!exception) exception = wrong_size_error();
+  }
+
   void follow(operation* step) noexcept {
     if (step == nullptr) return;
     if (step->done()) return retire(*step);
@@ -74,7 +90,7 @@ class short_collective : public operation, private observer {
     delete &step;
   }
 
-  int tag_;
+  turn turn_;
   int pending_ = 0;
   std::size_t bytes_received_ = 0;
 };
@@ -82,8 +98,8 @@ class short_collective : public operation, private observer {
 /// Exchanges its value with a peer at twice the distance in each round. A barrier has no value.
 class short_doubling final : public short_collective {
  public:
-  short_doubling(group_state& group, writable_bytes value, fold_function fold) noexcept
-      : short_collective(group), value_(value), fold_(fold) {}
+  short_doubling(group_state& group, turn taken, writable_bytes value, fold_function fold) noexcept
+      : short_collective(group, taken), value_(value), fold_(fold) {}
 
   operation* run() noexcept {
     for (; distance_ < members.size && failure != errc::closed; end_round()) {
@@ -133,7 +149,7 @@ class short_doubling final : public short_collective {
 /// Trades parts with all other ranks at once.
 class short_alltoall final : public short_collective {
  public:
-  explicit short_alltoall(group_state& group) noexcept : short_collective(group) {}
+  short_alltoall(group_state& group, turn taken) noexcept : short_collective(group, taken) {}
 
   operation* run(const input_parts& in, const output_parts& out) noexcept {
     const team all = whole_team(members, nullptr);
@@ -168,22 +184,31 @@ class short_alltoall final : public short_collective {
 
 }  // namespace
 
+short_ways short_ways_of(const group_state& members) noexcept {
+  return {.barrier = takes_the_plain_way(members, members.tuning.barrier),
+          .allreduce = std::has_single_bit(static_cast<unsigned>(members.size)) &&
+                       takes_the_plain_way(members, members.tuning.allreduce),
+          .alltoall = members.size <= most_ranks_in_short_alltoall &&
+                      takes_the_plain_way(members, members.tuning.alltoall)};
+}
+
 operation* try_short_barrier(group_state& members) {
-  if (!takes_the_plain_way(members, members.tuning.barrier)) return nullptr;
-  return (new short_doubling(members, {}, nullptr))->run();
+  if (!members.shortcuts.barrier || members.turns.is_full()) return nullptr;
+  const turn taken = take_turn(members, call_signature::of_kind(collective_kind::barrier));
+  return (new short_doubling(members, taken, {}, nullptr))->run();
 }
 
 operation* try_short_allreduce(group_state& members, collective_call& call) {
   const bytes_view in = call.input.whole;
   const writable_bytes out = call.output.whole;
   if (call.combine.is_user_code || in.size() > small_copy_limit || in.size() != out.size() ||
-      (in.data() != out.data() && overlap(in, out)) ||
-      !std::has_single_bit(static_cast<unsigned>(members.size)) ||
-      !takes_the_plain_way(members, members.tuning.allreduce)) {
+      (in.data() != out.data() && overlap(in, out)) || !members.shortcuts.allreduce ||
+      members.turns.is_full()) {
     return nullptr;
   }
   if (in.data() != out.data()) copy_few_bytes(out.data(), in);
-  auto* const started = new short_doubling(members, out, call.combine.fold);
+  const turn taken = take_turn(members, call_signature::of_plain(call, in.size()));
+  auto* const started = new short_doubling(members, taken, out, call.combine.fold);
   started->attached = std::move(call.keeper);
   return started->run();
 }
@@ -191,14 +216,15 @@ operation* try_short_allreduce(group_state& members, collective_call& call) {
 operation* try_short_alltoall(group_state& members, collective_call& call) {
   const bytes_view in = call.input.whole;
   const writable_bytes out = call.output.whole;
-  if (members.size > most_ranks_in_short_alltoall || members.loss != errc{} || call.input.is_list ||
+  if (!members.shortcuts.alltoall || members.loss != errc{} || call.input.is_list ||
       call.output.is_list || in.size() != out.size() ||
       in.size() > small_copy_limit * static_cast<std::size_t>(members.size) || overlap(in, out) ||
-      !takes_the_plain_way(members, members.tuning.alltoall)) {
+      members.turns.is_full()) {
     return nullptr;
   }
   if (in.size() % (static_cast<std::size_t>(members.size) * call.element_size) != 0) return nullptr;
-  auto* const started = new short_alltoall(members);
+  const turn taken = take_turn(members, call_signature::of_plain(call, in.size()));
+  auto* const started = new short_alltoall(members, taken);
   started->attached = std::move(call.keeper);
   return started->run({in, members.size}, {out, members.size});
 }

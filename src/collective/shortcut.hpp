@@ -8,6 +8,8 @@
 // and open.
 namespace parley::detail {
 
+short_ways short_ways_of(const group_state& members) noexcept;
+
 /// Each returns null if the collective needs the general engine.
 operation* try_short_barrier(group_state& members);
 operation* try_short_allreduce(group_state& members, collective_call& call);

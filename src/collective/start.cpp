@@ -3,6 +3,7 @@
 #include "collective/algorithms.hpp"
 #include "collective/choice.hpp"
 #include "collective/shortcut.hpp"
+#include "core/refusals.hpp"
 
 namespace parley::detail {
 namespace {
@@ -94,13 +95,20 @@ routine run_call(team all) {
 
 }  // namespace
 
+operation* refuse_collective(group_state& members) {
+  operation* const refused = refuse_for(members.loss);
+  refused->exception = members.family->comparison.report_mismatch(members);
+  return refused;
+}
+
 operation* start_collective(group_state& members, collective_call&& call) {
   if (call.kind == collective_kind::allreduce) {
     if (operation* const started = try_short_allreduce(members, call)) return started;
   } else if (call.kind == collective_kind::alltoall) {
     if (operation* const started = try_short_alltoall(members, call)) return started;
   }
-  return start_in_turn(members, std::move(call), [](team all) { return run_call(all); });
+  const call_signature called = call_signature::of(call);
+  return start_in_turn(members, std::move(call), called, [](team all) { return run_call(all); });
 }
 
 }  // namespace parley::detail

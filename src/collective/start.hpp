@@ -16,11 +16,38 @@ inline int next_tag(int& counter) noexcept {
   return std::exchange(counter, counter + 1 < retirement_tag ? counter + 1 : 0);
 }
 
+/// Whether a message is of a collective that has a turn.
+constexpr bool has_turn(traffic kind, int tag) noexcept {
+  return tag != retirement_tag &&
+         (kind == traffic::collective ||
+          (kind == traffic::window && tag != window_label(static_cast<std::uint64_t>(tag))));
+}
+
+/// Ask `members.turns.is_full()` first: the answer may change to that for the next turn.
+inline turn take_turn(group_state& members, const call_signature& called) {
+  const turn taken = members.calls.add(called);
+  if (taken.number >= members.next_checkpoint) [[unlikely]] {
+    members.family->comparison.checkpoint(members);
+  }
+  return taken;
+}
+
+/// Returns the label of its waves, which `start_aside` takes.
+inline int take_turn_to_quiesce(group_state& members) {
+  return quiesce_label(take_turn(members, call_signature::of_kind(collective_kind::quiesce)));
+}
+
+/// For a collective in a group whose `loss` is set.
+operation* refuse_collective(group_state& members);
+
 operation* start_collective(group_state& members, collective_call&& call);
 
+/// `entry` may be null.
 template <class Body>
-routine compare_calls_before(team all, Body body) {
-  co_await compare_calls(all);
+routine run_after_preliminaries(team all, operation* entry, Body body) {
+  all.run->track(entry);
+  co_await all.settle();
+  if (all.run->members().tuning.check) co_await compare_calls(all);
   if (!all.has_failed()) co_await body(all);
 }
 
@@ -38,18 +65,28 @@ operation* start_running(collective& run, Body body) {
 
 /// The same for a collective with an algorithm of its own: `body(team)` returns its `routine`.
 template <class Body>
-operation* start_in_turn(group_state& members, collective_call&& call, Body body) {
-  return start_running(
-      *new collective(members, std::move(call), next_tag(members.collectives_started)),
-      [&](team all) { return members.tuning.check ? compare_calls_before(all, body) : body(all); });
+operation* start_in_turn(group_state& members, collective_call&& call, call_signature called,
+                         Body body) {
+  const bool is_checked = members.tuning.check;
+  // The steps of the check must match, whatever was called.
+  if (is_checked)
+    called = call_signature::of_kind(collective_kind::barrier, call_signature::is_checked);
+  const bool is_held = members.turns.is_full();
+  const turn taken = take_turn(members, called);
+  auto* const run = new collective(members, std::move(call), taken.tag);
+  operation* const entry = run->enter(taken.number, is_held);
+  return start_running(*run, [&](team all) {
+    return is_checked || is_held ? run_after_preliminaries(all, entry, body) : body(all);
+  });
 }
 
-/// The same for one that takes no turn, but belongs to the window that was made at the turn
+/// The same for one that takes no turn, but belongs to the window or the `quiesce` that has
 /// `label`.
 template <class Body>
 operation* start_aside(group_state& members, collective_call&& call, int label, Body body) {
   auto* const run = new collective(members, std::move(call), label);
   run->switch_to(traffic::window, label);
+  if (run->is_fence() || has_turn(traffic::window, label)) run->enter_aside();
   return start_running(*run, body);
 }
 

@@ -30,4 +30,11 @@ struct collective_tuning {
       reduce_scatter;
 };
 
+/// The collectives of a group that may take the engine of shortcut.cpp.
+struct short_ways {
+  bool barrier = false;
+  bool allreduce = false;
+  bool alltoall = false;
+};
+
 }  // namespace parley::detail

@@ -13,6 +13,11 @@ constexpr errc departure_of(int rank) noexcept { return errc{-3 - 2 * rank}; }
 
 constexpr bool is_absence(errc code) noexcept { return code < thrown; }
 
+/// What the program sees of an absence.
+constexpr errc public_code(errc absence) noexcept {
+  return static_cast<int>(absence) % 2 == 0 ? errc::rank_lost : errc::rank_left;
+}
+
 /// What the program sees of any failure but `thrown`.
 error error_for(errc code, const std::string& cause = {});
 

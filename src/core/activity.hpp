@@ -28,7 +28,15 @@ class activity {
   /// Without the lane.
   void release() noexcept;
 
+  /// Some of the work has failed because of a lost rank. Call it before letting go.
+  void note_lost_work() noexcept { has_lost_work_.store(true, std::memory_order_relaxed); }
+
   // With the lane held.
+
+  /// Whether that has happened since the last call. `is_idle` has acquired it.
+  [[nodiscard]] bool take_lost_work() noexcept {
+    return has_lost_work_.exchange(false, std::memory_order_relaxed);
+  }
 
   void release_with_lane() noexcept;
 
@@ -51,6 +59,7 @@ class activity {
   std::uint64_t subtract(std::uint64_t amount) noexcept;
 
   std::atomic<std::uint64_t> state_{owner_flag};
+  std::atomic<bool> has_lost_work_{false};
   lane& home_;
   std::function<void()> notify_;
 };

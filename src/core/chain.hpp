@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 namespace parley::detail {
 
 /// An intrusive list that keeps the order of insertion. It owns nothing.
@@ -15,6 +17,17 @@ struct chain {
     node.*Links = {last, nullptr};
     (last != nullptr ? (last->*Links).next : first) = &node;
     last = &node;
+  }
+
+  /// Puts `node` before the first for which `is_later` holds.
+  template <links Node::*Links, class Predicate>
+  void insert(Node& node, Predicate is_later) noexcept {
+    Node* next = first;
+    while (next != nullptr && !is_later(*next)) next = (next->*Links).next;
+    if (next == nullptr) return append<Links>(node);
+    Node* const previous = std::exchange((next->*Links).previous, &node);
+    node.*Links = {previous, next};
+    (previous != nullptr ? (previous->*Links).next : first) = &node;
   }
 
   template <links Node::*Links>

@@ -12,7 +12,9 @@ namespace parley::detail::collective_parameters {
 inline const parameter<bool> check{
     .name = "check",
     .default_value = false,
-    .help = "Compare the ranks' arguments before each collective, and fail it if they disagree."};
+    .help =
+        "Compare the ranks' arguments before each collective, and fail it if they disagree. "
+        "Run the functions that are due in every post."};
 
 inline const parameter<bool> by_host{
     .name = "collective.by_host",

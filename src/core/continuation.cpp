@@ -1,12 +1,30 @@
+#include <typeindex>
+#include <unordered_map>
+
+#include "core/outcome.hpp"
 #include "core/stand_in.hpp"
+#include "core/stop_plan.hpp"
 #include "parley/component/lane.hpp"
 #include "parley/detail/future_base.hpp"
 #include "trace/recorder.hpp"
 
 namespace parley::detail {
+namespace {
+
+// Of a loop's functions, the first few may own its state, and the latest of each type may own what
+// the steps under way refer to.
+constexpr std::size_t first_steps_kept = 16;
+constexpr int latest_steps_kept = 8;
+constexpr std::uint32_t steps_between_shortenings = 64;
+
+}  // namespace
 
 continuation::continuation(future_base&& source, placement where)
-    : operation(&lane_for(source)), source_(std::move(source)), where_(where) {}
+    : operation(&lane_for(source)), source_(std::move(source)), where_(where) {
+  has_sources = true;
+  needs_user_code = true;
+  if (this_code.step != nullptr) generation_ = this_code.step->generation_ + 1;
+}
 
 operation* continuation::start(std::unique_ptr<continuation> step) {
   const lane::guard held(*step->home);
@@ -33,20 +51,18 @@ void continuation::advance() noexcept {
   if (stage_ == stage::before) {
     stage_ = stage::due;
     home->submit(*this, where_);
-  } else if (operation* const returned = source_.state()) {
-    received = returned->received;
-    attached = std::move(returned->attached);
-    exception = std::move(returned->exception);
-    home->complete(*this, returned->failure);
-  } else {
-    home->complete(*this, exception ? thrown : errc{});
+    return;
   }
+  has_effect = has_taken_input_;
+  const errc own = exception ? thrown : errc{};
+  complete_in_chain(*this, source_.state() != nullptr ? move_outcome(source_, *this) : own);
 }
 
 bool continuation::begin_running() noexcept {
   const lane::guard held(*home);
   if (!abandoned_) {
     stage_ = stage::running;
+    has_taken_input_ = source_.has_effect();
     return true;
   }
   home->complete(*this, errc::cancelled);
@@ -61,6 +77,7 @@ void continuation::discard() noexcept {
 void continuation::run() noexcept {
   if (!begin_running()) return;
   future_base returned;
+  const continuation* const outer = std::exchange(this_code.step, this);
   try {
     const trace::scope traced(trace::kind::task, "continuation");
     returned = invoke(std::move(source_));
@@ -68,27 +85,55 @@ void continuation::run() noexcept {
   } catch (...) {
     exception = std::current_exception();
   }
+  this_code.step = outer;
+  std::vector<future_base> spent;  // outlives the guard
   const lane::guard held(*home);
   source_ = std::move(returned);
   stage_ = stage::after;
-  if (abandoned_) {
-    home->complete(*this, errc::cancelled);
-  } else {
-    follow();
+  if (abandoned_) return home->complete(*this, exception ? thrown : errc::cancelled);
+  if (auto* const next = dynamic_cast<continuation*>(source_.pending())) {
+    next->returner_ = this;
+    if (next->generation_ % steps_between_shortenings == 0) shorten_loop(spent);
+  }
+  follow();
+}
+
+// A continuation that has returned another only passes the outcome on. In a loop these would pile
+// up, so the older ones are taken out of the chain.
+void continuation::shorten_loop(std::vector<future_base>& spent) noexcept {
+  std::vector<continuation*> steps{this};
+  // A returner that has been dropped follows no longer.
+  for (const continuation* last = this;
+       last->returner_ != nullptr && last->follower == last->returner_; last = last->returner_) {
+    steps.push_back(last->returner_);
+  }
+  std::unordered_map<std::type_index, int> seen;
+  for (std::size_t index = 0; index + first_steps_kept < steps.size(); ++index) {
+    continuation& step = *steps[index];
+    if (++seen[typeid(step)] <= latest_steps_kept) continue;
+    continuation& outer = *step.returner_;
+    auto& inner = static_cast<continuation&>(*step.source_.state());
+    inner.follower = inner.returner_ = &outer;
+    outer.has_taken_input_ |= step.has_taken_input_;
+    spent.push_back(std::exchange(outer.source_, std::move(step.source_)));
+    step.finished.store(true, std::memory_order_relaxed);
   }
 }
 
-bool continuation::cancel() noexcept {
-  operation* const source = pending_source();
-  return source != nullptr && source->cancel();
+bool continuation::plan_stop(stop_plan& plan) noexcept {
+  // Without an operation to fail, a function that is due would run all the same.
+  const bool is_certain = stage_ == stage::due && source_.state() == nullptr;
+  if (stage_ == stage::running || is_certain || has_taken_input_) return false;
+  plan.require(source_);
+  return true;
 }
 
-bool continuation::can_be_left() const noexcept {
-  return stage_ != stage::running && source_.can_be_left();
+void continuation::give_up_sources(std::vector<future_base>& taken) noexcept {
+  taken.push_back(std::move(source_));
 }
 
-// The source is left to the destructor, which drops it by its own rule. Only the application's
-// queue can give a continuation back; in any other it waits for its turn, and then does nothing.
+// The source is then dropped by its own rule. Only the application's queue can give a continuation
+// back; in any other it waits for its turn, and then does nothing.
 bool continuation::abandon() noexcept {
   if (stage_ == stage::running || (stage_ == stage::due && !home->continuations().erase(*this))) {
     abandoned_ = true;

@@ -21,10 +21,11 @@ bool continuation_queue::erase(runnable& withdrawn) noexcept {
   return found;
 }
 
-void continuation_queue::on_complete(operation& detached) noexcept {
-  spent_.emplace_back(&detached);
-  has_spent_.store(true, std::memory_order_relaxed);
-  update_due();
+void continuation_queue::collector::on_complete(operation& detached) noexcept {
+  const future_base& kept = queue.spent_.emplace_back(&detached, hold::owning);
+  if (is_excusing) kept.excuse_failure();
+  queue.has_spent_.store(true, std::memory_order_relaxed);
+  queue.update_due();
 }
 
 void continuation_queue::update_due() noexcept {
@@ -44,7 +45,7 @@ void continuation_queue::share_turns() noexcept {
 
 int continuation_queue::run() {
   sweep();
-  if (this_code.what != nullptr) return 0;
+  if (!this_code.may_serve()) return 0;
   int count = 0;
   while (runnable* const next = take_turn(count)) {
     const code_frame inside({.what = next});
@@ -70,7 +71,7 @@ runnable* continuation_queue::take_turn(int run_so_far) {
 
 void continuation_queue::sweep() {
   if (!has_spent_.load(std::memory_order_relaxed)) return;
-  std::vector<std::unique_ptr<operation>> spent;  // outlives the guard
+  std::vector<future_base> spent;  // outlives the guard
   const lane::guard held(lane_);
   spent.swap(spent_);
   has_spent_.store(false, std::memory_order_relaxed);

@@ -1,5 +1,7 @@
 #include "parley/error.hpp"
 
+#include "core/fork.hpp"
+
 namespace parley {
 namespace {
 
@@ -17,7 +19,9 @@ class category final : public std::error_category {
       case errc::would_block: return "a function, continuation or task cannot wait";
       case errc::no_state: return "the future is empty";
       case errc::out_of_memory: return "no memory for the message";
-      case errc::closed: return "the runtime has ended";
+      case errc::closed:
+        return detail::is_forked_child ? "a forked child cannot use its parent's runtime"
+                                       : "the runtime has ended";
       case errc::invalid_setting: return "invalid setting";
       case errc::start_failed: return "the job could not start";
       case errc::already_running: return "this process cannot have another runtime";

@@ -11,6 +11,7 @@
 #include <climits>
 
 #include "core/event.hpp"
+#include "core/fork.hpp"
 #include "core/lane_set.hpp"
 #include "core/timespec.hpp"
 #include "trace/recorder.hpp"
@@ -63,6 +64,11 @@ lane::lane(control& plane)
       leader_bell_(make_event()),
       control_(plane) {
   main_lane.store(this, std::memory_order_release);
+  run_in_child(this, [this] {
+    if (!closed_) is_forked_child = true;
+    for (lane* each : siblings_.all()) each->close_in_child();
+    siblings_.forget_others();
+  });
 }
 
 lane::lane(control& plane, lane_set& all, int number)
@@ -73,6 +79,7 @@ lane::lane(control& plane, lane_set& all, int number)
       control_(plane) {}
 
 lane::~lane() {
+  cancel_in_child(this);
   lane* self = this;
   main_lane.compare_exchange_strong(self, nullptr);
 }
@@ -100,6 +107,18 @@ void lane::close() {
   continuations_.discard();
 }
 
+// What the parent's other threads were changing is replaced without being looked at.
+void lane::close_in_child() noexcept {
+  main_lane = nullptr;
+  std::construct_at(&mutex_);
+  std::construct_at(&continuations_, *this);
+  std::construct_at(&on_next_use_);
+  followers_ = 0;
+  closed_ = true;
+  armed_ = true;  // so every poll comes to `poll_by_the_clock`, which refuses it
+  has_leader_ = leader_woken_ = true;  // so nobody gets the bias, or rings the parent's bell
+}
+
 void lane::set_wait_policy(wait_policy policy) noexcept {
   spin_.store(policy.spin, std::memory_order_relaxed);
   yield_.store(policy.yield, std::memory_order_relaxed);
@@ -125,6 +144,7 @@ int lane::poll_thoroughly(std::int64_t times) {
 // A poll takes nanoseconds or, with a system call or a large copy, far longer. So the number of
 // polls between two readings of the clock follows the time that they took.
 int lane::poll_by_the_clock() {
+  if (is_forked_child) refuse_forked_child();
   const auto now = clock::now();
   const duration elapsed = now - std::exchange(last_clock_reading_, now);
   clock_stride_ = elapsed > descriptor_interval
@@ -161,7 +181,9 @@ inline int lane::poll_for_application(bool mind_descriptors) {
 }
 
 inline int lane::run_user_code(user_code continuations) {
-  return continuations == user_code::runs && continuations_.is_due() ? continuations_.run() : 0;
+  if (continuations == user_code::held_back) return 0;
+  has_served_.store(true, std::memory_order_relaxed);
+  return continuations_.is_due() ? continuations_.run() : 0;
 }
 
 int lane::progress(user_code continuations) {
@@ -259,8 +281,12 @@ bool lane::wait_patiently(operation& awaited, user_code continuations, clock::ti
     if (now >= next_review) [[unlikely]] {
       next_review = clock::time_point::max();
       for (lane* each : siblings_.all()) each->review_long_wait(awaited);
+      if (repeats_review_.load(std::memory_order_relaxed)) {
+        for (lane* each : siblings_.all()) each->review_long_wait(awaited);
+      }
       // Other threads may be taking in the news.
       has_news |= spinning || siblings_.has_several();
+      has_news |= repeats_review_.exchange(false, std::memory_order_relaxed);
     }
     if (std::exchange(has_news, false)) next_review = std::min(next_review, now + long_wait);
     if (std::exchange(worked, false)) last_work = now;

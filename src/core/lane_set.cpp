@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/event.hpp"
+#include "core/fork.hpp"
 
 namespace parley::detail {
 namespace {
@@ -78,7 +79,7 @@ lane* lane_set::add() {
 }
 
 void lane_set::post(lane& target, std::function<void()> action) noexcept {
-  annex_of(target).post(std::move(action));
+  if (!is_forked_child) annex_of(target).post(std::move(action));
 }
 
 bool lane_set::deliver_all() {
@@ -132,6 +133,14 @@ bool lane_set::has_user_code() const noexcept {
   std::atomic_thread_fence(std::memory_order_seq_cst);
   return !is_turn_taken_ &&
          std::ranges::any_of(all(), [](lane* each) { return each->continuations().is_due(); });
+}
+
+bool lane_set::has_been_serving() noexcept {
+  bool has_any = false;
+  for (lane* each : all()) {
+    has_any |= each->has_served() || sleepers_[static_cast<std::size_t>(each->number())] > 0;
+  }
+  return has_any;
 }
 
 void lane_set::announce_user_code(const lane& held) noexcept {

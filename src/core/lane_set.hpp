@@ -36,6 +36,9 @@ class alignas(64) lane_set {
   }
   [[nodiscard]] bool has_several() const noexcept { return all().size() > 1; }
 
+  /// In a forked child, so that no wait helps another lane.
+  void forget_others() noexcept { size_ = 1; }
+
   /// How the holder of one lane acts on another: whoever polls `target` next runs `action`.
   void post(lane& target, std::function<void()> action) noexcept;
 
@@ -63,6 +66,17 @@ class alignas(64) lane_set {
 
   /// `held` has some. Wakes the threads that sleep on other lanes, and would run it.
   void announce_user_code(const lane& held) noexcept;
+
+  /// Whether a thread of the application has been ready to run user code since the last call.
+  [[nodiscard]] bool has_been_serving() noexcept;
+
+  // The ranks that are lost, and how many of those the program has been told of. All ranks learn of
+  // losses in one order, so these counts compare between ranks.
+
+  void note_loss() noexcept { ++losses_; }
+  void note_losses_seen() noexcept { losses_seen_ = losses_.load(); }
+  [[nodiscard]] int losses_seen() const noexcept { return losses_seen_; }
+  [[nodiscard]] bool has_new_losses() const noexcept { return losses_seen_ != losses_; }
 
   /// Lives while a thread sleeps, or is about to.
   class sleeper {
@@ -99,6 +113,8 @@ class alignas(64) lane_set {
   alignas(64) std::atomic<bool> is_turn_taken_{false};
   std::atomic<clock::time_point> next_visit_{};
   std::array<std::atomic<int>, capacity> sleepers_{};
+  std::atomic<int> losses_{0};
+  std::atomic<int> losses_seen_{0};
 };
 
 }  // namespace parley::detail

@@ -33,7 +33,7 @@ inline constexpr auto parameter_aliases = std::to_array<parameter_alias>({
 struct component_alias {
   std::string_view framework;
   std::string_view spelling;
-  std::string_view name = {};  ///< Empty if Parley has nothing like it: it may only be excluded.
+  std::string_view name;
 };
 
 inline constexpr auto component_aliases = std::to_array<component_alias>({
@@ -44,11 +44,14 @@ inline constexpr auto component_aliases = std::to_array<component_alias>({
     {"window", "sm", "shared"},
     {"window", "rdma", "native"},
     {"window", "pt2pt", "native"},
-    {"messaging", "cm"},
-    {"transport", "ofi"},
-    {"transport", "smcuda"},
-    {"transport", "uct"},
-    {"transport", "usnic"},
 });
+
+/// Open MPI's frameworks that Parley has nothing like. All their components count as excluded.
+inline constexpr auto absent_frameworks = std::to_array<std::string_view>(
+    {"accelerator", "atomic", "bml",    "coll",    "ess",      "fbtl",     "fcoll",
+     "fs",          "gds",    "hook",   "io",      "memory",   "mpool",    "mtl",
+     "oob",         "op",     "part",   "patcher", "plm",      "pmix",     "psec",
+     "ras",         "rcache", "rmaps",  "routed",  "scoll",    "sharedfp", "shmem",
+     "smsc",        "spml",   "sshmem", "topo",    "vprotocol"});
 
 }  // namespace parley::detail

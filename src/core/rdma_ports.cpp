@@ -3,9 +3,8 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <glob.h>
-#include <linux/capability.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -128,11 +127,15 @@ rdma_port describe(const std::string& root, const std::string& device, const std
   return port;
 }
 
-bool may_lock_any_amount() {
-  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3, .pid = 0};
-  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
-  ::syscall(SYS_capget, &header, sets.data());
-  return (sets[CAP_TO_INDEX(CAP_IPC_LOCK)].effective & CAP_TO_MASK(CAP_IPC_LOCK)) != 0;
+// CAP_IPC_LOCK lifts the limit only if it is held in the first user namespace, so the kernel is
+// asked to lock more than the limit. A mapping without access takes no memory.
+bool may_lock_beyond(std::size_t limit) {
+  const std::size_t size = limit + static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+  void* const trial =
+      ::mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_LOCKED, -1, 0);
+  if (trial == MAP_FAILED) return false;
+  ::munmap(trial, size);
+  return true;
 }
 
 }  // namespace
@@ -155,15 +158,26 @@ std::vector<rdma_port> survey_rdma_ports() {
   return survey_rdma_ports(sysfs == nullptr ? "" : std::string{sysfs} + "/..");
 }
 
+bool has_active_port(const std::vector<rdma_port>& ports) {
+  return std::ranges::any_of(ports, &rdma_port::is_active);
+}
+
 std::optional<finding> check_locked_memory(std::size_t needed) {
   rlimit limit{};
   ::getrlimit(RLIMIT_MEMLOCK, &limit);
-  if (limit.rlim_cur >= needed || may_lock_any_amount()) return {};
+  if (limit.rlim_cur >= needed || may_lock_beyond(limit.rlim_cur)) return {};
   return finding{
       .code = "rdma.memlock",
       .reason = fmt::format("RDMA must pin {} KiB, but the locked-memory limit is {} KiB",
                             needed >> 10U, limit.rlim_cur >> 10U),
-      .remedy = "raise it: ulimit -l unlimited, or memlock in /etc/security/limits.conf"};
+      .remedy = std::string{memlock_remedy}};
+}
+
+finding passed_over(const rdma_port& port, const finding& cause) {
+  return {.code = std::string{port_passed_over},
+          .reason = fmt::format("{} ({}, {:g} Gb/s) is idle: {}", port.name(), port.link,
+                                port.gigabits_per_second, cause.reason),
+          .remedy = cause.remedy};
 }
 
 }  // namespace parley::detail

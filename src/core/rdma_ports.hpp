@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "parley/component/finding.hpp"
@@ -36,7 +37,18 @@ std::vector<rdma_port> survey_rdma_ports(const std::string& root);
 /// The ports of this host. `SYSFS_PATH`, which libibverbs obeys too, moves the root to its parent.
 std::vector<rdma_port> survey_rdma_ports();
 
+bool has_active_port(const std::vector<rdma_port>& ports);
+
+inline constexpr std::string_view memlock_remedy =
+    "raise the locked-memory limit (ulimit -l unlimited, or memlock in /etc/security/limits.conf)";
+
 /// An `rdma.memlock` finding if this process may not pin `needed` bytes.
 std::optional<finding> check_locked_memory(std::size_t needed);
+
+inline constexpr std::string_view port_passed_over = "rdma.port_passed_over";
+
+/// The finding of that code, for an offer that leaves out an active port which is faster than all
+/// that it has, although the user did not ask for that. Selection makes one warning of all these.
+finding passed_over(const rdma_port& port, const finding& cause);
 
 }  // namespace parley::detail

@@ -84,24 +84,43 @@ std::vector<assignment> open_mpi_variables(const std::vector<std::string>& envir
   return list;
 }
 
-/// Turns a value that was given under one of Open MPI's spellings into Parley's.
+/// Whether `word` may name a component that only Open MPI, or another installation, has. Under
+/// Parley's own spelling of the parameter, one that is nearly a known name is a typing mistake.
+bool is_foreign_component(const std::string& word, const parameter_alias& alias,
+                          const parameter_catalogue& names) {
+  const std::string typed = lower_case(word);
+  if (typed.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") != std::string::npos)
+    return false;
+  return std::ranges::none_of(names.components(), [&](const any_component& each) {
+    const std::size_t tolerated = alias.spelling != alias.name ? 0 : each.name.size() < 6 ? 1 : 2;
+    return each.framework == alias.name && edit_distance(typed, lower_case(each.name)) <= tolerated;
+  });
+}
+
+/// Turns Open MPI's names in a value into Parley's, and drops exclusions of what Parley lacks.
 std::string translated(const std::string& value, const parameter_alias& alias,
                        const parameter_catalogue& names) {
-  if (!alias.excludes && !names.is_framework(alias.name)) return value;
+  const bool lists_components = names.is_framework(alias.name);
+  if (!alias.excludes && !lists_components) return value;
   name_list list = parse_names(value);
   if (alias.excludes && !list.names.empty()) list.excludes = true;
   for (const component_alias& each : component_aliases) {
     if (each.framework != alias.name) continue;
-    const auto is_meant = [&](const std::string& word) {
-      return lower_case(word) == each.spelling;
-    };
-    if (!each.name.empty()) {
-      std::replace_if(list.names.begin(), list.names.end(), is_meant, std::string(each.name));
-    } else if (list.excludes) {
-      std::erase_if(list.names, is_meant);
-    }
+    std::ranges::replace_if(
+        list.names, [&](const std::string& word) { return lower_case(word) == each.spelling; },
+        std::string(each.name));
+  }
+  if (lists_components && list.excludes) {
+    std::erase_if(list.names, [&](const std::string& word) {
+      return is_foreign_component(word, alias, names);
+    });
   }
   return list.names.empty() ? "" : to_text(list);
+}
+
+bool excludes_from_absent_framework(const assignment& given) {
+  return trimmed(given.value).starts_with('^') &&
+         std::ranges::count(absent_frameworks, lower_case(trimmed(given.name))) > 0;
 }
 
 /// Applies sources one after the other, so the last one wins.
@@ -158,6 +177,7 @@ class loader {
   void apply(const assignment& given) {
     const auto alias = resolve_name(given.name, *names_);
     if (!alias) {
+      if (excludes_from_absent_framework(given)) return;
       throw failure(
           {"setting.unknown_name",
            fmt::format("{}: there is no parameter {}", given.origin, quoted_briefly(given.name)),

@@ -27,14 +27,27 @@ void shared_mapping::keep_out_of_core_dumps() const noexcept {
   madvise(bytes_.data(), bytes_.size(), MADV_DONTDUMP);
 }
 
-shared_mapping::shared_mapping(const descriptor& file) {
+std::size_t size_of_page() noexcept { return static_cast<std::size_t>(::getpagesize()); }
+
+std::size_t in_whole_pages(std::size_t bytes) noexcept {
+  return (bytes + size_of_page() - 1) / size_of_page() * size_of_page();
+}
+
+std::size_t size_of_shared_file(const descriptor& file) {
   if ((checked(fcntl(file.get(), F_GET_SEALS), "fcntl") & F_SEAL_SHRINK) == 0) {
     throw std::system_error(std::make_error_code(std::errc::bad_message), "an unsealed file");
   }
   struct stat status {};
   checked(fstat(file.get(), &status), "fstat");
-  const auto size = static_cast<std::size_t>(status.st_size);
-  void* const start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
+  return static_cast<std::size_t>(status.st_size);
+}
+
+shared_mapping::shared_mapping(const descriptor& file)
+    : shared_mapping(file, 0, size_of_shared_file(file)) {}
+
+shared_mapping::shared_mapping(const descriptor& file, std::size_t offset, std::size_t size) {
+  void* const start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(),
+                           static_cast<off_t>(offset));
   if (start == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "mmap");
   bytes_ = {static_cast<std::byte*>(start), size};
 }

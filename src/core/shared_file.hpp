@@ -13,11 +13,18 @@ descriptor make_shared_file(std::size_t size);
 /// returned, so none may be larger.
 std::size_t memory_of_this_host() noexcept;
 
-/// The whole of such a file, in this process's memory.
+/// Throws `std::system_error`, also if the file could shrink.
+std::size_t size_of_shared_file(const descriptor& file);
+
+std::size_t size_of_page() noexcept;
+std::size_t in_whole_pages(std::size_t bytes) noexcept;
+
+/// Such a file, or a part of it, in this process's memory.
 class shared_mapping {
  public:
   /// Throws `std::system_error`, also if the file could shrink.
   explicit shared_mapping(const descriptor& file);
+  shared_mapping(const descriptor& file, std::size_t offset, std::size_t size);
   shared_mapping(const shared_mapping&) = delete;
   shared_mapping& operator=(const shared_mapping&) = delete;
   ~shared_mapping();

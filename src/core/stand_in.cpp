@@ -1,14 +1,11 @@
 #include "core/stand_in.hpp"
 
-#include <sched.h>
-
 #include "core/lane_set.hpp"
+#include "core/outcome.hpp"
+#include "core/stop_plan.hpp"
 
 namespace parley::detail {
 namespace {
-
-// The holder of the other lane may be trying for this one, so neither may try for ever.
-constexpr duration patience_for_other_lane = std::chrono::milliseconds{100};
 
 class stand_in final : public operation {
  public:
@@ -16,21 +13,14 @@ class stand_in final : public operation {
 
   stand_in(lane& here, future_base&& source)
       : operation(&here), owned_(std::move(source)), source_(&owned_) {
+    has_sources = true;
     follow();
   }
 
   stand_in(const stand_in&) = delete;
   stand_in& operator=(const stand_in&) = delete;
 
-  ~stand_in() override {
-    const lane::guard held(*there_);
-    // A source that has ended may have been consumed since.
-    if (!tie_->has_source_ended && followed_->follower == tie_.get()) followed_->follower = nullptr;
-  }
-
-  bool cancel() noexcept override {
-    return ask_source([this] { return !followed_->done() && followed_->cancel(); });
-  }
+  ~stand_in() override { unfollow(); }
 
   bool abandon() noexcept override {
     tie_->waiting = nullptr;
@@ -38,8 +28,14 @@ class stand_in final : public operation {
     return true;
   }
 
-  [[nodiscard]] bool can_be_left() const noexcept override {
-    return ask_source([this] { return source_->can_be_left(); });
+  bool plan_stop(stop_plan& plan) noexcept override {
+    plan.require(*source_);
+    return true;
+  }
+
+  void give_up_sources(std::vector<future_base>& taken) noexcept override {
+    unfollow();
+    taken.push_back(std::move(owned_));
   }
 
  private:
@@ -65,21 +61,16 @@ class stand_in final : public operation {
     followed_->follower = tie_.get();
   }
 
-  void arrive() noexcept {
-    if (!owned_.valid()) return home->complete(*this);
-    received = followed_->received;
-    attached = std::move(followed_->attached);
-    exception = std::move(followed_->exception);
-    home->complete(*this, followed_->failure);
+  void unfollow() noexcept {
+    if (followed_ == nullptr) return;
+    const lane::guard held(*there_);
+    // A source that has ended may have been consumed since.
+    if (!tie_->has_source_ended && followed_->follower == tie_.get()) followed_->follower = nullptr;
+    followed_ = nullptr;
   }
 
-  template <class Question>
-  [[nodiscard]] bool ask_source(Question question) const noexcept {
-    for (const auto end = clock::now() + patience_for_other_lane; clock::now() < end;) {
-      if (const lane::guard held(*there_, lane::guard::if_free{}); held) return question();
-      sched_yield();
-    }
-    return false;
+  void arrive() noexcept {
+    complete_in_chain(*this, owned_.valid() ? move_outcome(owned_, *this) : errc{});
   }
 
   future_base owned_;

@@ -12,8 +12,8 @@ inline bool is_elsewhere(const future_base& source, const lane& home) noexcept {
   return running != nullptr && running->home != &home;
 }
 
-/// A future of `home` that becomes ready after `source`, which stays with its owner. Cancelling it
-/// cancels the source. Drop it before anything else follows or drops a source that still runs.
+/// A future of `home` that becomes ready after `source`, which stays with its owner. Drop it before
+/// anything else follows or drops a source that still runs.
 future_base signal_on(lane& home, const future_base& source);
 
 /// The same for one that takes over `source`, and gets its outcome.

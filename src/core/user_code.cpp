@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "core/fork.hpp"
 #include "core/lane_set.hpp"
+#include "parley/hold_functions.hpp"
 
 namespace parley::detail {
 
@@ -34,7 +36,10 @@ std::string text_of(const std::exception_ptr& cause) {
 lane& lane_for(const future_base& source) {
   if (!source.valid()) throw error(errc::no_state);
   const operation* const running = source.pending();
-  return running != nullptr ? *running->home : lane::of_runtime();
+  if (running != nullptr && !is_forked_child) return *running->home;
+  // A loop of continuations stays on its lane, also where a step has ended at once.
+  lane& first = lane::of_runtime();
+  return this_code.step != nullptr ? *this_code.step->home : first;
 }
 
 void reaction::start(std::span<const future_base* const> sources, placement where,
@@ -85,3 +90,12 @@ void reaction::run() noexcept {
 }
 
 }  // namespace parley::detail
+
+namespace parley {
+
+hold_functions::hold_functions() noexcept
+    : was_held_(std::exchange(detail::this_code.is_held, true)) {}
+
+hold_functions::~hold_functions() { detail::this_code.is_held = was_held_; }
+
+}  // namespace parley

@@ -4,6 +4,10 @@
 #include <fmt/core.h>
 #include <poll.h>
 
+#include <filesystem>
+
+#include "core/files.hpp"
+#include "core/outputs.hpp"
 #include "core/runtime_parameters.hpp"
 #include "diagnostics/wording.hpp"
 
@@ -26,6 +30,15 @@ bool write_all(int number, std::string_view text) {
   return true;
 }
 
+/// Any text may be a log, such as the job's own output.
+bool is_program_or_binary(const std::string& path) try {
+  if (is_stream(path) || !std::filesystem::is_regular_file(path)) return false;
+  const std::string start = read_start_of(path);
+  return start.starts_with("#!") || start.find('\0') != std::string::npos;
+} catch (const std::system_error&) {
+  return false;  // A log need not be readable.
+}
+
 }  // namespace
 
 outlet::outlet(const settings& config, sink application)
@@ -34,6 +47,12 @@ outlet::outlet(const settings& config, sink application)
 void outlet::open_file(const settings& config) {
   const std::string& name = config[runtime_parameters::log_file];
   if (name.empty() || sink_) return;
+  if (is_program_or_binary(name)) {
+    throw failure({.code = "log.other_file",
+                   .reason = fmt::format("log.file: '{}' is a program or a binary file", name),
+                   .remedy = "name a new file, or a log to add to"});
+  }
+  file_name_ = name;
   file_ = descriptor{uninterrupted(
       [&] { return ::open(name.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666); })};
   if (file_) return;
@@ -55,8 +74,20 @@ void outlet::write(diagnostic said) const {
     }
   } else if (file_) {
     delivered = write_all(file_.get(), said.text);
+    if (!delivered) report_failed_write(errno);
   }
   if (!delivered) write_all(STDERR_FILENO, said.text);
+}
+
+void outlet::report_failed_write(int error) const {
+  if (has_failed_.exchange(true)) return;
+  fail_at_exit();
+  const diagnostic said = describe(
+      severity::error, {}, {},
+      {.code = "log.not_written",
+       .reason = fmt::format("log.file: cannot write to '{}': {}; what it lacks follows here",
+                             file_name_, std::generic_category().message(error))});
+  write_all(STDERR_FILENO, json_ ? to_json(said) : to_text(said));
 }
 
 void outlet::write_to_standard_error(const diagnostic& said) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <string_view>
@@ -26,9 +27,13 @@ class outlet {
   static void write_to_standard_error(const diagnostic& said);
 
  private:
+  void report_failed_write(int error) const;
+
   bool json_;
   sink sink_;
   descriptor file_;
+  std::string file_name_;
+  mutable std::atomic<bool> has_failed_{false};
 };
 
 }  // namespace parley::detail

@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <cctype>
 #include <iterator>
-#include <system_error>
+
+#include "core/limits.hpp"
 
 namespace parley::detail {
 namespace {
@@ -62,6 +63,7 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 }
 
 diagnostic describe(severity level, rank_set ranks, std::string origin, finding found) {
+  if (level != severity::note) found = with_limit(std::move(found));
   std::string summary = origin.empty() ? std::move(found.reason) : origin + ": " + found.reason;
   return {.severity = level,
           .ranks = std::move(ranks),
@@ -122,14 +124,9 @@ finding caught_finding(std::string code) {
   try {
     throw;
   } catch (const failure& failed) {
-    return failed.cause;
-  } catch (const std::system_error& thrown) {
-    const bool lacks_files = thrown.code() == std::errc::too_many_files_open;
-    return {.code = std::move(code),
-            .reason = thrown.what(),
-            .remedy = lacks_files ? "raise the limit on open files (ulimit -n)" : ""};
+    return with_limit(failed.cause);
   } catch (const std::exception& thrown) {
-    return {.code = std::move(code), .reason = thrown.what()};
+    return finding_of(thrown, std::move(code));
   } catch (...) {
     return {.code = std::move(code), .reason = "it threw an exception of an unknown type"};
   }

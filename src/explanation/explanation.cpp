@@ -9,8 +9,13 @@
 namespace parley::detail {
 
 template <>
-inline constexpr auto fields_of<path> = std::tuple{
-    &path::component, &path::transport, &path::device, &path::link, &path::gigabits_per_second};
+inline constexpr auto fields_of<path::wire> =
+    std::tuple{&path::wire::transport, &path::wire::device, &path::wire::link,
+               &path::wire::gigabits_per_second};
+template <>
+inline constexpr auto fields_of<path> =
+    std::tuple{&path::component, &path::transport,           &path::device,
+               &path::link,      &path::gigabits_per_second, &path::wires};
 template <>
 inline constexpr auto fields_of<route> =
     std::tuple{&route::apart, &route::way, &route::bytes, &route::ranks};
@@ -56,7 +61,7 @@ bool has_chosen(const verdict& agreed, std::string_view framework, std::string_v
 
 std::string driver_of(const rdma_port& port, const observation& seen, const verdict& agreed) {
   for (const route& each : seen.routes) {
-    if (each.way.device != port.name()) continue;
+    if (std::ranges::count(wires_of(each.way), port.name(), &path::wire::device) == 0) continue;
     return has_chosen(agreed, "transport", each.way.transport) ? "transport/" + each.way.transport
                                                                : "messaging/" + each.way.component;
   }
@@ -64,6 +69,11 @@ std::string driver_of(const rdma_port& port, const observation& seen, const verd
 }
 
 }  // namespace
+
+std::vector<path::wire> wires_of(const path& way) {
+  if (!way.wires.empty() || way.transport.empty()) return way.wires;
+  return {{way.transport, way.device, way.link, way.gigabits_per_second}};
+}
 
 observation observe(messaging& engine, const std::vector<std::uint64_t>& bytes_sent,
                     const job& ranks, const std::vector<decision>& all) {
@@ -78,7 +88,9 @@ observation observe(messaging& engine, const std::vector<std::uint64_t>& bytes_s
     }
     const bool is_first_of_class = classes_seen.emplace(apart, std::move(kinds)).second;
     const std::uint64_t bytes = bytes_sent[static_cast<std::size_t>(peer)];
-    if (is_first_of_class || bytes > 0) {
+    // A receiver pulls large messages, over devices of its own choice.
+    const traffic_log::peer_traffic& counted = engine.traffic().with(peer);
+    if (is_first_of_class || bytes + counted.received.bytes + counted.active_sent.bytes > 0) {
       add_route(seen.routes, {apart, engine.path_to(peer), bytes, {ranks.rank}});
     }
   }

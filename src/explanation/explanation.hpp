@@ -21,6 +21,9 @@ struct route {
   rank_set ranks;           ///< The senders.
 };
 
+/// Every wire of a path, even if it has only one.
+std::vector<path::wire> wires_of(const path& way);
+
 /// What only one rank can see.
 struct observation {
   std::vector<route> routes;

@@ -55,6 +55,13 @@ json of_setting(const setting& given) {
   return {{"name", given.name}, {"value", given.value}, {"origin", given.origin}};
 }
 
+json of_wire(const path::wire& wire) {
+  return {{"transport", wire.transport},
+          {"device", wire.device},
+          {"link", wire.link},
+          {"gigabits_per_second", wire.gigabits_per_second}};
+}
+
 json of_traffic(const counters::traffic& flow) {
   return {{"messages", flow.messages}, {"bytes", flow.bytes}};
 }
@@ -120,6 +127,7 @@ std::string to_json(const explanation& whole) {
             {"device", taken.way.device},
             {"link", taken.way.link},
             {"gigabits_per_second", taken.way.gigabits_per_second},
+            {"wires", list_of(wires_of(taken.way), of_wire)},
             {"bytes_sent", taken.bytes},
             {"description", in_words(taken, whole)}};
   };

@@ -56,7 +56,10 @@ std::string size_in_words(std::uint64_t bytes) {
 
 std::string speed_in_words(double gigabits) { return fmt::format("{:g} Gb/s", gigabits); }
 
-bool is_rdma(const path& way) { return way.link == "InfiniBand" || way.link == "RoCE"; }
+// TCP on `ib0` has the link, but not RDMA.
+bool is_rdma(const path::wire& way) {
+  return way.transport != "tcp" && (way.link == "InfiniBand" || way.link == "RoCE");
+}
 
 std::size_t job_size(const verdict& agreed) {
   std::size_t ranks = 0;
@@ -75,7 +78,7 @@ std::string placement(const verdict& agreed) {
                      counted(agreed.hosts.size(), "host"), join(hosts, ", "));
 }
 
-std::string medium_of(const path& way) {
+std::string medium_of(const path::wire& way) {
   if (way.link == "memory") return "shared memory";
   return is_rdma(way) ? way.link : fmt::format("{} over {}", way.transport, way.link);
 }
@@ -85,9 +88,10 @@ std::string outcome_text(const explanation& whole) {
   for (const distance apart : {distance::same_host, distance::other_host}) {
     std::vector<std::string> media;
     for (const route& each : whole.routes) {
-      const std::string medium = medium_of(each.way);
-      if (each.apart == apart && std::count(media.begin(), media.end(), medium) == 0) {
-        media.push_back(medium);
+      if (each.apart != apart) continue;
+      for (const path::wire& wire : wires_of(each.way)) {
+        const std::string medium = medium_of(wire);
+        if (std::ranges::count(media, medium) == 0) media.push_back(medium);
       }
     }
     if (media.empty()) continue;
@@ -180,11 +184,16 @@ std::string in_words(const route& taken, const explanation& whole) {
   const bool is_own_transport = std::any_of(
       whole.agreed.frameworks.begin(), whole.agreed.frameworks.end(),
       [](const verdict::framework& each) { return each.name == "transport" && each.open; });
-  std::string words = is_own_transport ? way.transport : way.component + " → " + way.transport;
-  if (!way.device.empty()) words += " on " + way.device;
-  if (!way.link.empty()) words += ", " + way.link;
-  if (way.gigabits_per_second > 0) words += ", " + speed_in_words(way.gigabits_per_second);
-  if (taken.apart != distance::other_host || is_rdma(way)) return words;
+  const std::vector<path::wire> wires = wires_of(way);
+  std::vector<std::string> parts;
+  for (const path::wire& each : wires) {
+    std::string& part = parts.emplace_back(each.transport);
+    if (!each.device.empty()) part += " on " + each.device;
+    if (!each.link.empty()) part += ", " + each.link;
+    if (each.gigabits_per_second > 0) part += ", " + speed_in_words(each.gigabits_per_second);
+  }
+  std::string words = (is_own_transport ? "" : way.component + " → ") + join(parts, " + ");
+  if (taken.apart != distance::other_host || std::ranges::any_of(wires, is_rdma)) return words;
   return words + (whole.ports.empty() ? "; no RDMA device found" : "; RDMA is not used");
 }
 

@@ -1,3 +1,4 @@
+#include "core/stop_plan.hpp"
 #include "parley/component/lane.hpp"
 #include "parley/shared_future.hpp"
 
@@ -6,15 +7,20 @@ namespace parley::detail {
 class herald::listener final : public operation {
  public:
   listener(herald& told_by, std::shared_ptr<void> owner)
-      : operation(told_by.home_), herald_(told_by), owner_(std::move(owner)) {}
+      : operation(told_by.home_), herald_(told_by), owner_(std::move(owner)) {
+    needs_user_code = told_by.needs_user_code_;
+  }
 
-  bool abandon() noexcept override {
+  bool cancel() noexcept override {
     std::erase(herald_.listeners_, this);
     home->complete(*this, errc::cancelled);
     return true;
   }
 
-  [[nodiscard]] bool can_be_left() const noexcept override { return true; }
+  bool plan_stop(stop_plan& plan) noexcept override {
+    return (plan.may_stop_waiting() || plan.cause() == stop_cause::loser) &&
+           plan.cancel_if_pending(*this);
+  }
 
  private:
   herald& herald_;
@@ -26,6 +32,7 @@ herald::herald(const future_base& source) {
   source_ = source.pending();
   if (source_ == nullptr) return;
   home_ = source_->home;
+  needs_user_code_ = source.needs_user_code();
   const lane::guard held(*home_);
   if (source_->done()) return;
   is_ready_.store(false, std::memory_order_relaxed);

@@ -1,9 +1,10 @@
 // The operation behind `when_all` and `when_any`.
 #include <algorithm>
-#include <forward_list>
 
+#include "core/outcome.hpp"
 #include "core/refusals.hpp"
 #include "core/stand_in.hpp"
+#include "core/stop_plan.hpp"
 #include "parley/component/lane.hpp"
 #include "parley/when.hpp"
 
@@ -12,32 +13,24 @@ namespace {
 
 class junction final : public operation, private observer {
  public:
-  junction(lane* owner, std::span<const future_base* const> sources)
-      : operation(owner), sources_(sources.begin(), sources.end()) {
-    for (const future_base*& each : sources_) {
+  junction(lane* owner, std::span<const future_base* const> sources, quorum needed)
+      : operation(owner), sources_(sources.begin(), sources.end()), needed_(needed) {
+    for (const future_base* each : sources_) {
+      needs_user_code = needs_user_code || each->needs_user_code();
+      has_effect = has_effect || (each->settled() && each->has_effect());
       if (owner == nullptr || !is_elsewhere(*each, *owner)) continue;
-      each = &stand_ins_.emplace_front(signal_on(*owner, *each));
+      stand_ins_.push_back(signal_on(*owner, *each));
     }
   }
 
-  void begin(quorum needed) noexcept {
+  void begin() noexcept {
     std::size_t running = 0;
     for_each_running([&](operation& each) {
       each.follower = this;
       ++running;
     });
-    missing_ = needed == quorum::all ? running : running == sources_.size() ? 1 : 0;
+    missing_ = needed_ == quorum::all ? running : running == sources_.size() ? 1 : 0;
     if (missing_ == 0) end({});
-  }
-
-  // The sources live in the attachment, so the end must wait until the loop is over.
-  bool cancel() noexcept override {
-    bool has_cancelled = false;
-    is_cancelling_ = true;
-    for_each_running([&](operation& each) { has_cancelled = each.cancel() || has_cancelled; });
-    is_cancelling_ = false;
-    if (missing_ == 0) end({});
-    return has_cancelled;
   }
 
   bool abandon() noexcept override {
@@ -45,31 +38,50 @@ class junction final : public operation, private observer {
     return true;
   }
 
-  [[nodiscard]] bool can_be_left() const noexcept override {
-    return std::ranges::all_of(sources_, &future_base::can_be_left);
+  // A `when_any` that is cancelled still hands its futures back, and each says so itself.
+  bool plan_stop(stop_plan& plan) noexcept override {
+    plan.require_all(sources_);
+    if (!done() && (needed_ == quorum::all || plan.cause() != stop_cause::cancel)) {
+      plan.prepare([this] { end(errc::cancelled); });
+    }
+    return true;
+  }
+
+  // The sources live in the attachment, which an operation that follows this one may have taken.
+  void give_up_sources(std::vector<future_base>& taken) noexcept override {
+    stand_ins_.clear();
+    if (!attached) return;
+    for (const future_base* each : sources_) {
+      taken.push_back(std::move(const_cast<future_base&>(*each)));
+    }
   }
 
  private:
   template <class Action>
   void for_each_running(Action action) const noexcept {
     for (const future_base* each : sources_) {
-      if (operation* const running = each->pending()) action(*running);
+      if (!is_elsewhere(*each, *home) && each->pending() != nullptr) action(*each->state());
+    }
+    for (const future_base& each : stand_ins_) {
+      if (each.pending() != nullptr) action(*each.state());
     }
   }
 
   void on_complete(operation& /*source*/) noexcept override {
-    if (missing_ > 0 && --missing_ == 0 && !is_cancelling_) end({});
+    if (--missing_ == 0) end({});
   }
 
   void end(errc outcome) noexcept {
     for_each_running([](operation& each) { each.follower = nullptr; });
-    home->complete(*this, outcome);
+    has_effect = std::ranges::any_of(
+        sources_, [](const future_base* each) { return !each->settled() || each->has_effect(); });
+    complete_in_chain(*this, outcome);
   }
 
   std::vector<const future_base*> sources_;
-  std::forward_list<future_base> stand_ins_;
+  std::vector<future_base> stand_ins_;
+  quorum needed_;
   std::size_t missing_ = 0;
-  bool is_cancelling_ = false;
 };
 
 }  // namespace
@@ -84,13 +96,14 @@ operation* start_joining(std::span<const future_base* const> sources, quorum nee
     if (!each->valid()) throw error(errc::no_state);
     if (const operation* const running = each->pending()) home = running->home;
   }
-  auto joint = std::make_unique<junction>(home, sources);
+  auto joint = std::make_unique<junction>(home, sources, needed);
+  joint->has_sources = keeper != nullptr;
   joint->attached = std::move(keeper);
   if (home == nullptr) {
     joint->finished.store(true, std::memory_order_relaxed);
   } else {
     const lane::guard held(*home);
-    joint->begin(needed);
+    joint->begin();
   }
   return joint.release();
 }

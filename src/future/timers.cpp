@@ -1,7 +1,10 @@
 // Operations that end when a time has passed.
+#include <algorithm>
 #include <optional>
 
+#include "core/outcome.hpp"
 #include "core/refusals.hpp"
+#include "core/stop_plan.hpp"
 #include "parley/component/lane.hpp"
 #include "parley/timer.hpp"
 
@@ -20,7 +23,7 @@ class timed_operation : public operation, private alarms::listener {
 
   void end(errc outcome) noexcept {
     if (alarm_) home->timers().remove(*alarm_);
-    home->complete(*this, outcome);
+    complete_in_chain(*this, outcome);
   }
 
  private:
@@ -41,57 +44,63 @@ class delay_operation final : public timed_operation {
     return true;
   }
 
-  [[nodiscard]] bool can_be_left() const noexcept override { return true; }
+  bool plan_stop(stop_plan& plan) noexcept override { return plan.cancel_if_pending(*this); }
 
  private:
   void expire(errc cause) noexcept override { end(cause); }
 };
 
-/// Its destructor drops the source, by that one's own rule.
+/// Ends only when its source does. Once the time is up it tries to stop that, and keeps trying,
+/// since a coroutine or a chain may come to a wait that can be cancelled.
 class limited_operation final : public timed_operation, private observer {
  public:
   using timed_operation::timed_operation;
 
   void follow(future_base&& source) noexcept {
     source_ = std::move(source);
+    has_sources = true;
+    needs_user_code = source_.needs_user_code();
     if (source_.settled()) return on_complete(*source_.state());
     source_.state()->follower = this;
   }
 
-  bool cancel() noexcept override { return source_.state()->cancel(); }
-
   bool abandon() noexcept override {
-    leave(errc::cancelled);
+    source_.state()->follower = nullptr;
+    end(errc::cancelled);
     return true;
   }
 
-  [[nodiscard]] bool can_be_left() const noexcept override { return source_.can_be_left(); }
+  bool plan_stop(stop_plan& plan) noexcept override {
+    plan.require(source_);
+    return true;
+  }
+
+  void give_up_sources(std::vector<future_base>& taken) noexcept override {
+    taken.push_back(std::move(source_));
+  }
 
  private:
-  void leave(errc outcome) noexcept {
-    source_.state()->follower = nullptr;
-    end(outcome);
-  }
+  static constexpr duration longest_pause = std::chrono::milliseconds{50};
 
   void expire(errc cause) noexcept override {
     if (cause != errc{}) return;
     operation& source = *source_.state();
-    source.follower = nullptr;  // or `cancel` could end this operation while it is in use
-    const bool is_cancelled = source.cancel();
-    if (source_.can_be_left()) return end(errc::timed_out);
-    is_overdue_ = is_cancelled;
+    source.follower = nullptr;  // or its end could end this operation while that is in use
+    const stop_outcome outcome = stop_plan::carry_out(source_, stop_cause::time_limit, *home);
+    is_overdue_ |= outcome == stop_outcome::stopped || outcome == stop_outcome::requested;
+    if (source.done()) return on_complete(source);
     source.follower = this;
+    set_alarm(clock::now() + pause_);
+    pause_ = std::min(2 * pause_, longest_pause);
   }
 
   void on_complete(operation& source) noexcept override {
-    if (is_overdue_) return end(errc::timed_out);
-    received = source.received;
-    attached = std::move(source.attached);
-    exception = std::move(source.exception);
-    end(source.failure);
+    const bool has_timed_out = is_overdue_ && code_of(source) == errc::cancelled;
+    end(has_timed_out ? errc::timed_out : move_outcome(source_, *this));
   }
 
   future_base source_;
+  duration pause_ = std::chrono::microseconds{500};
   bool is_overdue_ = false;
 };
 

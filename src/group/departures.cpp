@@ -2,11 +2,15 @@
 
 #include <algorithm>
 
+#include "call/exchange.hpp"
 #include "call/service.hpp"
 #include "collective/start.hpp"
 #include "core/absence.hpp"
 #include "core/archive.hpp"
+#include "core/lane_set.hpp"
+#include "core/thread_census.hpp"
 #include "messaging/matcher.hpp"
+#include "task/background.hpp"
 #include "window/service.hpp"
 
 namespace parley::detail {
@@ -33,14 +37,16 @@ bool stands_for(const operation* awaited, const operation& receive) {
 
 }  // namespace
 
-departures::departures(rank_services services, int rank, std::thread::id first_thread)
-    : services_(std::move(services)), rank_(rank), first_thread_(first_thread) {
+departures::departures(rank_services services, int rank)
+    : services_(std::move(services)), rank_(rank) {
   services_.engine->on_active(active_channel::departure, [this](int source, bytes_view payload) {
     on_message(source, payload);
   });
   services_.home->on_long_wait([this](const operation& awaited) {
     ask_receivers();
-    review(std::this_thread::get_id() == first_thread_ ? &awaited : nullptr);
+    last_to_leave_.reset();
+    review(&awaited);
+    look_for_senders(awaited);
   });
 }
 
@@ -91,16 +97,17 @@ void departures::review(const operation* awaited) {
 }
 
 bool departures::review_receive(receive_operation& waiting, bool is_awaited) {
-  int peer = waiting.key.peer;
+  const int peer = waiting.key.peer;
   if (peer == any_rank) {
-    // This rank could send it too, unless the thread that would do so last is the one that waits.
+    // Unless a thread waits for it, that thread could still send it.
     if (!is_awaited) return false;
     for (const group_state* each : services_.calls->groups()) {
       if (each->user_context == waiting.key.context) sought_ = each->members;
     }
-    const std::optional<int> last = ask_next_member();
-    if (!last) return false;
-    peer = *last;
+    last_to_leave_ = ask_next_member();
+    // Neither a thread's end nor a farewell that the progress actor takes in is news to the waiter.
+    services_.home->repeat_review();
+    return false;
   }
   const auto found = departed_.find(peer);
   if (goes_on_after_leaving(waiting.key, found != departed_.end() ? found->second : turns{})) {
@@ -110,8 +117,57 @@ bool departures::review_receive(receive_operation& waiting, bool is_awaited) {
     ask(peer);
     return false;
   }
-  services_.engine->matching().withdraw(waiting, departure_of(peer));
+  services_.engine->matching().withdraw(waiting, cause_for(waiting.key, peer));
   return true;
+}
+
+// Besides the program's threads, what runs in the background, on a pool or after a timer could
+// send.
+bool departures::is_at_rest() {
+  lane& home = *services_.home;
+  const auto has_tasks = [&](group_state* each) {
+    return !services_.calls->exchange_of(*each).is_idle();
+  };
+  return home.poll_thoroughly() == 0 && home.timers().empty() && !home.continuations().is_due() &&
+         is_background_idle() && !services_.calls->is_busy() &&
+         std::ranges::none_of(services_.calls->groups(), has_tasks) && !may_other_threads_call();
+}
+
+// A waiting thread reviews all lanes twice over. So between its two reviews of the receive's lane
+// it sees each of the others, and the second takes in what was sent just before the first.
+void departures::look_for_senders(const operation& awaited) {
+  thread_local clock::time_point end_of_search;
+  thread_local std::size_t lanes_at_rest = 0;
+  if (clock::now() >= end_of_search) {
+    if (!last_to_leave_) return;
+    end_of_search = clock::now() + std::chrono::seconds{1};
+    lanes_at_rest = 0;
+  }
+  lanes_at_rest = is_at_rest() ? lanes_at_rest + 1 : 0;
+  if (!last_to_leave_ || lanes_at_rest <= services_.home->siblings().all().size()) return;
+  end_of_search = {};
+  give_up(awaited);
+}
+
+void departures::give_up(const operation& awaited) {
+  matcher& matching = services_.engine->matching();
+  for (receive_operation* each : matching.waiting()) {
+    if (stands_for(&awaited, *each) &&
+        !goes_on_after_leaving(each->key, departed_.at(*last_to_leave_))) {
+      matching.withdraw(*each, cause_for(each->key, *last_to_leave_));
+      return;
+    }
+  }
+}
+
+// A survivor that has given up after a loss has left because of that.
+errc departures::cause_for(match_key awaited, int leaver) const {
+  for (const group_state* each : services_.calls->groups()) {
+    const bool is_its_own =
+        awaited.context - each->user_context < static_cast<std::uint32_t>(traffic::count);
+    if (is_its_own && is_absence(each->loss)) return each->loss;
+  }
+  return departure_of(leaver);
 }
 
 // Returns one of them if all have left.

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
-#include <thread>
 #include <vector>
 
 #include "group/group_state.hpp"
@@ -19,8 +19,7 @@ class receive_operation;
 /// its last message, so a receive that has not matched by then never will.
 class departures {
  public:
-  /// `first_thread` counts as the one that will end the runtime.
-  departures(rank_services services, int rank, std::thread::id first_thread);
+  departures(rank_services services, int rank);
 
   /// This rank's program has ended.
   void begin_leaving();
@@ -38,15 +37,19 @@ class departures {
   void ask_receivers();
   void review(const operation* awaited);
   bool review_receive(receive_operation& waiting, bool is_awaited);
+  bool is_at_rest();
+  void look_for_senders(const operation& awaited);
+  void give_up(const operation& awaited);
+  [[nodiscard]] errc cause_for(match_key awaited, int leaver) const;
   void ask(int peer);
   std::optional<int> ask_next_member();
   void answer_askers();
 
   rank_services services_;
   int rank_;
-  std::thread::id first_thread_;
   bool is_leaving_ = false;
   bool is_stopped_ = false;
+  std::optional<int> last_to_leave_;  // set by a review if only this rank could end the wait
   std::set<int> askers_;
   std::set<int> asked_;
   std::map<int, turns> departed_;  // with the collectives in which each still takes part

@@ -150,14 +150,22 @@ group make_group(const group_state& parent, const std::shared_ptr<group_family>&
 }
 
 operation* start_shrink(group_state& parent) {
-  if (!parent.ranks().keeps_going) return start_split(parent, 0, 0);
+  if (!parent.ranks().keeps_going) return start_duplicate(parent);
   return start_running(*new collective(parent, {.kind = collective_kind::shrink}, 0),
                        form_of_survivors);
 }
 
 operation* start_split(group_state& parent, int colour, int key) {
   return start_in_turn(parent, {.kind = collective_kind::split},
+                       call_signature::of_kind(collective_kind::split),
                        [=](team all) { return form_by_colour(all, colour, key); });
+}
+
+operation* start_duplicate(group_state& parent) {
+  call_signature called = call_signature::of_kind(collective_kind::split);
+  called.variant = call_signature::duplicate;
+  return start_in_turn(parent, {.kind = collective_kind::split}, called,
+                       [](team all) { return form_by_colour(all, 0, 0); });
 }
 
 operation* start_subgroup(group_state& parent, std::vector<int> ranks, tag label) {

@@ -25,6 +25,8 @@ group make_group(const group_state& parent, const std::shared_ptr<group_family>&
 
 operation* start_split(group_state& parent, int colour, int key);
 
+operation* start_duplicate(group_state& parent);
+
 operation* start_shrink(group_state& parent);
 
 /// `ranks` are distinct ranks of `parent`, and the caller is among them.

@@ -43,8 +43,11 @@ operation* start_gathering(group_state& members, collective_kind purpose, std::o
                            const std::string& mine, std::vector<std::string>& texts) {
   const auto body = [&](team all) { return gather_texts(all, mine, texts); };
   if (turn) return start_aside(members, {.kind = purpose}, *turn, body);
-  turn = members.collectives_started;
-  return start_in_turn(members, {.kind = purpose}, body);
+  turn = window_label(members.calls.count());
+  if (purpose == collective_kind::window) members.has_had_windows = true;
+  call_signature called = call_signature::of_kind(purpose);
+  if (purpose == collective_kind::split) called.variant = call_signature::with_own_lane;
+  return start_in_turn(members, {.kind = purpose}, called, body);
 }
 
 }  // namespace parley::detail

@@ -6,6 +6,7 @@
 
 #include "collective/shortcut.hpp"
 #include "collective/start.hpp"
+#include "core/lane_set.hpp"
 #include "core/refusals.hpp"
 #include "group/formation.hpp"
 #include "group/group_state.hpp"
@@ -137,7 +138,9 @@ future<void> group::barrier() const {
   return {started != nullptr ? started : start({.kind = kind::barrier}), hold::owning};
 }
 
-future<group> group::duplicate() const { return split(0); }
+future<group> group::duplicate() const {
+  return {start_if_open(*state_, [&] { return detail::start_duplicate(*state_); }), hold::owning};
+}
 
 future<group> group::duplicate(own_lane_t /*unused*/) const {
   const auto form = [&] { return state_->family->more_lanes->start_duplicate(*this); };
@@ -160,6 +163,7 @@ future<group> group::subgroup(std::vector<int> ranks, tag label) const {
 std::vector<int> experimental::lost_ranks(const group& members) {
   const group_state& state = group_state::of(members);
   const lane::guard held(*state.home);
+  state.home->siblings().note_losses_seen();
   return state.family->lost->among(state);
 }
 

@@ -7,6 +7,7 @@
 
 #include "call/service.hpp"
 #include "collective/choice.hpp"
+#include "collective/shortcut.hpp"
 #include "collective/start.hpp"
 #include "group/losses.hpp"
 
@@ -15,11 +16,21 @@ namespace {
 
 // The contexts can serve another group once no message can come on them. The sum is complete only
 // when every rank is done with the group, and it says how many messages are still to be discarded.
+// Its last term shows whether all ranks have called the same collectives.
 routine retire(team all) {
   group_state& state = all.run->members();
+  const std::uint32_t hash = state.calls.checksum();
   state.sent.resize(static_cast<std::size_t>(all.size));
+  state.sent.push_back(hash);
+  state.family->comparison.answer_claims(state);
   const writable_bytes counts = bytes_of(state.sent);
   co_await allreduce(all, counts, counts);
+  if (!all.has_failed() && state.sent.back() != hash * static_cast<std::uint32_t>(all.size)) {
+    // No such message comes. The wait keeps the history until the mismatch is declared.
+    state.family->comparison.claim_all_calls(state);
+    all.receive(all.after(all.rank, 1), {});
+    co_await all.settle();
+  }
   if (all.has_failed()) {
     state.lease.forfeit();
     co_return;
@@ -59,7 +70,9 @@ group group_state::make_world(const std::shared_ptr<group_family>& family) {
 
 group group_state::adopt(std::unique_ptr<group_state> made) {
   made->family->lost->examine(*made);
+  made->shortcuts = short_ways_of(*made);
   made->family->calls->enrol(*made);
+  made->family->comparison.take_over(*made);
   ++made->family->groups_in_use;
   return group({made.release(), drop_last_copy});
 }

@@ -6,7 +6,9 @@
 #include <memory>
 #include <vector>
 
+#include "collective/comparison.hpp"
 #include "collective/tuning.hpp"
+#include "collective/turn_window.hpp"
 #include "group/contexts.hpp"
 #include "group/member_list.hpp"
 #include "group/rank_services.hpp"
@@ -41,6 +43,7 @@ struct group_family : rank_services {
   std::atomic<int> groups_in_use = 0;  ///< Those of which the program has a copy. Needs no lane.
   context_pool contexts;
   bool is_ending = false;  ///< Messaging has begun to stop, so nothing new may start.
+  call_comparison comparison{*this};
 };
 
 /// What the copies of a `group` share. It keeps the lane alive, so that a group that outlives the
@@ -55,10 +58,18 @@ struct group_state {
   int size;
   std::uint64_t id = 0;            ///< The same on all its ranks, and never that of another group.
   std::uint32_t user_context = 0;  ///< The first of those on which this rank receives.
-  int collectives_started = 0;     ///< The tag of the next collective.
   int holders = 1;                 ///< The running collectives, and one for all copies together.
-  errc loss{};                     ///< That of the first member to be lost, if any.
+  errc loss{};  ///< That of the first member to be lost, or `collective_mismatch`.
+  call_log calls;
+  turn_window turns;
+  std::uint64_t next_checkpoint = 0;  ///< The turn of which `call_comparison` wants to hear.
+  std::uint64_t calls_at_last_failure = 0;
+  int quiesce_waves = 0;  ///< That are running. They have a turn, but are not in `turns`.
+  bool has_had_windows = false;
+  int fences_running = 0;
+  std::uint32_t fences_begun = 0;  ///< Of all its windows, their closes included. It wraps.
   collective_tuning tuning;
+  short_ways shortcuts;
   std::shared_ptr<const member_list> members;
   std::shared_ptr<group_family> family;
   std::shared_ptr<window_history> earlier_windows;  ///< For the thread that makes the next one.
@@ -71,6 +82,7 @@ struct group_state {
   std::uint32_t received = 0;           ///< Users' messages from all ranks. The counts wrap.
   int subgroups_started = 0;
   bool is_retiring = false;
+  std::size_t earlier_losses = 0;  ///< How many ranks the job had lost when it was made.
 
   static group make_world(const std::shared_ptr<group_family>& family);
 

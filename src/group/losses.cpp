@@ -4,6 +4,7 @@
 
 #include "call/service.hpp"
 #include "core/absence.hpp"
+#include "core/lane_set.hpp"
 #include "messaging/matcher.hpp"
 #include "window/service.hpp"
 
@@ -46,6 +47,7 @@ void losses::add(int rank) {
     if (services_.home->poll_thoroughly() == 0) break;
   }
   ranks_.insert(rank);
+  latest_ = loss_of(rank);
   std::vector<std::uint64_t> stricken;
   for (group_state* each : services_.calls->groups()) {
     if (!each->members->contains(rank)) continue;
@@ -80,6 +82,7 @@ std::vector<int> losses::among(const group_state& members) const {
 }
 
 void losses::examine(group_state& made) {
+  made.earlier_losses = ranks_.size();
   for (const int member : among(made)) mark_loss(made, made.job_rank(member));
   if (made.loss != errc{} && !is_stopped_) ban_collectives(made.user_context, made.loss);
 }
@@ -107,12 +110,27 @@ void losses::on_shrinking(std::uint64_t group, int lost) {
   const group_state* const members = is_stopped_ ? nullptr : services_.calls->find(group);
   if (members == nullptr) return;
   services_.engine->matching().impose(members->user_context, matcher::ban::waiting, loss_of(lost));
+  shrinking_.insert(group);
+  interrupt_waits(loss_of(lost));
+}
+
+// A rank that waits in `shrink` sends nothing and unlocks nothing, in any group. Those without a
+// lost rank may be another thread's, and are left alone. Zero ends that.
+void losses::interrupt_waits(errc cause) {
+  std::set<std::uint32_t> contexts;
+  for (const group_state* each : services_.calls->groups()) {
+    if (cause != errc{} && each->loss != errc{}) contexts.insert(each->user_context);
+  }
+  services_.engine->matching().interrupt(std::move(contexts), cause);
+  services_.windows->interrupt(cause != errc{});
 }
 
 void losses::on_survivors(std::uint64_t group, tally proposals) {
+  if (shrinking_.erase(group) != 0 && shrinking_.empty() && !is_stopped_) interrupt_waits({});
   const auto oldest = proposed_.lower_bound(group);
   if (oldest == proposed_.end() || oldest->first != group) return;
   const proposal answered = proposed_.extract(oldest).mapped();
+  services_.home->siblings().note_losses_seen();
   *answered.proposals = std::move(proposals);
   services_.home->complete(*answered.agreed);
 }

@@ -20,6 +20,13 @@ class losses {
 
   [[nodiscard]] bool contains(int rank) const { return ranks_.contains(rank); }
 
+  /// The group's own loss, or else the job's latest if that came during the group's life. A rank
+  /// that unwinds from either takes its functions and windows with it. Zero if there is none.
+  [[nodiscard]] errc during(const group_state& members) const noexcept {
+    if (members.loss != errc{}) return members.loss;
+    return ranks_.size() > members.earlier_losses ? latest_ : errc{};
+  }
+
   /// As ranks of the group, rising.
   [[nodiscard]] std::vector<int> among(const group_state& members) const;
 
@@ -47,11 +54,14 @@ class losses {
   };
 
   bool release_senders();
+  void interrupt_waits(errc cause);
   void ban_collectives(std::uint32_t first_context, errc cause);
 
   rank_services services_;
   overseer* judge_;
   std::set<int> ranks_;
+  errc latest_{};
+  std::set<std::uint64_t> shrinking_;  // the groups in which some rank waits for this one
   std::multimap<std::uint64_t, proposal> proposed_;  // by group, oldest first
   bool is_stopped_ = false;
 };

@@ -1,6 +1,8 @@
 #include "group/translation.hpp"
 
+#include "call/service.hpp"
 #include "core/absence.hpp"
+#include "messaging/matcher.hpp"
 
 namespace parley::detail {
 namespace {
@@ -21,6 +23,7 @@ class translated_receive final : public operation, private observer {
   }
 
   bool cancel() noexcept override { return posted_->cancel(); }
+  bool plan_stop(stop_plan& plan) noexcept override { return posted_->plan_stop(plan); }
 
  private:
   void on_complete(operation& posted) noexcept override {
@@ -45,9 +48,18 @@ match_key translate_destination(group_state& members, match_key to) {
 
 operation* translate_source(const std::shared_ptr<group_state>& members, operation& posted,
                             on_match effect) {
+  static_cast<receive_operation&>(posted).group_id = members->id;
   if (!posted.done()) return new translated_receive(members, posted, effect);
   note_match(*members, posted, effect);
   return &posted;
+}
+
+std::optional<int> translate_put_back(const calls::service& groups,
+                                      const receive_operation& undone) {
+  group_state* const members = groups.find(undone.group_id);
+  if (members == nullptr || members->is_retiring) return std::nullopt;
+  --members->received;
+  return members->job_rank(undone.received.source);
 }
 
 }  // namespace parley::detail

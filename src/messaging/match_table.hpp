@@ -31,6 +31,14 @@ class match_table {
     link(node);
   }
 
+  /// Moves a node before those for which `is_later` holds.
+  template <class Predicate>
+  void move_forward(Node& node, Predicate is_later) noexcept {
+    chain<Node>& nodes = bucket(node.key);
+    nodes.template erase<&Node::in_bucket>(node);
+    nodes.template insert<&Node::in_bucket>(node, is_later);
+  }
+
   void erase(Node& node) noexcept { erase(node, bucket(node.key)); }
 
   [[nodiscard]] std::vector<Node*> all() const {

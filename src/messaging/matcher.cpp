@@ -4,6 +4,7 @@
 #include <new>
 
 #include "core/absence.hpp"
+#include "core/stop_plan.hpp"
 
 namespace parley::detail {
 namespace {
@@ -19,9 +20,56 @@ bool accepts(match_key wanted, match_key message) noexcept {
 
 }  // namespace
 
+/// The payload of an announced message, which is fetched before a receive has matched it.
+class matcher::early_fetch final : private observer {
+ public:
+  early_fetch(matcher& table, match_key key, std::size_t size)
+      : bytes_(std::make_unique_for_overwrite<std::byte[]>(size)),
+        fetcher_(new receive_operation(table.lane_, table, key, {bytes_.get(), size})) {
+    fetcher_->follower = this;
+  }
+
+  [[nodiscard]] receive_operation& fetcher() const noexcept { return *fetcher_; }
+
+  /// Completes `taker`, which has matched or is null, once the payload is here. Then deletes this.
+  void hand_over(receive_operation* taker) noexcept {
+    taker_ = taker;
+    is_handed_over_ = true;
+    if (fetcher_ == nullptr) end();
+  }
+
+ private:
+  void on_complete(operation& fetcher) noexcept override {
+    failure_ = fetcher.failure;
+    fetcher_.reset();
+    if (is_handed_over_) end();
+  }
+
+  void end() noexcept {
+    const std::unique_ptr<early_fetch> self(this);
+    if (taker_ == nullptr) return;
+    if (failure_ != errc{}) return taker_->home->complete(*taker_, failure_);
+    copy_bytes(taker_->room.data(), {bytes_.get(), taker_->room.size()});
+    taker_->finish();
+  }
+
+  std::unique_ptr<std::byte[]> bytes_;
+  std::unique_ptr<receive_operation> fetcher_;  // until it completes
+  receive_operation* taker_ = nullptr;
+  errc failure_{};
+  bool is_handed_over_ = false;
+};
+
 bool receive_operation::cancel() noexcept {
-  if (matcher_ == nullptr) return false;
+  if (has_matched_) return false;
   matcher_->withdraw(*this, errc::cancelled);
+  return true;
+}
+
+bool receive_operation::plan_stop(stop_plan& plan) noexcept {
+  if (!has_matched_) return plan.cancel_if_pending(*this);
+  if (!done()) return plan.refuse(stop_outcome::soon);
+  plan.undo([this] { matcher_->put_back(*this); });
   return true;
 }
 
@@ -41,6 +89,7 @@ matcher::~matcher() {
 }
 
 void matcher::destroy(unexpected* message) noexcept {
+  if (message->fetched != nullptr) message->fetched->hand_over(nullptr);
   const std::size_t size = sizeof(unexpected) + message->stored_size;
   size <= largest_pooled ? pooled::operator delete(message, size) : ::operator delete(message);
 }
@@ -73,11 +122,11 @@ void matcher::answer(receive_operation& probing, unexpected& message) noexcept {
   lane_.complete(probing);
 }
 
-void matcher::on_announced(match_key key, std::size_t size, bytes_view ticket) {
+void matcher::on_announced(match_key key, std::size_t size, bytes_view ticket, bool lacks_credit) {
   traffic_.note_announced(key.peer, key.tag, size);
   receive_operation* const taker = take_receive(key);
   if (taker == nullptr) {
-    if (!keep(key, size, ticket, true)) release_sender(key, size, ticket);
+    if (!keep(key, size, ticket, true, lacks_credit)) release_sender(key, size, ticket);
     return;
   }
   fetch(*taker, key, size, ticket);
@@ -93,6 +142,30 @@ void matcher::unlist(unexpected& message) noexcept {
   unexpected_.erase(message);
   arrivals_.erase<&unexpected::in_arrivals>(message);
   --depth_;
+  if (!message.announced) {
+    bytes_held_ -= message.size + message_overhead;
+  } else if (message.lacks_credit) {
+    end_stall(message);
+  }
+}
+
+void matcher::end_stall(unexpected& message) noexcept {
+  message.lacks_credit = false;
+  const auto found = stalled_.find(message.key.peer);
+  if (--found->second == 0) stalled_.erase(found);
+}
+
+// Fetching completes no receive but its own, so the list stays as it is.
+void matcher::fetch_stalled(const std::function<bool(int, std::size_t)>& pay) {
+  for (unexpected* each = arrivals_.first; each != nullptr; each = each->in_arrivals.next) {
+    if (!each->lacks_credit || !pay(each->key.peer, each->size)) continue;
+    end_stall(*each);
+    each->announced = false;
+    bytes_held_ += each->size + message_overhead;
+    each->fetched = new early_fetch(*this, each->key, each->size);
+    fetch(each->fetched->fetcher(), each->key, each->size, each->stored());
+    --matches_;  // the program has received nothing
+  }
 }
 
 void matcher::find_room(receive_operation& taker) noexcept {
@@ -132,36 +205,72 @@ bool matcher::take_unexpected(receive_operation& taker) {
   if (message == nullptr) return false;
   unlist(*message);
   message->key.tag = message->sent_tag;
+  taker.sequence_ = message->sequence;
   if (message->announced) {
     fetch(taker, message->key, message->size, message->stored());
+  } else if (message->fetched != nullptr) [[unlikely]] {
+    bind(taker, message->key, message->size);
+    std::exchange(message->fetched, nullptr)->hand_over(&taker);
+    owner_.release(message->key.peer, message->size);
   } else {
     deliver(taker, message->key, message->stored());
-    owner_.release(message->key.peer, message->size);
+    if (!message->is_put_back) owner_.release(message->key.peer, message->size);
   }
   destroy(message);
   return true;
 }
 
-bool matcher::keep(match_key key, std::size_t size, bytes_view stored, bool announced) {
+bool matcher::keep(match_key key, std::size_t size, bytes_view stored, bool announced,
+                   bool lacks_credit) {
   if (has_bans_ && is_banned(key, announced)) return false;
   const std::size_t whole = sizeof(unexpected) + stored.size();
   auto* const message =
       new (whole <= largest_pooled ? pooled::operator new(whole) : ::operator new(whole))
           unexpected{.key = key,
                      .announced = announced,
+                     .lacks_credit = lacks_credit,
                      .sent_tag = key.tag,
                      .size = size,
-                     .stored_size = stored.size()};
+                     .stored_size = stored.size(),
+                     .sequence = next_sequence_++};
   copy_bytes(message->stored().data(), stored);
   unexpected_.insert(*message);
   arrivals_.append<&unexpected::in_arrivals>(*message);
   greatest_depth_ = std::max(greatest_depth_, ++depth_);
+  if (!announced) {
+    bytes_held_ += size + message_overhead;
+  } else if (lacks_credit) {
+    ++stalled_[key.peer];
+  }
   std::erase_if(probes_, [&](receive_operation* probing) {
     if (!accepts(probing->key, message->key)) return false;
     answer(*probing, *message);
     return true;
   });
   return true;
+}
+
+// The message takes the place that it would have had, so one sender's order holds.
+void matcher::put_back(const receive_operation& undone) {
+  const std::optional<int> source =
+      undone.key.context == 0 ? undone.received.source : on_put_back(undone);
+  if (!source) return;
+  const match_key key{undone.key.context, *source, undone.received.tag.value};
+  // An engine may have cut off the front of the room as it filled that.
+  const std::size_t size = undone.received.bytes;
+  const bytes_view payload{undone.room.data() + undone.room.size() - size, size};
+  if (receive_operation* const taker = take_receive(key)) {
+    taker->sequence_ = undone.sequence_;
+    return deliver(*taker, key, payload);
+  }
+  if (!keep(key, size, payload, false)) return;
+  unexpected& message = *arrivals_.last;
+  message.is_put_back = true;
+  message.sequence = undone.sequence_;
+  const auto is_later = [&](const unexpected& other) { return other.sequence > message.sequence; };
+  unexpected_.move_forward(message, is_later);
+  arrivals_.erase<&unexpected::in_arrivals>(message);
+  arrivals_.insert<&unexpected::in_arrivals>(message, is_later);
 }
 
 void matcher::withdraw(receive_operation& waiting, errc cause) noexcept {
@@ -201,7 +310,7 @@ void matcher::discard(const std::function<bool(match_key, bool)>& is_unwanted) {
     unlist(message);
     if (message.announced) {
       release_sender(message.key, message.size, message.stored());
-    } else {
+    } else if (!message.is_put_back) {
       owner_.release(message.key.peer, message.size);
     }
     destroy(&message);
@@ -213,6 +322,13 @@ void matcher::impose(std::uint32_t context, ban what, errc cause) {
   imposed_ban& known = bans_.try_emplace(context, imposed_ban{what, cause}).first->second;
   known.what = std::max(known.what, what);
   discard([this](match_key key, bool is_announced) { return is_banned(key, is_announced); });
+  withdraw_banned();
+}
+
+void matcher::interrupt(std::set<std::uint32_t> contexts, errc cause) {
+  has_bans_ = true;
+  interrupted_ = std::move(contexts);
+  interruption_ = cause;
   withdraw_banned();
 }
 
@@ -234,6 +350,7 @@ void matcher::withdraw_banned() {
 
 errc matcher::ban_on(match_key wanted) const noexcept {
   if (lost_.contains(wanted.peer)) return loss_of(wanted.peer);
+  if (interrupted_.contains(wanted.context)) return interruption_;
   const auto found = bans_.find(wanted.context);
   if (found == bans_.end()) return {};
   return found->second.what > ban::wildcards || wanted.peer == any_rank ? found->second.cause
@@ -248,7 +365,6 @@ bool matcher::is_banned(match_key message, bool is_announced) const noexcept {
 bool matcher::turn_away(receive_operation& posted) noexcept {
   const errc cause = ban_on(posted.key);
   if (cause == errc{}) return false;
-  posted.matcher_ = nullptr;
   lane_.complete(posted, cause);
   return true;
 }

@@ -22,6 +22,7 @@ class receive_operation final : public operation {
       : operation(&owner), key(wanted), room(buffer), matcher_(&table) {}
 
   bool cancel() noexcept override;
+  bool plan_stop(stop_plan& plan) noexcept override;
 
   /// Completes it, once `room` is filled, with the failure that matching found, if any.
   void finish() noexcept { home->complete(*this, failure); }
@@ -33,7 +34,8 @@ class receive_operation final : public operation {
   }
 
   match_key key;
-  writable_bytes room;  ///< After matching, exactly the part that is to be filled.
+  writable_bytes room;         ///< After matching, exactly the part that is to be filled.
+  std::uint64_t group_id = 0;  ///< If `key.context` is not the world's.
 
  private:
   friend class matcher;
@@ -41,9 +43,11 @@ class receive_operation final : public operation {
 
   void record(trace::kind what) const noexcept;
 
-  matcher* matcher_;  // null once it has matched
-  std::uint64_t sequence_ =
-      0;  // of a probe: zero, or one more than the number that it claims under
+  matcher* matcher_;
+  bool has_matched_ = false;  // with a message that it takes, so never for a probe
+  // When it was posted, and once it has matched, when its message arrived. Of a probe: zero, or one
+  // more than the number that it claims under.
+  std::uint64_t sequence_ = 0;
   chain<receive_operation>::links in_bucket;
 };
 
@@ -92,7 +96,26 @@ class matcher {
   }
 
   /// The envelope of a message of `size` bytes has arrived. `ticket` is copied, for `fetch`.
-  void on_announced(match_key key, std::size_t size, bytes_view ticket);
+  /// `lacks_credit` says that it would otherwise have come whole.
+  void on_announced(match_key key, std::size_t size, bytes_view ticket, bool lacks_credit = false);
+
+  // For the `credit_lender`.
+
+  /// Whether a message that no receive has taken waits at `peer` for want of credit.
+  [[nodiscard]] bool is_stalled(int peer) const { return stalled_.contains(peer); }
+
+  /// Fetches those of them that `pay` accepts, oldest first. They then count as eager messages.
+  void fetch_stalled(const std::function<bool(int peer, std::size_t size)>& pay);
+
+  /// What the messages that are here whole, and have not been received, were charged.
+  [[nodiscard]] std::size_t bytes_held() const noexcept { return bytes_held_; }
+
+  /// How many receives have matched.
+  [[nodiscard]] std::uint64_t matches() const noexcept { return matches_; }
+
+  /// For a message that is put back outside the world: the job's number of its source, which the
+  /// receive has as the group's. None if the group is gone.
+  std::function<std::optional<int>(const receive_operation&)> on_put_back;
 
   /// Fails every unmatched receive and probe with `errc::closed`.
   void close();
@@ -108,6 +131,9 @@ class matcher {
 
   /// For good, and also for the receives and messages that are there.
   void impose(std::uint32_t context, ban what, errc cause);
+
+  /// Until the next call, receives on these contexts fail rather than wait.
+  void interrupt(std::set<std::uint32_t> contexts, errc cause);
 
   /// Receives from `peer` fail rather than wait.
   void lose(int peer);
@@ -134,13 +160,19 @@ class matcher {
     errc cause;
   };
 
+  class early_fetch;
+
   // A message that no receive has taken yet. Its payload, or its ticket, follows it in memory.
   struct unexpected {
     match_key key;
     bool announced;
-    int sent_tag;  // also once it is claimed
+    bool lacks_credit = false;
+    bool is_put_back = false;  // its sender has the credit for it again
+    int sent_tag;              // also once it is claimed
     std::size_t size;
     std::size_t stored_size;
+    std::uint64_t sequence;
+    early_fetch* fetched = nullptr;  // has the payload, in place of the ticket; owned
     chain<unexpected>::links in_bucket;
     chain<unexpected>::links in_arrivals;
 
@@ -163,7 +195,10 @@ class matcher {
   }
 
   receive_operation* take_receive(match_key key) noexcept {
-    return wildcard_receives_ == 0 ? receives_.take_oldest(key) : take_with_wildcards(key);
+    receive_operation* const taker =
+        wildcard_receives_ == 0 ? receives_.take_oldest(key) : take_with_wildcards(key);
+    if (taker != nullptr) taker->sequence_ = next_sequence_++;
+    return taker;
   }
 
   void unpost(receive_operation& posted) noexcept {
@@ -171,8 +206,9 @@ class matcher {
     wildcard_receives_ -= has_wildcard(posted.key) ? 1 : 0;
   }
 
-  static void bind(receive_operation& taker, match_key key, std::size_t size) noexcept {
-    taker.matcher_ = nullptr;
+  void bind(receive_operation& taker, match_key key, std::size_t size) noexcept {
+    ++matches_;
+    taker.has_matched_ = true;
     taker.received = {.source = key.peer, .tag = tag{key.tag}, .bytes = size};
     if (taker.attached || size > taker.room.size()) [[unlikely]] {
       find_room(taker);
@@ -181,7 +217,7 @@ class matcher {
     }
   }
 
-  static void deliver(receive_operation& taker, match_key key, bytes_view payload) noexcept {
+  void deliver(receive_operation& taker, match_key key, bytes_view payload) noexcept {
     bind(taker, key, payload.size());
     copy_bytes(taker.room.data(), payload.first(taker.room.size()));
     taker.finish();
@@ -190,11 +226,14 @@ class matcher {
   static void find_room(receive_operation& taker) noexcept;
   static void destroy(unexpected* message) noexcept;
   void unlist(unexpected& message) noexcept;
+  void end_stall(unexpected& message) noexcept;
   void fetch(receive_operation& taker, match_key key, std::size_t size, bytes_view ticket);
   receive_operation* take_with_wildcards(match_key key) noexcept;
   unexpected* find_unexpected(match_key wanted) noexcept;
   bool take_unexpected(receive_operation& taker);
-  bool keep(match_key key, std::size_t size, bytes_view stored, bool announced);
+  bool keep(match_key key, std::size_t size, bytes_view stored, bool announced,
+            bool lacks_credit = false);
+  void put_back(const receive_operation& undone);
   void answer(receive_operation& probing, unexpected& message) noexcept;
 
   [[nodiscard]] errc ban_on(match_key wanted) const noexcept;
@@ -208,15 +247,20 @@ class matcher {
   traffic_log& traffic_;
   match_table<receive_operation> receives_;  // under their keys as given, wildcards included
   std::uint64_t next_sequence_ = 0;
+  std::uint64_t matches_ = 0;
   int wildcard_receives_ = 0;
   bool has_bans_ = false;
   match_table<unexpected> unexpected_;
   chain<unexpected> arrivals_;  // owns them
   std::size_t depth_ = 0;
   std::size_t greatest_depth_ = 0;
+  std::size_t bytes_held_ = 0;
+  std::map<int, std::size_t> stalled_;  // the messages that lack credit, by sender
   std::vector<receive_operation*> probes_;
   std::map<std::uint32_t, imposed_ban> bans_;  // by context
   std::set<int> lost_;
+  std::set<std::uint32_t> interrupted_;
+  errc interruption_{};
   std::uint64_t ban_visits_ = 0;
 };
 

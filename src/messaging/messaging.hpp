@@ -20,6 +20,9 @@ namespace parley::detail {
 /// Messages match only within one context. A group has several (see `traffic`).
 inline constexpr std::uint32_t context_count = 1U << 24U;
 
+/// The memory that an eager message takes at its receiver beyond its payload.
+inline constexpr std::size_t message_overhead = 128;
+
 /// Where a message goes, or which ones a receive accepts. It has been checked by the caller.
 ///
 /// At 12 bytes g++ would assemble it on the stack to pass it. Reading that back waits for all
@@ -39,6 +42,7 @@ enum class active_channel : std::uint8_t {
   window,
   function,
   departure,
+  collective,
   count
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "mpi/environment.hpp"
+#include "mpi/fork.hpp"
 #include "mpi/groups.hpp"
 #include "mpi/request.hpp"
 #include "parley/mpi.hpp"
@@ -76,6 +77,8 @@ MPI_Comm split(const communicator& parent, int colour, int key) {
 group group_of(MPI_Comm comm) {
   const communicator* const found = find_communicator(comm);
   if (found == nullptr) throw error(errc::invalid_argument, "the handle is no communicator");
+  experimental::set_calls_serialised(
+      false);  // the thread level does not bind Parley's own interface
   return found->members;
 }
 
@@ -174,6 +177,7 @@ int MPI_Comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm* new
 }
 
 int MPI_Comm_free(MPI_Comm* comm) {
+  if (is_forked_child) return MPI_ERR_OTHER;  // without the handler, for destructors' sake
   return guarded(__func__, comm != nullptr ? *comm : MPI_COMM_NULL, [&] {
     communicator& ending = communicator_of(at(comm, "comm"));
     if (communicators.find(*comm) == nullptr) refuse(MPI_ERR_COMM, "comm is predefined");

@@ -1,6 +1,7 @@
 // Waiting for requests, testing them, and the rest of their life.
 #include <algorithm>
 
+#include "mpi/fork.hpp"
 #include "mpi/request.hpp"
 
 namespace parley::mpi {
@@ -315,6 +316,7 @@ int MPI_Cancel(MPI_Request* request) {
 }
 
 int MPI_Request_free(MPI_Request* request) {
+  if (is_forked_child) return MPI_ERR_OTHER;  // without the handler, for destructors' sake
   return guarded(__func__, [&] {
     MPI_Request freed = std::exchange(at(request, "request"), MPI_REQUEST_NULL);
     if (freed == finished_request()) return;

@@ -1,12 +1,14 @@
 // Starting and ending, and what a program can ask about its surroundings.
 #include "mpi/environment.hpp"
 
+#include <pthread.h>
 #include <unistd.h>
 
 #include <chrono>
 #include <cstdio>
 #include <thread>
 
+#include "mpi/fork.hpp"
 #include "mpi/info.hpp"
 #include "mpi/request.hpp"
 #include "mpi/transfers.hpp"
@@ -26,6 +28,16 @@ std::thread::id main_thread;
 // would wait for the other ranks.
 parley::runtime* own_runtime = nullptr;
 
+void end_in_child() noexcept {
+  if (current_stage != stage::running) return;
+  current_stage = stage::after;
+  hide_handles();
+}
+
+// At load, so that the program's own handlers find the child's side done.
+[[maybe_unused]] const int fork_handler_installed =
+    ::pthread_atfork(nullptr, nullptr, end_in_child);
+
 void initialise(int level) {
   if (current_stage != stage::before) refuse(MPI_ERR_OTHER, "MPI can be initialised only once");
   if (level != MPI_THREAD_SINGLE && level != MPI_THREAD_FUNNELED &&
@@ -44,6 +56,7 @@ void initialise(int level) {
   begin_communicators(experimental::current_runtime()->world());
   thread_level = level;
   has_threads = level == MPI_THREAD_MULTIPLE;
+  experimental::set_calls_serialised(!has_threads && own_runtime != nullptr);
   main_thread = std::this_thread::get_id();
   current_stage = stage::running;
 }
@@ -51,12 +64,15 @@ void initialise(int level) {
 }  // namespace
 
 void require_running() {
+  if (is_forked_child) refuse(MPI_ERR_OTHER, "a forked child cannot use its parent's MPI");
   if (current_stage == stage::before) refuse(MPI_ERR_OTHER, "MPI_Init has not been called");
   if (current_stage == stage::after) refuse(MPI_ERR_OTHER, "MPI_Finalize has been called");
 }
 
 parley::runtime& runtime() {
   if (current_stage != stage::running) throw error(errc::closed, "MPI is not initialised");
+  experimental::set_calls_serialised(
+      false);  // the thread level does not bind Parley's own interface
   return *experimental::current_runtime();
 }
 
@@ -74,6 +90,7 @@ int MPI_Init_thread(int* /*argc*/, char*** /*argv*/, int required, int* provided
 }
 
 int MPI_Finalize() {
+  if (is_forked_child) return MPI_SUCCESS;
   return guarded(__func__, [&] {
     for (MPI_Comm comm : {MPI_COMM_SELF, MPI_COMM_WORLD})
       communicator_of(comm).attributes.clear(comm);
@@ -83,6 +100,7 @@ int MPI_Finalize() {
     end_communicators();
     current_stage = stage::after;
     has_threads = true;
+    experimental::set_calls_serialised(false);
     delete std::exchange(own_runtime, nullptr);
   });
 }

@@ -4,6 +4,8 @@
 #include <cstdio>
 
 #include "mpi/communicator.hpp"
+#include "mpi/environment.hpp"
+#include "mpi/fork.hpp"
 #include "mpi/window.hpp"
 
 namespace parley::mpi {
@@ -65,18 +67,28 @@ int invoke(MPI_Errhandler handler, Handle owner, const char* call, const fault& 
 // An error without a communicator belongs to MPI_COMM_SELF. Programs from before MPI 4.0 expect it
 // on MPI_COMM_WORLD.
 int invoke_for(MPI_Comm comm, const char* call, const fault& found) {
-  if (find_communicator(comm) == nullptr) {
-    const communicator* const self = find_communicator(MPI_COMM_SELF);
+  if (find_handler_owner(comm) == nullptr) {
+    const communicator* const self = find_handler_owner(MPI_COMM_SELF);
     if (self == nullptr) return invoke(MPI_ERRORS_ARE_FATAL, MPI_COMM_SELF, call, found);
     comm = self->handler != MPI_ERRORS_ARE_FATAL ? MPI_COMM_SELF : MPI_COMM_WORLD;
   }
-  return invoke(find_communicator(comm)->handler, comm, call, found);
+  return invoke(find_handler_owner(comm)->handler, comm, call, found);
 }
 
 int invoke_for(MPI_Win win, const char* call, const fault& found) {
-  const window* const owner = windows.find(win);
+  const window* const owner = find_handler_owner(win);
   return owner != nullptr ? invoke(owner->handler, win, call, found)
                           : invoke_for(MPI_COMM_NULL, call, found);
+}
+
+std::atomic<MPI_Errhandler>& handler_of(MPI_Comm comm) {
+  communicator* const owner = find_handler_owner(comm);
+  return (owner != nullptr ? *owner : communicator_of(comm)).handler;
+}
+
+std::atomic<MPI_Errhandler>& handler_of(MPI_Win win) {
+  window* const owner = find_handler_owner(win);
+  return (owner != nullptr ? *owner : window_of(win)).handler;
 }
 
 }  // namespace
@@ -86,6 +98,7 @@ void throw_fault(int code, fmt::string_view text, fmt::format_args values) {
 }
 
 void refuse_handle(int code, const void* handle, const char* argument, const char* noun) {
+  if (is_forked_child) require_running();
   refuse(code, "{} ({}) is no {}: it is null, freed, or was never made", argument, handle, noun);
 }
 
@@ -97,9 +110,10 @@ fault current_fault() {
   } catch (const error& failed) {
     return {class_for(static_cast<errc>(failed.code().value())), failed.what()};
   } catch (const std::bad_alloc&) {
-    return {MPI_ERR_NO_MEM, "there is no memory left"};
+    return {MPI_ERR_NO_MEM,
+            experimental::cause_of(std::system_error(ENOMEM, std::generic_category()))};
   } catch (const std::exception& failed) {
-    return {MPI_ERR_OTHER, failed.what()};
+    return {MPI_ERR_OTHER, experimental::cause_of(failed)};
   } catch (...) {
     return {MPI_ERR_UNKNOWN, "a function of the program threw an exception"};
   }
@@ -139,13 +153,12 @@ int MPI_Errhandler_free(MPI_Errhandler* errhandler) {
 
 int MPI_Comm_set_errhandler(MPI_Comm comm, MPI_Errhandler errhandler) {
   return guarded(__func__, comm, [&] {
-    communicator_of(comm).handler = checked_handler(errhandler, &error_handler::for_communicators);
+    handler_of(comm) = checked_handler(errhandler, &error_handler::for_communicators);
   });
 }
 
 int MPI_Comm_get_errhandler(MPI_Comm comm, MPI_Errhandler* errhandler) {
-  return guarded(__func__, comm,
-                 [&] { at(errhandler, "errhandler") = communicator_of(comm).handler; });
+  return guarded(__func__, comm, [&] { at(errhandler, "errhandler") = handler_of(comm); });
 }
 
 int MPI_Comm_call_errhandler(MPI_Comm comm, int errorcode) {
@@ -157,12 +170,12 @@ int MPI_Comm_call_errhandler(MPI_Comm comm, int errorcode) {
 
 int MPI_Win_set_errhandler(MPI_Win win, MPI_Errhandler errhandler) {
   return guarded(__func__, win, [&] {
-    window_of(win).handler = checked_handler(errhandler, &error_handler::for_windows);
+    handler_of(win) = checked_handler(errhandler, &error_handler::for_windows);
   });
 }
 
 int MPI_Win_get_errhandler(MPI_Win win, MPI_Errhandler* errhandler) {
-  return guarded(__func__, win, [&] { at(errhandler, "errhandler") = window_of(win).handler; });
+  return guarded(__func__, win, [&] { at(errhandler, "errhandler") = handler_of(win); });
 }
 
 int MPI_Win_call_errhandler(MPI_Win win, int errorcode) {

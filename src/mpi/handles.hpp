@@ -63,13 +63,13 @@ template <class Handle, handle_kind Kind, class Object>
 class handle_table {
  public:
   [[nodiscard]] Object* find(Handle handle) const noexcept {
-    const std::uintptr_t index = slot_in(handle);
-    if (handle != handle_from<Handle>(Kind, index) ||
-        index >= used_.load(std::memory_order_relaxed)) {
-      return nullptr;
-    }
-    slot& found = at(index);
-    return found.next_free == taken ? &found.object : nullptr;
+    return find_among(used_.load(std::memory_order_relaxed), handle);
+  }
+
+  /// From now on only `find_hidden` finds the objects, and none may be added.
+  void hide() noexcept { hidden_ = used_.exchange(0); }
+  [[nodiscard]] Object* find_hidden(Handle handle) const noexcept {
+    return find_among(hidden_, handle);
   }
 
   template <class... Arguments>
@@ -115,6 +115,14 @@ class handle_table {
     return chunks_[index / chunk_size][index % chunk_size];
   }
 
+  [[nodiscard, gnu::always_inline]] Object* find_among(std::uint32_t slots,
+                                                       Handle handle) const noexcept {
+    const std::uintptr_t index = slot_in(handle);
+    if (handle != handle_from<Handle>(Kind, index) || index >= slots) return nullptr;
+    slot& found = at(index);
+    return found.next_free == taken ? &found.object : nullptr;
+  }
+
   [[gnu::always_inline]] std::uint32_t take() {
     const thread_lock held(mutex_);
     if (first_free_ == none) return take_new();
@@ -131,6 +139,7 @@ class handle_table {
   std::mutex mutex_;
   std::uint32_t first_free_ = none;
   std::atomic<std::uint32_t> used_ = 0;
+  std::uint32_t hidden_ = 0;
   static inline std::array<slot*, 1U << 16U> chunks_{};  // static, to stay out of the binary
 };
 

@@ -1,4 +1,6 @@
 // Memory from `parley::allocator`.
+#include <pthread.h>
+
 #include <map>
 
 #include "mpi/errors.hpp"
@@ -11,8 +13,11 @@ namespace {
 
 std::mutex blocks_mutex;
 
-// By the address that the program has. Never destroyed: its own destructors may still free them.
-auto& given_blocks = *new std::map<void*, std::span<std::byte>>;
+std::map<void*, std::span<std::byte>> given_blocks;  // by the address that the program has
+
+// A forked child may free and allocate, so it must get the map whole.
+[[maybe_unused]] const int blocks_held_across_forks = ::pthread_atfork(
+    [] { blocks_mutex.lock(); }, [] { blocks_mutex.unlock(); }, [] { blocks_mutex.unlock(); });
 
 }  // namespace
 
@@ -26,15 +31,16 @@ int MPI_Alloc_mem(MPI_Aint size, MPI_Info info, void* baseptr) {
         static_cast<std::size_t>(not_negative(size, "size", MPI_ERR_SIZE)) + alignment;
     const std::span block(allocator<std::byte>().allocate(bytes), bytes);
     result = block.data() + (alignment - bits_of(block.data()) % alignment) % alignment;
-    const thread_lock held(blocks_mutex);
+    const std::scoped_lock held(blocks_mutex);
     given_blocks.emplace(result, block);
   });
 }
 
 int MPI_Free_mem(void* base) {
   return guarded(__func__, [&] {
-    const thread_lock held(blocks_mutex);
+    std::unique_lock held(blocks_mutex);
     const auto block = given_blocks.extract(base);
+    held.unlock();
     if (!block && base != nullptr) refuse(MPI_ERR_BASE, "base is not from MPI_Alloc_mem");
     if (block) allocator<std::byte>().deallocate(block.mapped().data(), block.mapped().size());
   });

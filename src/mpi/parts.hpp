@@ -43,11 +43,14 @@ class buffer_parts {
   [[nodiscard]] region part(int peer, const region_names& names) const {
     const int count = is_list_ ? (&at(counts_, "an array of counts"))[peer] : count_;
     MPI_Datatype type = has_types_ ? (&at(types_, "an array of datatypes"))[peer] : type_;
-    region found = region_of(buffer_, count, type, names);
     const MPI_Aint place = !is_list_ ? MPI_Aint{count} * peer
                            : addresses_ != nullptr
                                ? addresses_[peer]
                                : (&at(displacements_, "an array of displacements"))[peer];
+    if (has_types_ && buffer_ == MPI_BOTTOM) {  // then the displacement is an address
+      return region_of(reinterpret_cast<const void*>(place), count, type, names);
+    }
+    region found = region_of(buffer_, count, type, names);
     found.origin += has_types_ ? place : place * found.shape->extent();
     return found;
   }

@@ -99,6 +99,7 @@ packed_reduction reduction_for(MPI_Op operation, MPI_Datatype type) {
   if (const user_operation* const made = user_operations.find(operation)) {
     return {{.fold = user_fold::run,
              .state = std::make_unique<user_fold>(made->function, type),
+             .identity = 1,  // ranks may give different datatypes with one type signature
              .commutes = made->commutes,
              .is_user_code = true},
             static_cast<std::size_t>(std::max<MPI_Count>(shape.size, 1))};

@@ -20,7 +20,7 @@ struct attached_buffer {
   std::list<message> messages;
 };
 
-attached_buffer& bsend_buffer = *new attached_buffer;  // never destroyed, as the runtime may not be
+attached_buffer bsend_buffer;
 
 pending send_copy(const group& members, const region& data, int dest, int label) {
   staging copies;

@@ -1,4 +1,5 @@
 // Making and freeing windows.
+#include "mpi/fork.hpp"
 #include "mpi/groups.hpp"
 #include "mpi/window.hpp"
 
@@ -89,7 +90,7 @@ int MPI_Win_shared_query(MPI_Win win, int rank, MPI_Aint* size, int* disp_unit, 
     if (owner.flavour == MPI_WIN_FLAVOR_DYNAMIC) refuse(MPI_ERR_RMA_FLAVOR, "win is dynamic");
     int chosen = rank == MPI_PROC_NULL ? 0 : checked_rank(rank, owner.members, "rank");
     while (rank == MPI_PROC_NULL && chosen + 1 < owner.members.size() &&
-           owner.core.direct(chosen).empty())
+           owner.core.size(chosen) == 0)
       ++chosen;
     const std::span<std::byte> part = owner.core.direct(chosen);
     at(size, "size") = std::ssize(part);
@@ -115,6 +116,7 @@ int MPI_Win_detach(MPI_Win win, const void* base) {
 }
 
 int MPI_Win_free(MPI_Win* win) {
+  if (is_forked_child) return MPI_ERR_OTHER;  // without the handler, for destructors' sake
   return guarded(__func__, win != nullptr ? *win : MPI_WIN_NULL, [&] {
     window& ending = window_of(at(win, "win"));
     require_no_epoch(ending);

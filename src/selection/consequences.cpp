@@ -4,6 +4,9 @@
 
 #include <algorithm>
 
+#include "core/rdma_ports.hpp"
+#include "selection/idle_ports.hpp"
+
 namespace parley::detail {
 namespace {
 
@@ -13,6 +16,7 @@ std::vector<diagnostic> findings_of_winners(const decision& made) {
   for (const auto& [component, ranks] : made.winners) {
     for (const int rank : ranks) {
       for (const finding& found : made.votes.ballot_of(rank).offer_of(component)->findings) {
+        if (found.code == port_passed_over) continue;  // see `find_idle_ports`
         diagnostic warning =
             describe(severity::warning, {}, made.votes.origin_of(component), found);
         auto same = std::find_if(all.begin(), all.end(), [&](const diagnostic& known) {
@@ -47,43 +51,6 @@ std::optional<diagnostic> ignored_transports_warning(const decision& made) {
   return merge(found);
 }
 
-std::optional<diagnostic> stranded_rdma_warning(const std::vector<decision>& all) {
-  diagnostic warning{
-      .severity = severity::warning,
-      .summary = "traffic between hosts does not use RDMA, although a port is active"};
-  // Last opened first: the transport's reason is the one that explains the path that was taken.
-  for (std::size_t left = all.size(); left > 0; --left) {
-    const decision& made = all[left - 1];
-    if (!made.open) continue;
-    for (const auto& [cast, ranks] : made.votes.kinds) {
-      for (const named_answer& each : cast.responses) {
-        const auto* no = std::get_if<decline>(&each.said);
-        if (no == nullptr || !no->strands_rdma) continue;
-        const std::string origin = made.votes.origin_of(each.component);
-        const std::string detail = origin + ": " + no->reason;
-        if (warning.ranks.empty()) {
-          warning.origin = origin;
-          warning.code = no->code;
-        }
-        if (warning.remedy.empty()) warning.remedy = no->remedy;
-        if (std::count(warning.details.begin(), warning.details.end(), detail) == 0) {
-          warning.details.push_back(detail);
-        }
-        add_ranks(warning.ranks, ranks);
-      }
-    }
-  }
-  if (warning.ranks.empty()) return std::nullopt;
-  return warning;
-}
-
-/// The peers on other hosts to which `rank` might have had RDMA but for the `stranded` ranks.
-rank_set slowed_peers(const election& votes, int rank, const rank_set& stranded) {
-  rank_set peers = includes(stranded, rank) ? votes.everyone() : stranded;
-  std::erase_if(peers, [&](int peer) { return votes.on_one_host(rank, peer); });
-  return peers;
-}
-
 bool carries_traffic(const decision& made) {
   return rules_of(made.votes.framework).chosen_for != scope::rank;
 }
@@ -114,7 +81,7 @@ std::vector<diagnostic> start_warnings(const decision& made) {
 
 std::vector<deferred_warning> deferred_warnings(const std::vector<decision>& all, int rank) {
   std::vector<deferred_warning> deferred;
-  const std::optional<diagnostic> stranded = stranded_rdma_warning(all);
+  const std::optional<idle_ports> idle = find_idle_ports(all, rank);
   for (const decision& made : all) {
     if (!carries_traffic(made)) continue;
     for (diagnostic& warning : findings_of_winners(made)) {
@@ -122,12 +89,9 @@ std::vector<deferred_warning> deferred_warnings(const std::vector<decision>& all
       std::string carrier = warning.origin;
       deferred.push_back({std::move(carrier), std::nullopt, std::move(warning)});
     }
+    if (!idle) continue;
     for (const std::string& winner : made.winners_on(rank)) {
-      const capability able = made.votes.ballot_of(rank).offer_of(winner)->capabilities;
-      if (stranded && !has(able, capability::rdma) && !has(able, capability::over_transports)) {
-        deferred.push_back({made.votes.origin_of(winner),
-                            slowed_peers(made.votes, rank, stranded->ranks), *stranded});
-      }
+      deferred.push_back({made.votes.origin_of(winner), idle->slowed_peers, idle->warning});
     }
   }
   return deferred;

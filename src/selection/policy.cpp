@@ -43,8 +43,6 @@ bool share_a_link(const std::vector<const offer*>& offers) {
                      [&](const device& port) { return all_on_link(offers, port.link); });
 }
 
-constexpr const char* no_common_link = "the ranks' RDMA ports have no link type in common";
-
 std::string unmet(requirement required, const std::vector<const offer*>& offers) {
   if (required == requirement::rdma &&
       !(all_have(offers, capability::rdma) && share_a_link(offers))) {

@@ -14,6 +14,8 @@ enum class distance { same_rank, same_host, other_host };
 
 distance distance_between(const election& votes, int first, int second);
 
+inline constexpr const char* no_common_link = "the ranks' RDMA ports have no link type in common";
+
 /// Why two ranks that both offer a transport cannot use it with each other; empty if they can.
 std::string pair_obstacle(const std::string& component, const ballot& first, const ballot& second,
                           distance apart);

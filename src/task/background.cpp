@@ -3,6 +3,7 @@
 
 #include <mutex>
 
+#include "core/fork.hpp"
 #include "core/short_slices.hpp"
 #include "task/worker_pool.hpp"
 
@@ -31,10 +32,16 @@ void stop_background() {
   lock.unlock();  // its last tasks may ask for the background
 }
 
+bool is_background_idle() {
+  const std::unique_lock lock(background_mutex, std::try_to_lock);  // its holder may want the lane
+  return lock && (running_background == nullptr || running_background->scope->is_idle());
+}
+
 }  // namespace detail
 
 placement on(background_t /*unused*/) {
   using namespace detail;
+  refuse_forked_child();
   const std::scoped_lock lock(background_mutex);
   if (running_background == nullptr) running_background = new background_thread(lane::of_runtime());
   return {&running_background->pool.entrance(), priority::normal};

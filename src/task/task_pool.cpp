@@ -5,6 +5,8 @@
 
 #include "call/service.hpp"
 #include "core/end_job.hpp"
+#include "core/fork.hpp"
+#include "core/outcome.hpp"
 #include "task/worker_pool.hpp"
 
 namespace parley {
@@ -30,6 +32,10 @@ int threads_for(const job& ranks, int wanted) {
 }  // namespace
 
 void fail_spawned_task(const std::exception_ptr& cause) noexcept {
+  if (activity* const scope = activity_hold::current();
+      scope != nullptr && code_of(cause) == errc::rank_lost) {
+    return scope->note_lost_work();
+  }
   lane* const home = lane::main();
   if (home == nullptr) std::terminate();
   end_job(*home, {.code = "task.failed",
@@ -61,12 +67,14 @@ task_pool::~task_pool() {
 
 int task_pool::threads() const noexcept { return workers_->threads(); }
 
-void task_pool::push(detail::runnable& task, priority level) const noexcept {
+void task_pool::push(detail::runnable& task, priority level) const {
+  if (detail::is_forked_child) detail::refuse_forked_child();
   workers_->push(task, level);
 }
 
 void task_pool::spawn_encoded(int rank, const detail::function_core& work,
                               const detail::encoded& all) const {
+  if (detail::is_forked_child) detail::refuse_forked_child();
   detail::calls::slot& function = work.registered();
   if (function.where.host() != host_ || &function.owner.tasks() != scope_) {
     throw error(errc::invalid_argument,

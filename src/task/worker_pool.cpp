@@ -4,7 +4,10 @@
 
 #include <algorithm>
 
+#include "core/fork.hpp"
+#include "core/limits.hpp"
 #include "core/signals_blocked.hpp"
+#include "core/thread_census.hpp"
 #include "trace/recorder.hpp"
 
 namespace parley::detail {
@@ -81,6 +84,10 @@ worker_pool::worker_pool(std::shared_ptr<lane> home, int threads, activity& scop
         work(each);
       });
     }
+  } catch (const std::system_error& refused) {
+    const std::string cause = cause_of(refused);  // while the others still have their stacks
+    finish();
+    throw std::system_error(refused.code(), cause);
   } catch (...) {
     finish();
     throw;
@@ -127,6 +134,7 @@ inline void worker_pool::offer_tasks() noexcept {
 }
 
 void worker_pool::push_from_outside(runnable& task, std::size_t queue) noexcept {
+  if (is_forked_child) return;  // which has no workers
   scope_.retain();
   {
     const std::scoped_lock lock(outside_mutex_);
@@ -231,6 +239,7 @@ worker_pool::ticket worker_pool::steal(const worker& self) noexcept {
 
 void worker_pool::work(worker& self) noexcept {
   this_worker = &self;
+  note_own_thread();
   pthread_setname_np(pthread_self(), "parley pool");
   while (await_work(self)) {
     for (ticket next = find_task(self); next.task != nullptr; next = find_task(self)) {

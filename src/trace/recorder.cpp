@@ -10,6 +10,7 @@
 #include <forward_list>
 #include <fstream>
 
+#include "core/fork.hpp"
 #include "core/proof.hpp"
 #include "parley/component/bytes.hpp"
 #include "parley/component/finding.hpp"
@@ -99,7 +100,8 @@ recording::recording(const std::string& folder, std::size_t size) {
                    .remedy = "choose another place for the trace, or lower trace.buffer"});
   }
   describe_process(head());
-  current_buffer.store(buffer_, std::memory_order_release);  // shows the header to `add`
+  run_in_child(&current_buffer, [] { current_buffer = nullptr; });  // the file is the parent's
+  current_buffer.store(buffer_, std::memory_order_release);         // shows the header to `add`
 }
 
 recording::~recording() {
@@ -148,7 +150,9 @@ record* add(record event, std::string_view text) noexcept {
   return made;
 }
 
-void end(record& span) noexcept { span.value = nanoseconds_of(clock::now()); }
+void end(record& span) noexcept {
+  if (is_on()) span.value = nanoseconds_of(clock::now());
+}
 
 void record_wait(int lane, clock::time_point start, clock::time_point end) noexcept {
   add({.time = nanoseconds_of(start),

@@ -1,6 +1,6 @@
 # One module serves the `ucx` component of every framework.
 file(GLOB sources CONFIGURE_DEPENDS module/*.cpp ${PROJECT_SOURCE_DIR}/src/*/ucx/module/*.cpp)
-parley_module(ucx HEADER ucp/api/ucp.h LIBRARIES ucp ucs PACKAGE libucx-dev SOURCES ${sources})
+parley_module(ucx HEADER ucp/api/ucp.h LIBRARIES ucp uct ucs PACKAGE libucx-dev SOURCES ${sources})
 
 set(PARLEY_OTHER_UCX "" CACHE PATH
     "Prefix of a second UCX, for which the module is built into lib/parley-other-ucx and tested")
@@ -19,7 +19,8 @@ if(PARLEY_WITH_UCX AND PARLEY_OTHER_UCX)
   endforeach()
   target_include_directories(parley_other_ucx SYSTEM PRIVATE ${headers})
   target_link_libraries(parley_other_ucx PRIVATE
-                        ${PARLEY_OTHER_UCX}/lib/libucp.so ${PARLEY_OTHER_UCX}/lib/libucs.so)
+                        ${PARLEY_OTHER_UCX}/lib/libucp.so ${PARLEY_OTHER_UCX}/lib/libuct.so
+                        ${PARLEY_OTHER_UCX}/lib/libucs.so)
   # The same sources need not be linted twice.
   set_target_properties(parley_other_ucx PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 endif()

@@ -11,6 +11,7 @@ namespace parley::detail::ucx {
 
 struct tuning {
   std::size_t credit;
+  std::size_t credit_limit;
   duration connect_timeout;
 };
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "core/module.hpp"
@@ -9,9 +10,6 @@
 
 namespace parley::detail::ucx {
 namespace {
-
-// UCX pins its receive buffers, 38 MiB in one piece, only as it connects, and hangs if it cannot.
-constexpr std::size_t pinned_by_ucx = std::size_t{64} << 20U;
 
 const loadable_module library{{.name = "ucx", .library = "UCX", .package = "libucx-dev"}};
 
@@ -68,7 +66,7 @@ answer examine(const probe_context& context) {
 surroundings look_around(const settings& config, const job& ranks) {
   surroundings here{.ranks = ranks,
                     .ports = survey_rdma_ports(),
-                    .cannot_pin = check_locked_memory(pinned_by_ucx)};
+                    .cannot_pin = check_locked_memory(pinned_by_worker)};
   const std::string& required = config[runtime_parameters::require];
   if (required == "rdma") here.required = capability::rdma;
   if (required == "infiniband") here.required = capability::infiniband;
@@ -88,8 +86,28 @@ answer probe(const probe_context& context) {
   try {
     return examine(context);
   } catch (const failure& failed) {
-    return decline{failed.cause.code, failed.cause.reason, failed.cause.remedy};
+    return decline{failed.cause.code, failed.cause.reason, failed.cause.remedy,
+                   has_active_port(survey_rdma_ports())};
   }
+}
+
+void report_window_fall_back(const settings& config, const reporter& log, const finding& cause) {
+  // With a list of the user's, it is an error or a choice; without UCX the job has its warning.
+  if (!config.components("window").names.empty() || !config.components("messaging").allows("ucx")) {
+    return;
+  }
+  for (const setting& each : config.all()) {
+    if (each.name == "transport.verbs.allow_ib" && each.value == "true") return;
+  }
+  std::vector<rdma_port> ports = survey_rdma_ports();
+  std::erase_if(ports, [](const rdma_port& port) { return !port.is_active(); });
+  const auto fastest = std::ranges::max_element(ports, {}, [](const rdma_port& port) {
+    return std::pair{port.gigabits_per_second, !port.is_infiniband()};
+  });
+  if (fastest == ports.end() || !fastest->is_infiniband()) return;
+  log.report({.code = std::string{port_passed_over},
+              .reason = "windows do not use the InfiniBand port: " + cause.reason,
+              .remedy = cause.remedy + "; or set transport.verbs.allow_ib=true"});
 }
 
 const entry& module_entry(const settings& config) { return library.entry<entry>(config); }

@@ -20,6 +20,10 @@ surroundings look_around(const settings& config, const job& ranks);
 void prepare(const probe_context& context);
 answer probe(const probe_context& context);
 
+/// For when `window/ucx` has won and then fails with `cause`. Warns if the window will take TCP or
+/// a slower port for that, as it does where `transport/verbs` leaves InfiniBand to UCX.
+void report_window_fall_back(const settings& config, const reporter& log, const finding& cause);
+
 /// Throws `failure`.
 const entry& module_entry(const settings& config);
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "core/fork_private.hpp"
 #include "core/shared_file.hpp"
 
 namespace parley::detail {
@@ -20,6 +21,7 @@ struct host_memory {
   host_memory(const descriptor& file, name given) : mapping(file), called(given) {}
 
   shared_mapping mapping;
+  private_after_fork copied{mapping.bytes()};
   name called;
 };
 

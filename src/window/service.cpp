@@ -19,20 +19,30 @@ window_service::window_service(std::shared_ptr<lane> home, messaging& engine,
       config_(std::move(config)),
       ranks_(std::move(ranks)),
       shared_transports_(std::move(transports)) {
-  // A notice may overtake the end of its window, and is then of no interest.
+  // A notice may come after the end of its window. Only those that ask for something then matter.
   engine.on_active(active_channel::window, [this, &engine](int source, bytes_view payload) {
     const auto said = decode<window_notice>(payload);
     if (!said) return;
-    if (const auto found = windows_.find(said->window_id); found != windows_.end()) {
-      found->second->on_notice(source, *said);
-    } else if (said->what == window_notice::kind::revoke) {
-      engine.send_active(source, active_channel::window,
-                         encode(window_notice{said->offset, window_notice::kind::revoked}));
-    }
+    if (window_state* const open = find(said->window_id)) return open->on_notice(source, *said);
+    using kind = window_notice::kind;
+    const bool is_lock = said->what == kind::lock_shared || said->what == kind::lock_exclusive;
+    if (!is_lock && said->what != kind::revoke) return;
+    engine.send_active(source, active_channel::window,
+                       encode(window_notice{.window_id = said->offset,
+                                            .what = is_lock ? kind::lock_answered : kind::revoked,
+                                            .tag = said->tag,
+                                            .count = said->count,
+                                            .failure = static_cast<int>(cause_of_ending_)}));
   });
 }
 
+void window_service::interrupt(bool is_on) {
+  is_interrupted_ = is_on;
+  for (const auto& [id, each] : windows_) each->interrupt();
+}
+
 void window_service::lose(int rank) {
+  cause_of_ending_ = loss_of(rank);
   for (const auto& [id, each] : windows_) {
     if (!each->members.members->contains(rank)) continue;
     if (broker_) broker_->give_up(id, loss_of(rank));
@@ -53,7 +63,9 @@ std::set<int> window_service::awaited_notifiers() const {
 void window_service::note_departure(int rank) {
   for (const auto& [id, each] : windows_) {
     if (!each->members.members->contains(rank)) continue;
-    each->fail_notifications(each->members.rank_of(rank), departure_of(rank));
+    const errc loss = each->members.loss;
+    each->fail_notifications(each->members.rank_of(rank),
+                             is_absence(loss) ? loss : departure_of(rank));
   }
 }
 

@@ -34,6 +34,12 @@ class window_service {
   std::uint64_t enrol(window_state& made);
   void strike_off(std::uint64_t id) noexcept { windows_.erase(id); }
 
+  /// Null if it has ended.
+  [[nodiscard]] window_state* find(std::uint64_t id) const noexcept {
+    const auto found = windows_.find(id);
+    return found != windows_.end() ? found->second : nullptr;
+  }
+
   /// Throws `std::system_error`.
   memory_broker& broker();
 
@@ -49,6 +55,14 @@ class window_service {
   // Missing ranks; see `losses` and `departures`. Ranks are the job's.
 
   void lose(int rank);
+
+  /// What fails a request to a window that has ended here.
+  [[nodiscard]] errc cause_of_ending() const noexcept { return cause_of_ending_; }
+
+  /// Whether some rank waits in `shrink`; see `window_state::interrupt`.
+  void interrupt(bool is_on);
+  [[nodiscard]] bool is_interrupted() const noexcept { return is_interrupted_; }
+
   [[nodiscard]] std::set<int> awaited_notifiers() const;
   void note_departure(int rank);
   [[nodiscard]] bool are_flushed() const;
@@ -93,6 +107,8 @@ class window_service {
   // The lane guards these.
   std::unordered_map<std::uint64_t, window_state*> windows_;
   std::uint64_t last_id_ = 0;
+  errc cause_of_ending_ = errc::closed;
+  bool is_interrupted_ = false;
   std::optional<memory_broker> broker_;
   std::unique_ptr<host_memory> spare_;
 

@@ -9,6 +9,7 @@
 #include "core/absence.hpp"
 #include "core/refusals.hpp"
 #include "core/sequel.hpp"
+#include "core/stop_plan.hpp"
 #include "group/losses.hpp"
 #include "window/service.hpp"
 
@@ -16,10 +17,28 @@ namespace parley::detail {
 
 using notice = window_notice::kind;
 
+namespace {
+
+/// Refers to a window, which an operation that is done may outlive. Use it while the lane is open.
+class window_reference {
+ public:
+  explicit window_reference(const window_state& open) noexcept
+      : service_(*open.members.family->windows), id_(open.id()) {}
+
+  /// Null if it has ended.
+  [[nodiscard]] window_state* get() const noexcept { return service_.find(id_); }
+
+ private:
+  const window_service& service_;
+  std::uint64_t id_;
+};
+
+}  // namespace
+
 class window_state::notification_wait final : public operation {
  public:
   notification_wait(window_state& owner, int source, tag label)
-      : operation(owner.members.home.get()), owner_(owner), source_(source), label_(label) {
+      : operation(owner.members.home.get()), window_(owner), source_(source), label_(label) {
     attached = std::make_unique<stored_value<notification>>(notification{});
   }
 
@@ -30,21 +49,75 @@ class window_state::notification_wait final : public operation {
 
   [[nodiscard]] int source() const noexcept { return source_; }
 
-  void take(const notification& arrived) noexcept {
-    static_cast<stored_value<notification>&>(*attached).value = arrived;
+  void take(const notification& arrived, std::uint64_t number) noexcept {
+    static_cast<stored_value<notification>&>(*attached).value = taken_ = arrived;
+    number_ = number;
     home->complete(*this);
   }
 
   bool cancel() noexcept override {
-    owner_.notification_waits_.remove(this);
+    window_.get()->notification_waits_.remove(this);
     home->complete(*this, errc::cancelled);
     return true;
   }
 
+  bool plan_stop(stop_plan& plan) noexcept override {
+    if (window_state* const owner = done() ? window_.get() : nullptr) {
+      plan.undo([this, owner] { owner->on_notification(taken_, number_); });
+    }
+    return plan.cancel_if_pending(*this);
+  }
+
  private:
-  window_state& owner_;
+  window_reference window_;
   int source_;
   tag label_;
+  notification taken_;
+  std::uint64_t number_ = 0;
+};
+
+class window_state::lock_wait final : public operation {
+ public:
+  lock_wait(window_state& owner, lock_name wanted, std::uint64_t ticket)
+      : operation(owner.members.home.get()), window_(owner), name_(wanted), ticket_(ticket) {
+    has_effect = true;
+  }
+
+  void grant(claims& mine) noexcept {
+    ++mine.held;
+    releases_at_grant_ = mine.releases;
+    home->complete(*this);
+  }
+
+  bool cancel() noexcept override {
+    window_state& owner = *window_.get();
+    owner.claims_[name_].awaited.erase(ticket_);
+    owner.tell(name_.rank, {.what = notice::lock_withdrawn,
+                            .tag = static_cast<std::int32_t>(name_.which),
+                            .count = ticket_});
+    home->complete(*this, errc::cancelled);
+    return true;
+  }
+
+  // After an unlock, a lock that is held may be another call's.
+  bool plan_stop(stop_plan& plan) noexcept override {
+    if (!done()) return plan.cancel_if_pending(*this);
+    window_state* const owner = window_.get();
+    if (owner == nullptr || !owner->claims_.contains(name_)) return true;
+    claims& mine = owner->claims_[name_];
+    if (mine.releases != releases_at_grant_) return false;
+    plan.undo([this, owner, &mine] {
+      --mine.held;
+      owner->give_up_lock(name_);
+    });
+    return true;
+  }
+
+ private:
+  window_reference window_;
+  lock_name name_;
+  std::uint64_t ticket_;
+  std::uint64_t releases_at_grant_ = 0;
 };
 
 window_state::window_state(group ranks, std::size_t element_bytes)
@@ -56,8 +129,13 @@ window_state::window_state(group ranks, std::size_t element_bytes)
 
 window_state::~window_state() {
   const lane::guard held(*members.home);
-  stop();
   window_service& service = *members.family->windows;
+  for (std::size_t which = 0; which < own_locks_.size(); ++which) {
+    for (const lock_queue::claim each : own_locks_[which].take_waiting()) {
+      answer_lock(which, {each, service.cause_of_ending()});
+    }
+  }
+  stop();
   service.strike_off(id_);
   if (!members.home->is_closed()) service.keep_as_spare(memory);
 }
@@ -85,11 +163,12 @@ void window_state::release_route() noexcept {
 }
 
 void window_state::fail_waiting() {
+  const errc cause = members.loss != errc{} ? members.loss : errc::closed;
   for (const auto& [name, mine] : std::exchange(claims_, {})) {
-    for (operation* each : mine.awaited) members.home->complete(*each, errc::closed);
+    for (const auto& [ticket, each] : mine.awaited) members.home->complete(*each, cause);
   }
   for (operation* each : std::exchange(notification_waits_, {})) {
-    members.home->complete(*each, errc::closed);
+    members.home->complete(*each, cause);
   }
 }
 
@@ -104,26 +183,35 @@ void window_state::on_notice(int job_rank, const window_notice& said) {
   const int rank = members.rank_of(job_rank);
   const lock_kind which = said.tag == 0 ? lock_kind::outer : lock_kind::inner;
   lock_queue& own_lock = own_locks_[static_cast<std::size_t>(which)];
+  const auto failure = static_cast<errc>(said.failure);
   switch (said.what) {
-    case notice::lock_shared: own_lock.request(rank, lock_mode::shared); break;
-    case notice::lock_exclusive: own_lock.request(rank, lock_mode::exclusive); break;
+    case notice::lock_shared: own_lock.request({rank, lock_mode::shared, said.count}); break;
+    case notice::lock_exclusive: own_lock.request({rank, lock_mode::exclusive, said.count}); break;
+    case notice::lock_withdrawn: own_lock.withdraw(rank, said.count); break;
     case notice::unlock: own_lock.release(rank); break;
     case notice::forget_locks: forget_locks_of(rank); break;
-    case notice::granted: return on_granted({rank, which});
+    case notice::lock_answered: return on_lock_answered({rank, which}, said.count, failure);
     case notice::put_is_complete:
-      return on_notification({rank, tag{said.tag}, said.offset, said.count});
-    case notice::revoke: return on_revoke(rank);
+      return on_notification({rank, tag{said.tag}, said.offset, said.count}, ++last_notification_);
+    case notice::revoke: return on_revoke(rank, failure);
     case notice::revoked: return on_revoked(rank);
   }
-  grant_locks();
+  answer_locks();
 }
 
-void window_state::grant_locks() {
-  std::int32_t which = 0;
-  for (lock_queue& each : own_locks_) {
-    while (const auto holder = each.grant()) tell(*holder, {.what = notice::granted, .tag = which});
-    ++which;
+void window_state::answer_locks() {
+  for (std::size_t which = 0; which < own_locks_.size(); ++which) {
+    while (const auto given = own_locks_[which].next_answer(interruption())) {
+      answer_lock(which, *given);
+    }
   }
+}
+
+void window_state::answer_lock(std::size_t which, lock_queue::answer given) const {
+  tell(given.asked.origin, {.what = notice::lock_answered,
+                            .tag = static_cast<std::int32_t>(which),
+                            .count = given.asked.ticket,
+                            .failure = static_cast<int>(given.failure)});
 }
 
 void window_state::forget_locks_of(int rank) {
@@ -144,15 +232,28 @@ void window_state::lose(int rank) {
   for (const lock_kind which : {lock_kind::outer, lock_kind::inner}) {
     const auto mine = claims_.find({rank, which});
     if (mine == claims_.end()) continue;
-    for (operation* each : std::exchange(mine->second.awaited, {})) {
+    for (const auto& [ticket, each] : std::exchange(mine->second.awaited, {})) {
       members.home->complete(*each, cause);
     }
   }
-  forget_locks_of(rank);
-  grant_locks();
+  for (lock_queue& each : own_locks_) each.lose(rank, cause);
+  answer_locks();
   fail_notifications(rank, cause);
   fail_notifications(any_rank, cause);
   on_revoked(rank);
+}
+
+errc window_state::interruption() const {
+  return members.family->windows->is_interrupted() ? members.loss : errc{};
+}
+
+void window_state::interrupt() {
+  const errc cause = interruption();
+  if (cause == errc{}) return;
+  answer_locks();
+  for (operation* each : std::exchange(notification_waits_, {})) {
+    members.home->complete(*each, cause);
+  }
 }
 
 std::vector<int> window_state::awaited_notifiers() const {
@@ -184,11 +285,15 @@ void window_state::describe_waits(std::vector<std::string>& lines) const {
 
 // Accesses.
 
+operation* window_state::refuse_if_gone(int rank) const {
+  const errc cause = loss_at(rank) != errc{} ? loss_at(rank) : part_of(rank).revocation;
+  if (cause == errc{}) return nullptr;
+  if (is_absence(cause)) return refuse_for(cause);
+  return refuse({errc::closed, fmt::format("rank {} has destroyed its window", rank)});
+}
+
 operation* window_state::begin(int rank, access wanted) {
-  if (const errc cause = loss_at(rank); cause != errc{}) return refuse_for(cause);
-  if (part_of(rank).is_revoked) {
-    return refuse({errc::closed, fmt::format("rank {} has destroyed its window", rank)});
-  }
+  if (operation* const refused = refuse_if_gone(rank)) return refused;
   wanted.offset *= element_size;
   return route->begin(rank, wanted);
 }
@@ -221,46 +326,56 @@ operation* window_state::notify_after(operation* put, int rank, const access& wa
 operation* window_state::receive_notification(int source, tag label) {
   auto* const waiting = new notification_wait(*this, source, label);
   const auto found = std::ranges::find_if(
-      notifications_, [&](const notification& each) { return waiting->accepts(each); });
+      notifications_, [&](const auto& each) { return waiting->accepts(each.second); });
   if (found != notifications_.end()) {
-    waiting->take(*found);
+    waiting->take(found->second, found->first);
     notifications_.erase(found);
-  } else if (const errc cause = loss_at(source); cause != errc{}) {
-    members.home->complete(*waiting, cause);
-  } else {
-    notification_waits_.push_back(waiting);
+    return waiting;
   }
+  errc cause = interruption() != errc{} ? interruption() : loss_at(source);
+  if (source != any_rank && is_absence(part_of(source).revocation)) {
+    cause = part_of(source).revocation;
+  }
+  cause != errc{} ? members.home->complete(*waiting, cause)
+                  : notification_waits_.push_back(waiting);
   return waiting;
 }
 
-void window_state::on_notification(const notification& arrived) {
+void window_state::on_notification(const notification& arrived, std::uint64_t number) {
   const auto found = std::ranges::find_if(
       notification_waits_, [&](const notification_wait* each) { return each->accepts(arrived); });
-  if (found == notification_waits_.end()) return notifications_.push_back(arrived);
+  if (found == notification_waits_.end()) {
+    notifications_.emplace(number, arrived);
+    return;
+  }
   notification_wait& taker = **found;
   notification_waits_.erase(found);
-  taker.take(arrived);
+  taker.take(arrived, number);
 }
 
 // Locks.
 
 operation* window_state::lock(lock_name wanted, lock_mode mode) {
-  if (const errc cause = loss_at(wanted.rank); cause != errc{}) return refuse_for(cause);
-  operation* const granted =
-      claims_[wanted].awaited.emplace_back(new operation(members.home.get()));
+  if (operation* const refused = refuse_if_gone(wanted.rank)) return refused;
+  const std::uint64_t ticket = ++last_ticket_;
+  auto* const granted = new lock_wait(*this, wanted, ticket);
+  claims_[wanted].awaited.emplace(ticket, granted);
   tell(wanted.rank,
        {.what = mode == lock_mode::shared ? notice::lock_shared : notice::lock_exclusive,
-        .tag = static_cast<std::int32_t>(wanted.which)});
+        .tag = static_cast<std::int32_t>(wanted.which),
+        .offset = id_,
+        .count = ticket});
   return granted;
 }
 
-void window_state::on_granted(lock_name wanted) {
+// The answer to a request that has been withdrawn finds nobody.
+void window_state::on_lock_answered(lock_name wanted, std::uint64_t ticket, errc failure) {
   const auto mine = claims_.find(wanted);
-  if (mine == claims_.end() || mine->second.awaited.empty()) return;
-  ++mine->second.held;
-  operation& granted = *mine->second.awaited.front();
-  mine->second.awaited.pop_front();
-  members.home->complete(granted);
+  if (mine == claims_.end()) return;
+  const auto asked = mine->second.awaited.extract(ticket);
+  if (!asked) return;
+  failure == errc{} ? asked.mapped()->grant(mine->second)
+                    : members.home->complete(*asked.mapped(), failure);
 }
 
 operation* window_state::unlock(lock_name held) {
@@ -269,12 +384,17 @@ operation* window_state::unlock(lock_name held) {
     return refuse({errc::invalid_argument, fmt::format("no lock on rank {} is held", held.rank)});
   }
   --mine->second.held;
+  ++mine->second.releases;
   auto* const flushed = new sequel(*members.home, [this, held](errc failure) {
-    tell(held.rank, {.what = notice::unlock, .tag = static_cast<std::int32_t>(held.which)});
+    give_up_lock(held);
     return failure;
   });
   flushed->await(flush(held.rank));
   return flushed->begin();
+}
+
+void window_state::give_up_lock(lock_name held) {
+  tell(held.rank, {.what = notice::unlock, .tag = static_cast<std::int32_t>(held.which)});
 }
 
 // Fences and endings.
@@ -316,7 +436,7 @@ routine window_state::meet(team all, window_state& self, intent wanted) {
   if (unflushed != errc{}) all.run->fail(unflushed, "an earlier operation on the window failed");
 
   // The survivors may not have come, and must not touch this part once it is gone.
-  if (wanted == closing && self.members.loss != errc{} && self.is_routing_) {
+  if (wanted == closing && self.members.loss != errc{}) {
     all.run->track(self.revoke());
     co_await all.settle();
   }
@@ -349,8 +469,10 @@ operation* window_state::close(std::unique_ptr<window_state> ending) {
 operation* window_state::revoke() {
   for (int rank = 0; rank < members.size; ++rank) {
     if (rank == members.rank || loss_at(rank) != errc{}) continue;
-    answers_due_.insert(rank);
-    tell(rank, {.what = notice::revoke, .offset = id_});
+    if (is_routing_) answers_due_.insert(rank);
+    tell(rank, {.what = notice::revoke,
+                .offset = id_,
+                .failure = static_cast<int>(members.family->lost->during(members))});
   }
   if (!answers_due_.empty()) revoking_ = new operation(members.home.get());
   return revoking_;
@@ -361,8 +483,9 @@ void window_state::on_revoked(int rank) {
   members.home->complete(*std::exchange(revoking_, nullptr));
 }
 
-void window_state::on_revoke(int rank) {
-  parts[static_cast<std::size_t>(rank)].is_revoked = true;
+void window_state::on_revoke(int rank, errc loss) {
+  parts[static_cast<std::size_t>(rank)].revocation = is_absence(loss) ? loss : errc::closed;
+  if (is_absence(loss)) fail_notifications(rank, loss);
   auto* const flushed = new sequel(*members.home, [this, rank](errc /*failure*/) {
     tell(rank, {.what = notice::revoked});
     return errc{};

@@ -25,13 +25,15 @@ struct team;
 /// What ranks tell each other about a window, as an active message.
 struct window_notice {
   enum class kind : std::uint32_t {
-    lock_shared,
+    lock_shared,  ///< `count` is its ticket, and `offset` what the sender calls the window.
     lock_exclusive,
-    granted,
+    lock_answered,   ///< `count` is its ticket. It is granted unless there is a `failure`.
+    lock_withdrawn,  ///< Likewise, and it may have been granted since.
     unlock,
     forget_locks,
     put_is_complete,
-    revoke,   ///< The sender's part is going away. `offset` is what it calls the window.
+    revoke,   ///< The sender's part is going away. `offset` is what it calls the window, and
+              ///< `failure` the loss that is the reason, if any.
     revoked,  ///< The sender will not touch it again.
   };
 
@@ -40,6 +42,7 @@ struct window_notice {
   std::int32_t tag = 0;  ///< Or a `lock_kind`.
   std::uint64_t offset = 0;
   std::uint64_t count = 0;
+  std::int64_t failure = 0;  ///< An `errc`.
 };
 
 /// One rank's side of a window. Ranks are the group's. The caller has checked all arguments.
@@ -53,7 +56,7 @@ class window_state final : public attachment {
     std::size_t count = 0;
     std::byte* direct = nullptr;
     std::uint64_t id = 0;
-    bool is_revoked = false;  ///< The lane guards it.
+    errc revocation{};  ///< Why it has gone, if it has. The lane guards it.
   };
 
   /// One of the locks of one part.
@@ -101,6 +104,9 @@ class window_state final : public attachment {
   /// Fails what waits for that rank, and frees the locks that it holds.
   void lose(int rank);
 
+  /// Some rank waits in `shrink`, so after a loss nothing waits for a lock or a notification.
+  void interrupt();
+
   /// The sources for which notifications are awaited, `any_rank` among them.
   [[nodiscard]] std::vector<int> awaited_notifiers() const;
   void fail_notifications(int source, errc cause);
@@ -131,25 +137,35 @@ class window_state final : public attachment {
 
  private:
   class notification_wait;
+  class lock_wait;
 
   enum intent : std::uint8_t { fencing = 1, closing = 2 };
 
   /// This rank's claims on one lock.
   struct claims {
     int held = 0;
-    std::deque<operation*> awaited;
+    std::uint64_t releases = 0;
+    std::map<std::uint64_t, lock_wait*> awaited;  // by ticket
   };
 
   void tell(int rank, window_notice said) const;
-  void on_notification(const notification& arrived);
-  void on_granted(lock_name wanted);
-  void on_revoke(int rank);
+  void on_notification(const notification& arrived, std::uint64_t number);
+  void on_lock_answered(lock_name wanted, std::uint64_t ticket, errc failure);
+  void on_revoke(int rank, errc loss);
   void on_revoked(int rank);
-  void grant_locks();
+  void answer_locks();
+  void answer_lock(std::size_t which, lock_queue::answer given) const;
+  void give_up_lock(lock_name held);
   void forget_locks_of(int rank);
 
   /// Zero unless `rank` is lost; or any rank is, for `any_rank`.
   [[nodiscard]] errc loss_at(int rank) const;
+
+  /// Null unless `rank` is lost, or has destroyed its window.
+  [[nodiscard]] operation* refuse_if_gone(int rank) const;
+
+  /// Why nothing may wait for a lock or a notification now; or zero.
+  [[nodiscard]] errc interruption() const;
   void fail_waiting();
   operation* start_meeting(intent wanted, std::unique_ptr<attachment> owned);
   static routine meet(team all, window_state& self, intent wanted);
@@ -162,7 +178,9 @@ class window_state final : public attachment {
   std::array<lock_queue, 2> own_locks_;  // by `lock_kind`
   std::map<lock_name, claims> claims_;
   std::vector<int> locked_ranks_;  // when it began to close
-  std::list<notification> notifications_;
+  std::uint64_t last_ticket_ = 0;
+  std::map<std::uint64_t, notification> notifications_;  // by the number of their arrival
+  std::uint64_t last_notification_ = 0;
   std::list<notification_wait*> notification_waits_;
   operation* revoking_ = nullptr;
   std::set<int> answers_due_;

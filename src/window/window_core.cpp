@@ -2,7 +2,9 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "core/fork.hpp"
 #include "core/refusals.hpp"
+#include "parley/hold_functions.hpp"
 #include "window/making.hpp"
 #include "window/perform.hpp"
 
@@ -66,12 +68,18 @@ void complete_stores() noexcept { std::atomic_thread_fence(std::memory_order_seq
 }  // namespace
 
 window_core::window_core(const group& members, window_memory memory, const window_options& chosen)
-    : state_(make_window(members, memory, chosen).release()) {}
+    : state_(make_window(members, memory, chosen).release()) {
+  run_in_child(state_, [open = state_] {
+    open->has_route = true;  // so that every access comes to the lane, which refuses it
+    for (window_state::part& each : open->parts) each.mapped = nullptr;
+  });
+}
 
 window_core::~window_core() {
   // A forked child must not speak for its parent.
   if (state_ == nullptr || state_->members.family->owner != ::getpid()) return;
   if (!state_->is_allocated) {
+    const hold_functions held;  // they might use the window
     const future_base awaited(start_on(state_, 0, [this] { return state_->revoke(); }),
                               hold::borrowing);
   }
@@ -80,6 +88,8 @@ window_core::~window_core() {
 
 operation* window_core::close() {
   if (state_ == nullptr) return refuse(closed_window());
+  if (is_forked_child) return refuse_closed();
+  cancel_in_child(state_);
   std::unique_ptr<window_state> ending(std::exchange(state_, nullptr));
   ending->transports.reset();
   complete_stores();

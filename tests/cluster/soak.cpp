@@ -111,6 +111,12 @@ std::string disturb(const hosts& cluster, const layout& where, clock::duration u
   // The one message is about the victim, so no survivor has crashed or found wrong data.
   CHECK(lines(result.err).at(0).find(fmt::format("rank {} was killed by SIGKILL", victim)) !=
         std::string::npos);
+  if (contains(result.err, "no survivor has handled")) {
+    CHECK(lines(result.err).size() == 2);
+    CHECK(result.status == 128 + SIGKILL);
+    CHECK(occurrences(result.out, "done by 5") == done);
+    return "killed after the others' last operation";
+  }
   CHECK(lines(result.err).size() == (contains(result.err, "without joining") ? 2 : 1));
   if (contains(result.err, "error:")) {
     CHECK(result.status == 128 + SIGKILL);

@@ -148,10 +148,14 @@ TEST_CASE("the list of interfaces decides where TCP listens and which way it tak
 
 TEST_CASE("a list of interfaces that allows none is one error, which names those that are up") {
   const hosts cluster(2);
-  const std::string list = GENERATE("eht0", "lo", "^eth0");
+  const auto [list, cause] = GENERATE(table<std::string, std::string>({
+      {"eht0", "'eht0', and eht0 does not exist"},
+      {"lo,10.1.0.0/16", "lo is loopback, which reaches no other host, and 10.1.0.0/16 matches no"},
+      {"^eth0", "transport.tcp.interfaces is '^eth0'"},
+  }));
   check_failed_once(run(parley_run(4, command{"--set=transport.tcp.interfaces=" + list} +
                                           cluster.place({0, 0, 1, 1}, transfer("all", 8)))),
-                    {"no allowed network interface", "eth0", "transport.tcp.interfaces"});
+                    {"no allowed network interface", "eth0", cause});
 }
 
 TEST_CASE("TCP passes over an address that leads nowhere, and says so if there is no other") {

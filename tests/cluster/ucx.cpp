@@ -31,6 +31,73 @@ TEST_CASE("a named UCX takes shared memory within a host and TCP between hosts")
   CHECK((has_line(result.out, {"ucx → sysv"}) || has_line(result.out, {"ucx → posix"})));
 }
 
+TEST_CASE("explain and path_to name every link that carried a large message over UCX") {
+  const hosts cluster(2);
+  cluster.add_link(1);
+  cluster.add_link(2);
+  environment variables{{"UCX_TLS", "^cma"}};
+  const bool is_rerouted = GENERATE(false, true);
+  if (is_rerouted) {
+    // UCX believes that it uses eth0.
+    variables["UCX_NET_DEVICES"] = "eth0";
+    for (const int host : {0, 1}) {
+      cluster.shell(host,
+                    "ip rule add to 10.77.0.0/24 table 7;"
+                    "ip route add 10.77.0.0/16 table 7 via 10.77.1." +
+                        std::to_string(2 - host));
+    }
+  }
+  const std::string format = GENERATE("text", "json");
+  const command explaining{"--set=explain=true", "--set=log.format=" + format};
+  const outcome result =
+      run(parley_run(2, named + explaining + cluster.place({0, 1}, ucx_job("bulk"))),
+          {.environment = variables});
+  CAPTURE(is_rerouted, result);
+  REQUIRE(result.status == 0);
+
+  const std::string said = result.out + result.err;
+  int busy_links = 0;
+  for (const std::string link : {"eth0", "eth1", "eth2"}) {
+    CAPTURE(link);
+    if (std::stol(cluster.shell(0, "cat /sys/class/net/" + link + "/statistics/tx_bytes")) < 1e6) {
+      continue;
+    }
+    ++busy_links;
+    CHECK(has_line(said, {"devices: ", link}));
+    CHECK((format == "text" ? has_line(said, {"other hosts", "MiB", "tcp on " + link})
+                            : contains(said, R"({"transport":"tcp","device":")" + link + '"')));
+  }
+  CHECK(busy_links > 0);
+  if (is_rerouted) CHECK(contains(said, "devices: eth1\n"));
+}
+
+TEST_CASE("a list of UCX's devices that matches none is quoted, beside those that exist") {
+  const hosts cluster(2);
+  const outcome result = run(parley_run(2, named + cluster.place({0, 1}, ucx_job("ring"))),
+                             {.environment = {{"UCX_NET_DEVICES", "nosuch0"}}});
+  CAPTURE(result);
+  CHECK(result.status != 0);
+  CHECK(occurrences(result.err, "error:") == 1);
+  CHECK(has_line(result.err, {"UCX_NET_DEVICES=nosuch0", "eth0"}));
+}
+
+TEST_CASE("a named UCX that leaves an active port idle warns once, unless the user chose that") {
+  const hosts cluster(2);
+  const made_up_host host;
+  host.add({.link_layer = "InfiniBand"});
+  const command job = parley_run(4, named + cluster.place({0, 0, 1, 1}, ucx_job("ring")));
+  environment variables = host.variables();
+  const outcome result = run(job, {.environment = variables});
+  CAPTURE(result);
+  CHECK(result.status == 0);
+  CHECK(occurrences(result.err, "parley:") == 1);
+  CHECK(contains(result.err, "mlx5_0:1 (InfiniBand, 200 Gb/s) is idle"));
+
+  variables.insert(GENERATE(environment::value_type{"UCX_TLS", "tcp,self"},
+                            environment::value_type{"UCX_NET_DEVICES", "eth0"}));
+  check_silent(run(job, {.environment = variables}));
+}
+
 TEST_CASE("UCX passes the conformance suite within and between hosts at once") {
   need_ucx_module();
   const hosts cluster(2);

@@ -95,6 +95,26 @@ TEST_CASE("a port that is down, or that the user excluded, gives no warning") {
   check_only_ok(on_two_hosts(native + command{"--mca", "btl", "^openib"}, host.variables()));
 }
 
+TEST_CASE("a user who asks for TCP hears nothing of RDMA, and one who misspells a device does") {
+  need_verbs_module();
+  const made_up_host host;
+  host.add({.link_layer = "InfiniBand"});
+  check_only_ok(on_two_hosts({"--set=transport=shm,tcp"}, host.variables()));
+  check_only_ok(
+      on_two_hosts(native + command{"--set=transport.verbs.devices=^mlx5_0"}, host.variables()));
+  check_one_warning(
+      on_two_hosts(native + command{"--set=transport.verbs.devices=mlx_0"}, host.variables()),
+      {"transport.verbs.devices=mlx_0", "mlx5_0:1"});
+}
+
+TEST_CASE("root of a user namespace is held to the locked-memory limit") {
+  const command contained{"prlimit", "--memlock=65536", "unshare", "--map-root-user"};
+  if (run(contained + command{"true"}).status != 0) skip("user namespaces cannot be made here");
+  const made_up_host host;
+  host.add({});
+  check_says(explain({}, host.variables(), contained).out, {"rdma.memlock", "limit is 64 KiB"});
+}
+
 TEST_CASE("on one host verbs is not needed, and does not touch libibverbs") {
   const made_up_host host;
   host.add({});
@@ -115,8 +135,9 @@ TEST_CASE("transport=verbs without a usable port gives one error with reason and
 
   host.add({.link_layer = "InfiniBand"});
   check_one_error(job({}), {"transport.verbs.allow_ib"});
-  check_one_error(job({"--set=transport.verbs.devices=mlx5_9"}), {"mlx5_0:1", "verbs.devices"});
-  check_one_error(job({"--set=transport.verbs.port=2"}), {"mlx5_0:1", "verbs.port"});
+  check_one_error(job({"--set=transport.verbs.devices=mlx5_9"}),
+                  {"mlx5_0:1", "transport.verbs.devices=mlx5_9"});
+  check_one_error(job({"--set=transport.verbs.port=2"}), {"mlx5_0:1", "transport.verbs.port=2"});
 }
 
 TEST_CASE("require fails a job that would take TCP between hosts, with the reason") {
@@ -128,12 +149,12 @@ TEST_CASE("require fails a job that would take TCP between hosts, with the reaso
                   {wanted, "mlx5_0:1 is not active", "subnet manager"});
 }
 
-TEST_CASE("a module whose probe hangs or throws has declined, and the job runs") {
+TEST_CASE("a module whose probe hangs or throws has declined, and the job runs with a warning") {
   const std::string script = GENERATE("hang", "throw");
   const made_up_host host;
   host.add({});
   const command impatient = native + command{"--set=probe.timeout=500ms"};
-  check_only_ok(on_two_hosts(impatient, host.variables(script)));
+  check_one_warning(on_two_hosts(impatient, host.variables(script)), {"device and driver"});
   check_says(explain(impatient, host.variables(script)).out,
              {script == "hang" ? "did not answer" : "the stand-in threw"});
 }
@@ -169,17 +190,20 @@ TEST_CASE("turning the modules off removes their files, and changes nothing in t
   CHECK(::access(leftover.c_str(), F_OK) != 0);
 }
 
-TEST_CASE("without the modules a job runs silently, and explain says what is missing") {
+TEST_CASE(
+    "without the modules a job beside an active port warns, and explain says what is missing") {
   const made_up_host host;
-  host.add({});
   const command nowhere{"--set=module_folder=" + host.path("modules")};
   check_only_ok(on_two_hosts(nowhere, host.variables()));
+  host.add({});
+  check_one_warning(on_two_hosts(nowhere, host.variables()), {"verbs.so", "ucx.so"});
   check_says(explain(nowhere, host.variables()).out,
              {"modules/verbs.so is missing", "-DPARLEY_WITH_VERBS=ON", "modules/ucx.so is missing",
               "-DPARLEY_WITH_UCX=ON"});
 }
 
-TEST_CASE("without the modules' libraries a job runs silently, and explain names them") {
+TEST_CASE(
+    "without the modules' libraries a job beside an active port warns, and explain names them") {
   need_verbs_module();
   const made_up_host host;
   host.add({});
@@ -188,7 +212,7 @@ TEST_CASE("without the modules' libraries a job runs silently, and explain names
   host.write("lib/libucp.so.0", "");
   environment variables = host.variables();
   variables["LD_LIBRARY_PATH"] = host.path("lib");
-  check_only_ok(on_two_hosts({}, variables));
+  check_one_warning(on_two_hosts({}, variables), {"libibverbs.so.1"});
   check_says(explain({}, variables).out, {"libibverbs.so.1", "install libibverbs"});
 }
 

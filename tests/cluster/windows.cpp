@@ -23,7 +23,12 @@ TEST_CASE("a thousand windows are silent, leave nothing, and say once why UCX is
   if (ucx_fails) host.add({});
   process_options options{.environment = host.variables()};
   if (ucx_fails) options.environment.insert(broken_ucx.begin(), broken_ucx.end());
-  check_silent(run(parley_run(3, job), options));
+  // Between hosts the port is then idle, of which the job warns once.
+  const outcome plain = run(parley_run(3, job), options);
+  CAPTURE(plain);
+  CHECK(plain.status == 0);
+  CHECK(occurrences(plain.err, "parley:") == (ucx_fails && placement[2] == 1 ? 1 : 0));
+  CHECK_FALSE(contains(plain.err, "window"));
 
   options.environment["PARLEY_WINDOW_VERBOSE"] = "10";
   const outcome result = run(parley_run(3, job), options);

@@ -1,7 +1,10 @@
 // The counters that ranks write at exit, and what they tell of progress actors.
 #include <sched.h>
 
+#include <csignal>
+#include <filesystem>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "support/catch.hpp"
 #include "support/process.hpp"
@@ -59,14 +62,79 @@ TEST_CASE_METHOD(counted, "each rank writes its counters as it ends") {
   }
 }
 
-TEST_CASE("counters that find no room are a warning, and leave earlier ones whole") {
-  const small_disk disk("4k");
-  disk.write("rank-0.json", "earlier");
-  const outcome result = run(
-      parley_run(1, {"--set=counters.folder=" + disk.path(), program("laboratory"), "spans", "0"}));
+TEST_CASE_METHOD(counted, "a job's counters replace all of an earlier job's, and nothing else") {
+  namespace fs = std::filesystem;
+  run_job(4, {}, {"spans", "0"});
+  const json earlier = of_rank(0);
+  fs::permissions(path("new/rank-1.json"), fs::perms::owner_read | fs::perms::owner_write);
+  write("new/rank-3-kept.json", read("new/rank-3.json"));
+  write("new/rank-9.json", "mine");
+  CHECK(run_job(2, {}, {"spans", "0"}).empty());
+  std::set<std::string> names;
+  for (const fs::path& each : fs::directory_iterator(path("new"))) names.insert(each.filename());
+  CHECK(names ==
+        std::set<std::string>{"rank-0.json", "rank-1.json", "rank-3-kept.json", "rank-9.json"});
+  CHECK(of_rank(0).at("job") == of_rank(1).at("job"));
+  CHECK(of_rank(0).at("job") != earlier.at("job"));
+  CHECK(fs::status(path("new/rank-1.json")).permissions() == fs::perms{0600});
+}
+
+TEST_CASE_METHOD(counted, "an earlier job's counters do not stand in for those of a lost rank") {
+  run_job(3, {}, {"spans", "0"});
+  process job(parley_run(
+      3, {"--keep-going", "--set=counters.folder=" + path("new"), program("survivor"), "waits"}));
+  const std::string out = job.wait_for_output("started", 3);
+  ::kill(std::stoi(out.substr(out.find("victim ") + 7)), SIGKILL);
+  job.finish();
+  CHECK(of_rank(0).at("job") == of_rank(1).at("job"));
+  CHECK_FALSE(std::filesystem::exists(path("new/rank-2.json")));
+}
+
+TEST_CASE_METHOD(counted, "a job does not start if another file has the name of its counters") {
+  write("rank-1.json", R"({"mine": true})");
+  const outcome result = run(parley_run(3, {"--set=counters.folder=" + path(), program("rank")}));
   CAPTURE(result);
-  CHECK(contains(result.err, "No space left on device"));
-  CHECK(disk.read("rank-0.json") == "earlier");
+  CHECK(result.status != 0);
+  CHECK_FALSE(contains(result.out, "of 3"));
+  CHECK(occurrences(result.err, "parley: error:") == 1);
+  CHECK(contains(result.err, "rank-1.json' exists and is not"));
+  CHECK(read("rank-1.json") == R"({"mine": true})");
+}
+
+TEST_CASE_METHOD(counted, "two jobs at once cannot share a folder, but a killed one frees it") {
+  const command job = parley_run(2, {"--set=counters.folder=" + path("new"), program("rank")});
+  process first(job + command{"waits"});
+  first.wait_for_output("of 2", 2);
+  const outcome second = run(job);
+  CAPTURE(second);
+  CHECK(second.status != 0);
+  CHECK(occurrences(second.err, "parley: error:") == 1);
+  CHECK(contains(second.err, "another job"));
+  first.signal(SIGTERM);
+  first.finish();
+  CHECK(run(job).status == 0);
+}
+
+TEST_CASE("counters that find no room fail the job, and leave earlier ones whole") {
+  const small_disk disk("64k");
+  const command setting{"--set=counters.folder=" + disk.path()};
+  REQUIRE(run(parley_run(1, setting + command{program("rank")})).status == 0);
+  const std::string earlier = disk.read("rank-0.json");
+
+  // The disk fills while the job runs.
+  const outcome late = run(parley_run(
+      1, setting + command{program("rank"), "starts", "cp /dev/zero " + disk.path("filler")}));
+  CAPTURE(late);
+  CHECK(late.status == 1);
+  CHECK(contains(late.out, "of 1"));
+  CHECK(contains(late.err, "No space left on device [counters.not_written]"));
+
+  const outcome early = run(parley_run(1, setting + command{program("rank")}));
+  CAPTURE(early);
+  CHECK(early.status != 0);
+  CHECK_FALSE(contains(early.out, "of 1"));
+  CHECK(contains(early.err, "No space left on device"));
+  CHECK(disk.read("rank-0.json") == earlier);
 }
 
 TEST_CASE_METHOD(counted, "lanes are dealt out to as many progress actors as are allowed") {

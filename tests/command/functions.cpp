@@ -18,6 +18,14 @@ TEST_CASE("a failure that nobody could handle ends the job with one error that n
       {"post-differs", "function 'work' on rank 1 is void (long)"},
       {"spill", "the last to function 'drop'"},
       {"task-throws", "a spawned task failed: ouch"},
+      {"post-never-runs", "function 'work' on rank 1 is not registered"},
+      {"dropped-coroutine", "its future was dropped: ouch"},
+      {"dropped-send", "no rank 99"},
+      {"dropped-chain", "no rank 99"},
+      {"dropped-call", "function 'work' on rank 1 threw: ouch"},
+      {"dropped-view-call", "function 'work' on rank 1 threw: ouch"},
+      {"dropped-receive", "rank 1 sent 8 bytes"},
+      {"dropped-accumulate", "from offset 400"},
   }));
   const outcome result = run_function_job(mode, {"--set=function.spill=1MiB"});
   CAPTURE(result);
@@ -26,16 +34,11 @@ TEST_CASE("a failure that nobody could handle ends the job with one error that n
   CHECK(contains(result.err, cause));
 }
 
-TEST_CASE("work that is lost without harm to the job gives one warning") {
-  const auto [mode, cause] = GENERATE(table<std::string, std::string>({
-      {"posts-lost", "posts to function 'work' never ran"},
-      {"unobserved", "nobody got this failure: ouch"},
-  }));
-  const outcome result = run_function_job(mode);
+TEST_CASE("a dropped future that only says that its wait was given up is no failure") {
+  const outcome result = run_function_job("dropped-harmlessly");
   CAPTURE(result);
   CHECK(result.status == 0);
-  CHECK(occurrences(result.err, "warning:") == 1);
-  CHECK(contains(result.err, cause));
+  CHECK(result.err.empty());
 }
 
 TEST_CASE("arguments or a result beyond the limit fail that call") {

@@ -25,10 +25,11 @@ outcome job(const std::string& mode, const command& options = {},
 }
 
 constexpr const char* hello = R"(#include <mpi.h>
+static char*** const no_arguments = NULL; /* which mpi.h alone must give */
 #include <stdio.h>
 int main(void) {
   int size;
-  MPI_Init(NULL, NULL);
+  MPI_Init(NULL, no_arguments);
   MPI_Comm_size(MPI_COMM_WORLD, &size);
   printf("one of %d\n", size);
   return MPI_Finalize();
@@ -96,6 +97,10 @@ TEST_CASE("by default a mistake ends the job with one message, as MPI_Abort does
 
 TEST_CASE("non-blocking calls complete while the program makes no call") {
   CHECK(job("background").out == "arrived\narrived\n");
+}
+
+TEST_CASE("neighbours take addresses from MPI_BOTTOM, and MPI_PROC_NULL finds the lowest part") {
+  CHECK(job("corners").out == "got 5 and 5, and 0 bytes\n");
 }
 
 TEST_CASE("one program uses MPI, a profiler and Parley's own interface") {

@@ -53,7 +53,7 @@ struct installed : scratch_folder {
 
 TEST_CASE_METHOD(installed, "the README's ring builds against the installed package") {
   build_and_run_ring("find_package(Parley 0.1 REQUIRED)");
-  CHECK_THAT(shell("readelf -d own/build/ring"), mentions("[libparley.so.0.1]"));
+  CHECK_THAT(shell("readelf -d own/build/ring"), mentions("[libparley.so.0.2]"));
 }
 
 TEST_CASE_METHOD(installed, "the README's ring builds with Parley from a git URL") {
@@ -100,7 +100,7 @@ TEST_CASE("the libraries export only Parley's names, and programs need only the 
     if (file.is_regular_file() && !file.path().has_extension()) programs.push_back(file.path());
   }
   const std::string needed = run(command{"nm", "-DC", "--undefined-only"} + programs).out;
-  CHECK(contains(needed, "@PARLEY_0.1"));
+  CHECK(contains(needed, "@PARLEY_0.2"));
   for (const std::string& line : lines(needed)) {
     if (contains(line, "@PARLEY_PRIVATE")) FAIL_CHECK(line);
   }

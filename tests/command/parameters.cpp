@@ -140,6 +140,36 @@ TEST_CASE("info fails if its output cannot be written") {
       {"No space left"});
 }
 
+TEST_CASE(
+    "a log is added to text but not to a program, and fails the job if it cannot be written") {
+  const scratch_folder folder;
+  const auto log_to = [](const std::string& file) {
+    return run(parley_run(1, {"--set=verbose=10", "--set=log.file=" + file, example("ring")}));
+  };
+  CHECK(log_to(folder.write("log", "earlier\n")).status == 0);
+  CHECK(folder.read("log").starts_with("earlier\nparley: "));
+  CHECK(log_to(folder.write("script", "#!/bin/sh\n")).status != 0);
+  CHECK(folder.read("script") == "#!/bin/sh\n");
+  const outcome full = log_to("/dev/full");
+  CAPTURE(full);
+  CHECK(full.status == 1);
+  CHECK(occurrences(full.err, "[log.not_written]") == 1);
+  CHECK(contains(full.out, "received 8000 bytes"));
+}
+
+TEST_CASE("excluding a component that Parley lacks is harmless, but a slip of the finger is not") {
+  const auto value_after = [](const command& option) {
+    return info(option).at("parameters").at("transport").at("value").get<std::string>();
+  };
+  CHECK(value_after({"--mca", "btl", "^openib,portals4"}) == "^verbs");
+  CHECK(value_after(
+            {"--mca", "btl", "^ugni", "--mca", "pml", "^yalla", "--mca", "osc", "^monitoring"})
+            .empty());
+  CHECK(value_after({"--mca", "mtl", "^ofi", "--set", "transport=^ugni,TCP"}) == "^tcp");
+  for (const std::string list : {"^tpc", "^verb", "^tcp;shm", "ugni"})
+    check_one_error(run(parley_command({"info", "--set", "transport=" + list})), {"there is no"});
+}
+
 TEST_CASE("the manual's reference matches the declarations") {
   INFO("To renew it: cmake --build build --target parameter_docs");
   const std::string page = source("docs/parameters.md");

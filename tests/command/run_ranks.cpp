@@ -95,6 +95,33 @@ TEST_CASE("one of several ranks that cannot reach its launcher does not run as t
   CHECK(run({program("rank")}, {.environment = {{sign, "1"}}}).out == "rank 0 of 1\n");
 }
 
+TEST_CASE("any launcher's sign of other ranks is an error with a remedy") {
+  const command variables = GENERATE(
+      command{"PALS_RANKID=1", "PALS_LOCAL_SIZE=1"}, command{"PALS_RANKID=0", "PALS_LOCAL_SIZE=2"},
+      command{"PMI_RANK=0"}, command{"ALPS_APP_PE=0"},
+      command{"FLUX_TASK_RANK=0", "FLUX_JOB_SIZE=2"}, command{"JSM_NAMESPACE_RANK=3"},
+      command{"MV2_COMM_WORLD_SIZE=2"}, command{"MPI_LOCALNRANKS=2"}, command{"PMIX_RANK=1"},
+      command{"SLURM_PROCID=1"}, command{"PALS_RANKID=1", "SLURM_STEP_NUM_TASKS=1"},
+      command{"PMI_SIZE=1", "PALS_RANKID=1"});
+  for (const command& words : {command{program("rank")}, parley_command({"explain"})}) {
+    const outcome result = run(command{"env"} + variables + words);
+    CAPTURE(variables, result);
+    CHECK(result.status != 0);
+    CHECK(contains(result.err, "PARLEY_BOOTSTRAP=single"));
+  }
+}
+
+TEST_CASE("a launcher's job of one, and a program in a batch script, run alone") {
+  const command variables = GENERATE(
+      command{"PALS_RANKID=0", "PALS_NODEID=0", "PALS_LOCAL_SIZE=1", "PMI_RANK=0"},
+      command{"PMI_RANK=0", "PMI_SIZE=1"}, command{"FLUX_TASK_RANK=0", "FLUX_JOB_SIZE=1"},
+      command{"JSM_NAMESPACE_RANK=0", "JSM_NAMESPACE_SIZE=1", "PMIX_RANK=0"},
+      command{"SLURM_NTASKS=8", "SLURM_PROCID=0"}, command{"PBS_NP=8", "LSB_DJOB_NUMPROC=8"},
+      command{"PALS_RANKID=1", "PARLEY_BOOTSTRAP=single"});
+  CAPTURE(variables);
+  CHECK(run(command{"env"} + variables + command{program("rank")}).out == "rank 0 of 1\n");
+}
+
 TEST_CASE("a second runtime works in a job of one, and is refused clearly in a larger one") {
   CHECK(run({program("rank"), "twice"}).status == 0);
   const outcome result = run(parley_run(2, {program("rank"), "twice"}));
@@ -107,7 +134,7 @@ TEST_CASE("a rank that ends badly ends the job, with one message that names it a
   const auto [mode, status, cause] = GENERATE(table<std::string, int, std::string>({
       {"killed", 128 + SIGKILL, "SIGKILL"},
       {"exits", 1, "without leaving"},
-      {"throws", 1, "exception"},
+      {"throws", 9, "exception"},  // the status that its handler returns
   }));
   const outcome result = run(parley_run(3, {program("rank"), mode}));
   CAPTURE(mode, result);

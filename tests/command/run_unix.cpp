@@ -94,6 +94,41 @@ TEST_CASE("a bad request gets one error that names the cause, and starts no rank
   CHECK(contains(result.err, cause));
 }
 
+TEST_CASE("a command line that would not be carried out as written is refused") {
+  const auto [line, cause] = GENERATE(table<std::string, std::string>({
+      {"$0 run -hostfile hosts -n 2 echo a", "no option '-hostfile'"},
+      {"$0 run -n 2 -timeout 5 echo a", "did you mean --timeout?"},
+      {"$0 run -h node1 -n 2 echo a", "-h asks for help"},
+      {"$0 run -n 1 echo a : -n 1 echo b", "':' cannot begin another"},
+      {"$0 run --trace '' echo a", "--trace lacks its value"},
+      {"$0 run --trace= --keep-going echo a", "--trace lacks its value"},
+      {"$0 run --trace --keep-going echo a", "--trace lacks its value"},
+      {"exec -a mpirun $0 -host node1 -np 2 echo a", "no option '-host'"},
+      {"exec -a mpiexec $0 -n 1 echo a : echo b", "':' cannot begin another"},
+      {"$0 -hosts node1 run echo a", "no option '-hosts'"},
+      {"$0 explain -hosts node1", "no option '-hosts'"},
+      {"$0 info -human", "no option '-human'"},
+      {"$0 bench latency -hosts node1", "no option '-hosts'"},
+      {"$0 trace -human parts file", "no option '-human'"},
+      {"$0 sweep -output=name plan.toml", "did you mean --output?"},
+      {"$0 report results.json -html", "no option '-html'"},
+      {"$0 run -n 3 $0 bench barrier -n 2", "the launcher has started 3"},
+      {"$0 run -n 3 $0 explain -n 2", "the launcher has started 3"},
+  }));
+  const outcome result = run_script(line);
+  CAPTURE(line, result);
+  CHECK(result.status == 2);
+  CHECK(result.out.empty());
+  CHECK(occurrences(result.err, "parley: error:") == 1);
+  CHECK(contains(result.err, cause));
+}
+
+TEST_CASE("a colon after --, an attached count and a plain request for help are carried out") {
+  CHECK(run_script("$0 run -n2 -- echo a : b").out == "a : b\na : b\n");
+  for (const std::string option : {"-h", "-help", "--help"})
+    CHECK(contains(run_script("$0 run " + option).out, "--keep-going"));
+}
+
 TEST_CASE("a program that cannot run gets one error, and the status that a shell gives") {
   const scratch_folder folder;
   const outcome missing = run(parley_run(4, {"no-such-program"}));
@@ -185,6 +220,9 @@ TEST_CASE("output that cannot be written is an error") {
   const outcome result = run_script("$0 run -n 2 echo lost >/dev/full");
   CHECK(result.status == 1);
   CHECK(result.err == "parley: error: cannot write the job's output: No space left on device\n");
+  CHECK(run_script("$0 run sh -c 'echo lost >&2' 2>/dev/full").status == 1);
+  CHECK(run_script("$0 cc -show >/dev/full").status == 1);
+  CHECK(run_script("$0 --version >/dev/full").status == 1);
 }
 
 TEST_CASE("a slow reader loses nothing") {

@@ -98,6 +98,7 @@ TEST_CASE_METHOD(sweep, "a bad file is refused before anything runs") {
       {"benchmarks = 'latency'\nparameters.progress.batch = [1, 0]", "progress.batch"},
       {"benchmarks = 'latency'\nrepeats = 5001\nsizes = [1, 2]", "the limit is 10000"},
       {"program = 'true'\nsizes = [1, 2]", "would have no effect"},
+      {"program = 'true'\nlauncher = 'env'\nranks = [1, 2]", "ranks would have no effect"},
       {"program = ['echo', '{size}']", "there are no 'sizes'"},
       {"benchmarks = latency", "The file is TOML"},
   }));
@@ -153,6 +154,70 @@ TEST_CASE_METHOD(sweep, "a sweep that is interrupted or killed resumes, and repe
   CHECK(lines(read("log")).size() == 6);
   CHECK(run(words(plan, {"--restart"})).status == 0);
   CHECK(lines(read("log")).size() == 11);
+}
+
+TEST_CASE_METHOD(sweep, "a sweep replaces no other kind of file, even with --restart") {
+  const std::string file = GENERATE("out.csv", "out.json", "out.journal");
+  write(file, "mine\n");
+  const outcome result = run(words(script_plan("touch " + path("ran"), "1"), {"--restart"}));
+  CAPTURE(file, result);
+  CHECK(result.status == 1);
+  CHECK(contains(result.err, file + "' exists and is not"));
+  CHECK(read(file) == "mine\n");
+  CHECK_FALSE(has("ran"));
+}
+
+TEST_CASE_METHOD(sweep, "an earlier sweep's CSV is kept, also without its JSON file") {
+  REQUIRE(run(words(script_plan("true", "1"))).status == 0);
+  std::filesystem::remove(path("out.json"));
+  CHECK_THAT(run(words(script_plan("true", "2"))).err, mentions("results of an earlier sweep"));
+  CHECK(run(words(script_plan("true", "2"), {"--restart"})).status == 0);
+}
+
+TEST_CASE_METHOD(sweep, "a report replaces an earlier report, and nothing else") {
+  const auto report_to = [&](const std::string& file) {
+    return run(parley_command({"report", source("tests/samples/results-0.1.json"), "-o", file}));
+  };
+  CHECK(report_to(path("page.html")).status == 0);
+  CHECK(report_to(path("page.html")).status == 0);
+  CHECK(report_to("/dev/stdout").out == read("page.html"));
+  CHECK(report_to(write("mine.html", "<!DOCTYPE html>mine")).status == 1);
+  CHECK(read("mine.html") == "<!DOCTYPE html>mine");
+}
+
+TEST_CASE_METHOD(sweep, "two sweeps at once cannot write the same results") {
+  // The first sweep's only run is the second sweep.
+  const outcome result = run(words(script_plan(
+      built("bin/parley") + " sweep " + path("plan.toml") + " -o " + path("out"), "1")));
+  CHECK(result.status == 3);
+  CHECK_THAT(results().at("runs").at(0).at("output"), mentions("another sweep is writing"));
+}
+
+TEST_CASE_METHOD(sweep, "each run of a sweep keeps its own counters and trace") {
+  const std::string plan = "repeats = 2\nranks = 1\nprogram = '" + program("rank") + "'\n";
+  const auto places = [&](const char* field) {
+    std::set<std::string> found;
+    const json all = results();
+    for (const json& each : all.at("runs")) found.insert(each.at(field).get<std::string>());
+    REQUIRE(found.size() == 2);
+    return found;
+  };
+  SECTION("from the file and the environment") {
+    const command restart =
+        words(plan + "parameters.counters.folder = '" + path("counts") + "'", {"--restart"});
+    for (int attempt = 0; attempt < 2; ++attempt)
+      REQUIRE(run(restart, {.environment = {{"PARLEY_TRACE_FOLDER", path("parts")}}}).status == 0);
+    for (const std::string& each : places("trace_folder"))
+      CHECK(run(parley_command({"trace", each, path("trace.json")})).status == 0);
+  }
+  SECTION("from the launcher's options") {
+    REQUIRE(run(words(plan + "launcher = ['" + built("bin/parley") + "', 'run', '--trace', '" +
+                      path("trace.json") + "', '--set', 'counters.folder=" + path("counts") + "']"))
+                .status == 0);
+    for (const std::string& each : places("trace")) CHECK(std::filesystem::exists(each));
+  }
+  for (const std::string& each : places("counters_folder"))
+    CHECK(std::filesystem::exists(each + "/rank-0.json"));
 }
 
 TEST_CASE_METHOD(sweep, "names stay text in commands, in the JSON and in the CSV") {

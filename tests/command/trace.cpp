@@ -1,6 +1,8 @@
 // `parley run --trace` and `parley trace`.
 #include "support/trace.hpp"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <set>
@@ -129,9 +131,95 @@ TEST_CASE_METHOD(traced, "a trace that cannot be written is refused before the j
   }
 }
 
+TEST_CASE_METHOD(traced, "a trace replaces no other kind of file") {
+  write("trace.json", R"({"traceEvents": []})");
+  std::filesystem::create_symlink("trace.json", path("link"));
+  for (const std::string& file : {path("trace.json"), path("link")}) {
+    for (const command& words :
+         {parley_run(1, {"--trace", file, "echo", "started"}),
+          parley_command({"trace", source("tests/samples/trace-0.1"), file})}) {
+      const outcome result = run(words);
+      CAPTURE(words, result);
+      CHECK(result.status == 1);
+      CHECK(result.out.empty());
+      CHECK(contains(result.err, "is not a trace"));
+    }
+  }
+  // Nor one that the job itself makes.
+  CHECK(run(parley_run(1, {"--trace", path("late"), program("rank"), "starts",
+                           "echo mine >" + path("late")}))
+            .status == 1);
+  CHECK(read("late") == "mine\n");
+  CHECK(read("trace.json") == R"({"traceEvents": []})");
+}
+
+TEST_CASE_METHOD(traced, "a trace keeps the permissions of the last, and a link stays one") {
+  namespace fs = std::filesystem;
+  fs::create_symlink("real.json", path("trace.json"));
+  REQUIRE(run_job(1, {}, {"spans", "1"}).status == 0);
+  const auto mode = GENERATE(fs::perms{0600}, fs::perms{0664});
+  fs::permissions(path("real.json"), mode);
+  REQUIRE(run_job(1, {}, {"spans", "2"}).status == 0);
+  CHECK(trace().slices_of(0, "user").size() == 2);
+  CHECK(fs::is_symlink(path("trace.json")));
+  CHECK(fs::status(path("real.json")).permissions() == mode);
+  CHECK(files() == 2);
+}
+
+TEST_CASE_METHOD(traced, "a trace goes into a pipe, or after what standard output holds") {
+  const auto through = [&](const std::string& script, const std::string& file) {
+    return run(command{"sh", "-c", script, path("file")} +
+               parley_run(1, {"--trace", file, program("laboratory"), "spans", "1"}));
+  };
+  REQUIRE(through(R"({ echo before; "$@"; echo after; } >"$0")", "/dev/stdout").status == 0);
+  CHECK(read("file").starts_with("before\n{"));
+  CHECK(read("file").ends_with("]}\nafter\n"));
+  REQUIRE(::mkfifo(path("file.pipe").c_str(), 0600) == 0);
+  const outcome piped = through(R"(cat "$0.pipe" & "$@"; wait)", path("file.pipe"));
+  CHECK(trace_file(piped.out).slices_of(0, "user").size() == 1);
+  CHECK(through(R"(TMPDIR="${0%/*}" "$@" >/dev/full)", "/dev/stdout").status == 1);
+}
+
+TEST_CASE_METHOD(traced, "the parts of two jobs are not merged into one") {
+  for (const int ranks : {3, 2}) {
+    REQUIRE(
+        run(parley_run(ranks, {"--set=trace.folder=" + path("parts"), program("rank")})).status ==
+        0);
+  }
+  const command merge = parley_command({"trace", path("parts"), path("trace.json")});
+  for (const command& choice : {command{}, command{"--job=3"}}) {
+    const outcome refused = run(merge + choice);
+    CHECK(refused.status == 1);
+    CHECK_THAT(refused.err, mentions("holds the parts of 2 jobs"));
+    CHECK(files() == 1);
+  }
+  REQUIRE(run(merge + command{"--job=1"}).status == 0);
+  CHECK(trace().facts.at("ranks").size() == 3);
+  REQUIRE(run(merge + command{"--job=2"}).status == 0);
+  CHECK(trace().facts.at("ranks").size() == 2);
+
+  write("half/one.part", read(std::filesystem::directory_iterator(path("parts"))
+                                  ->path()
+                                  .lexically_relative(path())
+                                  .string()));
+  CHECK_THAT(run(parley_command({"trace", path("half"), path("trace.json")})).err,
+             mentions("[trace.incomplete]"));
+}
+
+TEST_CASE_METHOD(traced, "each program of a rank's script has processes of its own in the trace") {
+  REQUIRE(run(parley_run(2, {"--trace", path("trace.json"), "sh", "-c",
+                             R"("$0" spans 1 && "$0" spans 2)", program("laboratory")}))
+              .status == 0);
+  CHECK(trace().slices_of(0, "user").size() == 1);
+  CHECK(trace().facts.at("ranks").size() == 4);
+  CHECK(occurrences(read("trace.json"), ", program 2") == 2);
+}
+
 TEST_CASE("a full disk is an error, and leaves the parts and an earlier trace whole") {
   const small_disk disk("4m");
-  disk.write("trace.json", "earlier");
+  REQUIRE(run(parley_command({"trace", source("tests/samples/trace-0.1"), disk.path("trace.json")}))
+              .status == 0);
+  const std::string earlier = disk.read("trace.json");
   const auto with_buffer = [&](const std::string& size) {
     return run(parley_run(1, {"--trace", disk.path("trace.json"), "--set=trace.buffer=" + size,
                               program("laboratory"), "spans", "60000"}));
@@ -145,7 +233,7 @@ TEST_CASE("a full disk is an error, and leaves the parts and an earlier trace wh
   CAPTURE(no_room);
   CHECK(no_room.status != 0);
   CHECK(contains(no_room.err, "trace.buffer"));
-  CHECK(disk.read("trace.json") == "earlier");
+  CHECK(disk.read("trace.json") == earlier);
 }
 
 }  // namespace

@@ -1,6 +1,12 @@
 // messaging/ucx on one host.
 #include "support/ucx.hpp"
 
+#include <sys/inotify.h>
+
+#include <array>
+#include <filesystem>
+
+#include "parley/component/descriptor.hpp"
 #include "support/rdma.hpp"
 
 namespace parley::test {
@@ -48,6 +54,33 @@ TEST_CASE("a job on one host loads UCX only if it is named, even beside an RDMA 
   CHECK(contains(unnamed.out, "libparley.so"));
   CHECK_FALSE(contains(unnamed.out, "libucs.so"));
   CHECK(contains(over_ucx(2, ucx_job("libraries")).out, "libucs.so"));
+}
+
+TEST_CASE("UCX never names a file in /dev/shm, so a rank that is killed can leave none") {
+  const detail::descriptor watch{::inotify_init1(IN_NONBLOCK | IN_CLOEXEC)};
+  REQUIRE(::inotify_add_watch(watch.get(), "/dev/shm", IN_CREATE) >= 0);
+  const outcome result = over_ucx(2, ucx_job("libraries"), {{"UCX_TLS", "posix,self"}});
+  CHECK(contains(result.out, "/dev/shm/"));
+  std::array<char, 4096> events{};
+  const bool has_events = ::read(watch.get(), events.data(), events.size()) > 0;
+  CHECK_FALSE((has_events && contains({events.data(), events.size()}, "ucx")));
+
+  // Without the link in /proc, peers need the name.
+  const outcome by_name = over_ucx(2, ucx_job("libraries"), {{"UCX_POSIX_USE_PROC_LINK", "n"}});
+  CHECK(by_name.status == 0);
+  CHECK(contains(by_name.out, "/dev/shm/ucx_shm_posix_"));
+}
+
+TEST_CASE("UCX makes no System V segment, unless its ranks may need them or UCX_TLS asks") {
+  const auto has_segment = [](const environment& variables) {
+    const outcome result = over_ucx(2, ucx_job("libraries"), variables);
+    REQUIRE(result.status == 0);
+    return contains(result.out, "/SYSV");
+  };
+  CHECK(has_segment({{"UCX_TLS", "sysv,self"}}));
+  const bool is_contained =
+      std::filesystem::read_symlink("/proc/self/ns/user") != "user:[4026531837]";
+  CHECK(has_segment({}) == is_contained);
 }
 
 TEST_CASE("--mca pml ucx never opens the transport framework") {

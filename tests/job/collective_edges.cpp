@@ -130,24 +130,46 @@ TEST_CASE("bad arguments fail the collective, say why, and leave the group usabl
   REQUIRE(world.allreduce(1, op::sum).get() == world.size());
 }
 
-TEST_CASE("ranks that give different sizes fail, and overrun no buffer", "[collectives]") {
+TEST_CASE("ranks that give different sizes fail, and overrun no buffer", "[.disagreeing]") {
   const group world = circle().world;
-  if (world.size() == 1) return;
   const auto size = static_cast<std::size_t>(world.size());
   const std::size_t odd_count = GENERATE(3, 9);
   const std::size_t count = world.rank() == 0 ? odd_count : 5;
-  numbers room(size * count + 16, 77);
-  const std::span<word> out = std::span(room).subspan(8, size * count);
+  std::vector<numbers> rooms(3, numbers(size * count + 16, 77));
+  const auto out = [&](std::size_t which) {
+    return std::span(rooms[which]).subspan(8, size * count);
+  };
   const numbers in(size * count, 1);
-  const errc gathered = failure_of(world.allgather(std::span(in).first(count), out));
-  const errc summed =
-      failure_of(world.allreduce(std::span(in).first(count), out.first(count), op::sum));
-  const errc swapped = failure_of(world.alltoall(in, out));
-  for (const errc outcome : {gathered, summed, swapped}) {
-    REQUIRE(outcome == errc::collective_mismatch);
+  const auto part = std::span(in).first(count);
+  const std::array groups{world.duplicate().get(), world.duplicate().get(),
+                          world.duplicate().get()};
+  std::array results{groups[0].allgather(part, out(0)),
+                     groups[1].allreduce(part, out(1).first(count), op::sum),
+                     groups[2].alltoall(in, out(2))};
+  for (auto& each : results) REQUIRE(failure_of(each) == errc::collective_mismatch);
+  for (const numbers& room : rooms) {
+    REQUIRE(std::count(room.begin(), room.begin() + 8, 77) == 8);
+    REQUIRE(std::count(room.end() - 8, room.end(), 77) == 8);
   }
-  REQUIRE(std::count(room.begin(), room.begin() + 8, 77) == 8);
-  REQUIRE(std::count(room.end() - 8, room.end(), 77) == 8);
+}
+
+TEST_CASE("more collectives are in flight than a tag can count", "[.disagreeing][many]") {
+  const group world = circle().world;
+  const int count = static_cast<int>(scaled(70'000, 33'000));
+  std::vector<future<int>> results;
+  // The last rank holds up all of the others' until they have begun.
+  if (world.rank() == world.size() - 1) world.receive<int>(0).get();
+  for (int index = 0; index < count; ++index) {
+    results.push_back(index % 3 == 0 ? world.allreduce(index + world.rank(), op::max)
+                                     : world.allreduce(index + world.rank(), op::min));
+  }
+  if (world.rank() == 0) world.send(world.size() - 1, 0).get();
+  int wrong = 0;
+  for (int index = 0; auto& each : results) {
+    wrong += each.get() != index + (index % 3 == 0 ? world.size() - 1 : 0) ? 1 : 0;
+    ++index;
+  }
+  REQUIRE(wrong == 0);
 }
 
 TEST_CASE("with check=true every rank is told how the calls differ", "[.checked]") {

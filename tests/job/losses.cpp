@@ -142,7 +142,7 @@ TEST_CASE_METHOD(doomed_group, "calls and quiesce fail, and posts are dropped", 
   shrink(ranks).get();
 }
 
-TEST_CASE_METHOD(doomed_group, "a window fails what waits for a lost rank, and frees its locks",
+TEST_CASE_METHOD(doomed_group, "a window fails what waits for a lost rank, or for its locks",
                  "[.losses]") {
   std::vector<int> cells(100);
   auto table = window<int>::over(ranks, cells);
@@ -161,16 +161,59 @@ TEST_CASE_METHOD(doomed_group, "a window fails what waits for a lost rank, and f
   require_lost(lock_there);
   require_lost(notified);
   require_lost(fenced);
-  lock_here.get();
+  require_lost(lock_here);
+  table.lock_shared(0).get();
   int value = 0;
   require_lost(table.get(victim, 0, value));
   require_lost(table.load(victim, 0));
   table.put(next, 1, 5).get();
   table.flush(next).get();
   table.unlock(0).get();
+  std::vector<int> living(static_cast<std::size_t>(victim));
+  std::iota(living.begin(), living.end(), 0);
+  ranks.subgroup(living).get().barrier().get();
   shrink(ranks).get().barrier().get();
   REQUIRE(cells[1] == 5);
   require_lost(table.close());
+}
+
+TEST_CASE_METHOD(doomed_group, "nobody waits for a survivor that has gone to shrink", "[.losses]") {
+  const group twin = ranks.duplicate().get();
+  auto table = window<int>::allocate(twin, 1);
+  std::optional gone = window<int>::allocate(ranks, 1);
+  if (ranks.rank() == 0) table.lock(0).get();
+  ranks.barrier().get();
+  kill_victim();
+  require_lost(ranks.receive<int>(victim));
+  if (ranks.rank() == 0) {
+    gone.reset();
+  } else {
+    require_lost(gone->receive_notification(0));
+    require_lost(gone->lock(0));
+    require_lost(table.lock(0));
+    require_lost(table.receive_notification(0));
+    require_lost(twin.receive<int>(0));
+  }
+  shrink(ranks).get();
+}
+
+TEST_CASE_METHOD(doomed_group, "what a loss causes is rank_lost, through calls and tasks",
+                 "[.losses]") {
+  const group others = ranks.split(is_victim ? 1 : 0).get();
+  ranks.barrier().get();
+  if (is_victim) kill_victim();
+  const task_pool pool(others, {.threads = 1});
+  const function<void(int)> relay = others.function("relay", [&](int hops) -> task<> {
+    if (hops > 0) co_return co_await relay.call(next, hops - 1);
+    co_await ranks.receive<int>(victim);
+  });
+  auto relayed = relay.call(next, 3);
+  relay.post(next, 1);
+  pool.spawn([](const message<int>& /*unused*/) {}, ranks.receive<int>(victim));
+  kill_victim();
+  require_lost(relayed);
+  require_lost(others.quiesce());
+  others.quiesce().get();
 }
 
 TEST_CASE_METHOD(doomed_group, "a writer that is killed in mid-message blocks nobody else",

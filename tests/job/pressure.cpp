@@ -4,16 +4,16 @@
 
 #include "group/group_state.hpp"
 #include "job/job.hpp"
+#include "messaging/matcher.hpp"
 #include "parley/component/lane.hpp"
 
 namespace parley::test {
 
 using namespace std::chrono_literals;
 
-TEST_CASE("a flood is held back, loses nothing, and does not block a later tag") {
+TEST_CASE("a flood loses nothing, and does not block a later tag") {
   const auto [world, next, previous] = circle();
   constexpr std::size_t size = 2000;
-  constexpr std::size_t default_credit = std::size_t{1} << 20U;
   const std::size_t count = scaled(4000, 700);
   std::vector<future<void>> sent;
   sent.reserve(count);
@@ -24,10 +24,6 @@ TEST_CASE("a flood is held back, loses nothing, and does not block a later tag")
   REQUIRE(world.receive<int>(previous, tag{2}).get().data == 99);
   behind.get();
 
-  // All that has left the sender lies at the receiver.
-  std::size_t left = 0;
-  for (const auto& each : sent) left += each.ready() ? size : 0;
-  REQUIRE(left <= default_credit);
   world.barrier().get();
 
   for (std::size_t index = 0; index < count; ++index) {
@@ -41,6 +37,94 @@ TEST_CASE("a flood is held back, loses nothing, and does not block a later tag")
   world.barrier().get();
   world.send(next, 1).get();
   REQUIRE(world.receive<int>(previous).get().data == 1);
+}
+
+namespace {
+
+constexpr std::size_t default_credit = std::size_t{1} << 20U;
+
+std::size_t bytes_held_in(const group& members) {
+  const detail::group_state& state = detail::group_state::of(members);
+  const detail::lane::guard held(*state.home);
+  return state.engine->matching().bytes_held();
+}
+
+void send_numbered(const group& world, int destination, std::size_t count, std::size_t words) {
+  std::vector<word> data(words);
+  for (std::size_t index = 0; index < count; ++index) {
+    std::ranges::fill(data, index);
+    world.send(destination, data).get();
+  }
+}
+
+bool receives_numbered(const group& world, int source, std::size_t count, std::size_t words) {
+  std::vector<word> data(words);
+  bool are_right = true;
+  for (std::size_t index = 0; index < count; ++index) {
+    are_right = world.receive(source, data).get().bytes == words * sizeof(word) && are_right &&
+                (words == 0 || (data.front() == index && data.back() == index));
+  }
+  return are_right;
+}
+
+}  // namespace
+
+TEST_CASE("ranks may send far beyond their credit before they receive", "[.floods]") {
+  const auto [world, next, previous] = circle();
+  const auto [count, words] = GENERATE(table<std::size_t, std::size_t>(
+      {{scaled(100'000, 20'000), 1}, {20'000, 0}, {scaled(1000, 300), 1024}}));
+  const bool is_to_itself = GENERATE(false, true);
+  send_numbered(world, is_to_itself ? world.rank() : next, count, words);
+  world.barrier().get();
+  REQUIRE(receives_numbered(world, is_to_itself ? world.rank() : previous, count, words));
+}
+
+TEST_CASE("credit grows however the receiver waits, and for sends that have begun", "[.floods]") {
+  const group world = circle().world;
+  constexpr std::size_t count = 20'000;
+  const int last = world.size() - 1;
+  const std::string way = GENERATE("another tag", "ready", "another lane");
+  const group other = way == "another lane" ? world.duplicate(own_lane).get() : world;
+  if (world.rank() == 0) {
+    std::vector<future<void>> sent;
+    for (std::size_t index = 0; index < count; ++index)
+      sent.push_back(world.send(last, word{index}));
+    for (auto& each : sent) each.get();
+    other.send(last, 1, tag{1}).get();
+  }
+  if (world.rank() != last) return;
+  auto behind = other.receive<int>(0, tag{1});
+  while (way == "ready" && !behind.ready()) std::this_thread::sleep_for(100us);
+  behind.get();
+  REQUIRE(receives_numbered(world, 0, count, 1));
+}
+
+TEST_CASE("after a loan, a rank that sleeps or is slow holds no more than the credit",
+          "[.floods]") {
+  const auto [world, next, previous] = circle();
+  constexpr std::size_t count = 3000;
+  constexpr std::size_t words = 250;
+  send_numbered(world, next, count, words);
+  world.barrier().get();
+  REQUIRE(bytes_held_in(world) > 4 * default_credit);
+  REQUIRE(receives_numbered(world, previous, count, words));
+
+  // Each learns of the end of its loan before the answer comes.
+  world.send(previous, 0, tag{1}).get();
+  world.receive<int>(next, tag{1}).get();
+  std::vector<future<void>> sent;
+  const std::vector<word> data(words);
+  for (std::size_t index = 0; index < count; ++index) sent.push_back(world.send(next, data));
+  std::this_thread::sleep_for(100ms);
+  std::size_t most = 0;
+  for (std::size_t index = 0; index < count; ++index) {
+    most = std::max(most, bytes_held_in(world));
+    world.receive<std::vector<word>>(previous).get();
+    if (index % 100 == 0) std::this_thread::sleep_for(5ms);
+  }
+  for (auto& each : sent) each.get();
+  // A busy machine may keep the sender from answering for long enough to earn it a step or two.
+  REQUIRE(most <= 4 * default_credit);
 }
 
 TEST_CASE("a rank that has gone to sleep is woken, however long it slept") {

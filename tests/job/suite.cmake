@@ -39,10 +39,24 @@ parley_job_test(collectives-checked 4 check=true FILTER "[collectives],[checked]
 parley_job_test(most-groups 2 FILTER "[most-groups]")
 add_dependencies(cluster_tests job_tests)
 
-# Eight of the ranks are killed, one after the other.
+# For tests/command/mismatches.cpp.
+target_link_libraries(program_mismatch_job PRIVATE Parley::mpi)
+
+# Ranks whose collectives differ, and ranks that send much before they receive.
+function(parley_stall_test name ranks)
+  parley_job_test(stalls-${name} ${ranks} ${ARGN} FILTER "[disagreeing],[floods]")
+endfunction()
+parley_stall_test(shm 2)
+parley_stall_test(tcp-manual 3 transport=tcp progress=manual)
+if(TARGET parley_ucx)
+  parley_stall_test(ucx 2 messaging=ucx)
+endif()
+parley_job_test(disagreeing-9 9 FILTER "[disagreeing]~[many]")
+
+# Ten of the ranks are killed, one after the other.
 function(parley_loss_test name)
   list(TRANSFORM ARGN PREPEND "--set=" OUTPUT_VARIABLE settings)
-  parley_test(job losses-${name} ${launcher} run -n 11 --keep-going --tag-output ${settings}
+  parley_test(job losses-${name} ${launcher} run -n 13 --keep-going --tag-output ${settings}
               $<TARGET_FILE:job_tests> [losses])
   set_tests_properties(job/losses-${name} PROPERTIES FAIL_REGULAR_EXPRESSION "warning: ranks? [0-2][ ,-]")
 endfunction()
@@ -52,6 +66,15 @@ parley_loss_test(own-lane)
 parley_job_test(leaver 3 FILTER "[leaver]")
 parley_job_test(leaver-spin-own-lane 3 progress=spin FILTER "[leaver]")
 parley_on_own_lane(job/losses-own-lane job/leaver-spin-own-lane)
+
+parley_job_test(chains 1 FILTER "[chains]")
+parley_job_test(slow-rounds 2 FILTER "[slow-rounds]")
+
+# Generated programs. `tools/dev test generated` runs an hour of them.
+parley_job_test(generated-shm 3 FILTER "[generated]")
+parley_job_test(generated-tcp 2 transport=tcp function.budget=1KiB FILTER "[generated]")
+parley_test(job generated-killing ${launcher} run -n 5 --keep-going --tag-output
+            $<TARGET_FILE:job_tests> [killing])
 
 # Batches of 256 bytes, of which four are a target's credit.
 parley_job_test(tasks-little-credit 3 function.budget=1KiB FILTER "[tasks]")

@@ -57,9 +57,9 @@ TEST_CASE("a continuation runs only when the application asks, on its thread") {
   auto second = world.send(next, 2, tag{2});
   while (!behind.ready()) std::this_thread::sleep_for(1ms);
   std::this_thread::sleep_for(5ms);
-  REQUIRE_FALSE(result.ready());
   REQUIRE(runner == std::thread::id{});
-  while (!result.ready()) this_runtime().progress();
+  while (runner == std::thread::id{}) this_runtime().progress();
+  REQUIRE(result.ready());
   REQUIRE(runner == std::this_thread::get_id());
 }
 

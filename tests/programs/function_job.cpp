@@ -78,16 +78,43 @@ void misbehave(const parley::group& world, const std::string& mode) {
     auto unanswered = leads ? work.call(1) : parley::after(20ms);
     if (leads) print_failure(unknown.call(1));
     print_failure(std::move(unanswered));
-  } else if (mode == "posts-lost") {
+  } else if (mode == "post-never-runs") {
     if (leads) world.function("work", [] {}).post(1);
   } else if (mode == "task-throws") {
     const parley::task_pool pool(world);
     if (leads) pool.spawn([] { throw std::range_error("ouch"); });
     world.quiesce().get();
-  } else if (mode == "unobserved") {
-    if (leads) static_cast<void>(fail_unseen());
-    parley::after(5ms).get();
   }
+}
+
+void drop_futures(const parley::group& world, const std::string& mode) {
+  const auto work =
+      world.function("work", [](std::span<const int>) { throw std::range_error("ouch"); });
+  auto cells = parley::window<long>::allocate(world, 4);
+  const std::vector<int> large(20'000);
+  if (world.rank() == 1) {
+    world.send(0, 1L).get();
+  } else if (mode == "coroutine") {
+    static_cast<void>(fail_unseen());
+  } else if (mode == "send") {
+    static_cast<void>(world.send(99, 1));
+  } else if (mode == "chain") {
+    static_cast<void>(when_all(world.send(99, 1).then([] {}), parley::after(1h)));
+  } else if (mode == "call" || mode == "view-call") {
+    static_cast<void>(work.call(1, std::span(large).first(mode == "call" ? 1 : large.size())));
+  } else if (mode == "receive") {
+    static_cast<void>(world.receive(1, std::vector<char>(1)));
+  } else if (mode == "accumulate") {
+    static_cast<void>(cells.accumulate(0, 400, 1L, parley::op::sum));
+  } else {
+    static_cast<void>(parley::promise<int>{}.get_future());
+    static_cast<void>(parley::after(1h).within(0s).wait_for(1h));
+    parley::after(1h).cancel();
+    print_failure(when_all(world.send(98, 1), world.send(99, 1)));
+  }
+  parley::after(5ms).get();
+  world.quiesce().get();
+  cells.close().get();
 }
 
 parley::task<> wait_long(std::shared_ptr<int> /*kept*/) { co_await parley::after(1h); }
@@ -117,6 +144,8 @@ int main(int /*count*/, char** words) {
     outlive(runtime);
   } else if (mode == "flood") {
     flood_a_slow_rank(runtime->world());
+  } else if (mode.starts_with("dropped-")) {
+    drop_futures(runtime->world(), mode.substr(mode.find('-') + 1));
   } else {
     misbehave(runtime->world(), mode);
   }

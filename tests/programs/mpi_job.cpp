@@ -91,6 +91,30 @@ void background() {
   fmt::print("arrived\n");
 }
 
+void corners() {
+  const int ranks = 2;
+  const int periodic = 1;
+  MPI_Comm ring;
+  MPI_Cart_create(MPI_COMM_WORLD, 1, &ranks, &periodic, 0, &ring);
+  std::array values{5, 5, 0, 0};
+  std::array<MPI_Aint, 4> places{};
+  for (std::size_t at = 0; at < values.size(); ++at) MPI_Get_address(&values[at], &places[at]);
+  const std::array counts{1, 1};
+  const std::array types{MPI_INT, MPI_INT};
+  MPI_Neighbor_alltoallw(MPI_BOTTOM, counts.data(), &places[0], types.data(), MPI_BOTTOM,
+                         counts.data(), &places[2], types.data(), ring);
+
+  // Rank 1 cannot reach rank 0's part, and must not get its own in its place.
+  MPI_Win win;
+  MPI_Win_create(values.data(), sizeof values, 1, MPI_INFO_NULL, ring, &win);
+  MPI_Aint size = -1;
+  int unit = 0;
+  void* base = nullptr;
+  MPI_Win_shared_query(win, MPI_PROC_NULL, &size, &unit, &base);
+  MPI_Win_free(&win);
+  if (own_rank() == 1) fmt::print("got {} and {}, and {} bytes\n", values[2], values[3], size);
+}
+
 void mixed() {
   MPI_Info info;
   MPI_Info_create(&info);
@@ -119,6 +143,7 @@ int main(int argc, char** argv) {
   if (mode == "guest") own.emplace();
   MPI_Init(&argc, &argv);
   if (mode == "mistakes") mistakes();
+  if (mode == "corners") corners();
   if (mode == "background") background();
   if (mode == "mixed" || mode == "guest") mixed();
   if (mode == "fatal" && own_rank() == 1) MPI_Send(&argc, 1, MPI_INT, 7, 0, MPI_COMM_WORLD);

@@ -49,8 +49,7 @@ std::string alias_table(const parameter_catalogue& names) {
     text += row({code(spelling), code(name) + (excludes ? ", with `^`" : "")});
   }
   for (const auto& [framework, spelling, name] : component_aliases) {
-    text += row({fmt::format("`{}` in the list for `{}`", spelling, framework),
-                 name.empty() ? "nothing; it may be excluded" : code(name)});
+    text += row({fmt::format("`{}` in the list for `{}`", spelling, framework), code(name)});
   }
   return text;
 }

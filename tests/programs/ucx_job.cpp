@@ -128,6 +128,16 @@ void sockets() {
   runtime.world().barrier().get();
 }
 
+/// Rank 0 sends 8 MiB on a lane of its own, and prints the devices that it says it used.
+void bulk() {
+  const parley::runtime runtime;
+  const parley::group apart = runtime.world().duplicate(parley::own_lane).get();
+  if (apart.rank() == 0) apart.send(1, pattern(8 << 20, 0)).get();
+  if (apart.rank() == 1) apart.receive<std::vector<int>>(0).get();
+  apart.barrier().get();
+  if (apart.rank() == 0) std::cout << "devices: " << runtime.path_to(1).device << std::endl;
+}
+
 /// Ends with messages of every kind that nobody receives, within the credit and beyond it.
 void leftovers() {
   std::vector<parley::future<void>> waiting;
@@ -169,8 +179,9 @@ void cut() {
 
 int main(int count, char** arguments) {
   const std::map<std::string, void (*)()> modes{
-      {"ring", ring},       {"naps", naps},           {"guest", guest}, {"libraries", libraries},
-      {"sockets", sockets}, {"leftovers", leftovers}, {"twice", twice}, {"cut", cut}};
+      {"ring", ring},           {"naps", naps},       {"guest", guest},
+      {"libraries", libraries}, {"sockets", sockets}, {"leftovers", leftovers},
+      {"twice", twice},         {"cut", cut},         {"bulk", bulk}};
   try {
     modes.at(count == 2 ? arguments[1] : "")();
   } catch (const parley::error&) {

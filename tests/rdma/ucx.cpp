@@ -3,6 +3,8 @@
 
 #include <fmt/core.h>
 
+#include <fstream>
+
 #include "support/rdma.hpp"
 
 namespace parley::test {
@@ -26,6 +28,19 @@ void check_ring_crosses_the_device(const command& job) {
   const std::uint64_t before = device_counter("rcvd_pkts");
   check_silent(run_job(job));
   CHECK(device_counter("rcvd_pkts") - before >= frames_of_two_largest);
+}
+
+/// Parley takes the link layer from sysfs. UCX asks the device, and so still works.
+command as_infiniband(const scratch_folder& folder) {
+  const std::string file = folder.write("link_layer", "InfiniBand\n");
+  return {
+      "unshare",
+      "--mount",
+      "sh",
+      "-c",
+      fmt::format(R"(mount --bind "$0" /sys/class/infiniband/{}/ports/{}/link_layer && exec "$@")",
+                  real_port().device, real_port().number),
+      file};
 }
 
 bool shows_ucx_on_the_port(const outcome& explained) {
@@ -104,19 +119,9 @@ TEST_CASE("without the verbs module UCX still uses the RDMA device", "[ucx]") {
 }
 
 TEST_CASE("with UCX selected on an InfiniBand port nothing is said of allow_ib", "[ucx]") {
-  // Parley takes the link layer from sysfs. UCX asks the device, and so still works.
   const scratch_folder folder;
-  const std::string file = folder.write("link_layer", "InfiniBand\n");
-  const command disguise{
-      "unshare",
-      "--mount",
-      "sh",
-      "-c",
-      fmt::format(R"(mount --bind "$0" /sys/class/infiniband/{}/ports/{}/link_layer && exec "$@")",
-                  real_port().device, real_port().number),
-      file};
   const command demanding{"--set=require=infiniband", "--set=probe.thorough=true"};
-  check_ring_crosses_the_device(disguise + on_two_hosts(demanding, ucx_job("ring")));
+  check_ring_crosses_the_device(as_infiniband(folder) + on_two_hosts(demanding, ucx_job("ring")));
 }
 
 TEST_CASE("if UCX has RDMA on one rank only, all ranks take native", "[ucx]") {
@@ -136,6 +141,76 @@ TEST_CASE("UCX that could not pin its buffers leaves the job to verbs, or is an 
   CAPTURE(refused);
   CHECK(refused.status == 1);
   CHECK(has_line(refused.err, {"error", "locked-memory limit is 8192 KiB"}));
+}
+
+TEST_CASE("UCX does not hang where the locked-memory limit runs out", "[ucx][memlock]") {
+  need_verbs_module();
+  const auto limited = [](int mebibytes) {
+    return command{"prlimit", fmt::format("--memlock={}", mebibytes << 20)};
+  };
+  const auto check_refused = [](const outcome& result) {
+    CAPTURE(result);
+    CHECK(result.status == 1);
+    CHECK(contains(result.err, "ulimit -l"));
+  };
+  SECTION("in a user namespace, whose root has no right to pin more") {
+    const command contained = limited(8) + command{"unshare", "--map-root-user"};
+    check_refused(
+        run_job(contained + parley_run(2, command{"--set=messaging=ucx"} + ucx_job("ring"))));
+  }
+  SECTION("at the second worker, so that a window takes verbs, or TCP with a warning") {
+    const command job = limited(64) + command{program("window_job"), "large"};
+    const outcome on_roce = run_job(on_two_hosts({}, job));
+
+    // TCP between hosts needs more than `lo`. The ranks connect to this machine's own address.
+    std::string interface;
+    std::ifstream{fmt::format("/sys/class/infiniband/{}/ports/{}/gid_attrs/ndevs/0",
+                              real_port().device, real_port().number)} >>
+        interface;
+    if (interface.empty()) skip("the port has no network interface");
+    const scratch_folder folder;
+    const outcome on_infiniband = run_job(
+        as_infiniband(folder) + on_two_hosts({"--set=transport.tcp.interfaces=" + interface}, job));
+    CAPTURE(on_roce, on_infiniband);
+    CHECK(on_roce.out + on_roce.err == "native\n");
+    CHECK(on_infiniband.out == "native\n");
+    CHECK(occurrences(on_infiniband.err, "parley:") == 1);
+    CHECK(contains(on_infiniband.err, "ulimit -l"));
+  }
+  SECTION("only as it connects, since its buffers are larger than usual") {
+    check_refused(run_job(on_two_hosts({}, limited(64) + ucx_job("ring")),
+                          {{"UCX_RC_VERBS_RX_BUFS_GROW", "10000"}}));
+  }
+}
+
+TEST_CASE("a job on a slow port warns once of the fast one that is idle", "[ucx][idle]") {
+  need_verbs_module();
+  need_ucx_module();
+  const made_up_host host;
+  host.add({.link_layer = "InfiniBand"});
+  REQUIRE(run({"sh", "-ec", R"(cd "$0"
+                               ln -s /sys/class/infiniband/* sys/class/infiniband
+                               ln -s /sys/class/infiniband_verbs/uverbs* sys/class/infiniband_verbs
+                               ln -s /dev/infiniband/uverbs* dev/infiniband
+                               find . ! -type l -exec chmod a+rwX {} +)",
+               host.path()})
+              .status == 0);
+  const auto [limit, remedy] = GENERATE(
+      table<std::string, std::string>({{"8388608", "ulimit -l"}, {"unlimited", "ucx_info -d"}}));
+  const std::uint64_t before = device_counter("rcvd_pkts");
+  environment variables = host.variables();
+  variables["UCX_NET_DEVICES"] = "mlx5_0:1," + real_port().name();
+  variables["UCX_WARN_INVALID_CONFIG"] = "n";
+  variables["PARLEY_TRANSPORT_TCP_INTERFACES"] = "lo";
+  const outcome result =
+      run(on_two_hosts({}, command{"prlimit", "--memlock=" + limit} + ucx_job("ring")),
+          {.environment = variables, .deadline = std::chrono::minutes{2}});
+  CAPTURE(result);
+  CHECK(result.status == 0);
+  CHECK(device_counter("rcvd_pkts") - before > 100);
+  CHECK(occurrences(result.err, "parley:") == 1);
+  CHECK(contains(result.err, "mlx5_0:1 (InfiniBand, 200 Gb/s) is idle"));
+  CHECK(contains(result.err, remedy));
 }
 
 TEST_CASE("a named UCX leaves the RDMA device alone on one host", "[ucx]") {

@@ -53,6 +53,20 @@ hosts::hosts(int count) : switch_(switch_holder(), {.keep_input_open = true}) {
   }
 }
 
+void hosts::add_link(int number) const {
+  shell(0, fmt::format("ip link add eth{0} type veth peer name eth{0} netns {1}", number,
+                       hosts_.at(1).id()));
+  for (const int host : {0, 1}) {
+    shell(host, fmt::format("ip link set eth{0} addrgenmode none;"
+                            "ip address add 10.77.{0}.{1}/24 dev eth{0}; ip link set eth{0} up",
+                            number, host + 1));
+  }
+  for (const int host : {0, 1}) {
+    shell(host, fmt::format("until ip link show eth{} | grep -q 'state UP'; do sleep 0.01; done",
+                            number));
+  }
+}
+
 command hosts::place(const std::vector<int>& host_of, const command& words) const {
   std::string holders;
   for (const int host : host_of) {

@@ -18,6 +18,9 @@ class hosts {
  public:
   explicit hosts(int count);
 
+  /// Joins hosts 0 and 1 by a cable of its own: `ethN` at 10.77.N.1 and 10.77.N.2.
+  void add_link(int number) const;
+
   /// A program for `parley run` that runs `words` on the host `host_of[rank]`.
   [[nodiscard]] command place(const std::vector<int>& host_of, const command& words) const;
 

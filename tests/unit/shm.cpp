@@ -83,7 +83,7 @@ TEST_CASE("a large copy is whole however much of it the sender takes") {
   joint_copy shared{};
   peer_memory self;
   self.process = getpid();
-  cross_read copy(shared, self, reinterpret_cast<std::uintptr_t>(source.data()),
+  cross_read copy(shared, self, {.address = reinterpret_cast<std::uintptr_t>(source.data())},
                   std::span{target}.first(size));
   int helped = 0;
   while (helped < helpings && help_with(shared, self) == help::given) ++helped;

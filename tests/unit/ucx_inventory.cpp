@@ -67,8 +67,8 @@ TEST_CASE("UCX with nothing better than TCP declines unless it is named") {
   CHECK(unexplained.code == "ucx.no_rdma");
   CHECK(unexplained.strands_rdma);
 
-  const auto chosen = std::get<decline>(assess({plain, true}, here, false));
-  CHECK(chosen.reason.find("UCX_TLS") != std::string::npos);
+  const auto chosen = std::get<decline>(assess({plain, "tcp,sm"}, here, false));
+  CHECK(chosen.reason.find("UCX_TLS=tcp,sm") != std::string::npos);
   CHECK_FALSE(chosen.strands_rdma);
 
   const auto named = std::get<offer>(assess({plain}, here, true));
@@ -77,11 +77,11 @@ TEST_CASE("UCX with nothing better than TCP declines unless it is named") {
 }
 
 TEST_CASE("a named UCX that cannot reach the other ranks declines with a remedy") {
-  const inventory local{{{"self", "memory"}, {"posix", "memory"}, {"tcp", "lo"}}, true};
+  const inventory local{{{"self", "memory"}, {"posix", "memory"}, {"tcp", "lo"}}, "sm,tcp"};
   CHECK(std::holds_alternative<offer>(assess(local, {one_host}, true)));
   CHECK(std::get<decline>(assess(local, {two_hosts}, true)).code == "ucx.no_transport");
 
-  const inventory alone{{{"self", "memory"}, {"cma", "memory"}}, true};
+  const inventory alone{{{"self", "memory"}, {"cma", "memory"}}, "self,cma"};
   CHECK(std::holds_alternative<offer>(assess(alone, {job{}}, true)));
   CHECK_FALSE(std::get<decline>(assess(alone, {one_host}, true)).remedy.empty());
 }
@@ -90,9 +90,9 @@ TEST_CASE("on one host UCX keeps to loopback unless the user chose otherwise") {
   const surroundings here{one_host, {infiniband, roce}};
   inventory found = with_rdma();
   CHECK(narrowed_devices(found, here) == "lo");
-  found.user_chose_transports = true;
+  found.transport_list = "all";
   CHECK(narrowed_devices(found, here) == "lo,mlx5_0:1,mlx5_1:1");
-  found.user_chose_devices = true;
+  found.device_list = "all";
   CHECK_FALSE(narrowed_devices(found, here));
 }
 
@@ -116,6 +116,47 @@ TEST_CASE("UCX is worth loading only for several hosts and a port that it could 
   CHECK_FALSE(rule_out({two_hosts, {down}})->strands_rdma);
   CHECK(rule_out({two_hosts, {down, with_obstacle(roce, "rdma.memlock")}}) ==
         decline{"rdma.memlock", "the reason", "the remedy", true});
+}
+
+TEST_CASE("a path has each wire that carries data once, and names all their devices") {
+  const std::vector<resource> lanes = lanes_in(
+      "#   lane[0]: 1:ud_verbs/mlx5_2:1.0 md[1] -> md[1]/ib/sysdev[255] keepalive wireup\n"
+      "#   lane[1]: 2:rc_verbs/mlx5_0:1.0 md[2] -> md[2]/ib/sysdev[255] rma_bw#0\n"
+      "#   lane[2]: 2:rc_verbs/mlx5_0:1.1 md[2] -> md[2]/ib/sysdev[255] rma_bw#1 wireup\n"
+      "#   lane[3]: 3:rc_verbs/mlx5_1:1.0 md[3] -> md[3]/ib/sysdev[255] am\n",
+      lane_use::data);
+  const path way = path_over(lanes, {infiniband, roce});
+  CHECK(way.device == "mlx5_1:1,mlx5_0:1");
+  CHECK(way.wires == std::vector<path::wire>{{"rc_verbs", "mlx5_1:1", "RoCE", 100},
+                                             {"rc_verbs", "mlx5_0:1", "InfiniBand", 200}});
+  CHECK(path_over({lanes.front()}, {roce}) == path{"ucx", "rc_verbs", "mlx5_1:1", "RoCE", 100});
+}
+
+TEST_CASE("UCX's offer tells of a faster port that it lacks, unless the user left that out") {
+  const surroundings here{two_hosts, {with_obstacle(infiniband, "rdma.device_file"), roce}};
+  inventory found = with_rdma();
+  const auto findings = [&] { return std::get<offer>(assess(found, here, false)).findings; };
+  CHECK(findings().empty());
+
+  std::erase_if(found.resources, [](const resource& each) { return each.device == "mlx5_0:1"; });
+  const std::vector expected{passed_over(infiniband, here.ports[0].obstacles[0])};
+  CHECK(findings() == expected);
+  found.transport_list = "rc,sm,self";
+  found.device_list = "mlx5_0:1,mlx5_1:1";
+  CHECK(findings() == expected);
+  found.device_list = "mlx5_1:1";
+  CHECK(findings().empty());
+}
+
+TEST_CASE("a connection that UCX makes without the port that both ends expect is a finding") {
+  const surroundings here{two_hosts, {infiniband, roce}};
+  const device expected = expected_port(with_rdma(), here).value();
+  CHECK(expected.name == "mlx5_0:1");
+  CHECK(check_lanes({{"tcp", "net7"}}, expected, expected, here.ports));
+  CHECK(check_lanes({{"rc_verbs", "mlx5_1:1"}}, expected, expected, here.ports));
+  CHECK_FALSE(check_lanes({{"rc_verbs", "mlx5_1:1"}, {"rc_verbs", "mlx5_0:1"}}, expected, expected,
+                          here.ports));
+  CHECK_FALSE(check_lanes({{"tcp", "net7"}}, expected, {"other", "RoCE", 200}, here.ports));
 }
 
 }  // namespace

@@ -3,8 +3,10 @@
 #include <random>
 #include <set>
 
+#include "core/rdma_ports.hpp"
 #include "selection/activation_round.hpp"
 #include "selection/consequences.hpp"
+#include "selection/idle_ports.hpp"
 #include "selection/policy.hpp"
 #include "support/catch.hpp"
 
@@ -221,6 +223,83 @@ TEST_CASE("a ballot that is cut short is refused") {
   for (std::size_t kept = 0; kept < bytes.size(); ++kept) {
     REQUIRE_THROWS_AS(unpack_ballot(bytes.substr(0, kept)), failure);
   }
+}
+
+/// What one host's RDMA components answer.
+struct host_answers {
+  answer ucx;
+  answer verbs;
+};
+
+offer on_ports(int priority, std::vector<device> ports, std::vector<finding> findings = {}) {
+  return {.priority = priority,
+          .capabilities = capability::reaches_host | capability::reaches_network | capability::rdma,
+          .devices = std::move(ports),
+          .findings = std::move(findings)};
+}
+
+/// The decisions of a job with one rank on each host.
+std::vector<decision> decide_with(const std::vector<host_answers>& hosts) {
+  election messaging{.framework = "messaging"};
+  election transport{.framework = "transport"};
+  const offer native{.priority = 30, .capabilities = capability::over_transports};
+  const offer tcp{.priority = 10,
+                  .capabilities = capability::reaches_self | capability::reaches_network,
+                  .devices = {{"eth0", "Ethernet", 10}}};
+  for (const host_answers& each : hosts) {
+    messaging.host_of.push_back(static_cast<int>(messaging.host_of.size()));
+    messaging.add({{{"native", native}, {"ucx", each.ucx}}});
+    transport.add({{{"tcp", tcp}, {"verbs", each.verbs}}});
+  }
+  transport.host_of = messaging.host_of;
+  std::vector all{decide(messaging)};
+  if (all[0].winners.contains("native")) all.push_back(decide(transport));
+  return all;
+}
+
+TEST_CASE("a faster port that is passed over gives all ranks one warning with every cause") {
+  const device fast{"mlx5_0:1", "InfiniBand", 200};
+  const device slow{"mlx5_1:1", "RoCE", 25};
+  const decline no_device{"no_device", "no RDMA device found"};
+  const decline cannot_pin{"rdma.memlock", "the limit is low", "raise the limit", true};
+  const finding left = passed_over({"mlx5_0", 1, "active", "InfiniBand", 200},
+                                   {"verbs.left_to_ucx", "it is left to UCX", "set allow_ib"});
+  const host_answers both{on_ports(60, {fast, slow}), on_ports(50, {slow}, {left})};
+  const host_answers only_slow{on_ports(60, {slow}), on_ports(50, {slow})};
+  const host_answers only_fast{on_ports(60, {fast}), on_ports(50, {fast})};
+
+  const auto check_warns = [](const std::vector<host_answers>& hosts, const rank_set& slowed,
+                              const std::vector<std::string>& parts) {
+    const std::vector<decision> all = decide_with(hosts);
+    std::set<std::string> texts;
+    for (const int rank : all[0].votes.everyone()) {
+      for (const deferred_warning& each : deferred_warnings(all, rank)) {
+        texts.insert(to_text(each.warning));
+      }
+    }
+    REQUIRE(texts.size() == 1);
+    CHECK(find_idle_ports(all, 0).value().slowed_peers == slowed);
+    for (const std::string& part : parts) {
+      CAPTURE(*texts.begin(), part);
+      CHECK(texts.begin()->find(part) != std::string::npos);
+    }
+  };
+  const auto is_silent = [](const std::vector<host_answers>& hosts) {
+    return deferred_warnings(decide_with(hosts), 0).empty();
+  };
+
+  const host_answers limited{cannot_pin, both.verbs};
+  check_warns({limited, limited}, {1}, {"mlx5_0:1", "allow_ib", "raise the limit"});
+  check_warns({limited, both, only_slow}, {1, 2}, {"allow_ib", "raise the limit"});
+  check_warns({both, both, only_slow}, {2}, {"mlx5_0:1", "working InfiniBand port"});
+  check_warns({only_fast, only_slow}, {1}, {"does not use RDMA", "no link type in common"});
+  check_warns({only_fast, only_fast, {no_device, no_device}}, {2}, {"on rank 2, no RDMA device"});
+
+  CHECK(is_silent({both, both}));
+  CHECK(is_silent({limited}));
+  CHECK(is_silent({{cannot_pin, only_fast.verbs}, only_fast}));
+  const decline excluded{"selection.excluded", "the list leaves it out"};
+  CHECK(is_silent({only_fast, {excluded, excluded}}));
 }
 
 }  // namespace

@@ -11,6 +11,7 @@ install(TARGETS parley_command)
 install(FILES docs/parley.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES tools/completion.bash RENAME parley
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+install(FILES CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs/ TYPE DOC PATTERN parley.1 EXCLUDE PATTERN Doxyfile EXCLUDE)
 foreach(module IN ITEMS parley_hwloc parley_pmix parley_ucx parley_verbs bench_actors bench_tbb)
   if(TARGET ${module})

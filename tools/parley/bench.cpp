@@ -64,6 +64,7 @@ std::string wrong_size(const std::string& name, int ranks) {
 int be_rank(const bench_request& request, const std::vector<bench::order>& orders) {
   runtime job(options_of(request.settings));
   const group world = job.world();
+  if (request.has_ranks && has_other_size(world, request.ranks)) return usage_status;
   if (!runner::default_bytes(request.name, world.size())) {
     if (world.rank() == 0)
       fmt::print(stderr, "parley: error: {}\n", wrong_size(request.name, world.size()));
@@ -114,7 +115,7 @@ int bench(const bench_request& request) {
   for (const std::size_t bytes : bench::parse_sizes(sizes)) {
     orders.push_back({bytes, request.duration, request.threads});
   }
-  if (started_by_launcher()) return be_rank(request, orders);
+  if (started_by_launcher(request.has_ranks)) return be_rank(request, orders);
 
   run_request ranks{.ranks = request.ranks,
                     .program = {"/proc/self/exe", "bench", request.name, "--size=" + sizes,

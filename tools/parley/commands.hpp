@@ -11,6 +11,9 @@
 /// command's one error, and the status is 1.
 namespace parley::tool {
 
+/// For a command line that is refused.
+inline constexpr int usage_status = 2;
+
 struct run_request {
   int ranks = 1;
   std::vector<std::string> program;  ///< With its arguments.
@@ -27,7 +30,8 @@ struct explain_request {
   int ranks = 2;
   detail::settings_sources settings;
   bool json = false;
-  bool as_rank = false;  ///< The hidden flag `--as-rank`: be a rank instead of starting them.
+  bool as_rank = false;    ///< The hidden flag `--as-rank`: be a rank instead of starting them.
+  bool has_ranks = false;  ///< `ranks` was asked for, and is not only the default.
 };
 
 struct info_request {
@@ -45,11 +49,16 @@ struct bench_request {
   std::string terminal;  ///< The hidden option `--terminal`: where rank 0 shows its progress.
   int threads = 1;
   bool prints_series = false;  ///< The hidden flag `--series`, for `parley sweep`.
+  bool has_ranks = false;      ///< `ranks` was asked for, and is not only the default.
 };
 
 struct trace_request {
+  static constexpr int only_job = 0;
+  static constexpr int all_jobs = -1;  ///< The programs of one `parley run`.
+
   std::string folder;
   std::string file;
+  int job = only_job;  ///< Or its number, from 1 in the order of their starts.
 };
 
 struct sweep_request {
@@ -77,6 +86,9 @@ int run(const run_request& request);
 int explain(const explain_request& request);
 int info(const info_request& request);
 int bench(const bench_request& request);
+
+/// Throws unless `merge_trace` could write there now.
+void check_trace_file(const std::string& file);
 int merge_trace(const trace_request& request);
 int sweep(const sweep_request& request);
 int report(const report_request& request);

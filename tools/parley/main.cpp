@@ -11,13 +11,13 @@
 #include <string>
 #include <vector>
 
+#include "command_line.hpp"
 #include "commands.hpp"
 #include "core/parameter_text.hpp"
+#include "report/text.hpp"
 
 namespace parley::tool {
 namespace {
-
-constexpr int usage_status = 2;
 
 // Numbers in options are read as those of parameters are.
 const detail::parameter<std::int64_t> ranks_option{
@@ -28,6 +28,12 @@ const detail::parameter<std::int64_t> threads_option{
     .help = "How many threads of each rank communicate",
     .minimum = 1,
     .maximum = 64};
+
+const detail::parameter<std::int64_t> job_option{
+    .name = "--job",
+    .help = "Which job to merge, if the folder has several: 1 for the first",
+    .minimum = 1,
+    .maximum = 1'000'000};
 
 const detail::parameter<detail::duration> grace_option{
     .name = "--grace",
@@ -96,7 +102,7 @@ void add_count(CLI::App& command, const detail::parameter<std::int64_t>& option,
   };
   command.add_option_function<std::string>(std::string(option.name), set, std::string(option.help))
       ->type_name("N")
-      ->default_str(std::to_string(count));
+      ->default_str(count > 0 ? std::to_string(count) : "");
 }
 
 void add_json(CLI::App& command, bool& json) { command.add_flag("--json", json, "Print JSON"); }
@@ -166,6 +172,7 @@ CLI::App& add_trace(CLI::App& app, trace_request& request) {
       *app.add_subcommand("trace", "Merge the parts that ranks recorded in trace.folder");
   command.add_option("FOLDER", request.folder, "The folder with the parts")->required();
   command.add_option("FILE", request.file, "The trace to write")->required();
+  add_count(command, job_option, request.job);
   return command;
 }
 
@@ -191,28 +198,6 @@ CLI::App& add_report(CLI::App& app, report_request& request) {
                   "The page to write; by default, beside the first results")
       ->type_name("FILE");
   return command;
-}
-
-/// Returns where the options of `command` end in `words`, which begin with its name. On the way it
-/// gives `-np` and `-mca`, as `mpirun` spells them, their second dash.
-std::size_t end_of_options(const CLI::App& command, std::vector<std::string>& words) {
-  std::size_t next = 1;
-  while (next < words.size() && words[next].starts_with('-') && words[next] != "--") {
-    std::string& word = words[next++];
-    if (word == "-np" || word == "-mca") word.insert(0, "-");
-    if (const CLI::Option* option = command.get_option_no_throw(word)) {
-      next += static_cast<std::size_t>(option->get_items_expected_min());
-    }
-  }
-  return std::min(next, words.size());
-}
-
-/// Moves the program and its arguments out of `words`, so that the parser cannot alter them.
-std::vector<std::string> take_program(std::vector<std::string>& words, std::size_t start) {
-  std::vector<std::string> program(words.begin() + static_cast<std::ptrdiff_t>(start), words.end());
-  words.resize(start);
-  if (!program.empty() && program.front() == "--") program.erase(program.begin());
-  return program;
 }
 
 /// The words of the command line. Links named as MPI's tools stand for a subcommand each.
@@ -254,22 +239,24 @@ int dispatch(std::vector<std::string> words) {
   app.add_subcommand("cc", "Compile and link an MPI program in C; -show prints the command");
   app.add_subcommand("c++", "The same for C++");
 
-  if (running.check_name(first))
-    to_run.program = take_program(words, end_of_options(running, words));
-  if (explaining.check_name(first)) end_of_options(explaining, words);
-
   try {
+    to_run.program = prepare_words(app, words);
     std::reverse(words.begin(), words.end());  // CLI11 takes them from the back.
     app.parse(words);
     if (running && to_run.program.empty()) throw CLI::RequiredError("a program to run");
   } catch (const CLI::Success& asked) {
     return app.exit(asked);
   } catch (const CLI::ParseError& error) {
-    const std::string command = app.get_subcommands().empty() ? "parley" : "parley " + first;
+    const std::string command =
+        app.get_subcommands([&](const CLI::App* each) { return each->check_name(first); }).empty()
+            ? "parley"
+            : "parley " + first;
     fmt::print(stderr, "parley: error: {}\n  See `{} --help`.\n", error.what(), command);
     return usage_status;
   }
 
+  to_explain.has_ranks = explaining.count("-n") > 0;
+  to_measure.has_ranks = measuring.count("-n") > 0;
   if (running) return run(to_run);
   if (explaining) return explain(to_explain);
   if (listing) return info(to_list);
@@ -286,7 +273,10 @@ int dispatch(std::vector<std::string> words) {
 
 int main(int count, char** arguments) {
   try {
-    return parley::tool::dispatch(parley::tool::words_of({arguments, arguments + count}));
+    const int status =
+        parley::tool::dispatch(parley::tool::words_of({arguments, arguments + count}));
+    parley::bench::finish_standard_output();
+    return status;
   } catch (const parley::detail::failure& error) {
     const auto& [code, reason, remedy] = error.cause;
     std::fprintf(stderr, "parley: error: %s [%s]\n", reason.c_str(), code.c_str());

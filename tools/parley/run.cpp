@@ -8,6 +8,7 @@
 
 #include "bootstrap/environment.hpp"
 #include "commands.hpp"
+#include "core/outputs.hpp"
 #include "run/supervisor.hpp"
 
 namespace parley::tool {
@@ -66,16 +67,21 @@ int explain_failure(const exec_error& error, const std::string& program) {
   return not_found_status;
 }
 
-/// Where the ranks record the parts of a trace. It lies beside the trace, and goes unless that
-/// failed.
+/// Where the ranks record the parts of a trace. It lies beside the trace, unless that is a stream,
+/// and goes unless the merge failed.
 class trace_parts {
  public:
-  explicit trace_parts(const std::string& file)
-      : wanted_{std::filesystem::absolute(file + ".parts-XXXXXX"), file} {
-    const std::string cause = fmt::format("--trace: cannot write '{}'", file);
-    if (std::filesystem::is_directory(file))
-      throw std::system_error(EISDIR, std::generic_category(), cause);
-    if (::mkdtemp(wanted_.folder.data()) == nullptr) checked(-1, cause.c_str());
+  explicit trace_parts(const std::string& file) try
+      : wanted_{.file = file, .job = trace_request::all_jobs} {
+    namespace fs = std::filesystem;
+    check_trace_file(file);
+    const fs::path beside =
+        detail::is_stream(file) ? fs::temp_directory_path() / "parley-trace" : fs::path(file);
+    wanted_.folder = fs::absolute(beside).string() + ".parts-XXXXXX";
+    if (::mkdtemp(wanted_.folder.data()) == nullptr)
+      checked(-1, fmt::format("cannot write '{}'", wanted_.folder).c_str());
+  } catch (const std::system_error& cause) {
+    throw std::runtime_error(fmt::format("--trace: {}", cause.what()));
   }
   trace_parts(const trace_parts&) = delete;
   trace_parts& operator=(const trace_parts&) = delete;

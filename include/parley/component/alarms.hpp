@@ -32,6 +32,7 @@ class alarms final : private descriptor_handler {
   /// The entry is valid until it rings or is removed. Throws `std::system_error`.
   entry set(clock::time_point when, listener& told);
   void remove(entry unwanted) noexcept { waiting_.erase(unwanted); }
+  [[nodiscard]] bool empty() const noexcept { return waiting_.empty(); }
 
   /// Rings all with `errc::closed`.
   void close() noexcept { ring_until(clock::time_point::max(), errc::closed); }

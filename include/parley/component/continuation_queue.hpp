@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <deque>
-#include <memory>
 #include <vector>
 
 #include "parley/detail/future_base.hpp"
@@ -12,7 +11,7 @@ namespace parley::detail {
 /// The user code that is due on a lane: all that is placed `on(application)`, and the destructors
 /// of what detached operations owned. It is queued with the lane held, and run by an application
 /// thread without it.
-class continuation_queue final : private observer {
+class continuation_queue final {
  public:
   explicit continuation_queue(lane& home) : lane_(home) {}
 
@@ -24,7 +23,10 @@ class continuation_queue final : private observer {
   bool erase(runnable& withdrawn) noexcept;
 
   /// Takes over a pending operation, and deletes it after it completes.
-  void adopt(operation& detached) noexcept { detached.follower = this; }
+  void adopt(operation& detached) noexcept { detached.follower = &excused_; }
+
+  /// The same for one whose failure ends the job.
+  void adopt_and_check(operation& detached) noexcept { detached.follower = &checked_; }
 
   /// From now on it takes turns with the queues of the other lanes.
   void share_turns() noexcept;
@@ -44,7 +46,14 @@ class continuation_queue final : private observer {
   void discard();
 
  private:
-  void on_complete(operation& detached) noexcept override;
+  struct collector final : observer {
+    collector(continuation_queue& owner, bool excuses) : queue(owner), is_excusing(excuses) {}
+    void on_complete(operation& detached) noexcept override;
+
+    continuation_queue& queue;
+    bool is_excusing;
+  };
+
   runnable* take_turn(int run_so_far);
   void update_due() noexcept;
 
@@ -54,7 +63,9 @@ class continuation_queue final : private observer {
   bool running_ = false;
   bool shares_turns_ = false;
   std::deque<runnable*> ready_;
-  std::vector<std::unique_ptr<operation>> spent_;
+  std::vector<future_base> spent_;
+  collector excused_{*this, true};
+  collector checked_{*this, false};
 };
 
 }  // namespace parley::detail

@@ -131,6 +131,9 @@ class alignas(64) lane : public std::enable_shared_from_this<lane> {
   continuation_queue& continuations() noexcept { return continuations_; }
   void wake_sleepers() noexcept;
 
+  /// Whether a thread has looked for user code to run since the last call. It is only a hint.
+  bool has_served() noexcept { return has_served_.exchange(false, std::memory_order_relaxed); }
+
   /// For code that is inlined into the application, and takes the lane only by its bias.
   biased_mutex& gate() noexcept { return mutex_; }
 
@@ -180,6 +183,9 @@ class alignas(64) lane : public std::enable_shared_from_this<lane> {
 
   void review_long_wait(const operation& awaited);  ///< Without the lane.
 
+  /// For a review: has it called again even if nothing happens.
+  void repeat_review() noexcept { repeats_review_.store(true, std::memory_order_relaxed); }
+
   /// Times one in so many waits, or none for 0. Call it before the first.
   void time_waits(std::int64_t one_in) noexcept;
 
@@ -223,6 +229,7 @@ class alignas(64) lane : public std::enable_shared_from_this<lane> {
   void follow_pollers(clock::time_point deadline, std::uint64_t& polls_seen);
   void stop_following(std::uint32_t epoch);
   void disarm();
+  void close_in_child() noexcept;
   void wake_followers() noexcept;
   void note_use();
   void note_owner() noexcept;
@@ -233,6 +240,7 @@ class alignas(64) lane : public std::enable_shared_from_this<lane> {
   bool armed_ = false;
   bool closed_ = false;
   bool has_handed_on_ = false;
+  std::atomic<bool> has_served_{false};
   std::atomic<int> sprint_length_{1};
   std::atomic<int> idle_yields_{0};  // in a row; racing updates may be lost
   int polls_until_clock_ = 0;
@@ -264,6 +272,7 @@ class alignas(64) lane : public std::enable_shared_from_this<lane> {
   std::function<void()> heartbeat_;
   std::function<void()> on_next_use_;
   std::function<void(const operation&)> long_wait_;
+  std::atomic<bool> repeats_review_{false};
   std::atomic<duration> spin_{};
   std::atomic<duration> yield_{};
   std::atomic<bool> has_one_cpu_{false};

@@ -8,6 +8,8 @@
 
 namespace parley::detail {
 
+class continuation;
+
 /// Runs user code somewhere other than on the application's threads.
 class executor {
  public:
@@ -32,6 +34,12 @@ struct running_code {
   placement where;
   activity* scope = nullptr;              ///< That which the coroutines that it starts belong to.
   const std::string* function = nullptr;  ///< Its name, if it is a remote function.
+  const continuation* step = nullptr;     ///< If it is one.
+  bool is_held = false;                   ///< Inside a `hold_functions`.
+  bool is_stopped = false;                ///< It is a coroutine whose wait has been cancelled.
+
+  /// Whether the thread may run the user code that is due on the application.
+  [[nodiscard]] bool may_serve() const noexcept { return what == nullptr && !is_held; }
 };
 
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local running_code this_code;

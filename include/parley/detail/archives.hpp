@@ -31,6 +31,40 @@ concept unknown_to_cereal =
     !cereal::traits::is_output_serializable<T, output_archive>::value &&
     !cereal::traits::is_input_serializable<T, input_archive>::value;
 
+template <class T, class Base>
+constexpr bool covers_all_of(void (Base::* /*unused*/)(output_archive&)) {
+  return sizeof(Base) == sizeof(T);
+}
+
+template <class T>
+struct has_own_format
+    : std::bool_constant<std::is_class_v<T> &&
+                         cereal::traits::is_output_serializable<T, output_archive>::value &&
+                         cereal::traits::is_input_serializable<T, input_archive>::value> {
+  static_assert(
+      !requires { requires !covers_all_of<T>(&T::template serialize<output_archive>); },
+      "this type inherits a serialize that leaves out its own members; give it its own");
+};
+
+// cereal knows these whatever they hold.
+
+template <class T>
+requires std::is_scalar_v<T>
+struct has_own_format<T> : std::false_type {
+};
+
+template <class T, std::size_t Size>
+struct has_own_format<T[Size]> : has_own_format<T> {};  // NOLINT(modernize-avoid-c-arrays)
+
+template <class T, std::size_t Size>
+struct has_own_format<std::array<T, Size>> : has_own_format<T> {};
+
+template <class T>
+struct has_own_format<std::optional<T>> : has_own_format<T> {};
+
+template <class... Types>
+struct has_own_format<std::variant<Types...>> : std::disjunction<has_own_format<Types>...> {};
+
 class output_archive
     : public cereal::OutputArchive<output_archive, cereal::AllowEmptyClassElision> {
  public:
@@ -128,7 +162,7 @@ namespace parley::detail {
 
 template <class T>
 void encode_value(encoder& out, const T& value) {
-  if constexpr (plain_value<T>) {
+  if constexpr (bitwise<T>) {
     out.write(std::addressof(value), sizeof value);
   } else {
     output_archive archive(out);
@@ -137,14 +171,32 @@ void encode_value(encoder& out, const T& value) {
   }
 }
 
+template <class Element>
+void encode_each(encoder& out, std::span<const Element> elements) {
+  output_archive archive(out);
+  archive(cereal::size_type{elements.size()});
+  for (const Element& each : elements) archive(each);
+  archive.serializeDeferments();
+}
+
+/// What `serialize` or `load` then fills.
+template <class T>
+T blank() {
+  if constexpr (plain_value<T> && !std::is_default_constructible_v<T>) {
+    return load_plain<T>(std::array<std::byte, sizeof(T)>{}.data());
+  } else {
+    return T();
+  }
+}
+
 template <class T>
 T decode_value(decoder& in) {
-  if constexpr (plain_value<T>) {
+  if constexpr (bitwise<T>) {
     std::array<std::byte, sizeof(T)> bytes;
     in.read(bytes.data(), bytes.size());
     return load_plain<T>(bytes.data());
   } else {
-    T value{};
+    T value = blank<T>();
     if constexpr (is_flat<T>) {
       in.read_counted(value);
     } else {

@@ -24,14 +24,27 @@ inline constexpr std::size_t least_piece_size = std::size_t{12} << 10U;
 /// Only so many leading arguments can.
 inline constexpr unsigned most_pieces = 8;
 
+/// Whether a type says how it is written, or holds one that does. See archives.hpp.
 template <class T>
-inline constexpr bool is_flat = false;
+struct has_own_format;
+
+/// Travels as its bytes.
+template <class T>
+concept bitwise = plain_value<T> && !has_own_format<std::remove_cv_t<T>>::value;
+
+/// A container that a caller may give any contiguous range for.
+template <class T>
+inline constexpr bool is_contiguous = false;
 
 template <plain_value T, class Allocator>
-inline constexpr bool is_flat<std::vector<T, Allocator>> = !std::is_same_v<T, bool>;
+inline constexpr bool is_contiguous<std::vector<T, Allocator>> = !std::is_same_v<T, bool>;
 
 template <>
-inline constexpr bool is_flat<std::string> = true;
+inline constexpr bool is_contiguous<std::string> = true;
+
+/// One that travels as the bytes of its elements.
+template <class T>
+concept is_flat = is_contiguous<T> && bitwise<typename T::value_type>;
 
 template <class T>
 struct stored {
@@ -151,6 +164,10 @@ T load_plain(const std::byte* from) noexcept {
   }
 }
 
+/// Writes `elements` as cereal writes a vector of them. See archives.hpp.
+template <class Element>
+void encode_each(encoder& out, std::span<const Element> elements);
+
 /// What a caller may give for a vector, a string or a view of either. It refers to that.
 template <class Container>
 class flat_argument {
@@ -170,7 +187,9 @@ class flat_argument {
       : elements_(range), is_view_(std::ranges::borrowed_range<Range>) {}
 
   void encode(encoder& out, unsigned index, bool may_borrow) const {
-    if (elements_.size_bytes() < least_piece_size || index >= most_pieces) {
+    if constexpr (!is_flat<Container>) {
+      encode_each(out, elements_);
+    } else if (elements_.size_bytes() < least_piece_size || index >= most_pieces) {
       out.write_counted(elements_);
     } else if (movable_ != nullptr) {
       out.set_apart(index, own(std::move(*movable_)));
@@ -190,6 +209,6 @@ class flat_argument {
 /// How a caller passes a parameter of the type `T`.
 template <class T>
 using argument_t =
-    std::conditional_t<is_flat<stored_t<T>>, flat_argument<stored_t<T>>, const stored_t<T>&>;
+    std::conditional_t<is_contiguous<stored_t<T>>, flat_argument<stored_t<T>>, const stored_t<T>&>;
 
 }  // namespace parley::detail

@@ -30,7 +30,7 @@ struct responder {
   /// The result is either the bytes or one piece. Throws `errc::too_large`, and is then unused.
   void succeed(const encoded& result) const;
 
-  /// For a post, this ends the job.
+  /// For a post this ends the job, or after a loss fails the next `quiesce`.
   void fail(const std::exception_ptr& cause) const noexcept;
 
   calls::slot* function;
@@ -74,6 +74,7 @@ struct open_run {
   std::byte* next = nullptr;
   std::byte* end = nullptr;  ///< A whole number of posts after `next`.
   const calls::slot* function = nullptr;
+  const void* thread = nullptr;  ///< Whose posts they are.
 };
 
 /// One registration.
@@ -82,17 +83,14 @@ class function_core {
   function_core() = default;
   function_core(const std::string& name, std::shared_ptr<function_body> body, placement where);
   function_core(function_core&& other) noexcept : state_(std::exchange(other.state_, {})) {}
-  function_core& operator=(function_core&& other) noexcept {
-    function_core taken(std::move(other));
-    std::swap(state_, taken.state_);
-    return *this;
-  }
+  function_core& operator=(function_core&& other) noexcept;
   ~function_core();
 
   /// The whole cost of most posts.
   template <std::size_t Size>
   [[nodiscard]] bool try_append(int rank, const std::array<std::byte, Size>& bytes) const noexcept {
-    if (static_cast<unsigned>(rank) >= state_.ranks) [[unlikely]] {
+    if (static_cast<unsigned>(rank) >= __atomic_load_n(&state_.ranks, __ATOMIC_ACQUIRE))
+        [[unlikely]] {
       return false;
     }
     open_run& run = state_.runs[static_cast<unsigned>(rank)];
@@ -102,7 +100,8 @@ class function_core {
       return false;
     }
     std::byte* const next = run.next;
-    if (run.function != function || next == run.end) [[unlikely]] {
+    if (run.function != function || next == run.end || run.thread != __builtin_thread_pointer())
+        [[unlikely]] {
       biased_mutex::leave_biased(*inside);
       return false;
     }
@@ -122,8 +121,10 @@ class function_core {
   [[nodiscard]] bool valid() const noexcept { return state_.function != nullptr; }
 
  private:
+  // The function may be running on another thread, and using this object, while that is assigned.
+  // So the assignment releases `function` and then `ranks`, and their readers acquire them.
   struct handles {
-    unsigned ranks = 0;
+    unsigned ranks = 0;  ///< Zero if no post may be inlined.
     biased_mutex* gate = nullptr;
     open_run* runs = nullptr;
     calls::slot* function = nullptr;

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <memory>
 #include <utility>
+#include <vector>
 
 #include "parley/detail/operation.hpp"
 #include "parley/detail/runnable.hpp"
@@ -17,21 +19,22 @@ enum class hold : unsigned char { nothing, borrowing, owning };
 class future_base {
  public:
   future_base() = default;
-  future_base(operation* started, hold kind) noexcept : operation_(started), hold_(kind) {}
+  future_base(operation* started, hold kind, bool gives_value = false) noexcept
+      : operation_(started), traits_{kind, gives_value} {}
   future_base(future_base&& other) noexcept
       : operation_(std::exchange(other.operation_, nullptr)),
-        hold_(std::exchange(other.hold_, hold::nothing)) {}
+        traits_(std::exchange(other.traits_, {})) {}
   future_base& operator=(future_base&& other) noexcept {
     future_base taken(std::move(other));
     std::swap(operation_, taken.operation_);
-    std::swap(hold_, taken.hold_);
+    std::swap(traits_, taken.traits_);
     return *this;
   }
   ~future_base() {
     if (operation_ != nullptr) drop();
   }
 
-  [[nodiscard]] bool valid() const noexcept { return hold_ != hold::nothing; }
+  [[nodiscard]] bool valid() const noexcept { return traits_.kind != hold::nothing; }
   [[nodiscard]] operation* state() const noexcept { return operation_; }
   [[nodiscard]] bool settled() const noexcept {
     return operation_ != nullptr ? operation_->done() : valid();
@@ -42,10 +45,22 @@ class future_base {
     return operation_ != nullptr && !operation_->done() ? operation_ : nullptr;
   }
 
-  /// Whether dropping it would return at once. Lane held.
-  [[nodiscard]] bool can_be_left() const noexcept {
-    return pending() == nullptr || hold_ == hold::owning || operation_->can_be_left();
+  /// Once it is settled: whether something is lost if its outcome is thrown away.
+  [[nodiscard]] bool has_effect() const noexcept {
+    if (operation_ == nullptr) return traits_.gives_value;
+    return operation_->failure == errc{} && (traits_.gives_value || operation_->has_effect);
   }
+
+  [[nodiscard]] bool needs_user_code() const noexcept {
+    return operation_ != nullptr && operation_->needs_user_code;
+  }
+
+  /// Dropping a loser undoes its operation, if that can be done. Its consumer calls these.
+  void set_loser(bool has_lost) const noexcept { traits_.is_loser = has_lost; }
+  [[nodiscard]] bool is_loser() const noexcept { return traits_.is_loser; }
+
+  /// Otherwise dropping it with a failure ends the job.
+  void excuse_failure() const noexcept { traits_.is_excused = true; }
 
   /// Passes on the answer that the consumer is about to get.
   [[nodiscard]] bool tell(bool is_ready) const noexcept {
@@ -54,7 +69,7 @@ class future_base {
   }
 
   /// From now on, dropping it lets the operation go on.
-  void detach() noexcept { hold_ = hold::owning; }
+  void detach() noexcept { traits_.kind = hold::owning; }
 
   void wait() const;
   [[nodiscard]] bool poll() const;
@@ -65,7 +80,7 @@ class future_base {
   /// for an operation.
   std::unique_ptr<operation> consume() {
     if (!settled()) wait();
-    hold_ = hold::nothing;
+    traits_ = {};
     std::unique_ptr<operation> finished(std::exchange(operation_, nullptr));
     if (finished && finished->failure != errc{}) throw_failure(*finished);
     return finished;
@@ -74,11 +89,20 @@ class future_base {
   [[noreturn]] static void throw_failure(operation& failed);
 
  private:
+  struct alignas(4) traits {
+    hold kind = hold::nothing;
+    bool gives_value = false;
+    bool is_loser = false;
+    bool is_excused = false;
+  };
+
   void drop() noexcept;
-  [[gnu::noinline]] void drop_unfinished() noexcept;
+  [[gnu::noinline]] void drop_with_sources() noexcept;
+  void let_go() noexcept;
+  void destroy() noexcept;
 
   operation* operation_ = nullptr;
-  hold hold_ = hold::nothing;
+  mutable traits traits_;
 };
 
 /// Lets the library's templates into a future.
@@ -111,9 +135,9 @@ class continuation : public operation, public runnable, private observer {
   void run() noexcept final;
   void discard() noexcept final;
 
-  bool cancel() noexcept final;
   bool abandon() noexcept final;
-  [[nodiscard]] bool can_be_left() const noexcept final;
+  bool plan_stop(stop_plan& plan) noexcept final;
+  void give_up_sources(std::vector<future_base>& taken) noexcept final;
 
  protected:
   /// Takes `source` only if it can be continued; otherwise throws.
@@ -130,11 +154,15 @@ class continuation : public operation, public runnable, private observer {
   void on_complete(operation& source) noexcept final;
   void advance() noexcept;
   bool begin_running() noexcept;
+  void shorten_loop(std::vector<future_base>& spent) noexcept;
 
   future_base source_;  // before the run, its input; after, the future that it returned
   placement where_;
+  continuation* returner_ = nullptr;  // that whose function has returned this one
+  std::uint32_t generation_ = 0;      // one more than that of the continuation that made this one
   stage stage_ = stage::before;
   bool abandoned_ = false;
+  bool has_taken_input_ = false;  // one with an effect, which cannot be given back
 };
 
 }  // namespace parley::detail

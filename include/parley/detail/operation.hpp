@@ -5,14 +5,17 @@
 #include <exception>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "parley/error.hpp"
 #include "parley/message.hpp"
 
 namespace parley::detail {
 
+class future_base;
 class lane;
 class operation;
+class stop_plan;
 
 /// Gives small objects their memory from a per-thread cache, so that a message does not allocate.
 struct pooled {
@@ -66,7 +69,8 @@ class operation : public pooled {
   operation& operator=(const operation&) = delete;
   virtual ~operation() = default;
 
-  /// Completes the operation with `errc::cancelled` if it can still be stopped. Lane held.
+  /// Completes it with `errc::cancelled` if it waits for no other future and has not taken effect.
+  /// Lane held.
   virtual bool cancel() noexcept { return false; }
 
   /// The future is going away. Returns false if waiting for the end would deadlock. Lane held.
@@ -75,8 +79,13 @@ class operation : public pooled {
     return true;
   }
 
-  /// Whether `abandon` would leave nothing that borrows a buffer or runs user code. Lane held.
-  [[nodiscard]] virtual bool can_be_left() const noexcept { return false; }
+  /// Tells `plan` how to leave things as if it had never started, or returns false. It may be done
+  /// already, but has not failed. Lane held.
+  virtual bool plan_stop(stop_plan& /*plan*/) noexcept { return false; }
+
+  /// If `has_sources`: moves the futures that it owns to `taken`. It is done, and about to be
+  /// deleted. Without the lane.
+  virtual void give_up_sources(std::vector<future_base>& /*taken*/) noexcept {}
 
   /// If `is_watched`: the future has told its consumer that it is ready. Without the lane.
   virtual void on_seen() noexcept {}
@@ -86,8 +95,13 @@ class operation : public pooled {
 
   std::atomic<bool> finished{false};
   bool awaited = false;  ///< A thread sleeps until this completes.
-  bool is_watched = false;
-  errc failure{};  ///< Zero for success.
+  /// Though it gives no value, something is lost if nobody learns that it has succeeded.
+  bool has_effect = false;
+  // Only its owner touches these three, and needs no lane.
+  bool is_watched : 1 = false;
+  bool has_sources : 1 = false;
+  bool needs_user_code : 1 = false;  ///< It may not end unless this rank runs some.
+  errc failure{};                    ///< Zero for success.
   lane* home;
   observer* follower = nullptr;
   envelope received;  ///< For receives and probes.

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <atomic>
 #include <exception>
 #include <memory>
+#include <span>
 #include <type_traits>
 #include <utility>
 
-#include "parley/detail/runnable.hpp"
+#include "parley/detail/future_base.hpp"
 #include "parley/detail/storage.hpp"
 
 namespace parley::detail {
@@ -14,8 +16,11 @@ namespace parley::detail {
 /// is `hold::owning`.
 class pledge : public pooled {
  public:
-  /// `scope` stays held until the pledge is destroyed. Throws `errc::closed`.
-  explicit pledge(activity* scope = nullptr);
+  /// That of a promise. Throws `errc::closed`.
+  pledge();
+
+  /// That of a coroutine or a task. `scope` stays held until the pledge is destroyed.
+  explicit pledge(activity* scope);
   pledge(const pledge&) = delete;
   pledge& operator=(const pledge&) = delete;
 
@@ -25,11 +30,23 @@ class pledge : public pooled {
   /// For the future. Call it once, before anything else.
   [[nodiscard]] operation* claim() noexcept;
 
-  /// Lets the future be cancelled until `commit`. Call it before another thread has either end.
-  void allow_cancelling() noexcept;
+  /// Lets the future be cancelled until `commit`, and with it the `inputs`, which it borrows until
+  /// then. Call it before another thread has either end.
+  void allow_cancelling(std::span<const future_base* const> inputs) noexcept;
 
   /// Returns false if the future was cancelled.
   [[nodiscard]] bool commit() noexcept;
+
+  /// Between these two the producer does nothing but wait for `awaited`. Unless it has taken an
+  /// outcome that has an effect, stopping its future then stops that one.
+  void begin_waiting(const future_base& awaited) noexcept {
+    // Releases `has_effect_` to the plan that takes the pointer.
+    awaited_.store(&awaited, std::memory_order_release);
+  }
+  void end_waiting(const future_base& awaited) noexcept;
+
+  /// For an outcome that needed no wait.
+  void note_taken(const future_base& settled) noexcept { has_effect_ |= settled.has_effect(); }
 
   [[nodiscard]] activity* scope() const noexcept { return hold_.get(); }
 
@@ -57,9 +74,13 @@ class pledge : public pooled {
   class pledged;
 
   std::shared_ptr<lane> home_;
-  pledged* operation_;  // null once cancelled; until `commit` the lane guards it, and `hold_`
+  pledged* operation_;  // null once stopped; while it can be, the lane guards it and `hold_`
   activity_hold hold_;
+  std::span<const future_base* const> inputs_;
+  std::atomic<const future_base*> awaited_{nullptr};  // also null while a plan looks at it
   bool is_claimed_ = false;
+  bool has_effect_ = false;
+  bool is_stopped_ = false;  // by the plan that last had `awaited_`
   errc failure_ = errc::broken_promise;
   envelope received_;
   std::unique_ptr<attachment> value_;

@@ -22,7 +22,7 @@ struct argument_list {
   static constexpr std::size_t total_size = (std::size_t{0} + ... + sizeof(stored_t<Args>));
 
   /// Such arguments are simply copied one behind the other. None at all take a byte.
-  static constexpr bool is_fixed = (plain_value<stored_t<Args>> && ...) && total_size <= 128;
+  static constexpr bool is_fixed = (bitwise<stored_t<Args>> && ...) && total_size <= 128;
   static constexpr std::size_t stride = is_fixed ? std::max<std::size_t>(total_size, 1) : 0;
 
   static std::array<std::byte, stride> pack(const stored_t<Args>&... given) noexcept {
@@ -96,9 +96,9 @@ concept can_travel = !std::is_pointer_v<stored_t<T>> && !std::is_member_pointer_
 /// Receives the result of a call: the bytes of a value or of its elements, or cereal's.
 template <class R>
 class reply_storage final : public result<R> {
-  static constexpr bool is_archived = !plain_value<R> && !is_flat<R>;
+  static constexpr bool is_archived = !bitwise<R> && !is_flat<R>;
 
-  using room = std::conditional_t<plain_value<R>, std::array<std::byte, sizeof(R)>,
+  using room = std::conditional_t<bitwise<R>, std::array<std::byte, sizeof(R)>,
                                   std::conditional_t<is_flat<R>, R, std::vector<std::byte>>>;
 
  public:
@@ -107,12 +107,12 @@ class reply_storage final : public result<R> {
   }
 
   std::span<std::byte> make_room([[maybe_unused]] std::size_t bytes) override {
-    if constexpr (!plain_value<R>) room_.resize(bytes / sizeof room_[0]);
+    if constexpr (!bitwise<R>) room_.resize(bytes / sizeof room_[0]);
     return bytes_of(room_);
   }
 
   R take(const envelope& /*received*/) override {
-    if constexpr (plain_value<R>) {
+    if constexpr (bitwise<R>) {
       return load_plain<R>(room_.data());
     } else if constexpr (is_flat<R>) {
       return std::move(room_);
@@ -141,7 +141,7 @@ void send_result(const responder& reply, R value) {
       return reply.succeed({.pieces = {&piece, 1}});
     }
   }
-  if constexpr (plain_value<R> || is_flat<R>) {
+  if constexpr (bitwise<R> || is_flat<R>) {
     reply.succeed({bytes_of(value)});
   } else {
     encoder out;
@@ -233,7 +233,7 @@ class typed_body final : public function_body {
   static constexpr std::size_t size_if_plain() {
     if constexpr (is_flat<T>) {
       return sizeof(typename T::value_type);
-    } else if constexpr (plain_value<T>) {
+    } else if constexpr (bitwise<T>) {
       return sizeof(T);
     } else {
       return 0;

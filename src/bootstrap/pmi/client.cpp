@@ -141,6 +141,10 @@ void client::propose(std::uint64_t group, const std::vector<int>& members,
                              to_text(pack(group)), to_text(pack(members)), to_text(value)));
 }
 
+void client::acknowledge(int losses) {
+  launcher_.send(fmt::format("cmd={} losses={}", extension::acknowledge, losses));
+}
+
 void client::leave() {
   is_leaving_ = true;
   try {

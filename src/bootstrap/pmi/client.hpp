@@ -40,6 +40,7 @@ class client final : public stored_bootstrap, private overseer {
   void accuse(const std::vector<int>& ranks, const std::string& why) override;
   void propose(std::uint64_t group, const std::vector<int>& members,
                const std::string& value) override;
+  void acknowledge(int losses) override;
 
   void ask_identity(time_point deadline);
   void pass_on(const message& notice, audience& told);

@@ -27,9 +27,10 @@ inline constexpr std::string_view offer = "parley";
 inline constexpr std::string_view gather = "parley_gather";
 
 // These requests have no reply.
-inline constexpr std::string_view listen = "parley_listen";      ///< Send notices from now on.
-inline constexpr std::string_view accuse = "parley_accuse";      ///< `<ranks> <why>`
-inline constexpr std::string_view propose = "parley_propose";    ///< `<group> <ranks> <value>`
+inline constexpr std::string_view listen = "parley_listen";    ///< Send notices from now on.
+inline constexpr std::string_view accuse = "parley_accuse";    ///< `<ranks> <why>`
+inline constexpr std::string_view propose = "parley_propose";  ///< `<group> <ranks> <value>`
+inline constexpr std::string_view acknowledge = "parley_acknowledge";  ///< `losses`
 inline constexpr std::string_view reported = "parley_reported";  ///< After a notice to report.
 
 /// `what=lost rank`, `what=shrinking <group> rank`, `what=survivors <group> members <value>` or

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/absence.hpp"
+#include "messaging/credit_lender.hpp"
 #include "messaging/matcher.hpp"
 #include "messaging/native/outbox.hpp"
 #include "messaging/native/rendezvous.hpp"
@@ -16,12 +17,18 @@ namespace {
 const parameter<byte_count> credit{
     .name = "credit",
     .default_value = {std::size_t{1} << 20U},
-    .help = "The most memory that one sender's messages may fill here before they are received.",
+    .help = "How much of one sender's unmatched messages a rank stores before that sender waits.",
     .minimum = byte_count{std::size_t{4} << 10U},
     .maximum = byte_count{std::size_t{1} << 30U}};
 
+const parameter<byte_count> credit_limit{.name = "credit_limit",
+                                         .default_value = {std::size_t{1} << 30U},
+                                         .help =
+                                             "How far all senders' credit may grow while a rank "
+                                             "waits for something else; beyond it the job fails."};
+
 /// The memory that a message may take up at its receiver.
-constexpr std::size_t charge_for(std::size_t size) noexcept { return size + 128; }
+constexpr std::size_t charge_for(std::size_t size) noexcept { return size + message_overhead; }
 
 /// Stands in for a link that could not be made, or whose peer is lost.
 class dead_link final : public link {
@@ -35,7 +42,7 @@ class dead_link final : public link {
 /// What exists for a peer from the first packet that goes to it.
 struct connection {
   connection(lane& home, backlog& list, link& way, std::size_t window, int rank)
-      : credit(window),
+      : credit(static_cast<std::int64_t>(window)),
         eager_limit(way.traits.packet_limit),
         out(home, list, way),
         large(home, out),
@@ -48,7 +55,7 @@ struct connection {
     out.close(cause);
   }
 
-  std::size_t credit;
+  std::int64_t credit;  // below zero while the end of a loan is worked off
   std::size_t eager_limit;
   outbox out;
   rendezvous large;
@@ -58,10 +65,14 @@ struct connection {
 struct peer_state {
   std::unique_ptr<connection> connected;
   std::size_t credit_owed = 0;
+  std::size_t credit_returned = 0;
   bool is_lost = false;
 };
 
-class engine final : public messaging, private packet_sink, private matcher::owner {
+class engine final : public messaging,
+                     private packet_sink,
+                     private matcher::owner,
+                     private credit_lender::owner {
  public:
   explicit engine(const activation& given)
       : messaging(given),
@@ -69,6 +80,8 @@ class engine final : public messaging, private packet_sink, private matcher::own
         peers_(static_cast<std::size_t>(given.ranks.size)),
         window_(given.config[credit].bytes),
         matcher_(lane_, *this, traffic_),
+        lender_(lane_, matcher_, *this,
+                {window_, given.config[credit_limit].bytes, "messaging.native.credit_limit"}),
         log_(given.log),
         fabric_(std::static_pointer_cast<fabric>(
             given.transports ? given.transports : given.plane.open(transport::framework))) {
@@ -86,7 +99,7 @@ class engine final : public messaging, private packet_sink, private matcher::own
 
   // With no receive left to match, no rank starts to read another's memory.
   void wind_down() override {
-    is_winding_down_ = true;
+    lender_.stop();
     matcher_.close();
   }
 
@@ -97,6 +110,7 @@ class engine final : public messaging, private packet_sink, private matcher::own
   }
 
   void stop() override {
+    lender_.stop();
     lane_.remove(backlog_);
     for (connection* each : connections_) each->out.way().close();
     matcher_.close();
@@ -124,17 +138,19 @@ class engine final : public messaging, private packet_sink, private matcher::own
   operation* send(match_key to, bytes_view data) override {
     connection& peer = connection_to(to.peer);
     traffic_.note_send(to.peer, to.tag, data.size());
-    if (data.size() > peer.eager_limit || peer.credit < charge_for(data.size())) [[unlikely]] {
-      lane_.counts().credit_stalls += data.size() <= peer.eager_limit ? 1 : 0;
-      return peer.large.announce(to, data);
+    const auto charge = static_cast<std::int64_t>(charge_for(data.size()));
+    if (data.size() > peer.eager_limit || peer.credit < charge) [[unlikely]] {
+      const bool is_small = data.size() <= peer.eager_limit;
+      lane_.counts().credit_stalls += is_small ? 1 : 0;
+      return peer.large.announce(is_small ? packet::stall : packet::announce, to, data);
     }
-    peer.credit -= charge_for(data.size());
+    peer.credit -= charge;
     return peer.out.send({packet::eager, to}, data);
   }
 
   operation* send_synchronously(match_key to, bytes_view data) override {
     traffic_.note_send(to.peer, to.tag, data.size());
-    return connection_to(to.peer).large.announce(to, data);
+    return connection_to(to.peer).large.announce(packet::announce, to, data);
   }
 
   operation* receive(match_key from, writable_bytes buffer) override {
@@ -206,15 +222,21 @@ class engine final : public messaging, private packet_sink, private matcher::own
   [[gnu::noinline]] bool on_other_packet(int source, header head, bytes_view payload) {
     if (state_of(source).is_lost) return true;
     switch (head.kind()) {
-      case packet::announce: {
+      case packet::announce:
+      case packet::stall: {
         const auto message = decode<announcement>(payload);
-        if (message) matcher_.on_announced(head.key(source), message->size, payload);
-        return message.has_value();
+        if (!message) return false;
+        const bool lacks_credit = head.kind() == packet::stall;
+        matcher_.on_announced(head.key(source), message->size, payload, lacks_credit);
+        if (lacks_credit && matcher_.is_stalled(source)) lender_.note_stall(source);
+        return true;
       }
       case packet::pull: return connection_to(source).large.on_pull(payload);
       case packet::bulk: return connection_to(source).large.on_bulk(payload);
       case packet::taken: return connection_to(source).large.on_taken(payload);
-      case packet::credit: connection_to(source).credit += head.argument(); return true;
+      case packet::credit:
+        connection_to(source).credit += static_cast<std::int32_t>(head.argument());
+        return true;
       case packet::active_part:
       case packet::active_end:
         deliver_active(head.argument(), source, payload, head.kind() == packet::active_end);
@@ -245,15 +267,25 @@ class engine final : public messaging, private packet_sink, private matcher::own
   }
 
   [[gnu::noinline]] void return_credit(int source, std::size_t amount) {
-    if (is_winding_down_) return;
-    connection_to(source).out.post(header{packet::credit, static_cast<std::uint32_t>(amount)});
+    state_of(source).credit_returned += amount;
+    lender_.return_credit(source, amount);
+  }
+
+  void adjust_credit(int peer, std::int32_t amount) override {
+    if (state_of(peer).is_lost) return;
+    connection_to(peer).out.post(header{packet::credit, static_cast<std::uint32_t>(amount)});
+  }
+
+  [[nodiscard]] std::size_t released_by(int peer) const override {
+    const peer_state& state = peers_[static_cast<std::size_t>(peer)];
+    return state.credit_returned + state.credit_owed;
   }
 
   lane& lane_;
   std::vector<peer_state> peers_;
   std::size_t window_;
-  bool is_winding_down_ = false;
   matcher matcher_;
+  credit_lender lender_;
   backlog backlog_;
   std::vector<connection*> connections_;
   dead_link dead_link_;
@@ -275,9 +307,10 @@ std::unique_ptr<messaging> activate(const activation& given) {
 }  // namespace
 }  // namespace native
 
-extern const component<messaging> messaging_native{.name = "native",
-                                                   .parameters = {&native::credit},
-                                                   .probe = native::probe,
-                                                   .activate = native::activate};
+extern const component<messaging> messaging_native{
+    .name = "native",
+    .parameters = {&native::credit, &native::credit_limit},
+    .probe = native::probe,
+    .activate = native::activate};
 
 }  // namespace parley::detail

@@ -6,7 +6,7 @@ namespace parley::detail::native {
 
 // The sender's side.
 
-operation* rendezvous::announce(match_key to, bytes_view data) {
+operation* rendezvous::announce(packet what, match_key to, bytes_view data) {
   if (is_closed()) return refuse_for(closed_for_);
   // A message that lacked only credit is small, and is not worth exposing.
   const bool is_large = data.size() > out_.way().traits.packet_limit;
@@ -14,7 +14,7 @@ operation* rendezvous::announce(match_key to, bytes_view data) {
                           is_large ? out_.way().expose(data) : std::nullopt, to};
   const std::uint64_t number = next_number_++;
   announced_.emplace(number, message);
-  out_.post({packet::announce, to},
+  out_.post({what, to},
             encode(announcement{number, data.size(), message.exposed.value_or(remote_memory{})}));
   return message.sender;
 }

@@ -18,7 +18,8 @@ class rendezvous final : private copy_observer {
  public:
   rendezvous(lane& home, outbox& out) : lane_(home), out_(out) {}
 
-  operation* announce(match_key to, bytes_view data);
+  /// `what` is `packet::announce` or `packet::stall`.
+  operation* announce(packet what, match_key to, bytes_view data);
   bool on_pull(bytes_view payload);
   bool on_taken(bytes_view payload);
 

@@ -11,10 +11,11 @@ namespace parley::detail::native {
 enum class packet : std::uint8_t {
   eager,        ///< A whole message.
   announce,     ///< The envelope of a message that waits at its sender: an `announcement`.
+  stall,        ///< The same for one that waits only for want of credit.
   pull,         ///< The receiver asks for the bytes of an announced message: a `request`.
   bulk,         ///< The next bytes that were pulled, on a link that has no stream.
   taken,        ///< The receiver has all that it wants of an announced message: its number.
-  credit,       ///< The argument is credit that the receiver gives back.
+  credit,       ///< The argument, which has a sign, is added to the credit of this packet's reader.
   active_part,  ///< The start or middle of an active message. The argument is its channel.
   active_end,
 };

@@ -11,10 +11,17 @@ const parameter<byte_count> credit{
     .minimum = byte_count{std::size_t{16} << 10U},
     .maximum = byte_count{std::size_t{1} << 30U}};
 
+const parameter<byte_count> credit_limit{.name = "credit_limit",
+                                         .default_value = {std::size_t{1} << 30U},
+                                         .help =
+                                             "How far all senders' credit may grow while a rank "
+                                             "waits for something else; beyond it the job fails."};
+
 const parameter<duration> connect_timeout = declare_connect_timeout();
 
 std::unique_ptr<messaging> activate(const activation& given) {
-  const tuning tuned{given.config[credit].bytes, given.config[connect_timeout]};
+  const tuning tuned{given.config[credit].bytes, given.config[credit_limit].bytes,
+                     given.config[connect_timeout]};
   return module_entry(given.config)
       .make_messaging(given, look_around(given.config, given.ranks), tuned);
 }
@@ -22,10 +29,11 @@ std::unique_ptr<messaging> activate(const activation& given) {
 }  // namespace
 }  // namespace ucx
 
-extern const component<messaging> messaging_ucx{.name = "ucx",
-                                                .parameters = {&ucx::credit, &ucx::connect_timeout},
-                                                .prepare = ucx::prepare,
-                                                .probe = ucx::probe,
-                                                .activate = ucx::activate};
+extern const component<messaging> messaging_ucx{
+    .name = "ucx",
+    .parameters = {&ucx::credit, &ucx::credit_limit, &ucx::connect_timeout},
+    .prepare = ucx::prepare,
+    .probe = ucx::probe,
+    .activate = ucx::activate};
 
 }  // namespace parley::detail

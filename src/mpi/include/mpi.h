@@ -1,6 +1,7 @@
 /* Parley's MPI interface for C and C++. docs/mpi.md says what it covers. */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 #define MPI_VERSION 5

@@ -40,15 +40,16 @@ std::optional<std::uint32_t> claim(joint_copy& shared, side from) noexcept {
 
 }  // namespace
 
-cross_read::cross_read(joint_copy& shared, const peer_memory& sender, std::uint64_t source,
-                       writable_bytes target) noexcept
+cross_read::cross_read(joint_copy& shared, peer_memory& sender, remote_memory source,
+                       writable_bytes target, std::uint64_t target_key) noexcept
     : shared_(shared),
       sender_(sender),
       source_(source),
       target_(target),
       chunks_(static_cast<std::uint32_t>((target.size() - 1) / chunk_size(target.size()) + 1)) {
-  shared.source = source;
+  shared.source = source.address;
   shared.target = std::bit_cast<std::uintptr_t>(target.data());
+  shared.target_key = target_key;
   shared.size = target.size();
   shared.helped.store(0, std::memory_order_relaxed);
   shared.help_failed.store(false, std::memory_order_relaxed);
@@ -62,7 +63,8 @@ cross_read::outcome cross_read::advance() noexcept {
     ++claimed_;
     if (refusal_ == 0) {
       const chunk part(target_.size(), *index);
-      refusal_ = sender_.read(target_.subspan(part.offset, part.size), source_ + part.offset);
+      refusal_ = sender_.read(target_.subspan(part.offset, part.size),
+                              {source_.address + part.offset, source_.key});
     }
   }
   // Acquires the bytes that the sender wrote.
@@ -73,12 +75,12 @@ cross_read::outcome cross_read::advance() noexcept {
   return failed ? outcome::failed : outcome::succeeded;
 }
 
-help help_with(joint_copy& shared, const peer_memory& receiver) noexcept {
+help help_with(joint_copy& shared, peer_memory& receiver) noexcept {
   const auto index = claim(shared, side::back);
   if (!index) return help::not_needed;
   const chunk part(shared.size, *index);
   const bytes_view from{std::bit_cast<const std::byte*>(shared.source + part.offset), part.size};
-  const bool failed = receiver.write(shared.target + part.offset, from) != 0;
+  const bool failed = receiver.write({shared.target + part.offset, shared.target_key}, from) != 0;
   if (failed) shared.help_failed.store(true, std::memory_order_relaxed);
   shared.helped.fetch_add(1, std::memory_order_release);
   return failed ? help::refused : help::given;

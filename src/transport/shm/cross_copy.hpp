@@ -14,8 +14,8 @@ class cross_read {
  public:
   enum class outcome { copied_some, waiting, succeeded, failed };
 
-  cross_read(joint_copy& shared, const peer_memory& sender, std::uint64_t source,
-             writable_bytes target) noexcept;
+  cross_read(joint_copy& shared, peer_memory& sender, remote_memory source, writable_bytes target,
+             std::uint64_t target_key = 0) noexcept;
 
   /// Whether the sender could take a part.
   [[nodiscard]] bool has_parts() const noexcept { return chunks_ > 1; }
@@ -28,8 +28,8 @@ class cross_read {
 
  private:
   joint_copy& shared_;
-  const peer_memory& sender_;
-  std::uint64_t source_;
+  peer_memory& sender_;
+  remote_memory source_;
   writable_bytes target_;
   std::uint32_t chunks_;
   std::uint32_t claimed_ = 0;
@@ -39,6 +39,6 @@ class cross_read {
 enum class help { not_needed, given, refused };
 
 /// The sender's side: copies one chunk, if any is left.
-help help_with(joint_copy& shared, const peer_memory& receiver) noexcept;
+help help_with(joint_copy& shared, peer_memory& receiver) noexcept;
 
 }  // namespace parley::detail::shm

@@ -64,32 +64,31 @@ class outlet final : public link {
 
   std::optional<remote_memory> expose(bytes_view memory) override {
     if (!shared_.may_cross) return std::nullopt;
-    offer_arena_for(memory);
     ++exposures_;
     become_busy();
-    return remote_memory{.address = std::bit_cast<std::uintptr_t>(memory.data())};
+    return remote_memory{.address = std::bit_cast<std::uintptr_t>(memory.data()),
+                         .key = offer_arena_for(memory)};
   }
 
   void withdraw(remote_memory /*exposed*/) noexcept override { --exposures_; }
 
   bool read(writable_bytes to, remote_memory from, copy_observer& observer) override {
-    if (!may_read_ && theirs_.mapped(from.address, to.size()) == nullptr) return false;
-    offer_arena_for(to);
-    reads_.push_back({to, from.address, &observer});
+    if (!may_read_ && !theirs_.is_in_arena(from, to.size())) return false;
+    reads_.push_back({to, offer_arena_for(to), from, &observer});
     become_busy();
     return true;
   }
 
   [[nodiscard]] bool is_costly_to_read(remote_memory from) const override {
-    return may_read_ && from.address != 0 && theirs_.mapped(from.address, 1) == nullptr;
+    return may_read_ && from.address != 0 && !theirs_.is_in_arena(from, 1);
   }
 
   // The peer's process is known from its ring, which comes with the answer to a first request.
   direct_access::outcome access(const direct_access& wanted, copy_observer& /*unused*/) override {
     if (!may_access_ || !theirs_.process) return direct_access::outcome::refused;
     may_access_ = (wanted.what == direct_access::kind::write
-                       ? theirs_.write(wanted.remote.address, {wanted.source, wanted.size})
-                       : theirs_.read({wanted.result, wanted.size}, wanted.remote.address)) == 0;
+                       ? theirs_.write(wanted.remote, {wanted.source, wanted.size})
+                       : theirs_.read({wanted.result, wanted.size}, wanted.remote)) == 0;
     return may_access_ ? direct_access::outcome::done : direct_access::outcome::refused;
   }
 
@@ -124,7 +123,8 @@ class outlet final : public link {
  private:
   struct wanted_read {
     writable_bytes to;
-    std::uint64_t from;
+    std::uint64_t key_of_to;
+    remote_memory from;
     copy_observer* observer;
   };
 
@@ -143,13 +143,13 @@ class outlet final : public link {
     return true;
   }
 
-  // The label, which a ring does not have, is the arena's address.
-  void offer_arena_for(bytes_view memory) {
-    const arena* const own = has_offered_arena_ ? nullptr : arena::holding(memory);
-    if (own == nullptr) return;
-    has_offered_arena_ = true;
-    shared_.bell.ring(peer_, descriptor(::fcntl(own->file().get(), F_DUPFD_CLOEXEC, 0)),
-                      std::bit_cast<std::uintptr_t>(own->start()));
+  // Returns the memory's key. A label tells the arena's file from a ring's, which has none.
+  std::uint64_t offer_arena_for(bytes_view memory) {
+    const std::uint64_t key = arena::key_of(memory);
+    if (key != 0 && !std::exchange(has_offered_arena_, true)) {
+      shared_.bell.ring(peer_, descriptor(::fcntl(arena::file().get(), F_DUPFD_CLOEXEC, 0)), 1);
+    }
+    return key;
   }
 
   int notice_room() noexcept {
@@ -176,7 +176,8 @@ class outlet final : public link {
     if (!current_read_) {
       // The message was announced through this ring, so it exists.
       ring& theirs = shared_.inlets.at(peer_).reader.shared();
-      current_read_.emplace(theirs.copy, theirs_, reads_.front().from, reads_.front().to);
+      const wanted_read& next = reads_.front();
+      current_read_.emplace(theirs.copy, theirs_, next.from, next.to, next.key_of_to);
       if (current_read_->has_parts() && theirs.writer_sleeps.take()) ring_bell();
     }
     const cross_read::outcome result = current_read_->advance();
@@ -201,7 +202,7 @@ class outlet final : public link {
   bool is_busy_ = false;
   surroundings& shared_;
   int peer_;
-  const peer_memory& theirs_;
+  peer_memory& theirs_;
   bool has_offered_arena_ = false;
   bool may_read_;
   bool may_help_;

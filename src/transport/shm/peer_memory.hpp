@@ -2,32 +2,48 @@
 
 #include <sys/types.h>
 
+#include <memory>
 #include <optional>
+#include <vector>
 
 #include "core/shared_file.hpp"
+#include "parley/component/transport.hpp"
 
 namespace parley::detail::shm {
 
-/// Another process's memory. Its arena is reached through a mapping once that has been handed over,
-/// and the rest with cross-memory attach.
+/// Another process's memory. What has a key lies in its arena (`arena::key_of`), whose file is
+/// mapped piece by piece as messages use it. The rest is reached with cross-memory attach.
 class peer_memory {
  public:
-  /// `start` is where the peer has it. Without room for the mapping, the other way remains.
-  void map_arena(const descriptor& file, std::uint64_t start) noexcept;
+  peer_memory() = default;
+  peer_memory(const peer_memory&) = delete;
+  peer_memory& operator=(const peer_memory&) = delete;
+  ~peer_memory();
 
-  /// Null unless all of those bytes are mapped.
-  [[nodiscard]] std::byte* mapped(std::uint64_t address, std::size_t size) const noexcept;
+  /// If descriptors are scarce it declines, and the other way remains.
+  void take_arena(descriptor file) noexcept;
+
+  /// Whether those bytes can be reached without cross-memory attach.
+  [[nodiscard]] bool is_in_arena(remote_memory where, std::size_t size) const noexcept;
 
   // These return zero, or an `errno`.
 
-  [[nodiscard]] int read(writable_bytes to, std::uint64_t from) const noexcept;
-  [[nodiscard]] int write(std::uint64_t to, bytes_view from) const noexcept;
+  [[nodiscard]] int read(writable_bytes to, remote_memory from) noexcept;
+  [[nodiscard]] int write(remote_memory to, bytes_view from) noexcept;
 
   std::optional<pid_t> process;  ///< Known once its ring has come.
 
  private:
-  std::optional<shared_mapping> arena_;
-  std::uint64_t arena_start_ = 0;
+  enum class direction : bool { in, out };
+
+  int copy(direction way, writable_bytes local, remote_memory remote) noexcept;
+
+  /// Null if the process cannot spare the address space.
+  std::byte* mapped_piece(std::size_t number) noexcept;
+
+  descriptor arena_;
+  std::size_t arena_size_ = 0;
+  std::vector<std::unique_ptr<shared_mapping>> pieces_;
 };
 
 }  // namespace parley::detail::shm

@@ -44,6 +44,7 @@ struct joint_copy {
   std::atomic<bool> help_failed;
   std::uint64_t source;
   std::uint64_t target;
+  std::uint64_t target_key;  ///< See `arena::key_of`.
   std::uint64_t size;
 };
 

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <deque>
 
+#include "core/limits.hpp"
 #include "parley/component/lane.hpp"
 #include "parley/component/transport.hpp"
 #include "transport/shm/outlet.hpp"
@@ -39,9 +40,8 @@ constexpr int farthest_neighbour = 2;
 constexpr std::size_t large_data_size = 4 * least_data_size;
 
 finding no_ring(const std::system_error& cause) {
-  return {.code = "shm.no_memory",
-          .reason = fmt::format("shared memory cannot be set up ({})", cause.what()),
-          .remedy = "Raise the limits on open files (ulimit -n) and on memory (ulimit -v)."};
+  return with_limit({.code = "shm.no_memory",
+                     .reason = fmt::format("shared memory cannot be set up ({})", cause.what())});
 }
 
 class shared_memory final : private event_source, public transport, private descriptor_handler {
@@ -90,6 +90,7 @@ class shared_memory final : private event_source, public transport, private desc
     if (!shared_.may_cross) return nullptr;
     auto opened = std::make_unique<open_memory>();
     opened->where.address = std::bit_cast<std::uintptr_t>(memory.data());
+    opened->where.key = arena::key_of(memory);
     return opened;
   }
 
@@ -208,9 +209,9 @@ class shared_memory final : private event_source, public transport, private desc
   }
 
   void on_ready(std::uint32_t /*epoll_events*/) override {
-    while (const auto given = shared_.bell.answer()) {
+    while (auto given = shared_.bell.answer()) {
       if (given->label != 0) {
-        shared_.memories[given->peer].map_arena(given->file, given->label);
+        shared_.memories[given->peer].take_arena(std::move(given->file));
         continue;
       }
       try {

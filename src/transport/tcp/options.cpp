@@ -1,5 +1,8 @@
 #include "transport/tcp/options.hpp"
 
+#include <net/if.h>
+
+#include "core/parameter_text.hpp"
 #include "core/runtime_parameters.hpp"
 #include "core/spelling.hpp"
 
@@ -54,6 +57,27 @@ std::string names_of(const std::vector<local_address>& addresses) {
   return names.empty() ? "none" : joined(names);
 }
 
+/// What is wrong with a word of the list that has given no address.
+std::string_view fault_of(const std::string& word, const std::vector<local_address>& all) {
+  if (!allowed_addresses(all, {.names = {word}}).empty())
+    return "is loopback, which reaches no other host";
+  if (::if_nametoindex(word.c_str()) != 0) return "is down or has no address";
+  const bool is_address = word.find_first_of("/:") != std::string::npos ||
+                          word.find_first_not_of("0123456789.") == std::string::npos;
+  return is_address ? "matches no address" : "does not exist";
+}
+
+std::string why_none(const name_list& wanted, const std::vector<local_address>& all) {
+  std::string text = "no allowed network interface is up";
+  if (!wanted.names.empty())
+    text += fmt::format(": transport.tcp.interfaces is '{}'", to_text(wanted));
+  if (!wanted.excludes) {
+    for (const std::string& word : wanted.names)
+      text += fmt::format(", and {} {}", word, fault_of(word, all));
+  }
+  return fmt::format("{} (those that are up: {})", text, names_of(all));
+}
+
 }  // namespace
 
 std::vector<any_parameter> all_parameters() {
@@ -79,10 +103,8 @@ std::vector<local_address> outward_addresses(const job& ranks, const settings& c
   }
   // One host needs none of them, but a list that matches nothing is a mistake there too.
   if (chosen.empty() && (ranks.hosts > 1 || (!wanted.names.empty() && !wanted.excludes))) {
-    throw failure(
-        {"tcp.no_interface",
-         fmt::format("no allowed network interface is up (those that are up: {})", names_of(all)),
-         "Bring one up that joins the hosts, or change transport.tcp.interfaces."});
+    throw failure({"tcp.no_interface", why_none(wanted, all),
+                   "Bring one up that joins the hosts, or change transport.tcp.interfaces."});
   }
   if (ranks.hosts == 1) chosen.clear();
   return chosen;

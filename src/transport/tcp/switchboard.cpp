@@ -57,8 +57,12 @@ switchboard::switchboard(const job& ranks, const reporter& log, options chosen,
     }
   }
   if (listeners_.empty()) {
-    throw failure(
-        {"tcp.cannot_listen", fmt::format("cannot listen ({})", joined(failures, "; ")), remedy});
+    const std::string ports =
+        options_.first_port == 0
+            ? ""
+            : fmt::format(" on any port from {} to {}", options_.first_port, options_.last_port);
+    throw failure({"tcp.cannot_listen",
+                   fmt::format("cannot listen{} ({})", ports, joined(failures, "; ")), remedy});
   }
 }
 

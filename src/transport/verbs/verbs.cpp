@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "core/module.hpp"
+#include "selection/election.hpp"
 #include "transport/verbs/entry.hpp"
 
 namespace parley::detail {
@@ -88,7 +89,7 @@ std::optional<decline> examine(const rdma_port& port, const settings& config) {
   if (port.is_infiniband() && !config[allow_ib]) {
     return decline{.code = "verbs.left_to_ucx",
                    .reason = fmt::format("the InfiniBand port {} is left to UCX", port.name()),
-                   .remedy = "use messaging=ucx, or set transport.verbs.allow_ib=true",
+                   .remedy = "set transport.verbs.allow_ib=true, or let the job use messaging/ucx",
                    .strands_rdma = true};
   }
   const auto& entry = verbs_module.entry<verbs::entry>(config);
@@ -100,34 +101,72 @@ std::optional<decline> examine(const rdma_port& port, const settings& config) {
   }
 }
 
-decline no_allowed_port(const std::vector<rdma_port>& ports) {
-  if (ports.empty()) {
-    return {.code = "verbs.no_device",
-            .reason = "no RDMA device found",
-            .remedy = "load the device's driver (see `rdma link`), or allow shm and tcp too"};
-  }
-  std::string names;
-  for (const rdma_port& port : ports) names += (names.empty() ? "" : ", ") + port.name();
-  return {.code = "verbs.no_allowed_port",
-          .reason = fmt::format("the settings allow none of the RDMA ports {}", names),
-          .remedy = "change transport.verbs.devices or transport.verbs.port"};
+bool is_allowed(const rdma_port& port, const settings& config) {
+  return config[devices].allows(port.device) &&
+         (config[port_number] == 0 || config[port_number] == port.number);
 }
 
-/// The fastest port that works, or else what is wrong with the most promising one.
-std::variant<rdma_port, decline> choose_port(const settings& config) {
+std::vector<rdma_port> allowed_ports(const settings& config) {
   std::vector<rdma_port> ports = survey_rdma_ports();
+  std::erase_if(ports, [&](const rdma_port& port) { return !is_allowed(port, config); });
+  return ports;
+}
+
+decline no_allowed_port(const settings& config) {
+  std::vector<std::string> given;
+  if (!config[devices].names.empty()) {
+    given.push_back(as_setting("transport.verbs.devices", config[devices]));
+  }
+  if (config[port_number] != 0) {
+    given.push_back(fmt::format("transport.verbs.port={}", config[port_number]));
+  }
+  const std::vector<rdma_port> ports = survey_rdma_ports();
+  if (ports.empty()) {
+    return {
+        .code = "verbs.no_device",
+        .reason = "no RDMA device found" + (given.empty() ? "" : " for " + join(given, " with ")),
+        .remedy = "load the device's driver (see `rdma link`), or allow shm and tcp too"};
+  }
+  std::vector<std::string> names;
+  names.reserve(ports.size());
+  for (const rdma_port& port : ports) names.push_back(port.name());
+  // To exclude every port is a choice, but to ask for one that does not exist is a mistake.
+  return {.code = "verbs.no_allowed_port",
+          .reason = fmt::format("{} allows none of the RDMA ports {}", join(given, " with "),
+                                join(names, ", ")),
+          .remedy =
+              "give a device's name to transport.verbs.devices, and the number after the "
+              "colon to transport.verbs.port",
+          .strands_rdma = !config[devices].excludes && has_active_port(ports)};
+}
+
+struct port_choice {
+  rdma_port port;
+  std::vector<finding> findings;  ///< Why a faster one is not taken.
+};
+
+/// The fastest port that works, or else what is wrong with the most promising one.
+std::variant<port_choice, decline> choose_port(const settings& config) {
+  std::vector<rdma_port> ports = allowed_ports(config);
   std::stable_sort(ports.begin(), ports.end(), [](const rdma_port& left, const rdma_port& right) {
     return left.gigabits_per_second > right.gigabits_per_second;
   });
   std::optional<decline> refusal;
+  std::vector<finding> findings;
+  double speed_passed_over = 0;
   for (const rdma_port& port : ports) {
-    if (!config[devices].allows(port.device)) continue;
-    if (config[port_number] != 0 && config[port_number] != port.number) continue;
     const std::optional<decline> fault = examine(port, config);
-    if (!fault) return port;
+    if (!fault) {
+      if (speed_passed_over <= port.gigabits_per_second) findings.clear();
+      return port_choice{port, std::move(findings)};
+    }
     if (!refusal || (fault->strands_rdma && !refusal->strands_rdma)) refusal = fault;
+    if (port.is_active() && findings.empty()) {
+      findings.push_back(passed_over(port, {fault->code, fault->reason, fault->remedy}));
+      speed_passed_over = port.gigabits_per_second;
+    }
   }
-  return refusal ? *refusal : no_allowed_port(ports);
+  return refusal ? *refusal : no_allowed_port(config);
 }
 
 bool is_needed(const probe_context& context) {
@@ -136,13 +175,15 @@ bool is_needed(const probe_context& context) {
   return context.named || (context.ranks.size > 1 && !shm_serves_all);
 }
 
-offer offer_of(const rdma_port& port) {
+offer offer_of(const port_choice& chosen) {
+  const rdma_port& port = chosen.port;
   const capability reach = capability::reaches_host | capability::reaches_network;
   return {.priority = 50,
           .capabilities = reach | capability::rdma |
                           (port.is_infiniband() ? capability::infiniband : capability::none),
           .merit = fmt::format("RDMA on {}", port.name()),
-          .devices = {{port.name(), port.link, port.gigabits_per_second}}};
+          .devices = {{port.name(), port.link, port.gigabits_per_second}},
+          .findings = chosen.findings};
 }
 
 answer probe(const probe_context& context) try {
@@ -154,10 +195,10 @@ answer probe(const probe_context& context) try {
   if (context.thorough) std::ignore = verbs_module.load(context.config);
 
   const auto choice = choose_port(context.config);
-  if (const auto* port = std::get_if<rdma_port>(&choice)) return offer_of(*port);
+  if (const auto* chosen = std::get_if<port_choice>(&choice)) return offer_of(*chosen);
   return std::get<decline>(choice);
 } catch (const failure& no_module) {
-  return because(no_module.cause, false);
+  return because(no_module.cause, has_active_port(allowed_ports(context.config)));
 }
 
 std::unique_ptr<transport> activate(const activation& given) {
@@ -166,7 +207,7 @@ std::unique_ptr<transport> activate(const activation& given) {
     throw failure({refusal->code, refusal->reason, refusal->remedy});
   }
   return verbs_module.entry<verbs::entry>(given.config)
-      .activate(std::get<rdma_port>(choice), tuning_of(given.config), given);
+      .activate(std::get<port_choice>(choice).port, tuning_of(given.config), given);
 }
 
 }  // namespace

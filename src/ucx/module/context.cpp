@@ -8,6 +8,8 @@
 #include <fstream>
 #include <string_view>
 
+#include "ucx/module/segments.hpp"
+
 namespace parley::detail::ucx {
 namespace {
 
@@ -42,10 +44,21 @@ bool needs_single_tcp_events() {
   return is_older_than(14) && ::secure_getenv("UCX_TCP_MAX_POLL") == nullptr;
 }
 
-/// Whether the environment or a `ucx.conf` sets a list whose default is `all`.
-bool user_set_list(const std::string& configuration, const char* name) {
-  return ::secure_getenv(name) != nullptr ||
-         configuration.find(fmt::format("{}=all\n", name)) == std::string::npos;
+/// The value of a setting in the text of `ucp_config_print`.
+std::string value_in(const std::string& configuration, const char* name) {
+  const std::string start = fmt::format("\n{}=", name);
+  const std::string text = '\n' + configuration;
+  const std::size_t found = text.find(start);
+  if (found == std::string::npos) return {};
+  const std::size_t value = found + start.size();
+  return text.substr(value, text.find('\n', value) - value);
+}
+
+/// What the environment or a `ucx.conf` gives to a list whose default is `all`.
+std::optional<std::string> users_list(const std::string& configuration, const char* name) {
+  if (const char* const given = ::secure_getenv(name)) return given;
+  const std::string value = value_in(configuration, name);
+  return value == "all" ? std::nullopt : std::optional{value};
 }
 
 }  // namespace
@@ -87,8 +100,8 @@ context::context(const log_route& log, const job& ranks, std::uint64_t features,
 
   const std::string configuration = printed_by(
       [&](std::FILE* stream) { ucp_config_print(read, stream, "", UCS_CONFIG_PRINT_CONFIG); });
-  found_.user_chose_transports = user_set_list(configuration, "UCX_TLS");
-  found_.user_chose_devices = user_set_list(configuration, "UCX_NET_DEVICES");
+  found_.transport_list = users_list(configuration, "UCX_TLS");
+  found_.device_list = users_list(configuration, "UCX_NET_DEVICES");
 
   if (devices) check_start(ucp_config_modify(read, "NET_DEVICES", devices->c_str()), log);
   if (needs_soft_roce_cure()) check_start(ucp_config_modify(read, "UD_ETH_DGID_CHECK", "n"), log);
@@ -103,11 +116,22 @@ context::context(const log_route& log, const job& ranks, std::uint64_t features,
       .features = UCP_FEATURE_AM | UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP | features,
       .estimated_num_eps = static_cast<std::size_t>(ranks.size),
       .estimated_num_ppn = static_cast<std::size_t>(std::ranges::count(ranks.host_of, host))};
-  ucp_context_h made = nullptr;
-  check_start(ucp_init(&wanted, read, &made), log);
-  handle_.reset(made);
-  found_.resources =
-      resources_in(printed_by([&](std::FILE* stream) { ucp_context_print_info(made, stream); }));
+  const auto start = [&] {
+    handle_.reset();
+    ucp_context_h made = nullptr;
+    check_start(ucp_init(&wanted, read, &made), log);
+    handle_.reset(made);
+    found_.resources =
+        resources_in(printed_by([&](std::FILE* stream) { ucp_context_print_info(made, stream); }));
+  };
+
+  if (make_posix_segments_nameless() && !found_.transport_list && can_posix_replace_sysv()) {
+    check_start(ucp_config_modify(read, "TLS", "^sysv"), log);
+    start();
+    if (std::ranges::count(found_.resources, "posix", &resource::transport) > 0) return;
+    check_start(ucp_config_modify(read, "TLS", "all"), log);
+  }
+  start();
 }
 
 }  // namespace parley::detail::ucx

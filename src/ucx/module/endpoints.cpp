@@ -15,10 +15,11 @@ constexpr duration longest_counted_gap = std::chrono::milliseconds{100};
 
 }  // namespace
 
-endpoints::endpoints(const job& ranks, reporter log, duration patience)
+endpoints::endpoints(const job& ranks, reporter log, duration patience, wiring& wires)
     : ranks_(ranks),
       log_(std::move(log)),
       patience_(patience),
+      wiring_(wires),
       by_rank_(static_cast<std::size_t>(ranks.size)) {}
 
 void endpoints::start(ucp_worker_h worker, address_book addresses) {
@@ -50,9 +51,9 @@ ucp_ep_h endpoints::connect(int peer) {
   ucp_ep_h& endpoint = by_rank_[static_cast<std::size_t>(peer)];
   if (endpoint != nullptr || worker_ == nullptr || is_lost(peer)) return endpoint;
 
-  const std::string address = addresses_(peer);
+  worker_address address = unpack_address(addresses_(peer));
   ucp_ep_params_t wanted{.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
-                         .address = reinterpret_cast<const ucp_address_t*>(address.data())};
+                         .address = reinterpret_cast<const ucp_address_t*>(address.ucp.data())};
   if (watches_errors_of(peer)) {
     wanted.field_mask |= UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER;
     wanted.err_mode = UCP_ERR_HANDLING_MODE_PEER;
@@ -67,6 +68,7 @@ ucp_ep_h endpoints::connect(int peer) {
     return nullptr;
   }
   endpoint = made;
+  wiring_.connect(peer, std::move(address), lanes_to(peer, lane_use::data));
   if (log_.shows(verbosity::connections)) {
     log_.log(verbosity::connections, "connecting to rank {} over {}", peer,
              to_text(lanes_to(peer)));
@@ -93,10 +95,11 @@ bool endpoints::can_be_flushed(int peer) {
 }
 
 // The text is the only source on UCX 1.13, and on any version the only one that names each role.
-std::vector<resource> endpoints::lanes_to(int peer) {
+std::vector<resource> endpoints::lanes_to(int peer, lane_use wanted) {
   ucp_ep_h endpoint = connect(peer);
   if (endpoint == nullptr) return {};
-  return lanes_in(printed_by([&](std::FILE* stream) { ucp_ep_print_info(endpoint, stream); }));
+  return lanes_in(printed_by([&](std::FILE* stream) { ucp_ep_print_info(endpoint, stream); }),
+                  wanted);
 }
 
 void endpoints::check_attempts() {

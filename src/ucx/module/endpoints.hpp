@@ -9,6 +9,7 @@
 
 #include "parley/component/component.hpp"
 #include "ucx/inventory.hpp"
+#include "ucx/module/wiring.hpp"
 
 namespace parley::detail::ucx {
 
@@ -16,7 +17,7 @@ namespace parley::detail::ucx {
 /// end with the worker. Every call comes with the lane held.
 class endpoints {
  public:
-  endpoints(const job& ranks, reporter log, duration patience);
+  endpoints(const job& ranks, reporter log, duration patience, wiring& wires);
 
   void start(ucp_worker_h worker, address_book addresses);
 
@@ -29,7 +30,7 @@ class endpoints {
   ucp_ep_h connect(int peer);
 
   /// The one that carries messages comes first. Empty if the peer is lost.
-  std::vector<resource> lanes_to(int peer);
+  std::vector<resource> lanes_to(int peer, lane_use wanted = lane_use::any);
 
   [[nodiscard]] bool are_connecting() const noexcept { return !attempts_.empty(); }
 
@@ -63,6 +64,7 @@ class endpoints {
   const job& ranks_;
   reporter log_;
   duration patience_;
+  wiring& wiring_;
   ucp_worker_h worker_ = nullptr;
   address_book addresses_;
   std::vector<ucp_ep_h> by_rank_;

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "core/module.hpp"
 #include "messaging/ucx/module/engine.hpp"
 #include "window/ucx/module/windows.hpp"
@@ -7,7 +9,13 @@ namespace {
 
 inventory inspect(const reporter& log) {
   const log_route route{log};
-  return context{route, job{}}.found();
+  inventory found = context{route, job{}}.found();
+  const std::vector<rdma_port> ports = survey_rdma_ports();
+  const auto reaches_out = [&](const resource& each) { return is_network(each, ports); };
+  if (found.device_list && std::ranges::none_of(found.resources, reaches_out)) {
+    found.unlisted = context{route, job{}, 0, "all"}.found().resources;
+  }
+  return found;
 }
 
 std::unique_ptr<messaging> make_messaging(const activation& given, surroundings here,

@@ -9,6 +9,8 @@
 #include <cstdlib>
 #include <mutex>
 
+#include "core/rdma_ports.hpp"
+
 namespace parley::detail::ucx {
 namespace {
 
@@ -76,7 +78,31 @@ void log_route::excuse_complaints() {
   complaints_ = treatment::excuse;
 }
 
+std::optional<finding> log_route::shortage() const {
+  const std::scoped_lock lock{route_mutex};
+  return shortage_;
+}
+
+void log_route::end_job_at_shortage(control& plane) {
+  const std::scoped_lock lock{route_mutex};
+  ends_job_ = &plane;
+}
+
+void log_route::note_shortage(const std::string& line) {
+  const finding cause{.code = "rdma.memlock",
+                      .reason = "UCX cannot pin its buffers: " + line,
+                      .remedy = fmt::format("{}, or set messaging=native", memlock_remedy)};
+  std::unique_lock lock{route_mutex};
+  log_route* const route = routes.last;
+  if (route == nullptr) return;
+  route->shortage_ = cause;
+  control* const plane = route->ends_job_;
+  lock.unlock();
+  if (plane != nullptr) plane->abort(1, cause);
+}
+
 bool log_route::accept(const std::string& place, bool is_complaint, const std::string& line) {
+  if (is_complaint && line.starts_with("Failed to allocate memory pool (")) note_shortage(line);
   const std::scoped_lock lock{route_mutex};
   log_route* const route = routes.last;
   if (route == nullptr) return false;

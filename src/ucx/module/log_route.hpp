@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
@@ -31,12 +32,19 @@ class log_route {
   /// From now on complaints are mere log lines: at shutdown, peers may vanish in any order.
   void excuse_complaints();
 
+  /// Set once UCX has said that it cannot fill a pool of buffers.
+  [[nodiscard]] std::optional<finding> shortage() const;
+
+  /// From now on a shortage ends the job. UCX tells no caller of it, and tries again for ever.
+  void end_job_at_shortage(control& plane);
+
   /// Takes one line from UCX. `place` is where in UCX's source it comes from.
   static bool accept(const std::string& place, bool is_complaint, const std::string& line);
 
  private:
   enum class treatment { hold, warn, excuse };
 
+  static void note_shortage(const std::string& line);
   void warn(const std::string& complaint) const;
 
   // One mutex for all routes guards these.
@@ -46,6 +54,8 @@ class log_route {
   treatment complaints_ = treatment::hold;
   std::vector<std::string> held_;
   std::set<std::string> places_heard_;
+  std::optional<finding> shortage_;
+  control* ends_job_ = nullptr;
 };
 
 }  // namespace parley::detail::ucx

@@ -8,10 +8,10 @@ namespace parley::detail::ucx {
 /// its sequence number.
 enum class packet : std::uint8_t {
   message,       ///< A tagged message that has credit. `argument` is the tag.
-  announcement,  ///< The envelope of one that has none. The payload is its size.
+  announcement,  ///< The envelope of one that has none. The payload is an `announced`.
   demand,        ///< Send the first bytes of the message `argument`. The payload says how many.
   body,          ///< The answer to the demand for the message `argument`.
-  credit,        ///< `argument` bytes are free again.
+  credit,        ///< `argument`, which has a sign, is added to the credit of this packet's reader.
   active_part,   ///< A piece of an active message, and not its last. `context` is the channel.
   active_end,
   farewell,  ///< The sender is shutting down: let go of its unmatched messages.

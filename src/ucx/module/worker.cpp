@@ -1,5 +1,6 @@
 #include "ucx/module/worker.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
@@ -43,16 +44,26 @@ worker::worker(const activation& given, const surroundings& here, duration conne
       sequences_(static_cast<std::size_t>(given.ranks.size)),
       log_(given.log),
       context_(std::in_place, log_, given.ranks, features),
-      endpoints_(given.ranks, given.log, connect_timeout) {
+      wiring_(here, given.log),
+      endpoints_(given.ranks, given.log, connect_timeout, wiring_) {
   if (const auto devices = narrowed_devices(context_->found(), here)) {
     context_.emplace(log_, given.ranks, features, devices);
+  }
+  const inventory& found = context_->found();
+  if (std::ranges::any_of(found.resources, [&](const resource& each) {
+        return is_network(each, here.ports) && !is_tcp(each);
+      })) {
+    pinned_.emplace();
   }
 
   const ucp_worker_params_t wanted{.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
                                    .thread_mode = UCS_THREAD_MODE_SERIALIZED};
   ucp_worker_h made = nullptr;
-  check_start(ucp_worker_create(context_->get(), &wanted, &made), log_);
-  handle_.reset(made);
+  wiring_.open(found, [&] {
+    check_start(ucp_worker_create(context_->get(), &wanted, &made), log_);
+    handle_.reset(made);
+  });
+  if (auto shortage = log_.shortage(); shortage && pinned_) throw failure(*std::move(shortage));
 
   const ucp_am_handler_param_t handler{
       .field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
@@ -73,11 +84,16 @@ std::string worker::address() const {
   check_start(ucp_worker_get_address(handle_.get(), &packed, &size), log_);
   std::string bytes(reinterpret_cast<const char*>(packed), size);
   ucp_worker_release_address(handle_.get(), packed);
-  return bytes;
+  return wiring_.pack_address(std::move(bytes));
+}
+
+path worker::path_to(int peer) {
+  return wiring_.path_to(peer, endpoints_.lanes_to(peer, lane_use::data), lane_.counts().polls);
 }
 
 void worker::start(address_book addresses) {
   endpoints_.start(handle_.get(), std::move(addresses));
+  if (pinned_) log_.end_job_at_shortage(lane_.plane());
   lane_.add(*this);
 }
 

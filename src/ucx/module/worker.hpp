@@ -13,6 +13,7 @@
 #include "ucx/entry.hpp"
 #include "ucx/module/context.hpp"
 #include "ucx/module/endpoints.hpp"
+#include "ucx/module/pinned_share.hpp"
 #include "ucx/module/wire.hpp"
 
 namespace parley::detail::ucx {
@@ -136,7 +137,8 @@ class worker final : private event_source, private descriptor_handler {
     return sequences_[static_cast<std::size_t>(peer)].out;
   }
 
-  std::vector<resource> lanes_to(int peer) { return endpoints_.lanes_to(peer); }
+  /// All that this rank's workers use to reach `peer`. It connects, if need be.
+  path path_to(int peer);
 
  private:
   static constexpr unsigned handler_id = 0;
@@ -185,6 +187,8 @@ class worker final : private event_source, private descriptor_handler {
 
   log_route log_;
   std::optional<context> context_;
+  std::optional<pinned_share> pinned_;  // if it has an RDMA port
+  wiring wiring_;
   endpoints endpoints_;
   handle<ucp_worker, ucp_worker_destroy> handle_;
 };

@@ -49,6 +49,19 @@ struct lopsided {
   std::vector<int> numbers;
 };
 
+/// Trivially copyable, but only `value` means something elsewhere.
+struct cached {
+  explicit cached(int given = 0, const int* where = nullptr) : value(given), local(where) {}
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(value);
+  }
+
+  int value;
+  const int* local;
+};
+
 template <class Future>
 remote_error remote_failure_of(Future&& result) {
   try {
@@ -59,6 +72,7 @@ remote_error remote_failure_of(Future&& result) {
   throw std::logic_error("the call succeeded");
 }
 
+static_assert(detail::bitwise<std::array<point, 2>> && detail::is_flat<std::vector<errc>>);
 static_assert(!detail::can_travel<int*> && !detail::can_travel<const char*> &&
               detail::can_travel<std::span<const int>>);
 
@@ -82,6 +96,26 @@ TEST_CASE("calls carry values, containers, views and users' types", "[tasks]") {
   const route trip{
       {{"home", {{1, 'a'}, {2, 'b'}}}, {"", {}}}, {{{3, 'c'}, "late"}}, std::make_shared<int>(4)};
   REQUIRE(echo.call(next, trip).get() == trip);
+  world.quiesce().get();
+}
+
+TEST_CASE("a type's own serialize is used, wherever the type is", "[tasks]") {
+  const auto [world, next, previous] = circle();
+  static constexpr int here = 0;
+  const cached one(7, &here);
+  const auto is_clean = [](const cached& got) { return got.value == 7 && got.local == nullptr; };
+  const auto check = world.function(
+      "check", [&](cached alone, std::span<const cached> many, std::array<cached, 1> fixed,
+                   std::optional<cached> maybe, const std::map<int, std::vector<cached>>& deep) {
+        return is_clean(alone) && std::ranges::all_of(many, is_clean) && many.size() == 2000 &&
+               is_clean(fixed[0]) && is_clean(*maybe) && is_clean(deep.at(1).at(0));
+      });
+  const auto give = world.function("give", [&] { return one; });
+  const auto give_many = world.function("give many", [&] { return std::vector(2000, one); });
+  const std::vector many(2000, one);
+  REQUIRE(check.call(next, one, std::span(many), {one}, one, {{1, {one}}}).get());
+  REQUIRE(is_clean(give.call(next).get()));
+  REQUIRE(is_clean(give_many.call(next).get().at(1999)));
   world.quiesce().get();
 }
 

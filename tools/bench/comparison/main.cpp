@@ -167,8 +167,10 @@ int compare(const request& asked) {
 
 int main(int count, char** words) try {
   const parley::bench::request asked = parley::bench::parse(count, words);
-  if (!asked.help) return parley::bench::compare(asked);
-  fmt::print("{}", parley::bench::usage);
+  if (asked.help) fmt::print("{}", parley::bench::usage);
+  const int status = asked.help ? 0 : parley::bench::compare(asked);
+  parley::bench::finish_standard_output();
+  return status;
 } catch (const std::invalid_argument& mistake) {
   std::fprintf(stderr, "compare: error: %s\n  See `tools/bench/compare --help`.\n", mistake.what());
   return 2;

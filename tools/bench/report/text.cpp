@@ -6,10 +6,12 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <cerrno>
 #include <charconv>
 #include <cmath>
 #include <cstdio>
 #include <stdexcept>
+#include <system_error>
 
 namespace parley::bench {
 
@@ -91,6 +93,12 @@ void progress_line::write(const std::string& text) {
   if (terminal_ < 0 || text == shown_) return;
   shown_ = text;
   ::dprintf(terminal_, "\r%s\033[K", text.c_str());
+}
+
+void finish_standard_output() {
+  const int cause = std::fflush(stdout) != 0 ? errno : std::ferror(stdout) != 0 ? EIO : 0;
+  if (cause != 0)
+    throw std::system_error(cause, std::generic_category(), "cannot write to standard output");
 }
 
 }  // namespace parley::bench

@@ -43,4 +43,7 @@ class progress_line {
   std::string shown_;
 };
 
+/// Throws `std::system_error` if anything that was printed could not be written.
+void finish_standard_output();
+
 }  // namespace parley::bench

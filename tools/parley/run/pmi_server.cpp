@@ -128,6 +128,8 @@ bool pmi_server::serve_extension(session& from, const pmi::message& request) {
     shrinking_.propose(std::string(request["group"]), ranks_in(request), rank_of(from),
                        request.bytes("value"));
     advance_agreements();
+  } else if (command == extension::acknowledge) {
+    acknowledged_ = std::max(acknowledged_, request.number("losses").value_or(0));
   } else if (command == extension::reported) {
     from.owes_report = false;
   } else {
@@ -158,10 +160,14 @@ void pmi_server::declare_lost(int rank) {
   if (std::exchange(gone.listens, false)) --listening_;
   gone.socket.close();
   gone.share = detail::census_of({""});
-  ++lost_;
+  lost_.push_back(rank);
   for (session& each : sessions_) notify(each, fmt::format("what=lost rank={}", rank));
   advance_agreements();
   release_barrier_if_full();
+}
+
+std::vector<int> pmi_server::unnoticed_losses() const {
+  return {lost_.begin() + std::min<std::ptrdiff_t>(acknowledged_, std::ssize(lost_)), lost_.end()};
 }
 
 void pmi_server::ask_for_reports() {
@@ -180,7 +186,7 @@ void pmi_server::enter_barrier(session& rank, std::optional<detail::census> shar
 
 void pmi_server::release_barrier_if_full() {
   const bool may_skip_the_lost = keeps_going_ && waiting_ > 0 && listening_ == waiting_;
-  if (waiting_ + (may_skip_the_lost ? lost_ : 0) != size()) return;
+  if (waiting_ + (may_skip_the_lost ? std::ssize(lost_) : 0) != size()) return;
   for (auto& [key, value] : std::exchange(unpublished_, {})) published_[key] = std::move(value);
   std::string line = "cmd=barrier_out";
   if (std::ranges::all_of(sessions_, [](const session& each) { return each.share.has_value(); })) {

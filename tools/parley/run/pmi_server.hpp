@@ -60,6 +60,9 @@ class pmi_server {
   [[nodiscard]] const member& operator[](int rank) const {
     return sessions_[static_cast<std::size_t>(rank)];
   }
+
+  /// The lost ranks of which no other rank's program has learnt, in the order of their loss.
+  [[nodiscard]] std::vector<int> unnoticed_losses() const;
   [[nodiscard]] bool is_anyone_waiting() const { return waiting_ != 0; }
   [[nodiscard]] bool is_anyone_listening() const { return listening_ != 0; }
 
@@ -93,7 +96,8 @@ class pmi_server {
   std::vector<session> sessions_;
   int waiting_ = 0;
   int listening_ = 0;
-  int lost_ = 0;
+  std::vector<int> lost_;
+  int acknowledged_ = 0;  ///< How many of those, from the first on.
   std::vector<accusation> accusations_;
   agreements shrinking_;
   std::map<std::string, std::string, std::less<>> published_;

@@ -77,10 +77,21 @@ supervisor::supervisor(const run_request& request, const launch_plan& plan, sign
 
 int supervisor::wait() {
   while (!is_over()) take_turn();
-  // Ranks that end their runtime in good order have coped with the losses.
-  const bool has_coped = std::ranges::any_of(
-      ranks_, [this](const rank& each) { return pmi_[each.number].reached == stage::left; });
-  return status_ != 0 || has_coped ? status_ : first_loss_status_;
+  judge_losses();
+  while (!is_over()) take_turn();  // until that is printed
+  return status_;
+}
+
+// A program copes with a loss only if it has learnt of it, and then ends its runtime in good order.
+void supervisor::judge_losses() {
+  const std::vector<int> unnoticed = pmi_.unnoticed_losses();
+  if (status_ != 0 || has_failed_ || unnoticed.empty()) return;
+  status_ = ranks_[static_cast<std::size_t>(unnoticed.front())].loss_status;
+  detail::rank_set named = unnoticed;
+  std::ranges::sort(named);
+  say(fmt::format("the job has lost {}, and no survivor has handled that",
+                  detail::name_ranks(named)),
+      "error");
 }
 
 bool supervisor::is_over() const {
@@ -120,6 +131,8 @@ void supervisor::take_turn() {
   output_.flush();
   judge_output();
   errors_.flush();
+  // There is nowhere to say why.
+  if (errors_.error() != 0 && errors_.error() != EPIPE) fail(nullptr, 1, "");
 }
 
 void supervisor::handle(int signal) {
@@ -216,7 +229,7 @@ void supervisor::lose(rank& culprit, int status, const std::string& cause) {
 void supervisor::give_up(rank& lost, int status) {
   lost.is_given_up = true;
   lost.process.signal(SIGKILL);
-  if (first_loss_status_ == 0) first_loss_status_ = status;
+  lost.loss_status = status;
 }
 
 // A rank that has died is accused before its status, which says more, can be had.

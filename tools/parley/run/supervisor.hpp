@@ -35,6 +35,7 @@ class supervisor {
     rank_process process;
     bool is_judged = false;    ///< Its end has been seen.
     bool is_given_up = false;  ///< The job goes on without it, and the user has been told.
+    int loss_status = 0;       ///< The job's, if nobody handles that.
   };
 
   void take_turn();
@@ -46,6 +47,7 @@ class supervisor {
   void judge_ending(rank& ended);
   void judge_requests(const rank& sender);
   void judge_absence(rank& missed, waiter& turn);
+  void judge_losses();
   void judge_accusations();
   void judge_output();
   void judge_time();
@@ -74,7 +76,6 @@ class supervisor {
   std::deque<std::pair<clock::time_point, pmi_server::accusation>> accusations_;  // by when to act
 
   int status_ = 0;
-  int first_loss_status_ = 0;
   int stop_signal_ = 0;
   clock::time_point stop_time_;
   bool has_failed_ = false;

@@ -204,12 +204,17 @@ class plan_reader {
                   : first.program.empty()
                       ? "Parley"
                       : std::filesystem::path(first.program.front()).filename().string();
+    const std::string line = detail::joined(first.launcher) + detail::joined(first.program);
+    if (!first.launcher.empty() && given.contains("ranks") &&
+        items_of(given.at("ranks")).size() > 1 && line.find("{ranks}") == std::string::npos) {
+      refuse(given.at("ranks"), "would have no effect",
+             "Put {ranks} among the launcher's arguments.");
+    }
     if (first.program.empty()) {
       if (!given.contains("benchmarks"))
         refuse(whole, "has an empty grid", "Give it 'benchmarks' or a 'program'.");
       return first;
     }
-    const std::string line = detail::joined(first.launcher) + detail::joined(first.program);
     for (const auto& [key, mark] : named_values{
              {"benchmarks", "{benchmark}"}, {"sizes", "{size}"}, {"threads", "{threads}"}}) {
       const bool is_used = line.find(mark) != std::string::npos;

@@ -6,7 +6,7 @@
 #include <ostream>
 
 #include "commands.hpp"
-#include "core/files.hpp"
+#include "core/outputs.hpp"
 #include "report/statistics.hpp"
 #include "sweep/page.hpp"
 #include "sweep/results.hpp"
@@ -14,6 +14,10 @@
 namespace parley::tool {
 namespace sweeps {
 namespace {
+
+constexpr detail::output_kind report_output{.name = "a report of Parley's",
+                                            .opening = "<!DOCTYPEhtml>",
+                                            .mark = "<title>Parleyreport</title>"};
 
 /// Only what the page shows. Reading each field with its type refuses a damaged file here.
 void take_in(json& shown, const json& results) {
@@ -97,20 +101,17 @@ int report(const report_request& request) {
           : request.page;
   for (const std::string& each : request.results) try {
       take_in(shown, read_results(each));
-      if (std::error_code absent; std::filesystem::equivalent(each, path, absent)) {
-        throw std::runtime_error(fmt::format("the page would replace the results in {}", each));
-      }
     } catch (const json::exception& cause) {
       throw std::runtime_error(fmt::format("{} is damaged: {}", each, cause.what()));
     }
   sort_into_placements(shown);
-  detail::replace_file(path, [&](std::ostream& page) {
+  detail::write_output(path, report_output, [&](std::ostream& page) {
     page << page_markup << "<script>\n"
          << plotting_library << "\n</script>\n<script>\nconst results = ";
     write_as_script(page, shown);
     page << ";\n" << page_script << "</script>\n";
   });
-  fmt::print("{}\n", path);
+  if (!detail::is_stream(path)) fmt::print("{}\n", path);
   return 0;
 }
 

@@ -7,11 +7,23 @@
 #include <sstream>
 
 #include "core/files.hpp"
+#include "core/outputs.hpp"
 #include "parley/component/finding.hpp"
 #include "sweep/csv.hpp"
 
 namespace parley::tool::sweeps {
 namespace {
+
+// The journal begins as the JSON file does.
+constexpr detail::output_kind results_output{.name = "the results of a sweep",
+                                             .opening = R"({"format":"parleysweep")",
+                                             .may_be_stream = false};
+constexpr detail::output_kind csv_output{.name = "the results of a sweep",
+                                         .opening = R"("format_version","label","benchmark",)"};
+
+bool has_content(const std::string& path) {
+  return std::filesystem::is_regular_file(path) && !std::filesystem::is_empty(path);
+}
 
 /// FNV-1a, which unlike `std::hash` is the same in every build.
 std::string fingerprint_of(const plan& planned) {
@@ -61,6 +73,9 @@ store::store(const std::string& name, const plan& planned, bool restarts)
       journal_path_(name + ".journal"),
       fingerprint_(fingerprint_of(planned)),
       planned_runs_(planned.points.size() * static_cast<std::size_t>(planned.repeats)) {
+  detail::check_output(journal_path_, results_output);
+  detail::check_output(json_path, results_output);
+  detail::check_output(csv_path, csv_output);
   try {
     if (!restarts) resume();
   } catch (const std::exception& cause) {
@@ -75,7 +90,7 @@ store::store(const std::string& name, const plan& planned, bool restarts)
 }
 
 void store::resume() {
-  const bool has_journal = std::filesystem::exists(journal_path_);
+  const bool has_journal = has_content(journal_path_);
   if (has_journal) {
     std::istringstream lines(detail::read_file(journal_path_));
     std::string line;
@@ -84,10 +99,12 @@ void store::resume() {
     require_known_format(head_, journal_path_);
     // A last line with no end was cut off.
     while (std::getline(lines, line) && !lines.eof()) runs_.push_back(json::parse(line));
-  } else if (std::filesystem::exists(json_path)) {
+  } else if (has_content(json_path)) {
     head_ = read_results(json_path);
     runs_ = std::move(head_.at("runs"));
     head_.erase("runs");
+  } else if (has_content(csv_path) && !detail::is_stream(csv_path)) {
+    throw std::runtime_error(fmt::format("{} holds the results of an earlier sweep", csv_path));
   } else {
     return;
   }
@@ -102,7 +119,7 @@ bool store::has(const planned_run& run) const { return done_.contains({run.point
 
 void store::begin(const json& facts) {
   if (runs_.empty()) head_.update(facts);
-  detail::replace_file(journal_path_, [this](std::ostream& file) {
+  detail::write_output(journal_path_, results_output, [this](std::ostream& file) {
     file << text_of_json(head_) << '\n';
     for (const json& each : runs_) file << text_of_json(each) << '\n';
   });
@@ -124,8 +141,8 @@ void store::add(json run) {
 void store::publish() const {
   json whole = head_;
   whole["runs"] = runs_;
-  detail::replace_file(csv_path, [&](std::ostream& file) { write_csv(file, whole); });
-  detail::replace_file(json_path,
+  detail::write_output(csv_path, csv_output, [&](std::ostream& file) { write_csv(file, whole); });
+  detail::write_output(json_path, results_output,
                        [&](std::ostream& file) { file << text_of_json(whole, 1) << '\n'; });
   if (runs_.size() == planned_runs_) std::filesystem::remove(journal_path_);
 }

@@ -31,7 +31,7 @@ json read_results(const std::string& path);
 class store {
  public:
   /// Takes in what an earlier attempt at the same plan has left, unless it `restarts`. Throws if
-  /// that is of another plan.
+  /// that is of another plan, or if any of its files could not be written.
   store(const std::string& name, const plan& planned, bool restarts);
 
   [[nodiscard]] bool has(const planned_run& run) const;

@@ -4,9 +4,11 @@
 #include <filesystem>
 
 #include "commands.hpp"
+#include "core/outputs.hpp"
 #include "core/spelling.hpp"
 #include "harness/machine.hpp"
 #include "report/text.hpp"
+#include "sweep/run_outputs.hpp"
 #include "sweep/trial.hpp"
 
 namespace parley::tool {
@@ -41,15 +43,15 @@ json gather_facts(const std::string& parley) {
   return facts;
 }
 
-std::string name_of_output(const sweep_request& request) {
-  std::filesystem::path name =
-      request.output.empty() ? std::filesystem::path(request.file).stem().string() : request.output;
+std::filesystem::path name_of_output(const sweep_request& request) {
+  std::filesystem::path name = request.output;
+  if (!name.has_filename()) name /= std::filesystem::path(request.file).stem();
   if (name.extension() == ".json" || name.extension() == ".csv") name.replace_extension();
   return name;
 }
 
 /// Returns the signal that stopped it, or 0.
-int run_missing(const plan& planned, store& results) {
+int run_missing(const plan& planned, const std::string& name, store& results) {
   const std::string parley = std::filesystem::read_symlink("/proc/self/exe");
   const std::vector<planned_run> runs = planned.runs();
   results.begin(gather_facts(parley));
@@ -62,11 +64,17 @@ int run_missing(const plan& planned, store& results) {
     const std::size_t done = results.runs().size();
     progress.show(fmt::format("{}/{} {}", done + 1, runs.size(), in_words(cell)),
                   static_cast<double>(done) / static_cast<double>(runs.size()));
-    const std::optional<json> outcome = run_trial(cell, parley, signals, stop_signal);
+    point separated = cell;
+    named_values places =
+        separate_outputs(separated, fmt::format("{}-{}-{}", name, next.point, next.repeat));
+    const std::optional<json> outcome = run_trial(separated, parley, signals, stop_signal);
     if (!outcome) break;
     json run{{"point", next.point}, {"repeat", next.repeat}};
     run.update(json_of(cell));
     run.update(*outcome);
+    // A job that fails writes no counters, and any that are there belong to an earlier attempt.
+    if (run.at("exit_status") != 0) places.erase("counters_folder");
+    for (const auto& [field, place] : places) run[field] = place;
     results.add(std::move(run));
   }
   results.publish();
@@ -84,15 +92,24 @@ int sweep(const sweep_request& request) {
     for (const planned_run& each : runs) fmt::print("{}\n", in_words(planned.points[each.point]));
     return 0;
   }
-  store results(name_of_output(request), planned, request.restart);
+  const std::filesystem::path name = name_of_output(request);
+  std::optional<detail::output_lock> lock(name.parent_path() /
+                                          fmt::format(".{}.parley-lock", name.filename().string()));
+  if (lock->is_held_by_another()) {
+    throw detail::failure({"sweep.running",
+                           fmt::format("another sweep is writing {}.json", name.string()),
+                           "Wait for it to end, or choose another --output."});
+  }
+  store results(name, planned, request.restart);
   if (!results.runs().empty())
     fmt::print(stderr, "parley: {} of {} runs are done already\n", results.runs().size(),
                runs.size());
-  if (const int signal = run_missing(planned, results)) {
+  if (const int signal = run_missing(planned, name.filename(), results)) {
     fmt::print(
         stderr,
         "parley: stopped after {} of {} runs; the same command, without --restart, resumes\n",
         results.runs().size(), runs.size());
+    lock.reset();
     std::raise(signal);
     return status_after(signal);
   }

@@ -5,7 +5,8 @@
 #include <ostream>
 
 #include "commands.hpp"
-#include "core/files.hpp"
+#include "core/outputs.hpp"
+#include "trace/jobs.hpp"
 #include "trace/timeline.hpp"
 
 namespace parley::tool {
@@ -15,15 +16,19 @@ namespace {
 using json = nlohmann::ordered_json;
 
 constexpr int trace_format_version = 1;
+constexpr detail::output_kind trace_output{.name = "a trace of Parley's",
+                                           .opening = R"({"displayTimeUnit":"ns","parley":)"};
 
 /// Names come from users, and need not be UTF-8.
 std::string dumped(const json& value) {
   return value.dump(-1, ' ', false, json::error_handler_t::replace);
 }
 
-std::string process_name(const format::part_header& head) {
-  return head.rank >= 0 ? fmt::format("rank {} on {}", head.rank, text_in(head.host))
-                        : fmt::format("a process on {} that did not join", text_in(head.host));
+std::string process_name(const surveyed_part& source) {
+  const format::part_header& head = source.head;
+  if (head.rank < 0) return fmt::format("a process on {} that did not join", text_in(head.host));
+  return fmt::format("rank {} on {}{}", head.rank, text_in(head.host),
+                     source.program > 1 ? fmt::format(", program {}", source.program) : "");
 }
 
 /// There may be hundreds of millions of slices, so they are formatted one by one.
@@ -36,9 +41,9 @@ class event_writer {
     const timeline found(recorded, survey_);
     // Perfetto takes process 0 for the kernel's, and a thread with its process's number for the
     // main one.
-    process_ = source.head.rank >= 0 ? source.head.rank + 1 : ++thread_;
+    process_ = source.head.rank >= 0 && source.program == 1 ? source.head.rank + 1 : ++thread_;
     aligned_ = source.aligned;
-    describe("process_name", {{"name", process_name(source.head)}});
+    describe("process_name", {{"name", process_name(source)}});
     describe("process_sort_index", {{"sort_index", process_}});
     std::int64_t last = 0;
     for (const track& each : found.tracks()) {
@@ -109,9 +114,10 @@ class event_writer {
 
 json metadata_of(const survey& all) {
   json ranks = json::array();
-  for (const auto& [path, head, aligned] : all.parts) {
+  for (const auto& [path, head, aligned, program] : all.parts) {
     ranks.push_back(
         {{"rank", head.rank >= 0 ? json(head.rank) : json()},
+         {"program", program},
          {"host", text_in(head.host)},
          {"dropped", head.dropped},
          {"clock_error_ns", aligned.is_measured ? json(aligned.first.round_trips / 2) : json()}});
@@ -122,15 +128,18 @@ json metadata_of(const survey& all) {
 }  // namespace
 }  // namespace tracing
 
+void check_trace_file(const std::string& file) {
+  detail::check_output(file, tracing::trace_output);
+}
+
 int merge_trace(const trace_request& request) {
-  const tracing::survey all(request.folder);
-  detail::replace_file(request.file, [&](std::ostream& file) {
-    file << R"({"displayTimeUnit":"ns","parley":)" << tracing::dumped(tracing::metadata_of(all))
+  check_trace_file(request.file);
+  const tracing::survey all(tracing::choose_parts(request.folder, request.job));
+  detail::write_output(request.file, tracing::trace_output, [&](std::ostream& file) {
+    file << tracing::trace_output.opening << tracing::dumped(tracing::metadata_of(all))
          << R"(,"traceEvents":[)";
     tracing::event_writer events(file, all);
-    for (const tracing::surveyed_part& each : all.parts) {
-      if (file) events.write(each);
-    }
+    for (const tracing::surveyed_part& each : all.parts) events.write(each);
     file << "\n]}\n";
   });
   std::uint64_t dropped = 0;

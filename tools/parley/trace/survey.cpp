@@ -1,11 +1,8 @@
 #include "trace/survey.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <filesystem>
 #include <map>
-#include <stdexcept>
+#include <tuple>
 
 #include "core/proof.hpp"
 
@@ -23,27 +20,20 @@ std::uint64_t message_of(const event& end, const format::part_header& head) {
   return detail::siphash({head.job, head.lane_ids[end.lane]}, facts) | 1U;
 }
 
-survey::survey(const std::string& folder) {
-  std::error_code cause;
-  const std::filesystem::directory_iterator files(folder, cause);
-  if (cause) throw std::system_error(cause, fmt::format("cannot read the folder '{}'", folder));
+survey::survey(std::vector<surveyed_part> chosen) : parts(std::move(chosen)) {
   std::map<std::string, std::int64_t> first_times;
-  for (const std::filesystem::path& file : files) {
-    if (file.extension() != format::part_suffix) continue;
-    const part read(file);
-    if (read.is_blank()) continue;
-    parts.push_back({file, read.head()});
+  for (const surveyed_part& source : parts) {
+    const part read(source.path);
     read.for_each(
-        [&, &first = first_times.emplace(file, INT64_MAX).first->second](const event& each) {
+        [&, &first = first_times.emplace(source.path, INT64_MAX).first->second](const event& each) {
           first = std::min(first, each.time);
           if (const std::uint64_t message = message_of(each, read.head()))
             message_ends_.push_back(message);
         });
   }
-  if (parts.empty()) throw std::runtime_error(fmt::format("'{}' holds no part of a trace", folder));
   std::ranges::sort(message_ends_);
   std::ranges::sort(parts, {}, [&](const surveyed_part& each) {
-    return std::pair{static_cast<unsigned>(each.head.rank), first_times[each.path]};
+    return std::tuple{each.program, static_cast<unsigned>(each.head.rank), first_times[each.path]};
   });
   align_clocks();
   for (const surveyed_part& each : parts) {
@@ -56,7 +46,8 @@ survey::survey(const std::string& folder) {
 void survey::align_clocks() {
   const format::part_header& reference = parts.front().head;
   std::map<std::string_view, clock_map> by_clock;
-  for (const auto& [path, head, unused] : parts) {
+  for (const surveyed_part& each : parts) {
+    const format::part_header& head = each.head;
     const auto [start, end] = std::pair{head.at_start, head.at_end};
     if (start.time == 0) continue;
     // Over a short job, the error of the two measurements would pass for a drift.

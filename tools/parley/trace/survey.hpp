@@ -24,17 +24,18 @@ struct surveyed_part {
   std::string path;
   format::part_header head;
   clock_map aligned = {};
+  int program = 1;  ///< A rank's script may run several, one after another.
 };
 
 /// What must be known of all parts before the first is written. Only one is in memory at a time.
 struct survey {
-  /// Throws `std::runtime_error`, also if the folder has no part.
-  explicit survey(const std::string& folder);
+  /// There must be a part. Throws `std::runtime_error`.
+  explicit survey(std::vector<surveyed_part> chosen);
 
   /// Whether both ends of a message were recorded.
   [[nodiscard]] bool is_paired(std::uint64_t message) const;
 
-  std::vector<surveyed_part> parts;  ///< By rank.
+  std::vector<surveyed_part> parts;  ///< By program, and then by rank.
   std::int64_t origin = INT64_MAX;   ///< The time of the first event.
 
  private:

@@ -26,10 +26,10 @@ constexpr protocol protocol_for(std::size_t size) noexcept {
 
 /// The memory that a message may take up at its receiver. A remote payload holds one of UCX's
 /// receive buffers.
-constexpr std::size_t charge_for(std::size_t size) noexcept {
-  constexpr std::size_t bookkeeping = 128;
+constexpr std::int64_t charge_for(std::size_t size) noexcept {
   constexpr std::size_t receive_buffer = std::size_t{8} << 10U;
-  return bookkeeping + (size <= largest_eager ? size : receive_buffer);
+  return static_cast<std::int64_t>(message_overhead +
+                                   (size <= largest_eager ? size : receive_buffer));
 }
 
 header envelope_of(packet kind, match_key to) noexcept {
@@ -102,6 +102,7 @@ engine::engine(const activation& given, surroundings here, tuning tuned)
       window_(tuned.credit),
       accounts_(static_cast<std::size_t>(given.ranks.size)),
       matcher_(lane_, *this, traffic_),
+      lender_(lane_, matcher_, *this, {window_, tuned.credit_limit, "messaging.ucx.credit_limit"}),
       worker_(given, here_, tuned.connect_timeout, *this) {}
 
 // The bound is the receiver's, so each rank publishes its window before its worker's address.
@@ -121,12 +122,13 @@ void engine::open_account(int peer) {
   if (std::exchange(state.is_open, true)) return;
   const std::string address = addresses_(peer);
   state.credit =
-      decode<std::size_t>(std::as_bytes(std::span{address}).first(sizeof window_)).value();
+      decode<std::int64_t>(std::as_bytes(std::span{address}).first(sizeof window_)).value();
   log_.used(peer);
 }
 
 void engine::wind_down() {
   is_winding_down_ = true;
+  lender_.stop();
   worker_.wind_down();
   matcher_.close();
   std::set<int> holders;
@@ -138,6 +140,7 @@ bool engine::is_idle() const { return awaited_.empty() && worker_.is_idle(); }
 
 void engine::stop() {
   is_winding_down_ = true;
+  lender_.stop();
   for (const auto& [id, payload] : std::exchange(unmatched_, {})) worker_.drop(payload);
   for (const auto& [id, body] : awaited_) worker_.drop(body.whole);
   worker_.stop();
@@ -218,7 +221,8 @@ operation* engine::start_send(match_key to, bytes_view data, bool may_use_credit
                  std::make_unique<sending>(*this, *pending));
   } else {
     lane_.counts().credit_stalls += may_use_credit ? 1 : 0;
-    worker_.send_copy(to.peer, envelope_of(packet::announcement, to), encode(data.size()));
+    const announced message{data.size(), may_use_credit && way != protocol::rendezvous ? 1U : 0U};
+    worker_.send_copy(to.peer, envelope_of(packet::announcement, to), encode(message));
   }
   return pending;
 }
@@ -244,16 +248,7 @@ void engine::send_active(int peer, active_channel channel, bytes_view payload) {
   worker_.send_copy(peer, header{packet::active_end, 0, number}, payload);
 }
 
-path engine::path_to(int peer) {
-  const std::vector<resource> lanes = worker_.lanes_to(peer);
-  if (lanes.empty()) return {.component = "ucx"};
-  device used = device_of(lanes.front(), here_.ports);
-  return {.component = "ucx",
-          .transport = lanes.front().transport,
-          .device = std::move(used.name),
-          .link = std::move(used.link),
-          .gigabits_per_second = used.gigabits_per_second};
-}
+path engine::path_to(int peer) { return worker_.path_to(peer); }
 
 void engine::on_packet(const header& head, bytes_view payload) {
   if (head.kind() == packet::message) [[likely]] {
@@ -269,9 +264,12 @@ bool engine::on_other_packet(const header& head, bytes_view payload) {
   if (worker_.is_lost(source)) return true;
   switch (head.kind()) {
     case packet::announcement: {
-      const auto size = decode<std::size_t>(payload);
-      if (size) matcher_.on_announced(key_of(head), *size, encode(ticket{head.sequence, 0}));
-      return size.has_value();
+      const auto message = decode<announced>(payload);
+      if (!message) return false;
+      matcher_.on_announced(key_of(head), message->size, encode(ticket{head.sequence, 0}),
+                            message->lacks_credit != 0);
+      if (matcher_.is_stalled(source)) lender_.note_stall(source);
+      return true;
     }
     case packet::demand: return on_demand(source, head.argument, payload);
     case packet::body: {
@@ -281,7 +279,9 @@ bool engine::on_other_packet(const header& head, bytes_view payload) {
       taker->finish_fetching();
       return true;
     }
-    case packet::credit: account_of(source).credit += head.argument; return true;
+    case packet::credit:
+      account_of(source).credit += static_cast<std::int32_t>(head.argument);
+      return true;
     case packet::active_part:
     case packet::active_end:
       deliver_active(head.context(), source, payload, head.kind() == packet::active_end);
@@ -351,13 +351,22 @@ receive_operation* engine::take_awaited(const header& head, std::size_t size) {
 
 // Credit goes back in batches, so three quarters of the window are always the sender's to use.
 void engine::release(int source, std::size_t bytes) {
-  std::size_t& owed = account_of(source).owed;
-  owed += charge_for(bytes);
-  if (owed < window_ / 4 || is_winding_down_) [[likely]] {
+  account& state = account_of(source);
+  state.owed += static_cast<std::size_t>(charge_for(bytes));
+  if (state.owed < window_ / 4) [[likely]] {
     return;
   }
-  worker_.send_copy(source,
-                    header{packet::credit, static_cast<std::uint32_t>(std::exchange(owed, 0))});
+  state.returned += state.owed;
+  lender_.return_credit(source, std::exchange(state.owed, 0));
+}
+
+void engine::adjust_credit(int peer, std::int32_t amount) {
+  worker_.send_copy(peer, header{packet::credit, static_cast<std::uint32_t>(amount)});
+}
+
+std::size_t engine::released_by(int peer) const {
+  const account& state = accounts_[static_cast<std::size_t>(peer)];
+  return state.returned + state.owed;
 }
 
 void engine::drop_unmatched(int peer) {

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "messaging/credit_lender.hpp"
 #include "messaging/matcher.hpp"
 #include "ucx/module/worker.hpp"
 
@@ -14,7 +15,10 @@ namespace parley::detail::ucx {
 /// A message with credit is one packet, and UCX moves its payload eagerly or by its own rendezvous.
 /// Without credit only an announcement goes, and the receiver demands the body once it has matched.
 /// UCX cannot fetch part of a payload, so a truncated receive demands its part too.
-class engine final : public messaging, private worker::sink, private matcher::owner {
+class engine final : public messaging,
+                     private worker::sink,
+                     private matcher::owner,
+                     private credit_lender::owner {
  public:
   engine(const activation& given, surroundings here, tuning tuned);
 
@@ -40,9 +44,15 @@ class engine final : public messaging, private worker::sink, private matcher::ow
   class sending;
 
   struct account {
-    std::size_t credit = 0;  // what this rank may still send; zero before the first use
-    std::size_t owed = 0;    // what it has consumed and not yet given back
+    std::int64_t credit = 0;  // what this rank may still send; zero before the first use
+    std::size_t owed = 0;     // what it has consumed and not yet given back
+    std::size_t returned = 0;
     bool is_open = false;
+  };
+
+  struct announced {
+    std::uint64_t size : 63;
+    std::uint64_t lacks_credit : 1;  // and would otherwise wait for no receive
   };
 
   // What the matcher keeps of a message whose payload has not come.
@@ -70,6 +80,8 @@ class engine final : public messaging, private worker::sink, private matcher::ow
 
   void fetch(receive_operation& matched, bytes_view kept) override;
   void release(int source, std::size_t bytes) override;
+  void adjust_credit(int peer, std::int32_t amount) override;
+  [[nodiscard]] std::size_t released_by(int peer) const override;
 
   lane& lane_;
   reporter log_;
@@ -85,6 +97,7 @@ class engine final : public messaging, private worker::sink, private matcher::ow
   std::unordered_map<std::uint64_t, awaited_body> awaited_;
 
   matcher matcher_;
+  credit_lender lender_;
   worker worker_;
 };
 

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "core/archive.hpp"
+#include "ucx/front.hpp"
 #include "ucx/module/worker.hpp"
 #include "window/remote_route.hpp"
 
@@ -53,6 +54,7 @@ class rma_windows final : public window, private worker::sink, private request_c
       : home(given.home),
         carrier(given, here, connect_timeout, *this, UCP_FEATURE_RMA),
         own_address(carrier.address()),
+        config_(given.config),
         log_(given.log) {}
 
   void start(const address_book& /*addresses*/) override {
@@ -100,6 +102,7 @@ class rma_windows final : public window, private worker::sink, private request_c
                .remedy = "run the same build of Parley on all ranks"});
   }
 
+  const settings& config_;
   reporter log_;
 };
 
@@ -218,8 +221,11 @@ class rma_route final : public remote_route {
   std::vector<remote_part> parts_;
 };
 
-std::unique_ptr<window_route> rma_windows::attach(const window_plan& plan) {
+std::unique_ptr<window_route> rma_windows::attach(const window_plan& plan) try {
   return std::make_unique<rma_route>(*this, plan);
+} catch (const failure& failed) {
+  report_window_fall_back(config_, log_, failed.cause);
+  throw;
 }
 
 // Routes that are still open stop afterwards, and need the requests until then.
