@@ -5,7 +5,7 @@ target_link_libraries(parley PRIVATE parley_actors)
 
 # CAF's templates are most of what there is to compile, so that is done once, and lightly
 # optimised: no payload passes through an actor.
-set_target_properties(parley_actors PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD ON
+set_target_properties(parley_actors PROPERTIES POSITION_INDEPENDENT_CODE ON
                       VISIBILITY_INLINES_HIDDEN ON)
 set(level -Og)
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")

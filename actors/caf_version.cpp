@@ -2,7 +2,7 @@
 
 #include <caf/config.hpp>
 
-#include "core/libraries.hpp"
+#include "base/libraries.hpp"
 
 namespace parley::detail {
 

@@ -1,6 +1,4 @@
-#include "control_plane.hpp"
-
-#include <unistd.h>
+#include "runtime/control_plane.hpp"
 
 #include <array>
 #include <caf/actor_system.hpp>
@@ -9,22 +7,21 @@
 #include <caf/scheduled_actor.hpp>
 #include <caf/scoped_actor.hpp>
 #include <caf/send.hpp>
-#include <cstdio>
 #include <cstdlib>
 #include <map>
 #include <mutex>
 
-#include "core/fork.hpp"
-#include "core/runtime_parameters.hpp"
-#include "core/signals_blocked.hpp"
-#include "last_resort.hpp"
+#include "base/fork.hpp"
+#include "base/signals_blocked.hpp"
+#include "config/runtime_parameters.hpp"
+#include "runtime/terminate_handler.hpp"
 #include "spawn.hpp"
 
 namespace parley::detail {
 namespace {
 
-/// The logger may be stuck in the application's sink, or behind a lane that the caller holds.
-constexpr std::chrono::milliseconds wait_for_last_words{500};
+/// The logger may be stuck in the application's sink.
+constexpr std::chrono::milliseconds patience_with_the_logger{500};
 
 /// The default scheduler starts a thread for each core, and they poll.
 struct quiet_config : caf::actor_system_config {
@@ -49,10 +46,10 @@ struct caller : logger_reference_dropped, caf::scoped_actor {
 };
 
 /// CAF cannot bear a thread that fails to start, so this tries as many first: its worker, its
-/// clock and its printer. One more is for the first errand.
+/// clock and its printer, and the logger's. One more is for the blocking pool.
 void require_threads() {
   std::mutex all_started;
-  std::array<std::jthread, 4> trials;
+  std::array<std::jthread, 5> trials;
   const std::scoped_lock held(all_started);
   for (std::jthread& each : trials) {
     each = std::jthread([&] { const std::scoped_lock passed(all_started); });
@@ -67,6 +64,7 @@ Reply await(Request&& pending) {
                     throw failure({.code = "control.no_answer",
                                    .reason = "an actor of the control plane did not answer"});
                   });
+  order_messages();
   return result;
 }
 
@@ -74,17 +72,6 @@ template <class Reply>
 Reply accepted(Reply reply) {
   if (reply.refused) throw refusal{*reply.refused};
   return reply;
-}
-
-/// Another thread may be stuck in the middle of printing.
-void flush_standard_output() {
-  if (::ftrylockfile(stdout) != 0) return;
-  std::fflush(stdout);
-  ::funlockfile(stdout);
-}
-
-[[noreturn]] void wait_for_the_end() {
-  for (;;) ::pause();
 }
 
 diagnostic loss_error(std::string_view origin, int peer, finding cause) {
@@ -96,6 +83,11 @@ diagnostic loss_error(std::string_view origin, int peer, finding cause) {
 
 }  // namespace
 
+void order_messages() noexcept {
+  static std::atomic<unsigned> messages{0};
+  messages.fetch_add(1, std::memory_order_acq_rel);
+}
+
 void silence(caf::scheduled_actor& self) {
   self.set_default_handler(caf::drop);
   self.set_down_handler([](caf::down_msg& /*unused*/) {});
@@ -105,7 +97,7 @@ void silence(caf::scheduled_actor& self) {
     try {
       std::rethrow_exception(cause);
     } catch (...) {
-      outlet::write_to_standard_error(
+      log_sink::write_to_standard_error(
           describe(severity::error, {}, {}, caught_finding("control.failed")));
     }
     std::_Exit(EXIT_FAILURE);
@@ -118,13 +110,23 @@ struct control_plane::actors {
   logger_actor logger;
   membership_actor membership;
   std::map<std::string, selector_actor, std::less<>> selectors;
-  std::map<const rota*, progress_actor> steppers;
   std::shared_ptr<bootstrap> launcher;
 
   template <class Reply, class Actor, class... Message>
   Reply ask(const Actor& receiver, Message&&... message) {
     const caller self{system};
     return await<Reply>(self->request(receiver, caf::infinite, std::forward<Message>(message)...));
+  }
+
+  /// Says whether the logger has done it in time.
+  template <class... Message>
+  bool ask_briefly(const Message&... message) {
+    bool is_done = false;
+    const caller self{system};
+    self->request(logger, patience_with_the_logger, message...)
+        .receive([&](done_atom /*unused*/) { is_done = true; }, [](const caf::error&) {});
+    order_messages();
+    return is_done;
   }
 
   const selector_actor& selector_of(std::string_view framework) const {
@@ -142,7 +144,13 @@ void control_plane::while_running(Action action) {
   if (actors_) action(*actors_);
 }
 
-void control_plane::begin(const rank_setup& setup, std::shared_ptr<const outlet> destination) {
+template <class Receiver, class... Message>
+void control_plane::tell(Receiver actors::*receiver, Message&&... message) {
+  while_running(
+      [&](actors& all) { caf::anon_send(all.*receiver, std::forward<Message>(message)...); });
+}
+
+void control_plane::begin(const rank_setup& setup, std::shared_ptr<const log_sink> destination) {
   const signals_blocked inherited;
   const logger_reference_dropped afterwards;
   try {
@@ -153,11 +161,12 @@ void control_plane::begin(const rank_setup& setup, std::shared_ptr<const outlet>
     destination->write(said);
     throw_failed_start(errc::start_failed, body_text(said));
   }
-  actors_->logger = spawn_logger(actors_->system, setup.config, std::move(destination));
+  actors_->logger =
+      spawn_logger(actors_->system, setup.config, std::move(destination), thread_choice::own);
   actors_->membership = spawn_membership(
-      actors_->system, setup.helpers, setup.config[runtime_parameters::start_timeout],
-      {.doom = [this] { is_doomed_ = true; },
-       .end = [this, alive = setup.plane](const diagnostic& why) { end_job_now(1, why); }});
+      actors_->system, setup.pool, setup.config[runtime_parameters::start_timeout],
+      {.begin = [this] { is_failing_ = true; },
+       .end = [this, kept = setup.plane](const diagnostic& why) { end_job_now(1, why); }});
 }
 
 void control_plane::end() {
@@ -176,100 +185,55 @@ void control_plane::log(std::string_view origin, int verbosity, std::string line
 }
 
 void control_plane::report(std::string_view origin, finding found) {
-  while_running([&](actors& all) {
-    caf::anon_send(all.logger, report_atom::value,
-                   describe(severity::warning, {}, std::string{origin}, std::move(found)));
-  });
+  tell(&actors::logger, report_atom::value,
+       describe(severity::warning, {}, std::string{origin}, std::move(found)));
 }
 
 void control_plane::used(std::string_view origin, int peer) {
-  while_running([&](actors& all) {
-    caf::anon_send(all.logger, used_atom::value, std::string{origin}, peer);
-  });
+  tell(&actors::logger, used_atom::value, std::string{origin}, peer);
 }
 
 void control_plane::lost(std::string_view origin, int peer, finding cause) {
-  while_running([&](actors& all) {
-    caf::anon_send(all.membership, lost_atom::value, rank_set{peer},
-                   loss_error(origin, peer, std::move(cause)));
-  });
+  tell(&actors::membership, lost_atom::value, rank_set{peer},
+       loss_error(origin, peer, std::move(cause)));
 }
 
 void control_plane::lost(rank_set peers, finding cause) {
-  while_running([&](actors& all) {
-    caf::anon_send(all.membership, lost_atom::value, std::move(peers),
-                   describe(severity::error, {}, {}, std::move(cause)));
-  });
+  tell(&actors::membership, lost_atom::value, std::move(peers),
+       describe(severity::error, {}, {}, std::move(cause)));
 }
 
 void control_plane::unanswered(std::string_view origin, int peer, finding cause) {
-  while_running([&](actors& all) {
-    caf::anon_send(all.membership, unanswered_atom::value, peer,
-                   loss_error(origin, peer, std::move(cause)));
-  });
+  tell(&actors::membership, unanswered_atom::value, peer,
+       loss_error(origin, peer, std::move(cause)));
 }
 
-void control_plane::confirmed(int peer, bool ends_job) {
-  if (ends_job) is_doomed_ = true;
-  while_running([&](actors& all) { caf::anon_send(all.membership, confirmed_atom::value, peer); });
+void control_plane::confirmed(int peer) { tell(&actors::membership, confirmed_atom::value, peer); }
+
+void control_plane::alive(int peer) { tell(&actors::membership, alive_atom::value, peer); }
+
+void control_plane::shrinking(std::uint64_t group, int lost) {
+  tell(&actors::membership, shrinking_atom::value, group, lost);
 }
 
-void control_plane::no_excuse(int peer) {
-  while_running([&](actors& all) { caf::anon_send(all.membership, no_excuse_atom::value, peer); });
+void control_plane::survivors(std::uint64_t group, rank_values proposals) {
+  tell(&actors::membership, survivors_atom::value, group, std::move(proposals));
 }
 
-void control_plane::go_live(loss_handling handling) {
-  caf::anon_send(actors_->membership, live_atom::value, std::move(handling));
+void control_plane::go_live(std::shared_ptr<loss_handler> handler) {
+  tell(&actors::membership, live_atom::value, std::move(handler));
 }
 
-void control_plane::abort(int status, finding cause) {
-  end_job(status, describe(severity::error, {}, {}, std::move(cause)));
-}
-
-void control_plane::end_job(int status, const diagnostic& why) {
-  // Neither has a logger any more. A child ends only itself.
-  if (is_forked_child || announcer_ == std::this_thread::get_id()) {
-    if (!why.summary.empty()) outlet::write_to_standard_error(why);
-  } else {
-    announce_end(why);
-  }
-  abort_through_launcher(status);
-}
-
-void control_plane::end_job_now(int status, const diagnostic& why) {
-  say_last_words(why);
-  abort_through_launcher(status);
-}
-
-void control_plane::announce_end(const diagnostic& why) {
-  if (is_doomed_) {
-    flush_standard_output();
-    wait_for_the_end();
-  }
-  say_last_words(why);
-}
-
-void control_plane::say_last_words(const diagnostic& why) {
-  // The first cause is the one to tell, and its thread sees to the end of the process.
-  std::thread::id nobody;
-  if (!announcer_.compare_exchange_strong(nobody, std::this_thread::get_id())) wait_for_the_end();
-  flush_standard_output();
+bool control_plane::log_last_words(const diagnostic& why) {
   bool is_said = false;
-  while_running([&](actors& all) {
-    const caller self{all.system};
-    self->request(all.logger, wait_for_last_words, fatal_atom::value, why)
-        .receive([&](done_atom /*unused*/) { is_said = true; }, [](const caf::error&) {});
-  });
-  if (!is_said && !why.summary.empty()) outlet::write_to_standard_error(why);
+  while_running([&](actors& all) { is_said = all.ask_briefly(fatal_atom::value, why); });
+  return is_said;
 }
 
-void control_plane::abort_through_launcher(int status) {
-  flush_standard_output();
-  std::shared_ptr<bootstrap> launcher;
-  while_running([&](actors& all) { launcher = all.launcher; });
-  if (launcher) launcher->abort(status);
-  // An exit status has eight bits, and a failure must not wrap round to success.
-  std::_Exit(status != 0 && static_cast<unsigned char>(status) == 0 ? EXIT_FAILURE : status);
+std::shared_ptr<bootstrap> control_plane::launcher() {
+  std::shared_ptr<bootstrap> joined;
+  while_running([&](actors& all) { joined = all.launcher; });
+  return joined;
 }
 
 std::shared_ptr<instance> control_plane::open(std::string_view framework) {
@@ -287,7 +251,7 @@ ballot control_plane::ballot_on(std::string_view framework) {
   return accepted(actors_->ask<opened>(actors_->selector_of(framework), ballot_atom::value)).cast;
 }
 
-std::shared_ptr<instance> control_plane::make(std::string_view framework, commission wanted) {
+std::shared_ptr<instance> control_plane::make(std::string_view framework, instance_request wanted) {
   return accepted(actors_->ask<opened>(actors_->selector_of(framework), make_atom::value,
                                        std::move(wanted)))
       .front;
@@ -316,12 +280,12 @@ std::optional<decision> control_plane::decision_on(std::string_view framework) {
 
 void control_plane::close(std::string_view framework) {
   if (!actors_->selectors.contains(framework)) return;
-  actors_->ask<done_atom>(actors_->selector_of(framework), close_atom::value);
+  actors_->ask<opened>(actors_->selector_of(framework), close_atom::value);
 }
 
 void control_plane::join(const std::shared_ptr<bootstrap>& launcher) {
-  caf::anon_send(actors_->logger, join_atom::value, launcher->rank());
-  caf::anon_send(actors_->membership, join_atom::value, launcher);
+  tell(&actors::logger, join_atom::value, launcher->rank());
+  tell(&actors::membership, join_atom::value, launcher);
   const std::unique_lock lock(ending_);
   actors_->launcher = launcher;
 }
@@ -332,28 +296,24 @@ exchanged control_plane::exchange(contribution mine) {
       .result;
 }
 
-exchanged control_plane::part(contribution mine, bool is_last) {
-  return accepted(actors_->ask<gathered>(actors_->membership, part_atom::value, std::move(mine),
-                                         is_last))
-      .result;
+void control_plane::part(contribution mine, bool is_last, reply<gathered> done) {
+  tell(&actors::membership, part_atom::value, std::move(mine), is_last, std::move(done));
 }
 
 void control_plane::say(diagnostic said, int verbosity) {
-  while_running([&](actors& all) {
-    caf::anon_send(all.logger, say_atom::value, std::move(said), verbosity);
-  });
+  tell(&actors::logger, say_atom::value, std::move(said), verbosity);
 }
 
 void control_plane::announce(std::vector<decision> all) {
-  caf::anon_send(actors_->logger, verdict_atom::value, std::move(all));
+  tell(&actors::logger, verdict_atom::value, std::move(all));
 }
 
-void control_plane::link(std::function<void(int, const std::string&)> send) {
-  caf::anon_send(actors_->logger, link_atom::value, courier{std::move(send)});
+void control_plane::link(log_forwarder forwarder) {
+  tell(&actors::logger, link_atom::value, std::move(forwarder));
 }
 
 void control_plane::heard(int source, std::string bytes) {
-  caf::anon_send(actors_->logger, heard_atom::value, source, std::move(bytes));
+  tell(&actors::logger, heard_atom::value, source, std::move(bytes));
 }
 
 std::string control_plane::hand_over() {
@@ -361,26 +321,47 @@ std::string control_plane::hand_over() {
 }
 
 void control_plane::settle(exchanged handed) {
-  actors_->ask<done_atom>(actors_->logger, settle_atom::value, gathered{std::move(handed)});
+  actors_->ask<done_atom>(actors_->logger, settle_atom::value, std::move(handed));
 }
 
 void control_plane::flush() { actors_->ask<done_atom>(actors_->logger, flush_atom::value); }
 
-void control_plane::start_progress(rota& duties) {
-  if (actors_->steppers.contains(&duties)) return;
-  const signals_blocked inherited;
-  const logger_reference_dropped afterwards;
-  actors_->steppers.emplace(&duties, spawn_progress(actors_->system, duties, *this));
+void control_plane::flush_briefly() {
+  while_running([](actors& all) { all.ask_briefly(flush_atom::value); });
 }
 
-void control_plane::stop_progress(rota& duties) {
-  const auto running = actors_->steppers.extract(&duties);
-  if (running.empty()) return;
-  const caller self{actors_->system};
-  auto stopping = self->request(running.mapped(), caf::infinite, stop_atom::value);
-  duties.interrupt();
-  await<done_atom>(stopping);
-  duties.take_back();
+class control_plane::progress_proxy final : public progress_handle {
+ public:
+  progress_proxy(actors& all, progress_actor spawned) : all_(all), actor_(std::move(spawned)) {}
+  progress_proxy(const progress_proxy&) = delete;
+  progress_proxy& operator=(const progress_proxy&) = delete;
+  ~progress_proxy() override { all_.ask<done_atom>(actor_, stop_atom::value); }
+
+  void add(lane& home, std::shared_ptr<progress> policy) override {
+    caf::anon_send(actor_, add_atom::value, lane_and_policy{&home, std::move(policy)});
+  }
+  void set_policy(lane& home, std::shared_ptr<progress> policy) override {
+    all_.ask<done_atom>(actor_, policy_atom::value, lane_and_policy{&home, std::move(policy)});
+  }
+  void remove(lane& home) override {
+    all_.ask<done_atom>(actor_, remove_atom::value, lane_and_policy{&home});
+  }
+  void pause() override { all_.ask<done_atom>(actor_, pause_atom::value); }
+  void resume() override { caf::anon_send(actor_, resume_atom::value); }
+  counters::progress_actor count() override {
+    return all_.ask<counters::progress_actor>(actor_, count_atom::value);
+  }
+
+ private:
+  actors& all_;
+  progress_actor actor_;
+};
+
+std::unique_ptr<progress_handle> control_plane::start_progress(std::vector<std::uint64_t> cpus) {
+  const signals_blocked inherited;
+  const logger_reference_dropped afterwards;
+  return std::make_unique<progress_proxy>(
+      *actors_, spawn_progress(actors_->system, std::move(cpus), *this, thread_choice::own));
 }
 
 }  // namespace parley::detail

@@ -16,10 +16,12 @@ parley_require(nettle HEADER nettle/sha1.h LIBRARIES nettle PACKAGE nettle-dev)
 target_compile_definitions(example_calls PRIVATE ASIO_HAS_CO_AWAIT=1 ASIO_HAS_STD_COROUTINE=1)
 target_link_libraries(example_uts PRIVATE deps::nettle)
 target_link_libraries(example_supervisor PRIVATE Parley::caf)
+target_link_libraries(example_actor_shutdown PRIVATE Parley::caf)
 # These are not timed, and optimising the templates of Asio and CAF is slow.
 target_compile_options(example_resilient PRIVATE -O0)
 target_compile_options(example_calls PRIVATE -O0)
 target_compile_options(example_supervisor PRIVATE -O0)
+target_compile_options(example_actor_shutdown PRIVATE -O0)
 
 # One program for each MPI that pkg-config knows.
 find_package(PkgConfig QUIET)

@@ -1,21 +1,10 @@
-parley_sources(core)
-target_link_libraries(parley PRIVATE deps::toml)
-parley_sources(future)
-parley_sources(group)
-parley_sources(collective)
-parley_sources(call)
-parley_sources(task)
-parley_sources(bootstrap)
-parley_sources(messaging)
-parley_sources(progress)
-parley_sources(transport)
-parley_sources(window)
-parley_sources(selection)
-parley_sources(diagnostics)
-parley_sources(membership)
-parley_sources(explanation)
-parley_sources(trace)
-target_link_libraries(parley PRIVATE deps::json)
+# The layers, lowest first. Each includes only those before it, which tools/check-layers enforces.
+set(layers base config reactor platform selection bootstrap transport progress messaging group
+           collective window rpc task runtime)
+foreach(folder IN LISTS layers ITEMS base/trace platform/tcp platform/ucx runtime/explanation)
+  parley_sources(${folder})
+endforeach()
+target_link_libraries(parley PRIVATE deps::asio deps::json deps::toml)
 
 add_subdirectory(caf_bridge)
 add_subdirectory(mpi)
@@ -24,9 +13,7 @@ parley_add_module(parley_hwloc NAME hwloc FOLDER ${CMAKE_LIBRARY_OUTPUT_DIRECTOR
                   SOURCES progress/module/topology.cpp)
 target_link_libraries(parley_hwloc PRIVATE deps::hwloc)
 
-# What the components of two frameworks share.
-parley_sources(ucx)
-add_subdirectory(ucx)
+add_subdirectory(runtime/ucx_module)
 
 parley_component(bootstrap single)
 parley_component(bootstrap pmi)
@@ -48,7 +35,7 @@ parley_component(transport verbs)
 parley_write_registry()
 
 # No library or module destroys its statics at exit; the source says why.
-add_library(parley_lifetimes OBJECT lifetimes/lifetimes.cpp)
+add_library(parley_lifetimes OBJECT base/lifetimes/lifetimes.cpp)
 set_target_properties(parley_lifetimes PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_link_options(parley_lifetimes INTERFACE LINKER:--wrap=__cxa_atexit
                                                LINKER:--wrap=__cxa_thread_atexit)

@@ -6,8 +6,6 @@ endif()
 
 # Tests spend their time in the library, so optimising them would only slow the build.
 add_compile_options(-O0)
-# Catch2's header costs more than most files of tests.
-set(CMAKE_UNITY_BUILD ON)
 
 set(isolate ${PROJECT_SOURCE_DIR}/tools/isolate)
 
@@ -108,8 +106,6 @@ if(NOT PARLEY_TEST_LAUNCHER)
 endif()
 add_dependencies(command_tests bench_compare job_tests test_programs)
 add_dependencies(cluster_tests test_programs)
-
-set_tests_properties(command/package PROPERTIES TIMEOUT 900)
 
 set(PARLEY_OTHER_OPEN_MPI "" CACHE PATH "Prefix of a second Open MPI, whose mpirun is tested too")
 if(PARLEY_OTHER_OPEN_MPI)

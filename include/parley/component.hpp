@@ -34,8 +34,8 @@ using detail::clock;
 using detail::declare_spin_budget;
 using detail::descriptor_handler;
 using detail::event_source;
-using detail::lane;
 using detail::progress;
+using lane = detail::lane_interface;
 
 // Transports.
 using detail::bytes_view;

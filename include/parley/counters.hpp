@@ -17,7 +17,8 @@ struct counters {
     std::uint64_t bytes = 0;     ///< Of payload.
   };
 
-  /// The traffic of one lane with one rank. Accesses to windows are not counted.
+  /// The traffic of one lane with one rank. Of a window's accesses, only those count that messaging
+  /// carries.
   struct peer {
     int rank = 0;                        ///< In the world.
     parley::path path;                   ///< The way that they took.
@@ -63,7 +64,7 @@ struct counters {
 
   std::string progress;     ///< The policy that is in force.
   std::vector<lane> lanes;  ///< In the order in which they were made; the world's is the first.
-  std::vector<progress_actor> progress_actors;  ///< Empty under `manual`.
+  std::vector<progress_actor> progress_actors;  ///< Under `manual` none has a lane.
 };
 
 }  // namespace parley

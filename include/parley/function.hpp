@@ -45,10 +45,7 @@ class function<R(Args...)> {
   /// types. Throws `errc::duplicate_function` or `errc::closed`.
   template <class Callable>
   function(const group& members, const std::string& name, Callable callable, placement where = {})
-      : core_(name,
-              std::make_shared<detail::typed_body<Callable, R, Args...>>(members,
-                                                                         std::move(callable)),
-              where) {}
+      : core_(name, detail::make_body<R, Args...>(members, std::move(callable)), where) {}
 
   /// Whether it stands for a registered function.
   [[nodiscard]] bool valid() const noexcept { return core_.valid(); }
@@ -58,7 +55,9 @@ class function<R(Args...)> {
   future<R> call(int rank, detail::argument_t<Args>... given) const {
     const auto start = [&](const detail::encoded& all) {
       std::unique_ptr<detail::attachment> result;
-      if constexpr (!std::is_void_v<R>) result = std::make_unique<detail::reply_storage<R>>(core_);
+      if constexpr (!std::is_void_v<R> && detail::all_sendable<R>) {
+        result = std::make_unique<detail::reply_storage<R>>(core_);
+      }
       const auto is_borrowed = [](const detail::owned_bytes& piece) { return !piece.keeper; };
       const auto hold = std::ranges::any_of(all.pieces, is_borrowed) ? detail::hold::borrowing
                                                                      : detail::hold::owning;
@@ -96,7 +95,14 @@ class function<R(Args...)> {
 
 template <class Callable>
 auto group::function(const std::string& name, Callable callable, placement where) const {
-  return parley::function<detail::signature_for<Callable>>(*this, name, std::move(callable), where);
+  constexpr bool has_signature = requires { typename detail::signature_for<Callable>; };
+  static_assert(has_signature,
+                "cannot deduce the types of a generic or overloaded callable: name its "
+                "parameters' types, or construct a parley::function<R(Args...)>");
+  if constexpr (has_signature) {
+    return parley::function<detail::signature_for<Callable>>(*this, name, std::move(callable),
+                                                             where);
+  }
 }
 
 }  // namespace parley

@@ -85,7 +85,7 @@ class [[nodiscard]] future {
   /// Leaves things as if the operation had never started, and fails it with `errc::cancelled`. That
   /// works for a receive, probe, lock, notification or timer that still waits, for a pool's task
   /// that has not started, and for what only waits for those. Otherwise it returns false, and
-  /// changes nothing.
+  /// changes nothing. For a coroutine or a `then` it also runs the user code that is due.
   bool cancel() { return base_.cancel(); }
 
   /// Consumes this future, and returns one for the result of `function`.
@@ -179,7 +179,11 @@ auto call_with(Function& function, future<T> source) {
   } else if constexpr (std::invocable<Function&, T>) {
     return function(source.get());
   } else {
-    return function(std::move(source));
+    constexpr bool takes_future = std::invocable<Function&, future<T>>;
+    static_assert(takes_future,
+                  "the function given to then must take the future's value (nothing for void), or "
+                  "the future<T> itself");
+    if constexpr (takes_future) return function(std::move(source));
   }
 }
 

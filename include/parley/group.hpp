@@ -46,9 +46,14 @@ class group {
   /// An lvalue or a view is borrowed until the future is ready or destroyed. Anything else is
   /// moved in, a list is copied, and the send goes on if the future is dropped. A large message, or
   /// any message to a rank that has a backlog from this one, waits for a receive to match it.
-  template <send_buffer Buffer>
+  template <class Buffer>
   future<void> send(int destination, Buffer&& data, tag label = {}) const {
-    if constexpr (detail::buffer_list<Buffer>) {
+    static_assert(send_buffer<Buffer>,
+                  "send takes a trivially copyable value or a contiguous range of them, and no "
+                  "pointer: use a std::span, or a remote function for other types");
+    if constexpr (!send_buffer<Buffer>) {
+      return {};
+    } else if constexpr (detail::buffer_list<Buffer>) {
       return send_owned(destination, detail::gather(data), label);
     } else if constexpr (detail::is_borrowed<Buffer>) {
       return {start_send(destination, detail::bytes_of(data), label), detail::hold::borrowing};
@@ -61,10 +66,15 @@ class group {
   ///
   /// Borrows `buffer` until the future is ready or destroyed. The message may be shorter than the
   /// buffer. A longer one is consumed, and fails the future with `errc::truncated`.
-  template <receive_buffer Buffer>
+  template <class Buffer>
   future<envelope> receive(int source, Buffer&& buffer,
                            tag label = {}) const requires detail::is_borrowed<Buffer> {
-    if constexpr (detail::buffer_list<Buffer>) {
+    static_assert(receive_buffer<Buffer>,
+                  "receive fills a trivially copyable value or a contiguous range of them, not "
+                  "const and no pointer: use a std::span, or a remote function for other types");
+    if constexpr (!receive_buffer<Buffer>) {
+      return {};
+    } else if constexpr (detail::buffer_list<Buffer>) {
       return {start_receive(source, detail::scatter(buffer), label), detail::hold::borrowing};
     } else {
       return {start_receive(source, detail::bytes_of(buffer), label), detail::hold::borrowing};
@@ -84,10 +94,16 @@ class group {
   ///
   /// Fails with `errc::size_mismatch` if the message is not a whole number of elements. Dropping
   /// the future cancels the receive unless it has matched.
-  template <receivable Data>
+  template <class Data>
   future<message<Data>> receive(int source, tag label = {}) const {
-    return {start_receive(source, std::make_unique<detail::fitted_storage<Data>>(), label),
-            detail::hold::borrowing};
+    static_assert(receivable<Data>,
+                  "receive<T> makes a trivially copyable value with a default constructor, or a "
+                  "vector or string of them: use a remote function for other types");
+    if constexpr (receivable<Data>) {
+      return {start_receive(source, std::make_unique<detail::fitted_storage<Data>>(), label),
+              detail::hold::borrowing};
+    }
+    return {};
   }
 
   /// Becomes ready when a matching message has arrived that no receive has taken, and leaves it.

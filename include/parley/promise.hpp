@@ -5,7 +5,7 @@
 #include <memory>
 #include <utility>
 
-#include "parley/detail/pledge.hpp"
+#include "parley/detail/promise_base.hpp"
 #include "parley/future.hpp"
 
 namespace parley {
@@ -16,12 +16,12 @@ template <class T>
 class promise {
  public:
   /// Throws `errc::closed` if there is no runtime.
-  promise() : future_(pledge_->claim(), detail::hold::owning) {}
+  promise() : future_(promise_->claim(), detail::hold::owning) {}
   /// Leaves the other without state.
   promise(promise&&) noexcept = default;
   /// The same, and breaks the promise that this was.
   promise& operator=(promise&&) noexcept = default;
-  ~promise() { pledge_.reset(); }
+  ~promise() { promise_.reset(); }
 
   /// A second call throws `errc::no_state`.
   future<T> get_future() {
@@ -34,30 +34,30 @@ class promise {
   /// Makes the future ready.
   void set_value() requires std::is_void_v<T> {
     unfulfilled().succeed();
-    pledge_.reset();
+    promise_.reset();
   }
 
   /// Makes the future ready with `value`.
   template <std::convertible_to<T> Value = T>
   void set_value(Value&& value) {
     unfulfilled().template succeed<T>(std::forward<Value>(value));
-    pledge_.reset();
+    promise_.reset();
   }
 
   /// Makes the future fail with `cause`. A null one throws `errc::invalid_argument`.
   void set_exception(std::exception_ptr cause) {
     if (!cause) throw error(errc::invalid_argument, "the exception is null");
     unfulfilled().fail(std::move(cause));
-    pledge_.reset();
+    promise_.reset();
   }
 
  private:
-  detail::pledge& unfulfilled() {
-    if (!pledge_) throw error(errc::no_state, "the promise has been fulfilled, or moved from");
-    return *pledge_;
+  detail::promise_base& unfulfilled() {
+    if (!promise_) throw error(errc::no_state, "the promise has been fulfilled, or moved from");
+    return *promise_;
   }
 
-  std::unique_ptr<detail::pledge> pledge_ = std::make_unique<detail::pledge>();
+  std::unique_ptr<detail::promise_base> promise_ = std::make_unique<detail::promise_base>();
   future<T> future_;
 };
 

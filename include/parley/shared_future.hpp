@@ -20,18 +20,19 @@ template <class>
 struct dependency;
 
 /// Tells any number of consumers when one future is ready. The future outlives it.
-class herald final : private observer {
+class shared_state final : private observer {
  public:
   /// Throws `errc::no_state`.
-  explicit herald(const future_base& source);
-  herald(const herald&) = delete;
-  herald& operator=(const herald&) = delete;
-  ~herald();
+  explicit shared_state(const future_base& source);
+  shared_state(const shared_state&) = delete;
+  shared_state& operator=(const shared_state&) = delete;
+  ~shared_state();
 
-  // Pairs with the release in `on_complete`, after which no other thread touches the herald.
+  // Pairs with the release in `on_complete`, after which no other thread touches the shared state.
   [[nodiscard]] bool is_ready() const noexcept { return is_ready_.load(std::memory_order_acquire); }
 
-  /// Becomes ready with the source, and never fails. `owner` keeps the herald alive until then.
+  /// Becomes ready with the source, and never fails. `owner` keeps the shared state alive until
+  /// then.
   future<void> signal(std::shared_ptr<void> owner);
 
  private:
@@ -85,7 +86,10 @@ class shared_future {
         self.get();
         return function();
       } else {
-        return function(self.get());
+        constexpr bool takes_value = std::invocable<Function&, const T&>;
+        static_assert(takes_value,
+                      "the function given to a shared_future's then must take const T&");
+        if constexpr (takes_value) return function(self.get());
       }
     });
   }
@@ -120,7 +124,7 @@ class shared_future {
     }
 
     future<T> source;
-    detail::herald herald{detail::future_access::base(source)};
+    detail::shared_state shared_state{detail::future_access::base(source)};
     std::once_flag taken;
     std::optional<std::conditional_t<std::is_void_v<T>, detail::nothing, T>> value;
     std::exception_ptr failure;
@@ -147,8 +151,8 @@ class shared_future {
 
   [[nodiscard]] future<void> signal() const {
     if (!state_) throw error(errc::no_state);
-    if (state_->herald.is_ready()) return {nullptr, detail::hold::owning};
-    return state_->herald.signal(state_);
+    if (state_->shared_state.is_ready()) return {nullptr, detail::hold::owning};
+    return state_->shared_state.signal(state_);
   }
 
   std::shared_ptr<state> state_;

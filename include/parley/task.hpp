@@ -5,7 +5,7 @@
 #include <memory>
 #include <utility>
 
-#include "parley/detail/pledge.hpp"
+#include "parley/detail/promise_base.hpp"
 #include "parley/future.hpp"
 #include "parley/placement.hpp"
 
@@ -29,16 +29,29 @@ class task_core : public pooled {
   void unhandled_exception() const noexcept { outcome->fail(std::current_exception()); }
 
   void end(std::coroutine_handle<> self) noexcept {
-    const std::unique_ptr<pledge> last = std::move(outcome);
+    const std::unique_ptr<promise_base> last = std::move(outcome);
     self.destroy();
   }
 
-  std::unique_ptr<pledge> outcome = std::make_unique<pledge>(activity_hold::current());
+  std::unique_ptr<promise_base> outcome = std::make_unique<promise_base>(activity_hold::current());
+};
+
+/// A coroutine's caller converts this to the task once the coroutine has first suspended, or ended.
+template <class T>
+class task_start {
+ public:
+  explicit task_start(promise_base& outcome) noexcept
+      : claimed_(outcome.claim()), inside_(&outcome) {}
+  operator task<T>() const noexcept { return task<T>(claimed_); }
+
+ private:
+  operation* claimed_;
+  promise_base::running inside_;
 };
 
 template <class T>
 struct task_promise : task_core {
-  task<T> get_return_object() noexcept { return task<T>(outcome->claim()); }
+  task_start<T> get_return_object() noexcept { return task_start<T>(*outcome); }
 
   template <std::convertible_to<T> Value = T>
   void return_value(Value&& value) {
@@ -48,7 +61,7 @@ struct task_promise : task_core {
 
 template <>
 struct task_promise<void> : task_core {
-  task<void> get_return_object() noexcept;
+  task_start<void> get_return_object() noexcept { return task_start<void>(*outcome); }
   void return_void() const noexcept { outcome->succeed(); }
 };
 
@@ -81,6 +94,7 @@ class resumption : public reaction {
 
   void react() noexcept final {
     end_waiting();
+    const promise_base::running inside(task_ != nullptr ? task_->outcome.get() : nullptr);
     waiting_.resume();
   }
 
@@ -139,7 +153,8 @@ class placement_awaiter final : private resumption, public std::suspend_always {
 /// inside a function or a pool's task counts for that group's `quiesce`.
 ///
 /// Cancelling the task, or a time limit on it, cancels what the coroutine awaits, so its `co_await`
-/// throws `errc::cancelled`. That holds until it has awaited a value, a lock or a call.
+/// throws `errc::cancelled`. That holds until it, or a coroutine or continuation that it has
+/// started, has taken a value, a lock or the outcome of a call.
 template <class T = void>
 class [[nodiscard]] task : public future<T> {
  public:
@@ -148,13 +163,9 @@ class [[nodiscard]] task : public future<T> {
   task() = default;
 
  private:
-  friend promise_type;
+  friend class detail::task_start<T>;
   explicit task(detail::operation* started) noexcept : future<T>(started, detail::hold::owning) {}
 };
-
-inline task<void> detail::task_promise<void>::get_return_object() noexcept {
-  return task<void>(outcome->claim());
-}
 
 /// `co_await on(pool)` moves a coroutine there, behind the work that is waiting.
 inline auto operator co_await(placement where) noexcept { return detail::placement_awaiter(where); }

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "parley/detail/dependencies.hpp"
-#include "parley/detail/pledge.hpp"
+#include "parley/detail/promise_base.hpp"
 #include "parley/function.hpp"
 #include "parley/group.hpp"
 #include "parley/placement.hpp"
@@ -45,7 +45,7 @@ class spawned_task final : public runnable, public pooled {
 };
 
 /// A task that waits for futures, before its callable or after. `Keeper` holds its activity, and is
-/// a `pledge` if it has a future.
+/// a `promise_base` if it has a future.
 template <class Keeper, class Callable, class... Futures>
 class dependent_task final : public reaction, public pooled {
   using inputs = std::tuple<dependency<Futures>...>;
@@ -68,7 +68,7 @@ class dependent_task final : public reaction, public pooled {
   Keeper keeper;  // the first, so that the task's future is ready only when the rest is gone
 
  private:
-  static constexpr bool has_future = std::is_same_v<Keeper, pledge>;
+  static constexpr bool has_future = std::is_same_v<Keeper, promise_base>;
 
   /// A coroutine refers to its lambda and its arguments until it ends.
   struct suspension {
@@ -202,7 +202,7 @@ class task_pool {
   /// if it is dropped, the task still runs.
   template <std::move_constructible Callable, detail::any_future... Futures>
   auto run(priority level, Callable callable, Futures... futures) const {
-    using waiting = detail::dependent_task<detail::pledge, Callable, Futures...>;
+    using waiting = detail::dependent_task<detail::promise_base, Callable, Futures...>;
     future<typename waiting::value_type> result;
     auto made = std::make_unique<waiting>(scope_, std::move(callable), std::move(futures)...);
     result = {made->keeper.claim(), detail::hold::owning};

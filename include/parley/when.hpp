@@ -28,9 +28,9 @@ operation* start_joining(std::span<const future_base* const> sources, quorum nee
 
 /// Makes a `Result` of `Inputs` when the future is consumed.
 template <class Result, class Inputs, class Finish>
-class joined final : public result<Result> {
+class join_result final : public result<Result> {
  public:
-  joined(Inputs&& given, Finish finish) : inputs(std::move(given)), finish_(finish) {}
+  join_result(Inputs&& given, Finish finish) : inputs(std::move(given)), finish_(finish) {}
   Result take(const envelope& /*received*/) override { return finish_(inputs); }
 
   void conclude() override {
@@ -46,7 +46,7 @@ class joined final : public result<Result> {
 template <class Inputs, class Finish>
 auto join(quorum needed, Inputs inputs, Finish finish) {
   using made = decltype(finish(inputs));
-  auto keeper = std::make_unique<joined<made, Inputs, Finish>>(std::move(inputs), finish);
+  auto keeper = std::make_unique<join_result<made, Inputs, Finish>>(std::move(inputs), finish);
   const auto bases = bases_of(keeper->inputs);
   return future<made>(start_joining(bases, needed, std::move(keeper)), hold::borrowing);
 }
@@ -59,12 +59,18 @@ std::vector<dependency<Future>> dependencies_on(std::vector<Future> futures) {
   return all;
 }
 
-/// The index of the first that is ready. The others become losers.
+/// The index of the first that is ready. The others become losers. Code that has taken a value
+/// cannot be undone, so it goes before one that has nothing to lose.
 template <class Inputs>
 std::size_t pick_winner(Inputs& inputs) {
   const auto bases = bases_of(inputs);
   std::size_t index = 0;
   while (index + 1 < bases.size() && !bases[index]->settled()) ++index;
+  for (std::size_t later = index + 1; later < bases.size() && !bases[index]->has_effect();
+       ++later) {
+    const future_base& each = *bases[later];
+    if (each.settled() && each.needs_user_code() && each.has_effect()) index = later;
+  }
   for (const future_base* each : bases) each->set_loser(each != bases[index]);
   return index;
 }

@@ -49,8 +49,11 @@ concept range_of = contiguous<Range> && std::same_as<std::ranges::range_value_t<
 /// A mistake fails that one future, and changes nothing: `errc::invalid_rank`, `errc::out_of_range`
 /// for an access that leaves the part, and `errc::closed` once the window is closed. Any thread may
 /// use a window, but none while it is being moved, closed or destroyed.
-template <detail::plain_value T>
+template <class T>
 class window {
+  static_assert(detail::plain_value<T>,
+                "a window's elements are copied as bytes: use a trivially copyable type that is no "
+                "pointer or view");
   static_assert(!std::is_const_v<T> && alignof(T) <= 4096);
 
  public:

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "bootstrap/tally.hpp"
 #include "parley/component/component.hpp"
+#include "selection/rank_values.hpp"
 
 namespace parley::detail {
 
@@ -29,10 +29,10 @@ class launcher_store {
 
 /// A launcher that sees every rank's death itself, and whose word on who is lost is final: `parley
 /// run`. Any thread may call it, and no call waits. Ranks are the job's.
-class overseer {
+class failure_service {
  public:
   /// What it has to say, one thing at a time.
-  class audience {
+  class listener {
    public:
     /// Its process has ended.
     virtual void on_lost(int rank) = 0;
@@ -41,13 +41,13 @@ class overseer {
     virtual void on_shrinking(std::uint64_t group, int lost) = 0;
 
     /// The proposals of the group's members, in order; empty for one that is lost or has left.
-    virtual void on_survivors(std::uint64_t group, tally proposals) = 0;
+    virtual void on_survivors(std::uint64_t group, rank_values proposals) = 0;
 
     /// Return once the report is out.
     virtual void on_report_wanted() = 0;
 
    protected:
-    ~audience() = default;
+    ~listener() = default;
   };
 
   /// Whether the job goes on after a loss.
@@ -64,7 +64,7 @@ class overseer {
   virtual void acknowledge(int losses) = 0;
 
  protected:
-  ~overseer() = default;
+  ~failure_service() = default;
 };
 
 /// The way into a job: who this process is, and a slow channel to all other ranks.
@@ -79,13 +79,13 @@ class bootstrap : public instance {
   [[nodiscard]] virtual int rank() const = 0;
   [[nodiscard]] virtual int size() const = 0;
 
-  /// Collective, and from one thread at a time. Returns a tally for each of `mine`, of which there
-  /// is at least one. The values of a lost rank are empty.
-  virtual census gather(const std::vector<std::string>& mine, time_point deadline) = 0;
+  /// Collective, and from one thread at a time. Returns a list of values for each of `mine`, of
+  /// which there is at least one. The values of a lost rank are empty.
+  virtual rank_table gather(const std::vector<std::string>& mine, time_point deadline) = 0;
 
   /// Null if there is none.
   virtual launcher_store* store() { return nullptr; }
-  virtual overseer* overseen_by() { return nullptr; }
+  virtual failure_service* failures() { return nullptr; }
 
   /// Whether `listen` has anything to wait for.
   [[nodiscard]] virtual bool has_launcher() const { return false; }
@@ -95,7 +95,7 @@ class bootstrap : public instance {
 
   /// Runs on a thread of its own, from the end of the start until `leave`. Throws `failure` when
   /// the launcher is gone.
-  virtual void listen(overseer::audience& /*told*/) {}
+  virtual void listen(failure_service::listener& /*told*/) {}
 
   /// Tells the launcher that this rank has left in good order. From then on `parley run` passes on
   /// the rank's exit status without a message of its own.

@@ -4,7 +4,7 @@
 #include <array>
 #include <span>
 
-#include "bootstrap/environment.hpp"
+#include "base/environment.hpp"
 
 namespace parley::detail {
 namespace {

@@ -13,7 +13,7 @@ class stored_bootstrap : public bootstrap, public launcher_store {
  public:
   using bootstrap::time_point;
 
-  census gather(const std::vector<std::string>& mine, time_point deadline) override;
+  rank_table gather(const std::vector<std::string>& mine, time_point deadline) override;
   launcher_store* store() final { return this; }
   [[nodiscard]] bool has_launcher() const final { return true; }
 

@@ -4,5 +4,5 @@ add_library(Parley::caf ALIAS parley_caf)
 target_link_libraries(parley_caf PUBLIC parley $<BUILD_INTERFACE:deps::caf> $<INSTALL_INTERFACE:caf_core>
                                  PRIVATE parley_internals)
 # CAF's templates are most of what there is to compile, so that is done once.
-set_target_properties(parley_caf PROPERTIES UNITY_BUILD ON EXPORT_NAME caf)
+set_target_properties(parley_caf PROPERTIES EXPORT_NAME caf)
 parley_shared_library(parley_caf ${PROJECT_SOURCE_DIR}/tools/cmake/exports.map)

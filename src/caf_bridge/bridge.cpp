@@ -9,9 +9,9 @@
 #include <caf/detail/sync_request_bouncer.hpp>
 #include <caf/make_actor.hpp>
 
-#include "call/service.hpp"
-#include "core/refusals.hpp"
 #include "parley/promise.hpp"
+#include "reactor/refusals.hpp"
+#include "rpc/service.hpp"
 
 namespace parley::detail {
 namespace {
@@ -22,10 +22,10 @@ constexpr caf::actor_id spawner_id = UINT64_MAX;
 /// Set while this thread applies another rank's unlinking, which must not be sent back.
 thread_local bool is_echo = false;
 
-calls::exchange& lossy_exchange_of(const group& members) {
+rpc::endpoint& lossy_endpoint_of(const group& members) {
   group_state& state = group_state::of(members);
   const lane::guard held(*state.home);
-  calls::exchange& found = state.family->calls->exchange_of(state);
+  rpc::endpoint& found = rpc::function_service::endpoint_of(state);
   found.may_lose_posts = true;
   return found;
 }
@@ -64,9 +64,9 @@ class actor_bridge::proxy final : public caf::actor_proxy {
 };
 
 /// Ends the proxies of a lost rank, which cannot be done with the lane held.
-class actor_bridge::mourning final : public runnable {
+class actor_bridge::loss_notice final : public runnable {
  public:
-  mourning(std::weak_ptr<actor_bridge> bridge, int rank)
+  loss_notice(std::weak_ptr<actor_bridge> bridge, int rank)
       : bridge_(std::move(bridge)), rank_(rank) {}
 
   void run() noexcept override {
@@ -87,7 +87,7 @@ actor_bridge::actor_bridge(caf::actor_system& system, const group& members)
       home_(group_state::of(members).home),
       rank_(members.rank()),
       size_(members.size()),
-      courier_(system, lossy_exchange_of(members)) {
+      poller_(system, lossy_endpoint_of(members)) {
   // Handles of an earlier system, whose actors had the same ids, must not reach this one's.
   const std::uint64_t id = group_state::of(members).id;
   std::memcpy(host_.data(), &id, sizeof id);
@@ -112,10 +112,10 @@ void actor_bridge::start() {
   {
     const lane::guard held(*home_);
     group_state& state = group_state::of(members);
-    state.family->calls->exchange_of(state).on_loss = [self = weak_from_this(), home = home_.get(),
-                                                       on_scheduler = where()](int rank) {
-      home->submit(*new mourning(self, rank), on_scheduler);
-    };
+    rpc::function_service::endpoint_of(state).on_loss =
+        [self = weak_from_this(), home = home_.get(), on_scheduler = where()](int rank) {
+          home->continuations().submit(*new loss_notice(self, rank), on_scheduler);
+        };
   }
   const std::scoped_lock lock(functions_mutex_);
   functions_ = functions{
@@ -151,7 +151,7 @@ void actor_bridge::stop() {
   } catch (const error&) {
     // The runtime has ended first, and the other ranks with it.
   }
-  courier_.close();
+  poller_.close();
   ended.tell = {};
   last_sender_.reset();
   directory_.clear();
@@ -225,7 +225,7 @@ caf::strong_actor_ptr actor_bridge::spawner(int rank) {
 void actor_bridge::tell(int rank, const heading& head, std::span<const char> body) noexcept {
   try {
     with_functions([&](const functions& all) { all.tell.post(rank, head, body); });
-    courier_.note_post();
+    poller_.note_post();
   } catch (const error&) {
     // This system or the runtime has ended, and actors' messages are then lost.
   }
@@ -267,7 +267,7 @@ void actor_bridge::publish(const std::string& name, const actor_directory::entry
 }
 
 future<caf::strong_actor_ptr> actor_bridge::resolve(future<actor_name> reply) {
-  courier_.note_post();
+  poller_.note_post();
   return reply.then(
       where(), [self = shared_from_this()](actor_name found) { return self->handle_of(found); });
 }
@@ -277,14 +277,14 @@ future<caf::strong_actor_ptr> actor_bridge::lookup(int rank, const std::string& 
                                                    const interface& wanted) {
   auto reply =
       with_functions([&](const functions& all) { return all.lookup.call(rank, name, wanted); });
-  promise<actor_name> answer;
-  future<actor_name> answered = answer.get_future();
+  promise<actor_name> result;
+  future<actor_name> answered = result.get_future();
   auto passed_on =
-      reply.then(where(), [answer = std::move(answer)](future<actor_name> found) mutable {
+      reply.then(where(), [result = std::move(result)](future<actor_name> found) mutable {
         try {
-          answer.set_value(found.get());
+          result.set_value(found.get());
         } catch (const error&) {
-          answer.set_exception(std::current_exception());
+          result.set_exception(std::current_exception());
         }
       });
   future_access::base(passed_on).detach();
@@ -342,7 +342,7 @@ void actor_bridge::on_message(const heading& head, std::span<const char> body) {
   }
   target->enqueue(
       caf::make_mailbox_element(std::move(sender), id, std::move(stages), std::move(content)),
-      courier_.unit());
+      poller_.unit());
 }
 
 void actor_bridge::on_unlinked(const heading& head) {

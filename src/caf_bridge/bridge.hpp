@@ -12,8 +12,8 @@
 #include <string>
 #include <vector>
 
-#include "caf_bridge/courier.hpp"
 #include "caf_bridge/directory.hpp"
+#include "caf_bridge/poller.hpp"
 #include "parley/caf.hpp"
 #include "parley/function.hpp"
 #include "parley/task.hpp"
@@ -43,13 +43,13 @@ class actor_bridge final : public std::enable_shared_from_this<actor_bridge>,
   future<caf::strong_actor_ptr> spawn(int rank, const std::string& type,
                                       const caf::message& arguments, const interface& wanted);
   caf::strong_actor_ptr spawner(int rank);
-  [[nodiscard]] placement where() const noexcept { return courier_.where(); }
+  [[nodiscard]] placement where() const noexcept { return poller_.where(); }
 
   actor_network face;
 
  private:
   class proxy;
-  class mourning;
+  class loss_notice;
 
   /// An actor anywhere in the group. The id of none is zero.
   struct actor_name {
@@ -114,13 +114,13 @@ class actor_bridge final : public std::enable_shared_from_this<actor_bridge>,
   int rank_;
   int size_;
   caf::node_id::default_data::host_id_type host_{};
-  actor_courier courier_;
+  actor_poller poller_;
   caf::proxy_registry proxies_{system_, *this};
   caf::scoped_execution_unit coding_unit_{&system_};
   actor_directory directory_;
   std::atomic<caf::actor_id> last_registered_{0};  // releasing it shows the registry's entry
 
-  // For the code that the courier runs, and for `stop` after that.
+  // For the code that the poller runs, and for `stop` after that.
   std::set<int> watchers_;
   actor_name last_sender_name_;
   caf::strong_actor_ptr last_sender_;  // saves most messages the search

@@ -90,7 +90,7 @@ routine allgather_among(team ranks, output_parts data) {
 
 // Within each host, and between their leaders.
 
-bool works_by_host(const group_state& members) noexcept {
+bool works_by_host(const collective_group& members) noexcept {
   const std::size_t hosts = members.members->leaders().size();
   return hosts > 1 && hosts < static_cast<std::size_t>(members.size) && members.tuning.by_host;
 }
@@ -176,7 +176,7 @@ routine allgather_by_host(team all, output_parts data) {
 
 }  // namespace
 
-bool takes_the_plain_way(const group_state& members, algorithm forced) noexcept {
+bool takes_the_plain_way(const collective_group& members, algorithm forced) noexcept {
   return forced == algorithm::automatic && !members.tuning.check && !works_by_host(members) &&
          !prefers_flat(whole_team(members, nullptr));
 }

@@ -8,7 +8,7 @@ namespace parley::detail {
 
 /// Whether a barrier or a short allreduce takes the usual algorithm among all ranks at once, with
 /// no check before it. `forced` is its parameter's value.
-bool takes_the_plain_way(const group_state& members, algorithm forced) noexcept;
+bool takes_the_plain_way(const collective_group& members, algorithm forced) noexcept;
 
 routine barrier(team all);
 routine broadcast(team all, int root, writable_bytes data);

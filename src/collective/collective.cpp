@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "collective/start.hpp"
-#include "core/absence.hpp"
+#include "reactor/peer_failure.hpp"
 
 namespace parley::detail {
 
@@ -40,45 +40,38 @@ void collective::run_out_of_memory() noexcept {
   fail(errc::out_of_memory, "a collective needs room for what it passes on");
 }
 
-void collective::fail(errc code, const std::string& cause) noexcept {
-  if (outcome_ != errc{}) return;
-  outcome_ = code;
+void collective_base::fail(errc code, const std::string& cause) noexcept {
+  if (steps_.has_failed()) return;
+  steps_.fail(code);
   exception = std::make_exception_ptr(error_for(code, cause));
 }
 
-std::exception_ptr wrong_size_error() {
-  return std::make_exception_ptr(error(
-      errc::collective_mismatch, "the call of another rank has failed, and its error says why"));
+void collective_base::note_wrong_size() noexcept {
+  bytes_due_ = 0;
+  fail(errc::collective_mismatch, "the call of another rank has failed, and its error says why");
 }
 
-std::exception_ptr departure_error(const group_state& members, std::uint64_t number, errc code) {
-  const call_log::series* const own = call_log::find(members.calls.history(), number);
-  if (own == nullptr || own->called.has(call_signature::is_checked)) return nullptr;
-  for (const int rank : members.members->job_ranks()) {
-    if (code != departure_of(rank)) continue;
-    return std::make_exception_ptr(
+void collective_base::note_failure(operation& step) noexcept {
+  if (step.failure == errc::truncated) return note_wrong_size();
+  if (step.failure == errc::closed) members_.context->is_ending = true;
+  if (steps_.fail(step.failure) && !exception) exception = std::move(step.exception);
+}
+
+void collective_base::explain_failure(bool may_be_mismatch) noexcept {
+  members_.calls_at_last_failure = members_.calls.count();
+  if (steps_.failure() == errc::collective_mismatch && may_be_mismatch) {
+    if (auto named = members_.comparison->report_mismatch(members_)) exception = named;
+  }
+
+  const call_log::series* const own =
+      turn_ && !exception ? call_log::find(members_.calls.history(), *turn_) : nullptr;
+  if (own == nullptr || own->called.has(call_signature::is_checked)) return;
+  for (const int rank : members_.members->job_ranks()) {
+    if (steps_.failure() != departure_of(rank)) continue;
+    exception = std::make_exception_ptr(
         error(errc::rank_left,
               fmt::format("rank {} called {}, and rank {} has ended its runtime without calling it",
-                          members.ranks().rank, to_text(own->called), rank)));
-  }
-  return nullptr;
-}
-
-void collective::note_wrong_size() noexcept {
-  bytes_due_ = 0;
-  if (outcome_ != errc{}) return;
-  outcome_ = errc::collective_mismatch;
-  exception = wrong_size_error();
-}
-
-void collective::note_failure(operation& step) noexcept {
-  if (step.failure == errc::truncated) return note_wrong_size();
-  if (step.failure == errc::closed) {
-    members_.family->is_ending = true;
-    outcome_ = errc::closed;
-  } else if (outcome_ == errc{}) {
-    outcome_ = step.failure;
-    exception = std::move(step.exception);
+                          members_.ranks().rank, to_text(own->called), rank)));
   }
 }
 
@@ -98,7 +91,7 @@ void collective::enter_aside() noexcept {
   is_aside_ = true;
   ++(is_fence() ? members_.fences_running : members_.quiesce_waves);
   if (is_fence()) ++members_.fences_begun;
-  if (members_.next_checkpoint == 0) members_.family->comparison.watch(members_);
+  if (members_.next_checkpoint == 0) members_.comparison->watch(members_);
 }
 
 // With a list, these collectives send each part straight to its owner.
@@ -108,63 +101,50 @@ void collective::compare_part(const envelope& sent) noexcept {
                                    ? call_.output.whole.size()
                                    : output_parts::of(call_.output, members_.size)[sender].size();
   if (sent.bytes == expected) return;
-  members_.family->comparison.declare_mismatch(
+  members_.comparison->declare_mismatch(
       members_, fmt::format("rank {} called {} with {} bytes for rank {}, which expects {}", sender,
                             name_of(call_.kind), sent.bytes, members_.rank, expected));
 }
 
-void collective::retire(operation& step) noexcept {
+void collective::end_step(operation& step) noexcept {
   // Only a receive that has matched has a tag, and that of a turn is never zero.
-  if (has_pairwise_sizes_ && step.received.tag.value == tag_ && outcome_ == errc{} &&
+  if (has_pairwise_sizes_ && step.received.tag.value == tag_ && !steps_.has_failed() &&
       (step.failure == errc{} || step.failure == errc::truncated)) {
     compare_part(step.received);
   }
-  bytes_due_ -= step.received.bytes;
-  if (step.failure != errc{}) note_failure(step);
   if (&step == user_fold_) user_fold_ = nullptr;
-  delete &step;
+  retire(step);
 }
 
 void collective::on_complete(operation& step) noexcept {
-  retire(step);
-  if (--pending_ > 0) return;
-  if (waiting_ && outcome_ != errc::closed) {
-    ++pending_;
+  end_step(step);
+  if (!steps_.end_one()) return;
+  if (waiting_ && steps_.failure() != errc::closed) {
+    steps_.add();
     std::exchange(waiting_, {}).resume();
-    if (--pending_ > 0) return;
+    if (!steps_.end_one()) return;
   }
   finish();
-}
-
-void collective::explain_failure() noexcept {
-  if (traffic_ == traffic::collective && tag_ == retirement_tag) return;  // no program sees it
-  members_.calls_at_last_failure = members_.calls.count();
-  if (turn_ && !exception) exception = departure_error(members_, *turn_, outcome_);
-  if (outcome_ != errc::collective_mismatch || traffic_ == traffic::subgroup_reply) return;
-  if (auto named = members_.family->comparison.report_mismatch(members_)) exception = named;
 }
 
 void collective::finish() noexcept {
   body_ = {};
   scratch_.clear();
   has_ended_ = true;
-  if (outcome_ != errc{}) [[unlikely]] {
-    explain_failure();
+  // No program sees the collective that ends a group.
+  if (steps_.has_failed() && !(traffic_ == traffic::collective && tag_ == retirement_tag))
+      [[unlikely]] {
+    explain_failure(traffic_ != traffic::subgroup_reply);
   }
   if (is_aside_) {
     --(is_fence() ? members_.fences_running : members_.quiesce_waves);
     // A fence that has met another rank's close has no counterpart there.
-    if (is_fence() && outcome_ == errc::collective_mismatch) --members_.fences_begun;
+    if (is_fence() && steps_.failure() == errc::collective_mismatch) --members_.fences_begun;
   }
-  if (turn_) {
-    const bool has_heard_all =
-        call_.kind == collective_kind::barrier || call_.kind == collective_kind::allreduce ||
-        call_.kind == collective_kind::allgather || call_.kind == collective_kind::alltoall;
-    if (has_heard_all && outcome_ == errc{}) members_.calls.confirm(*turn_);
-    members_.turns.leave(*turn_, members_.calls, outcome_);
-  }
+  leave_turn(call_.kind == collective_kind::barrier || call_.kind == collective_kind::allreduce ||
+             call_.kind == collective_kind::allgather || call_.kind == collective_kind::alltoall);
   members_.release();
-  is_abandoned_ ? end_pause() : home->complete(*this, outcome_);
+  is_abandoned_ ? end_pause() : home->complete(*this, steps_.failure());
 }
 
 writable_bytes collective::allocate(std::size_t bytes) {

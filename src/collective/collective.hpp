@@ -9,8 +9,9 @@
 #include <string>
 #include <vector>
 
+#include "collective/collective_group.hpp"
 #include "collective/parts.hpp"
-#include "group/group_state.hpp"
+#include "reactor/completion_counter.hpp"
 
 // The engine of all collectives. An algorithm is a coroutine that starts steps and waits for them.
 // The step that completes last resumes it, on whichever thread holds the lane, so it advances in
@@ -22,25 +23,55 @@ class collective;
 const char* name_of(collective_kind kind) noexcept;
 
 /// What a collective that has failed sends in place of `data`: something of another size.
-inline bytes_view spoilt(bytes_view data) noexcept {
+inline bytes_view poisoned(bytes_view data) noexcept {
   static constexpr std::byte stray{};
   return {&stray, data.empty() ? 1U : 0U};
 }
 
-/// For a collective that gets such a message.
-[[gnu::cold]] std::exception_ptr wrong_size_error();
-
-/// Names the call at that turn if `code` says that a rank has left, and else is null.
-[[gnu::cold]] std::exception_ptr departure_error(const group_state& members, std::uint64_t number,
-                                                 errc code);
-
-/// What follows the steps of a collective, in either engine.
-class group_observer : public observer {
+/// What the two engines share: the general one below, and that of shortcut.cpp. A collective holds
+/// its group until it completes.
+class collective_base : public operation, public observer {
  public:
-  [[nodiscard]] virtual const group_state& group_of_steps() const noexcept = 0;
+  [[nodiscard]] collective_group& members() const noexcept { return members_; }
+
+  /// Only the first failure counts.
+  [[gnu::cold]] void fail(errc code, const std::string& cause) noexcept;
 
  protected:
-  ~group_observer() = default;
+  explicit collective_base(collective_group& group) noexcept
+      : operation(group.home.get()), members_(group) {
+    ++group.holders;
+  }
+
+  /// Deletes a step that has ended.
+  void retire(operation& step) noexcept {
+    bytes_due_ -= step.received.bytes;
+    if (step.failure != errc{}) note_failure(step);
+    delete &step;
+  }
+
+  /// Once the steps so far have ended.
+  void require_all_bytes() noexcept {
+    if (bytes_due_ != 0) note_wrong_size();
+  }
+
+  /// Gives up its turn, if it has one. `has_heard_all` if it depends on a message of every rank.
+  void leave_turn(bool has_heard_all) noexcept {
+    if (!turn_) return;
+    if (has_heard_all && !steps_.has_failed()) members_.calls.confirm(*turn_);
+    members_.turns.leave(*turn_, members_.calls, steps_.failure());
+  }
+
+  [[gnu::cold]] void explain_failure(bool may_be_mismatch) noexcept;
+
+  collective_group& members_;
+  completion_counter steps_;
+  std::optional<std::uint64_t> turn_;
+  std::size_t bytes_due_ = 0;
+
+ private:
+  [[gnu::cold]] void note_failure(operation& step) noexcept;
+  [[gnu::cold]] void note_wrong_size() noexcept;
 };
 
 /// Awaits all steps that have been started.
@@ -101,7 +132,7 @@ struct team {
   }
 };
 
-inline team whole_team(const group_state& members, collective* run) noexcept {
+inline team whole_team(const collective_group& members, collective* run) noexcept {
   return {run, nullptr, members.rank, members.size,
           members.tuning.is_crowded && members.members->leaders().size() == 1};
 }
@@ -167,19 +198,18 @@ class [[nodiscard]] routine {
   handle frame_;
 };
 
-/// One collective in flight. It holds its group until it completes.
+/// One collective in flight.
 ///
 /// After a failure it goes through its remaining steps, so that no rank waits for it, but sends
 /// messages of a wrong size, so that no rank takes what it has for a result. In a group that has
 /// lost a rank, or whose ranks' calls differ, it takes no more steps, since there every rank fails
 /// its own.
-class collective final : public operation, public group_observer {
+class collective final : public collective_base {
  public:
-  collective(group_state& members, collective_call&& call, int label) noexcept
-      : operation(members.home.get()), members_(members), tag_(label), call_(std::move(call)) {
+  collective(collective_group& members, collective_call&& call, int label) noexcept
+      : collective_base(members), tag_(label), call_(std::move(call)) {
     attached = std::move(call_.keeper);
     needs_user_code = call_.combine.is_user_code;
-    ++members.holders;
   }
   ~collective() override {
     if (is_abandoned_) see_through();
@@ -188,7 +218,7 @@ class collective final : public operation, public group_observer {
   /// Takes over the routine that does all the work. The collective may be complete afterwards.
   void begin(routine body) noexcept {
     body_ = std::move(body);
-    if (--pending_ == 0) finish();
+    if (steps_.end_one()) finish();
   }
 
   /// It has this turn in its group. Returns what it must wait for before its first step, or null.
@@ -199,12 +229,9 @@ class collective final : public operation, public group_observer {
 
   [[nodiscard]] team everyone() noexcept { return whole_team(members_, this); }
 
-  [[nodiscard]] group_state& members() const noexcept { return members_; }
   [[nodiscard]] collective_call& call() noexcept { return call_; }
   [[nodiscard]] bool is_fence() const noexcept { return call_.kind == collective_kind::fence; }
 
-  /// Only the first failure counts.
-  [[gnu::cold]] void fail(errc code, const std::string& cause) noexcept;
   [[gnu::cold]] void run_out_of_memory() noexcept;
 
   /// Later steps travel this way.
@@ -215,10 +242,7 @@ class collective final : public operation, public group_observer {
 
   /// Takes over a step, which may be null or done.
   void track(operation* step) noexcept {
-    if (step == nullptr) return;
-    if (step->done()) return retire(*step);
-    step->follower = this;
-    ++pending_;
+    if (step != nullptr && !steps_.follow(*step, *this)) end_step(*step);
   }
 
   bool abandon() noexcept override;
@@ -230,10 +254,8 @@ class collective final : public operation, public group_observer {
 
   void on_complete(operation& step) noexcept override;
   [[nodiscard]] const char* purpose() const noexcept override { return name_of(call_.kind); }
-  [[nodiscard]] const group_state& group_of_steps() const noexcept override { return members_; }
-  void retire(operation& step) noexcept;
+  void end_step(operation& step) noexcept;
   void compare_part(const envelope& sent) noexcept;
-  [[gnu::cold]] void explain_failure() noexcept;
 
   /// Whether the group's loss has failed it. Those who make a subgroup need no other rank.
   [[nodiscard]] bool meets_loss() noexcept {
@@ -244,23 +266,16 @@ class collective final : public operation, public group_observer {
     fail(members_.loss, {});
     return true;
   }
-  [[gnu::cold]] void note_failure(operation& step) noexcept;
-  [[gnu::cold]] void note_wrong_size() noexcept;
   void start_user_fold(bytes_view left, bytes_view right, writable_bytes out);
   writable_bytes allocate(std::size_t bytes);
   void finish() noexcept;
   void end_pause() noexcept;
   void see_through() noexcept;
 
-  group_state& members_;
   traffic traffic_ = traffic::collective;
   int tag_;
-  std::optional<std::uint64_t> turn_;
   bool is_aside_ = false;
   bool has_pairwise_sizes_ = false;  // which only two ranks know, so no signature has them
-  int pending_ = 1;                  // the steps, and one while a routine runs
-  errc outcome_{};
-  std::size_t bytes_due_ = 0;
   std::coroutine_handle<> waiting_;
   routine body_;
   collective_call call_;
@@ -277,26 +292,24 @@ class collective final : public operation, public group_observer {
 };
 
 inline bool settling::await_ready() const noexcept {
-  return run->pending_ == 1 && run->outcome_ != errc::closed;
+  return run->steps_.has_only_one() && run->steps_.failure() != errc::closed;
 }
 
 inline void settling::await_suspend(std::coroutine_handle<> waiting) const noexcept {
   run->waiting_ = waiting;
 }
 
-inline void settling::await_resume() const noexcept {
-  if (run->bytes_due_ != 0) run->note_wrong_size();
-}
+inline void settling::await_resume() const noexcept { run->require_all_bytes(); }
 
 inline void team::send(int to, bytes_view data) const {
   if (run->meets_loss()) return;
-  if (has_failed()) data = spoilt(data);
-  group_state& members = run->members_;
+  if (has_failed()) data = poisoned(data);
+  collective_group& members = run->members_;
   run->track(members.engine->send(members.key_to(in_group(to), run->traffic_, run->tag_), data));
 }
 
 inline void team::receive(int from, writable_bytes room) const {
-  group_state& members = run->members_;
+  collective_group& members = run->members_;
   run->bytes_due_ += room.size();
   run->track(
       members.engine->receive(members.key_from(in_group(from), run->traffic_, run->tag_), room));
@@ -326,7 +339,7 @@ inline writable_bytes team::scratch(std::size_t bytes) const {
   return {run->small_scratch_.data(), bytes};
 }
 
-inline bool team::has_failed() const noexcept { return run->outcome_ != errc{}; }
+inline bool team::has_failed() const noexcept { return run->steps_.has_failed(); }
 inline bool team::commutes() const noexcept { return run->call_.combine.commutes; }
 inline std::size_t team::element_size() const noexcept { return run->call_.element_size; }
 

@@ -4,13 +4,10 @@
 
 #include <algorithm>
 
-#include "call/service.hpp"
-#include "collective/application_threads.hpp"
+#include "base/archive.hpp"
+#include "base/threads.hpp"
 #include "collective/start.hpp"
-#include "core/archive.hpp"
-#include "core/end_job.hpp"
-#include "group/losses.hpp"
-#include "messaging/matcher.hpp"
+#include "reactor/end_job.hpp"
 
 namespace parley::detail {
 
@@ -57,14 +54,14 @@ namespace {
 constexpr duration shortest_review_interval = std::chrono::milliseconds{200};
 constexpr duration longest_review_interval = 16 * shortest_review_interval;
 
-std::string name_of_turn(const group_state& members, std::uint64_t number) {
+std::string name_of_turn(const collective_group& members, std::uint64_t number) {
   return fmt::format(
       "collective number {} of {}", number + 1,
       members.is_world() ? "the world" : fmt::format("a group of {} ranks", members.size));
 }
 
 /// What two ranks of the group did at a turn.
-std::string contrast(const group_state& members, std::uint64_t number,
+std::string contrast(const collective_group& members, std::uint64_t number,
                      std::pair<int, std::string> one, std::pair<int, std::string> other) {
   if (other.first < one.first) std::swap(one, other);
   return fmt::format("rank {} {}, and rank {} {}{}, at {}", one.first, one.second, other.first,
@@ -98,20 +95,24 @@ std::optional<std::uint64_t> first_difference(std::span<const call_log::series> 
 
 }  // namespace
 
-call_comparison::call_comparison(group_family& family) : family_(family) {
-  family_.engine->on_active(active_channel::collective, [this](int source, bytes_view payload) {
+call_comparison::call_comparison(lane_context& context) : context_(context) {
+  context_.engine->on_active(active_channel::collective, [this](int source, bytes_view payload) {
     on_message(source, payload);
   });
 }
 
+collective_group* call_comparison::find(std::uint64_t id) const {
+  return static_cast<collective_group*>(context_.find_group(id));
+}
+
 // Noticing a stall.
 
-void call_comparison::checkpoint(group_state& members) {
+void call_comparison::checkpoint(collective_group& members) {
   if (members.calls.count() % turn_window::block_size == 0) members.turns.end_block(members.calls);
   watch(members);
 }
 
-void call_comparison::watch(group_state& members) {
+void call_comparison::watch(collective_group& members) {
   members.next_checkpoint = members.calls.count() | (turn_window::block_size - 1);
   if (members.size == 1) return;
   watched_.try_emplace(members.id, progress_seen{.count = UINT64_MAX, .claimed = {}});
@@ -120,7 +121,7 @@ void call_comparison::watch(group_state& members) {
 }
 
 void call_comparison::set_alarm(duration interval) noexcept try {
-  alarms& timers = family_.home->timers();
+  alarms& timers = context_.home->timers();
   if (alarm_) timers.remove(*std::exchange(alarm_, std::nullopt));
   interval_ = interval;
   alarm_ = timers.set(clock::now() + interval, *this);
@@ -130,15 +131,15 @@ void call_comparison::set_alarm(duration interval) noexcept try {
 
 void call_comparison::on_alarm(errc cause) noexcept {
   alarm_.reset();
-  if (cause == errc{} && !has_ended_ && !family_.lost->is_stopped()) review();
+  if (cause == errc{} && !has_ended_ && !context_.is_stopped()) review();
 }
 
 void call_comparison::review() {
-  std::set<const group_state*> stalled;
+  std::set<const collective_group*> stalled;
   bool has_moved = false;
   for (auto next = watched_.begin(); next != watched_.end();) {
     auto& [id, known] = *next;
-    group_state* const members = family_.calls->find(id);
+    collective_group* const members = find(id);
     if (members != nullptr && members->calls.count() != known.count) {
       known = {.count = members->calls.count(), .claimed = {}};
       has_moved = true;
@@ -158,32 +159,32 @@ void call_comparison::review() {
   if (!stalled.empty()) review_steps(stalled);
 }
 
-void call_comparison::review_steps(const std::set<const group_state*>& stalled) {
+void call_comparison::review_steps(const std::set<const collective_group*>& stalled) {
   std::vector<std::pair<const operation*, match_key>> steps;
-  for (const receive_operation* each : family_.engine->matching().waiting()) {
+  for (const receive_operation* each : context_.engine->matching().waiting()) {
     steps.emplace_back(each, each->key);
   }
-  for (const open_transfer& each : family_.engine->open_transfers()) {
+  for (const open_transfer& each : context_.engine->open_transfers()) {
     if (each.unmatched) steps.emplace_back(each.owner, *each.unmatched);
   }
   // One claim for each peer will do. If that turn agrees it ends, and a later review takes the
   // next.
-  std::map<std::tuple<const group_state*, int, bool>, std::uint64_t> oldest;
+  std::map<std::tuple<const collective_group*, int, bool>, std::uint64_t> oldest;
   std::set<std::uint64_t> in_awaited_fence;
   for (const auto& [step, key] : steps) {
-    const auto* const run = dynamic_cast<const group_observer*>(step->follower);
-    if (run == nullptr || !stalled.contains(&run->group_of_steps())) continue;
-    const bool is_awaited = dynamic_cast<const operation&>(*run).awaited;
+    const auto* const run = dynamic_cast<const collective_base*>(step->follower);
+    if (run == nullptr || !stalled.contains(&run->members())) continue;
+    const bool is_awaited = run->awaited;
     const auto* const general = dynamic_cast<const collective*>(run);
     if (has_turn(traffic_in(key.context), key.tag)) {
-      const group_state& members = run->group_of_steps();
+      const collective_group& members = run->members();
       const std::uint64_t number =
           call_log::number_of(key.tag, members.turns.first_held(members.calls));
       std::uint64_t& known =
           oldest.try_emplace({&members, key.peer, is_awaited}, number).first->second;
       known = std::min(known, number);
     } else if (is_awaited && general != nullptr && general->is_fence()) {
-      in_awaited_fence.insert(run->group_of_steps().id);
+      in_awaited_fence.insert(run->members().id);
     }
   }
   for (const auto& [wait, number] : oldest) {
@@ -193,14 +194,14 @@ void call_comparison::review_steps(const std::set<const group_state*>& stalled) 
     }
   }
   for (const std::uint64_t id : in_awaited_fence) {
-    if (group_state* const members = family_.calls->find(id)) review_awaited_fence(*members);
+    if (collective_group* const members = find(id)) review_awaited_fence(*members);
   }
 }
 
 // Fences have no turns, since threads may call them beside the group's collectives. So a fence and
 // a collective are known to differ only if each blocks its rank's only thread. The peer has begun
 // all fences that have ended here, and so it is the running one that it lacks.
-void call_comparison::review_awaited_fence(group_state& members) {
+void call_comparison::review_awaited_fence(collective_group& members) {
   if (members.fences_running != 1) return;
   for (auto [next, last] = claims_.equal_range(members.id); next != last; ++next) {
     const claim& theirs = next->second;
@@ -213,13 +214,13 @@ void call_comparison::review_awaited_fence(group_state& members) {
   }
 }
 
-void call_comparison::claim_all_calls(group_state& members) {
+void call_comparison::claim_all_calls(collective_group& members) {
   if (members.calls.count() == 0 || members.size == 1) return;
   send_claim(members, members.job_rank((members.rank + 1) % members.size),
              members.calls.count() - 1);
 }
 
-void call_comparison::send_claim(const group_state& members, int peer, std::uint64_t number,
+void call_comparison::send_claim(const collective_group& members, int peer, std::uint64_t number,
                                  bool is_awaited) {
   const call_log::series* const known = call_log::find(members.calls.history(), number);
   if (known == nullptr || members.loss != errc{}) return;
@@ -234,16 +235,16 @@ void call_comparison::send_claim(const group_state& members, int peer, std::uint
 void call_comparison::send(int peer, const note& said) {
   if (said.what != note::subject::acknowledgement) unacknowledged_.insert(peer);
   const std::string bytes = pack(said);
-  family_.engine->send_active(peer, active_channel::collective, std::as_bytes(std::span{bytes}));
+  context_.engine->send_active(peer, active_channel::collective, std::as_bytes(std::span{bytes}));
 }
 
 // Comparing.
 
 // The acknowledgement travels behind the answers, and leaves only if the job goes on.
 void call_comparison::on_message(int source, bytes_view payload) try {
-  if (family_.lost->is_stopped()) return;
-  const auto said = unpack<note>({reinterpret_cast<const char*>(payload.data()), payload.size()});
-  group_state* const members = family_.calls->find(said.group);
+  if (context_.is_stopped()) return;
+  const auto said = unpack<note>(as_text(payload));
+  collective_group* const members = find(said.group);
   switch (said.what) {
     case note::subject::claim:
       claims_.emplace(said.group, claim{source, said.number, said.hash, said.blocked});
@@ -264,17 +265,14 @@ void call_comparison::on_message(int source, bytes_view payload) try {
       if (const auto found = unacknowledged_.find(source); found != unacknowledged_.end()) {
         unacknowledged_.erase(found);
       }
-      if (all_acknowledged_ != nullptr && is_answered()) {
-        family_.home->complete(*std::exchange(all_acknowledged_, nullptr));
-      }
-      return;
+      return end_wait_if_answered();
   }
   send(source, {.what = note::subject::acknowledgement});
 } catch (const failure& garbled) {
-  family_.home->plane().lost("messaging", source, garbled.cause);
+  context_.home->plane().lost("messaging", source, garbled.cause);
 }
 
-void call_comparison::answer_claims(group_state& members) {
+void call_comparison::answer_claims(collective_group& members) {
   const call_log& log = members.calls;
   const note::ending end = members.is_retiring ? note::ending::dropped_group
                            : has_ended_        ? note::ending::ended_runtime
@@ -303,7 +301,7 @@ void call_comparison::answer_claims(group_state& members) {
   }
 }
 
-void call_comparison::compare(group_state& members, int peer, const note& theirs) {
+void call_comparison::compare(collective_group& members, int peer, const note& theirs) {
   const std::vector<call_log::series>& own = members.calls.history();
   const auto declare_at = [&](std::uint64_t number, std::string their_deed) {
     declare_mismatch(members, contrast(members, number, {members.rank, deed_in(own, number)},
@@ -336,11 +334,11 @@ void call_comparison::compare(group_state& members, int peer, const note& theirs
 
 // For a peer so far ahead that it has forgotten the turn. Its note has come behind all messages of
 // the collectives that it has ended.
-bool call_comparison::waits_in_vain(const group_state& members, int peer,
+bool call_comparison::waits_in_vain(const collective_group& members, int peer,
                                     const note& theirs) const {
   const match_key wanted = members.key_from(members.rank_of(peer), traffic::collective, 0);
   const std::uint64_t limit = members.turns.first_held(members.calls);
-  return std::ranges::any_of(family_.engine->matching().waiting(), [&](const auto* each) {
+  return std::ranges::any_of(context_.engine->matching().waiting(), [&](const auto* each) {
     return each->key.context == wanted.context && each->key.peer == peer &&
            has_turn(traffic::collective, each->key.tag) &&
            call_log::number_of(each->key.tag, limit) + (1U << call_log::number_bits) <
@@ -352,7 +350,7 @@ bool call_comparison::waits_in_vain(const group_state& members, int peer,
 
 // The later calls of ranks that have once differed cannot be paired with confidence. So the group
 // is treated as one that has lost a rank, whose collectives all fail without waiting.
-void call_comparison::declare_mismatch(group_state& members, const std::string& difference) {
+void call_comparison::declare_mismatch(collective_group& members, const std::string& difference) {
   if (members.loss != errc{}) return;
   mismatches_.try_emplace(members.id, mismatch{difference});
   end_job_if_unreported();
@@ -365,17 +363,18 @@ void call_comparison::declare_mismatch(group_state& members, const std::string& 
   members.lease.forfeit();
   const std::uint32_t first = members.user_context;  // a ban may end the group
   for (const traffic kind : {traffic::collective, traffic::window}) {
-    family_.engine->matching().impose(first + static_cast<std::uint32_t>(kind), matcher::ban::all,
-                                      errc::collective_mismatch);
+    context_.engine->matching().impose(first + static_cast<std::uint32_t>(kind), matcher::ban::all,
+                                       errc::collective_mismatch);
   }
 }
 
-void call_comparison::take_over(group_state& made) {
+void call_comparison::on_group_made(group_state& made) {
   const auto found = mismatches_.find(made.id);
-  if (found != mismatches_.end()) declare_mismatch(made, found->second.difference);
+  if (found != mismatches_.end())
+    declare_mismatch(collective_group::of(made), found->second.difference);
 }
 
-std::exception_ptr call_comparison::report_mismatch(const group_state& members) {
+std::exception_ptr call_comparison::report_mismatch(const collective_group& members) {
   const auto found = mismatches_.find(members.id);
   if (found == mismatches_.end()) return nullptr;
   found->second.is_reported = true;
@@ -385,7 +384,7 @@ std::exception_ptr call_comparison::report_mismatch(const group_state& members) 
 void call_comparison::end_job_if_unreported() const {
   for (const auto& [group, each] : mismatches_) {
     if (!has_ended_ || each.is_reported) continue;
-    end_job(*family_.home,
+    end_job(*context_.home,
             {.code = "collective.mismatch",
              .reason = "the ranks disagree about a collective: " + each.difference,
              .remedy = "Call the same collectives in the same order on all ranks of a group."});
@@ -394,33 +393,23 @@ void call_comparison::end_job_if_unreported() const {
 
 // Ending.
 
-bool call_comparison::is_answered() const {
-  return std::ranges::all_of(unacknowledged_,
-                             [this](int peer) { return family_.lost->contains(peer); });
+void call_comparison::end_wait_if_answered() {
+  const auto is_lost = [this](int peer) { return context_.lost.contains(peer); };
+  if (all_acknowledged_ == nullptr || !std::ranges::all_of(unacknowledged_, is_lost)) return;
+  context_.home->complete(*std::exchange(all_acknowledged_, nullptr));
 }
 
-void call_comparison::finish() {
-  lane& home = *family_.home;
-  operation acknowledged(&home);
-  {
-    const lane::guard held(home);
-    has_ended_ = true;
-    end_job_if_unreported();
-    for (group_state* each : family_.calls->groups()) {
-      answer_claims(*each);
-      claim_all_calls(*each);
-    }
-    if (is_answered()) return;
-    all_acknowledged_ = &acknowledged;
+future_base call_comparison::finish() {
+  has_ended_ = true;
+  end_job_if_unreported();
+  for (group_state* each : context_.groups()) {
+    answer_claims(collective_group::of(*each));
+    claim_all_calls(collective_group::of(*each));
   }
-  // Nothing announces a loss to this wait, so it looks for one now and then.
-  while (!home.wait(acknowledged, lane::user_code::held_back,
-                    clock::now() + shortest_review_interval)) {
-    const lane::guard held(home);
-    if (!is_answered()) continue;
-    all_acknowledged_ = nullptr;
-    return;
-  }
+  all_acknowledged_ = new operation(context_.home.get());
+  future_base acknowledged(all_acknowledged_, hold::borrowing);
+  end_wait_if_answered();
+  return acknowledged;
 }
 
 }  // namespace parley::detail

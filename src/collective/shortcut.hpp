@@ -1,6 +1,6 @@
 #pragma once
 
-#include "group/group_state.hpp"
+#include "collective/collective_group.hpp"
 
 // Barriers, and the allreduce or alltoall of a few numbers, take less time on the wire than the
 // general engine needs to set them up. These send the same messages as `barrier_dissemination`,
@@ -8,11 +8,11 @@
 // and open.
 namespace parley::detail {
 
-short_ways short_ways_of(const group_state& members) noexcept;
+short_ways short_ways_of(const collective_group& members) noexcept;
 
 /// Each returns null if the collective needs the general engine.
-operation* try_short_barrier(group_state& members);
-operation* try_short_allreduce(group_state& members, collective_call& call);
-operation* try_short_alltoall(group_state& members, collective_call& call);
+operation* try_short_barrier(collective_group& members);
+operation* try_short_allreduce(collective_group& members, collective_call& call);
+operation* try_short_alltoall(collective_group& members, collective_call& call);
 
 }  // namespace parley::detail

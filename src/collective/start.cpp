@@ -3,7 +3,7 @@
 #include "collective/algorithms.hpp"
 #include "collective/choice.hpp"
 #include "collective/shortcut.hpp"
-#include "core/refusals.hpp"
+#include "reactor/refusals.hpp"
 
 namespace parley::detail {
 namespace {
@@ -95,13 +95,13 @@ routine run_call(team all) {
 
 }  // namespace
 
-operation* refuse_collective(group_state& members) {
+operation* refuse_collective(collective_group& members) {
   operation* const refused = refuse_for(members.loss);
-  refused->exception = members.family->comparison.report_mismatch(members);
+  refused->exception = members.comparison->report_mismatch(members);
   return refused;
 }
 
-operation* start_collective(group_state& members, collective_call&& call) {
+operation* start_collective(collective_group& members, collective_call&& call) {
   if (call.kind == collective_kind::allreduce) {
     if (operation* const started = try_short_allreduce(members, call)) return started;
   } else if (call.kind == collective_kind::alltoall) {

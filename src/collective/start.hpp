@@ -9,9 +9,6 @@
 // may be done already.
 namespace parley::detail {
 
-/// The tag of the collective with which a group ends. No other has it.
-inline constexpr int retirement_tag = INT_MAX;
-
 inline int next_tag(int& counter) noexcept {
   return std::exchange(counter, counter + 1 < retirement_tag ? counter + 1 : 0);
 }
@@ -24,23 +21,23 @@ constexpr bool has_turn(traffic kind, int tag) noexcept {
 }
 
 /// Ask `members.turns.is_full()` first: the answer may change to that for the next turn.
-inline turn take_turn(group_state& members, const call_signature& called) {
+inline turn take_turn(collective_group& members, const call_signature& called) {
   const turn taken = members.calls.add(called);
   if (taken.number >= members.next_checkpoint) [[unlikely]] {
-    members.family->comparison.checkpoint(members);
+    members.comparison->checkpoint(members);
   }
   return taken;
 }
 
 /// Returns the label of its waves, which `start_aside` takes.
-inline int take_turn_to_quiesce(group_state& members) {
+inline int take_turn_to_quiesce(collective_group& members) {
   return quiesce_label(take_turn(members, call_signature::of_kind(collective_kind::quiesce)));
 }
 
 /// For a collective in a group whose `loss` is set.
-operation* refuse_collective(group_state& members);
+operation* refuse_collective(collective_group& members);
 
-operation* start_collective(group_state& members, collective_call&& call);
+operation* start_collective(collective_group& members, collective_call&& call);
 
 /// `entry` may be null.
 template <class Body>
@@ -65,7 +62,7 @@ operation* start_running(collective& run, Body body) {
 
 /// The same for a collective with an algorithm of its own: `body(team)` returns its `routine`.
 template <class Body>
-operation* start_in_turn(group_state& members, collective_call&& call, call_signature called,
+operation* start_in_turn(collective_group& members, collective_call&& call, call_signature called,
                          Body body) {
   const bool is_checked = members.tuning.check;
   // The steps of the check must match, whatever was called.
@@ -83,7 +80,7 @@ operation* start_in_turn(group_state& members, collective_call&& call, call_sign
 /// The same for one that takes no turn, but belongs to the window or the `quiesce` that has
 /// `label`.
 template <class Body>
-operation* start_aside(group_state& members, collective_call&& call, int label, Body body) {
+operation* start_aside(collective_group& members, collective_call&& call, int label, Body body) {
   auto* const run = new collective(members, std::move(call), label);
   run->switch_to(traffic::window, label);
   if (run->is_fence() || has_turn(traffic::window, label)) run->enter_aside();

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "core/collective_parameters.hpp"
+#include "collective/parameters.hpp"
 
 namespace parley::detail {
 

@@ -1,6 +1,6 @@
 #include "collective/turn_window.hpp"
 
-#include "parley/component/lane.hpp"
+#include "reactor/lane.hpp"
 
 namespace parley::detail {
 

@@ -1,10 +1,11 @@
 #pragma once
 
+#include <climits>
 #include <cstdint>
 #include <utility>
 #include <vector>
 
-#include "messaging/messaging.hpp"
+#include "messaging/match_key.hpp"
 
 // Each rank picks the contexts on which it receives a group's traffic, and tells the other members.
 // So making a group needs no agreement, and a rank's groups never limit those of another.
@@ -24,6 +25,9 @@ enum class traffic : std::uint32_t {
 constexpr traffic traffic_in(std::uint32_t context) noexcept {
   return static_cast<traffic>(context % static_cast<std::uint32_t>(traffic::count));
 }
+
+/// The tag of the collective with which a group ends. No other has it.
+inline constexpr int retirement_tag = INT_MAX;
 
 /// The groups that one rank can be in, the world included.
 inline constexpr int most_groups = 1 << 16;

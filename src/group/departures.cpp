@@ -2,16 +2,11 @@
 
 #include <algorithm>
 
-#include "call/exchange.hpp"
-#include "call/service.hpp"
-#include "collective/start.hpp"
-#include "core/absence.hpp"
-#include "core/archive.hpp"
-#include "core/lane_set.hpp"
-#include "core/thread_census.hpp"
-#include "messaging/matcher.hpp"
-#include "task/background.hpp"
-#include "window/service.hpp"
+#include "base/archive.hpp"
+#include "base/threads.hpp"
+#include "group/group_state.hpp"
+#include "reactor/lane_set.hpp"
+#include "reactor/peer_failure.hpp"
 
 namespace parley::detail {
 namespace {
@@ -37,12 +32,11 @@ bool stands_for(const operation* awaited, const operation& receive) {
 
 }  // namespace
 
-departures::departures(rank_services services, int rank)
-    : services_(std::move(services)), rank_(rank) {
-  services_.engine->on_active(active_channel::departure, [this](int source, bytes_view payload) {
+departures::departures(lane_context& context) : context_(context) {
+  context_.engine->on_active(active_channel::departure, [this](int source, bytes_view payload) {
     on_message(source, payload);
   });
-  services_.home->on_long_wait([this](const operation& awaited) {
+  context_.home->waiting().on_long_wait([this](const operation& awaited) {
     ask_receivers();
     last_to_leave_.reset();
     review(&awaited);
@@ -57,7 +51,7 @@ void departures::begin_leaving() {
 
 void departures::stop() {
   is_stopped_ = true;
-  services_.home->on_long_wait(nullptr);
+  context_.home->waiting().on_long_wait(nullptr);
 }
 
 // A question is empty.
@@ -67,18 +61,17 @@ void departures::on_message(int source, bytes_view payload) try {
     askers_.insert(source);
     return answer_askers();
   }
-  departed_[source] =
-      unpack<turns>({reinterpret_cast<const char*>(payload.data()), payload.size()});
+  departed_[source] = unpack<turns>(as_text(payload));
   asked_.erase(source);
   ask_next_member();
   review(nullptr);
 } catch (const failure& garbled) {
-  services_.home->plane().lost("messaging", source, garbled.cause);
+  context_.home->plane().lost("messaging", source, garbled.cause);
 }
 
 // One that has left discards what it has been offered so far, each time that it is asked.
 void departures::ask_receivers() {
-  for (const open_transfer& each : services_.engine->open_transfers()) {
+  for (const open_transfer& each : context_.engine->open_transfers()) {
     if (each.unmatched && !goes_on_after_leaving(*each.unmatched, {})) ask(each.peer);
   }
 }
@@ -87,12 +80,13 @@ void departures::review(const operation* awaited) {
   answer_askers();
   // A collective whose step fails goes on to the next, and a group that ends withdraws receives.
   for (bool has_failed_one = true; has_failed_one;) {
-    has_failed_one = std::ranges::any_of(services_.engine->matching().waiting(), [&](auto* each) {
+    has_failed_one = std::ranges::any_of(context_.engine->matching().waiting(), [&](auto* each) {
       return review_receive(*each, stands_for(awaited, *each));
     });
   }
-  for (const int source : services_.windows->awaited_notifiers()) {
-    departed_.contains(source) ? services_.windows->note_departure(source) : ask(source);
+  for (const auto& each : context_.services()) {
+    for (const int peer : each->awaited_peers())
+      departed_.contains(peer) ? each->on_peer_left(peer) : ask(peer);
   }
 }
 
@@ -101,12 +95,12 @@ bool departures::review_receive(receive_operation& waiting, bool is_awaited) {
   if (peer == any_rank) {
     // Unless a thread waits for it, that thread could still send it.
     if (!is_awaited) return false;
-    for (const group_state* each : services_.calls->groups()) {
+    for (const group_state* each : context_.groups()) {
       if (each->user_context == waiting.key.context) sought_ = each->members;
     }
     last_to_leave_ = ask_next_member();
     // Neither a thread's end nor a farewell that the progress actor takes in is news to the waiter.
-    services_.home->repeat_review();
+    context_.home->waiting().repeat_review();
     return false;
   }
   const auto found = departed_.find(peer);
@@ -117,20 +111,22 @@ bool departures::review_receive(receive_operation& waiting, bool is_awaited) {
     ask(peer);
     return false;
   }
-  services_.engine->matching().withdraw(waiting, cause_for(waiting.key, peer));
+  context_.engine->matching().withdraw(waiting, cause_for(waiting.key, peer));
   return true;
+}
+
+bool departures::is_sending() const {
+  return std::ranges::any_of(context_.services(), &service::is_sending);
 }
 
 // Besides the program's threads, what runs in the background, on a pool or after a timer could
 // send.
 bool departures::is_at_rest() {
-  lane& home = *services_.home;
-  const auto has_tasks = [&](group_state* each) {
-    return !services_.calls->exchange_of(*each).is_idle();
-  };
-  return home.poll_thoroughly() == 0 && home.timers().empty() && !home.continuations().is_due() &&
-         is_background_idle() && !services_.calls->is_busy() &&
-         std::ranges::none_of(services_.calls->groups(), has_tasks) && !may_other_threads_call();
+  lane& home = *context_.home;
+  return home.polling().poll_thoroughly() == 0 && home.timers().empty() &&
+         !home.continuations().is_due() && !is_sending() &&
+         std::ranges::none_of(context_.services(), &service::has_running_code) &&
+         !may_other_threads_call();
 }
 
 // A waiting thread reviews all lanes twice over. So between its two reviews of the receive's lane
@@ -144,13 +140,13 @@ void departures::look_for_senders(const operation& awaited) {
     lanes_at_rest = 0;
   }
   lanes_at_rest = is_at_rest() ? lanes_at_rest + 1 : 0;
-  if (!last_to_leave_ || lanes_at_rest <= services_.home->siblings().all().size()) return;
+  if (!last_to_leave_ || lanes_at_rest <= context_.home->siblings().all().size()) return;
   end_of_search = {};
   give_up(awaited);
 }
 
 void departures::give_up(const operation& awaited) {
-  matcher& matching = services_.engine->matching();
+  matcher& matching = context_.engine->matching();
   for (receive_operation* each : matching.waiting()) {
     if (stands_for(&awaited, *each) &&
         !goes_on_after_leaving(each->key, departed_.at(*last_to_leave_))) {
@@ -162,10 +158,10 @@ void departures::give_up(const operation& awaited) {
 
 // A survivor that has given up after a loss has left because of that.
 errc departures::cause_for(match_key awaited, int leaver) const {
-  for (const group_state* each : services_.calls->groups()) {
+  for (const group_state* each : context_.groups()) {
     const bool is_its_own =
         awaited.context - each->user_context < static_cast<std::uint32_t>(traffic::count);
-    if (is_its_own && is_absence(each->loss)) return each->loss;
+    if (is_its_own && is_peer_failure(each->loss)) return each->loss;
   }
   return departure_of(leaver);
 }
@@ -175,7 +171,7 @@ std::optional<int> departures::ask_next_member() {
   if (!sought_) return std::nullopt;
   std::optional<int> last;
   for (const int member : sought_->job_ranks()) {
-    if (member == rank_) continue;
+    if (member == context_.ranks.rank) continue;
     if (!departed_.contains(member)) {
       ask(member);
       return std::nullopt;
@@ -187,27 +183,27 @@ std::optional<int> departures::ask_next_member() {
 }
 
 void departures::ask(int peer) {
-  if (peer != rank_ && asked_.insert(peer).second)
-    services_.engine->send_active(peer, active_channel::departure, {});
+  if (peer != context_.ranks.rank && asked_.insert(peer).second)
+    context_.engine->send_active(peer, active_channel::departure, {});
 }
 
 void departures::answer_askers() {
   if (!is_leaving_ || askers_.empty()) return;
   // A collective shows only by a step that waits for a match. The next review comes back here.
-  if (services_.calls->is_busy() || !services_.windows->are_flushed()) return;
+  if (is_sending()) return;
   turns running;
-  for (const open_transfer& each : services_.engine->open_transfers()) {
+  for (const open_transfer& each : context_.engine->open_transfers()) {
     if (!each.unmatched) return;
     running.push_back(turn_of(*each.unmatched));
   }
-  matcher& matching = services_.engine->matching();
+  matcher& matching = context_.engine->matching();
   for (const receive_operation* each : matching.waiting()) running.push_back(turn_of(each->key));
 
   const std::set<int> answered = std::exchange(askers_, {});
   const std::string farewell = pack(running);
   for (const int peer : answered) {
-    services_.engine->send_active(peer, active_channel::departure,
-                                  std::as_bytes(std::span{farewell}));
+    context_.engine->send_active(peer, active_channel::departure,
+                                 std::as_bytes(std::span{farewell}));
   }
   matching.discard([&](match_key key, bool is_announced) {
     return is_announced && answered.contains(key.peer) && !goes_on_after_leaving(key, running);

@@ -5,11 +5,12 @@
 #include <set>
 #include <vector>
 
-#include "group/group_state.hpp"
+#include "group/member_list.hpp"
+#include "messaging/matcher.hpp"
 
 namespace parley::detail {
 
-class receive_operation;
+class lane_context;
 
 /// Ends the waits for ranks that have ended their runtime. Ranks are the job's, and the lane is
 /// held.
@@ -19,7 +20,7 @@ class receive_operation;
 /// its last message, so a receive that has not matched by then never will.
 class departures {
  public:
-  departures(rank_services services, int rank);
+  explicit departures(lane_context& context);
 
   /// This rank's program has ended.
   void begin_leaving();
@@ -37,6 +38,7 @@ class departures {
   void ask_receivers();
   void review(const operation* awaited);
   bool review_receive(receive_operation& waiting, bool is_awaited);
+  [[nodiscard]] bool is_sending() const;
   bool is_at_rest();
   void look_for_senders(const operation& awaited);
   void give_up(const operation& awaited);
@@ -45,8 +47,7 @@ class departures {
   std::optional<int> ask_next_member();
   void answer_askers();
 
-  rank_services services_;
-  int rank_;
+  lane_context& context_;
   bool is_leaving_ = false;
   bool is_stopped_ = false;
   std::optional<int> last_to_leave_;  // set by a review if only this rank could end the wait

@@ -2,19 +2,14 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
+#include <unistd.h>
 
-#include "collective/shortcut.hpp"
-#include "collective/start.hpp"
-#include "core/lane_set.hpp"
-#include "core/refusals.hpp"
-#include "group/formation.hpp"
 #include "group/group_state.hpp"
-#include "group/losses.hpp"
 #include "group/translation.hpp"
-#include "messaging/matcher.hpp"
 #include "parley/binding.hpp"
 #include "parley/recovery.hpp"
+#include "reactor/lane_set.hpp"
+#include "reactor/refusals.hpp"
 
 namespace parley {
 
@@ -22,8 +17,6 @@ using detail::group_state;
 using detail::hold;
 using detail::lane;
 using detail::operation;
-using detail::refuse;
-using detail::refuse_closed;
 using detail::refuse_rank;
 using detail::refuse_tag;
 
@@ -31,24 +24,17 @@ namespace {
 
 enum class wildcards : bool { refused, allowed };
 
-// Calls `start` with the lane held and open.
+// Calls `start` with the lane held and open, if the arguments are good. It takes the key that they
+// would have in the world.
 template <class Start>
-operation* start_if_open(const group_state& members, Start start) {
-  const lane::guard held(*members.home);
-  if (members.home->is_closed()) return refuse_closed();
-  return start();
-}
-
-// The same, if the arguments are good. `start` takes the key that they would have in the world.
-template <class Start>
-operation* start_checked(const group_state& members, int peer, tag label, wildcards matching,
-                         Start start) {
+[[gnu::always_inline]] inline operation* start_checked(const group_state& members, int peer,
+                                                       tag label, wildcards matching, Start start) {
   const bool lenient = matching == wildcards::allowed;
   if ((peer < 0 || peer >= members.size) && !(lenient && peer == any_rank)) {
     return refuse_rank(peer, members.size);
   }
   if (label.value < 0 && !(lenient && label == any_tag)) return refuse_tag(label);
-  return start_if_open(members, [&] {
+  return members.start_if_open([&] {
     return start(detail::match_key{members.user_context, peer, label.value});
   });
 }
@@ -85,21 +71,22 @@ operation* receive_into(const std::shared_ptr<group_state>& members, int source,
   });
 }
 
-// Null if `ranks` can be a group that has the caller in it.
-operation* refuse_bad_list(const group_state& members, std::vector<int> ranks) {
-  std::ranges::sort(ranks);
-  for (const int rank : ranks) {
-    if (rank < 0 || rank >= members.size) return refuse_rank(rank, members.size);
-  }
-  if (const auto twin = std::ranges::adjacent_find(ranks); twin != ranks.end()) {
-    return refuse({errc::invalid_argument, fmt::format("rank {} is listed twice", *twin)});
-  }
-  if (std::ranges::binary_search(ranks, members.rank)) return nullptr;
-  return refuse({errc::invalid_argument,
-                 fmt::format("rank {} asks for a subgroup that it is not in", members.rank)});
-}
-
 }  // namespace
+
+group group_state::adopt(group_state& made) {
+  made.context->register_group(made);
+  const auto drop_last_copy = [](group_state* state) noexcept {
+    if (state->context->owner != ::getpid())
+      return;  // a forked child must not speak for its parent
+    const std::shared_ptr<lane> kept = state->home;
+    const lane::guard held(*kept);
+    --state->context->groups_in_use;
+    state->is_dropped = true;
+    for (const auto& each : state->context->services()) each->on_group_dropped(*state);
+    state->release();
+  };
+  return group({&made, drop_last_copy});
+}
 
 group::group(std::shared_ptr<group_state> state) noexcept
     : state_(std::move(state)), rank_(state_->rank), size_(state_->size) {}
@@ -124,52 +111,16 @@ operation* group::start_receive(int source, std::unique_ptr<detail::attachment> 
 
 future<envelope> group::probe(int source, tag label) const {
   return {start_matching(state_, source, label, detail::on_match::leaves,
-                         [&](auto from) { return state_->engine->probe(from); }),
+                         [&](auto from) { return state_->engine->matching().probe(from); }),
           hold::borrowing};
-}
-
-operation* group::start(detail::collective_call&& call) const {
-  return start_if_open(*state_, [&] { return detail::start_collective(*state_, std::move(call)); });
-}
-
-future<void> group::barrier() const {
-  operation* const started =
-      start_if_open(*state_, [&] { return detail::try_short_barrier(*state_); });
-  return {started != nullptr ? started : start({.kind = kind::barrier}), hold::owning};
-}
-
-future<group> group::duplicate() const {
-  return {start_if_open(*state_, [&] { return detail::start_duplicate(*state_); }), hold::owning};
-}
-
-future<group> group::duplicate(own_lane_t /*unused*/) const {
-  const auto form = [&] { return state_->family->more_lanes->start_duplicate(*this); };
-  return {start_if_open(*state_, form), hold::owning};
-}
-
-future<group> group::split(int colour, int key) const {
-  return {start_if_open(*state_, [&] { return detail::start_split(*state_, colour, key); }),
-          hold::owning};
-}
-
-future<group> group::split_by_host() const { return split(state_->members->host_of(rank_)); }
-
-future<group> group::subgroup(std::vector<int> ranks, tag label) const {
-  operation* const refused = label.value < 0 ? refuse_tag(label) : refuse_bad_list(*state_, ranks);
-  const auto form = [&] { return detail::start_subgroup(*state_, std::move(ranks), label); };
-  return {refused != nullptr ? refused : start_if_open(*state_, form), hold::owning};
 }
 
 std::vector<int> experimental::lost_ranks(const group& members) {
   const group_state& state = group_state::of(members);
   const lane::guard held(*state.home);
+  state.home->polling().mail().deliver();  // nobody may be polling
   state.home->siblings().note_losses_seen();
-  return state.family->lost->among(state);
-}
-
-future<group> experimental::shrink(const group& members) {
-  group_state& state = group_state::of(members);
-  return {start_if_open(state, [&] { return detail::start_shrink(state); }), hold::owning};
+  return state.context->lost.among(state);
 }
 
 namespace experimental {
@@ -211,12 +162,6 @@ pending receive_claimed(const group& members, int source, int number, detail::wr
         return storage ? state->engine->receive(claimed, std::move(storage))
                        : state->engine->receive(claimed, buffer);
       }));
-}
-
-pending start(const group& members, collective_call&& call) {
-  group_state& state = group_state::of(members);
-  return pending(
-      start_if_open(state, [&] { return detail::start_collective(state, std::move(call)); }));
 }
 
 }  // namespace experimental

@@ -6,45 +6,11 @@
 #include <memory>
 #include <vector>
 
-#include "collective/comparison.hpp"
-#include "collective/tuning.hpp"
-#include "collective/turn_window.hpp"
-#include "group/contexts.hpp"
+#include "group/lane_context.hpp"
 #include "group/member_list.hpp"
-#include "group/rank_services.hpp"
-#include "messaging/messaging.hpp"
-#include "parley/component/job.hpp"
-#include "parley/component/lane.hpp"
-#include "parley/component/settings.hpp"
-#include "parley/group.hpp"
+#include "reactor/refusals.hpp"
 
 namespace parley::detail {
-
-class losses;
-struct window_history;
-
-/// What groups need of the control plane for `duplicate(own_lane)`.
-class lane_maker {
- public:
-  /// With the parent's lane held and open. The operation's result is a `group`.
-  virtual operation* start_duplicate(const group& parent) = 0;
-
- protected:
-  ~lane_maker() = default;
-};
-
-/// What the groups of one lane share. The lane guards what can change.
-struct group_family : rank_services {
-  job ranks;
-  settings config;
-  pid_t owner;
-  std::shared_ptr<losses> lost;
-  lane_maker* more_lanes;              ///< While the lane is open.
-  std::atomic<int> groups_in_use = 0;  ///< Those of which the program has a copy. Needs no lane.
-  context_pool contexts;
-  bool is_ending = false;  ///< Messaging has begun to stop, so nothing new may start.
-  call_comparison comparison{*this};
-};
 
 /// What the copies of a `group` share. It keeps the lane alive, so that a group that outlives the
 /// runtime finds the lane closed; `engine` may be used only with the lane held and open. The lane
@@ -52,6 +18,19 @@ struct group_family : rank_services {
 ///
 /// Destroying the last copy of a `group` takes the lane.
 struct group_state {
+  group_state(std::shared_ptr<lane_context> lives_on, std::shared_ptr<const member_list> list,
+              context_lease own)
+      : home(lives_on->home),
+        engine(lives_on->engine.get()),
+        rank(list->rank_of(lives_on->ranks.rank)),
+        size(static_cast<int>(list->job_ranks().size())),
+        user_context(own.first()),
+        members(std::move(list)),
+        context(std::move(lives_on)),
+        lease(std::move(own)) {}
+  group_state(const group_state&) = delete;
+  group_state& operator=(const group_state&) = delete;
+
   std::shared_ptr<lane> home;
   messaging* engine;
   int rank;
@@ -60,19 +39,9 @@ struct group_state {
   std::uint32_t user_context = 0;  ///< The first of those on which this rank receives.
   int holders = 1;                 ///< The running collectives, and one for all copies together.
   errc loss{};  ///< That of the first member to be lost, or `collective_mismatch`.
-  call_log calls;
-  turn_window turns;
-  std::uint64_t next_checkpoint = 0;  ///< The turn of which `call_comparison` wants to hear.
-  std::uint64_t calls_at_last_failure = 0;
-  int quiesce_waves = 0;  ///< That are running. They have a turn, but are not in `turns`.
-  bool has_had_windows = false;
-  int fences_running = 0;
-  std::uint32_t fences_begun = 0;  ///< Of all its windows, their closes included. It wraps.
-  collective_tuning tuning;
-  short_ways shortcuts;
   std::shared_ptr<const member_list> members;
-  std::shared_ptr<group_family> family;
-  std::shared_ptr<window_history> earlier_windows;  ///< For the thread that makes the next one.
+  std::shared_ptr<lane_context> context;
+  bool is_dropped = false;  ///< The program has no copy any more.
 
   // The world has no use for the rest.
 
@@ -80,14 +49,11 @@ struct group_state {
   std::vector<std::uint32_t> contexts;  ///< Each rank's `user_context`.
   std::vector<std::uint32_t> sent;      ///< Users' messages to each rank; empty before the first.
   std::uint32_t received = 0;           ///< Users' messages from all ranks. The counts wrap.
-  int subgroups_started = 0;
   bool is_retiring = false;
   std::size_t earlier_losses = 0;  ///< How many ranks the job had lost when it was made.
 
-  static group make_world(const std::shared_ptr<group_family>& family);
-
   /// The first copy of a new group. Lane held.
-  static group adopt(std::unique_ptr<group_state> made);
+  static group adopt(group_state& made);
 
   /// For the library's own layers above messaging, and for tests.
   static group_state& of(const group& handle) noexcept { return *handle.state_; }
@@ -101,8 +67,8 @@ struct group_state {
   }
 
   [[nodiscard]] bool is_world() const noexcept { return user_context == 0; }
-  [[nodiscard]] const job& ranks() const noexcept { return family->ranks; }
-  [[nodiscard]] const settings& config() const noexcept { return family->config; }
+  [[nodiscard]] const job& ranks() const noexcept { return context->ranks; }
+  [[nodiscard]] const settings& config() const noexcept { return context->config; }
 
   [[nodiscard]] int job_rank(int member) const noexcept {
     return members->job_ranks()[static_cast<std::size_t>(member)];
@@ -120,8 +86,18 @@ struct group_state {
             label};
   }
 
+  /// Calls `start` with the lane held, unless that has closed.
+  template <class Start>
+  operation* start_if_open(Start start) const {
+    const lane::guard held(*home);
+    return home->is_closed() ? refuse_closed() : start();
+  }
+
+ protected:
+  ~group_state() = default;
+
  private:
-  void end() noexcept;
+  virtual void end() noexcept = 0;
 };
 
 }  // namespace parley::detail

@@ -1,15 +1,14 @@
 #include "group/translation.hpp"
 
-#include "call/service.hpp"
-#include "core/absence.hpp"
 #include "messaging/matcher.hpp"
+#include "reactor/peer_failure.hpp"
 
 namespace parley::detail {
 namespace {
 
 void note_match(group_state& members, operation& ended, on_match effect) noexcept {
   if (ended.failure == errc::cancelled || ended.failure == errc::closed ||
-      is_absence(ended.failure))
+      is_peer_failure(ended.failure))
     return;
   ended.received.source = members.rank_of(ended.received.source);
   if (effect == on_match::consumes) ++members.received;
@@ -54,9 +53,8 @@ operation* translate_source(const std::shared_ptr<group_state>& members, operati
   return &posted;
 }
 
-std::optional<int> translate_put_back(const calls::service& groups,
-                                      const receive_operation& undone) {
-  group_state* const members = groups.find(undone.group_id);
+std::optional<int> translate_put_back(const lane_context& groups, const receive_operation& undone) {
+  group_state* const members = groups.find_group(undone.group_id);
   if (members == nullptr || members->is_retiring) return std::nullopt;
   --members->received;
   return members->job_rank(undone.received.source);

@@ -23,7 +23,6 @@ operation* translate_source(const std::shared_ptr<group_state>& members, operati
                             on_match effect);
 
 /// See `matcher::on_put_back`. The message no longer counts as received.
-std::optional<int> translate_put_back(const calls::service& groups,
-                                      const receive_operation& undone);
+std::optional<int> translate_put_back(const lane_context& groups, const receive_operation& undone);
 
 }  // namespace parley::detail

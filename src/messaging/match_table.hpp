@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <vector>
 
-#include "core/chain.hpp"
-#include "messaging/messaging.hpp"
+#include "base/intrusive_list.hpp"
+#include "messaging/match_key.hpp"
 
 namespace parley::detail {
 
@@ -19,7 +19,7 @@ class match_table {
 
   /// Finds and erases with one lookup.
   Node* take_oldest(match_key key) noexcept {
-    chain<Node>& nodes = bucket(key);
+    intrusive_list<Node>& nodes = bucket(key);
     Node* const node = first_with(key, nodes);
     if (node != nullptr) erase(*node, nodes);
     return node;
@@ -34,7 +34,7 @@ class match_table {
   /// Moves a node before those for which `is_later` holds.
   template <class Predicate>
   void move_forward(Node& node, Predicate is_later) noexcept {
-    chain<Node>& nodes = bucket(node.key);
+    intrusive_list<Node>& nodes = bucket(node.key);
     nodes.template erase<&Node::in_bucket>(node);
     nodes.template insert<&Node::in_bucket>(node, is_later);
   }
@@ -43,7 +43,7 @@ class match_table {
 
   [[nodiscard]] std::vector<Node*> all() const {
     std::vector<Node*> nodes;
-    for (const chain<Node>& each : buckets_) {
+    for (const intrusive_list<Node>& each : buckets_) {
       for (Node* node = each.first; node != nullptr; node = node->in_bucket.next) {
         nodes.push_back(node);
       }
@@ -56,7 +56,7 @@ class match_table {
 
   // Traffic comes in runs with one key. A guess that is right lets the processor go on before the
   // hash would be known.
-  chain<Node>& bucket(match_key key) noexcept {
+  intrusive_list<Node>& bucket(match_key key) noexcept {
     if (!(key == last_key_)) {
       last_key_ = key;
       last_bucket_ = &hashed(key);
@@ -64,7 +64,7 @@ class match_table {
     return *last_bucket_;
   }
 
-  chain<Node>& hashed(match_key key) noexcept {
+  intrusive_list<Node>& hashed(match_key key) noexcept {
     const std::uint64_t packed = static_cast<std::uint32_t>(key.tag) ^
                                  (std::uint64_t{static_cast<std::uint32_t>(key.peer)} << 20U) ^
                                  (std::uint64_t{key.context} << 36U);
@@ -72,13 +72,13 @@ class match_table {
     return buckets_[((packed * golden_ratio) >> 40U) & mask_];
   }
 
-  static Node* first_with(match_key key, const chain<Node>& nodes) noexcept {
+  static Node* first_with(match_key key, const intrusive_list<Node>& nodes) noexcept {
     Node* node = nodes.first;
     while (node != nullptr && !(node->key == key)) node = node->in_bucket.next;
     return node;
   }
 
-  void erase(Node& node, chain<Node>& nodes) noexcept {
+  void erase(Node& node, intrusive_list<Node>& nodes) noexcept {
     --size_;
     nodes.template erase<&Node::in_bucket>(node);
   }
@@ -87,17 +87,17 @@ class match_table {
 
   [[gnu::noinline]] void grow() {
     const std::vector<Node*> nodes = all();
-    buckets_ = std::vector<chain<Node>>(buckets_.size() * 4);
+    buckets_ = std::vector<intrusive_list<Node>>(buckets_.size() * 4);
     mask_ = buckets_.size() - 1;
     last_bucket_ = &hashed(last_key_);
     for (Node* node : nodes) link(*node);
   }
 
-  std::vector<chain<Node>> buckets_ = std::vector<chain<Node>>(first_buckets);
+  std::vector<intrusive_list<Node>> buckets_ = std::vector<intrusive_list<Node>>(first_buckets);
   std::size_t mask_ = first_buckets - 1;
   std::size_t size_ = 0;
   match_key last_key_{};
-  chain<Node>* last_bucket_ = &hashed(last_key_);
+  intrusive_list<Node>* last_bucket_ = &hashed(last_key_);
 };
 
 }  // namespace parley::detail

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <new>
 
-#include "core/absence.hpp"
-#include "core/stop_plan.hpp"
+#include "reactor/peer_failure.hpp"
+#include "reactor/stop_plan.hpp"
 
 namespace parley::detail {
 namespace {
@@ -321,7 +321,12 @@ void matcher::impose(std::uint32_t context, ban what, errc cause) {
   has_bans_ = true;
   imposed_ban& known = bans_.try_emplace(context, imposed_ban{what, cause}).first->second;
   known.what = std::max(known.what, what);
-  discard([this](match_key key, bool is_announced) { return is_banned(key, is_announced); });
+  // What an earlier call has left came before the cut.
+  std::set<int> cut_off = std::exchange(known.cut_off, {});
+  discard([&](match_key key, bool is_announced) {
+    return key.context == context && is_banned(key, is_announced);
+  });
+  known.cut_off.merge(cut_off);
   withdraw_banned();
 }
 
@@ -357,9 +362,13 @@ errc matcher::ban_on(match_key wanted) const noexcept {
                                                                         : errc{};
 }
 
-bool matcher::is_banned(match_key message, bool is_announced) const noexcept {
+// A message that followed a discarded one would be taken for that.
+bool matcher::is_banned(match_key message, bool is_announced) {
   const auto found = bans_.find(message.context);
-  return found != bans_.end() && found->second.what >= (is_announced ? ban::waiting : ban::all);
+  if (found == bans_.end()) return false;
+  auto& [what, cause, cut_off] = found->second;
+  if (what == ban::waiting && is_announced) cut_off.insert(message.peer);
+  return what == ban::all || cut_off.contains(message.peer);
 }
 
 bool matcher::turn_away(receive_operation& posted) noexcept {

@@ -9,7 +9,9 @@
 #include <vector>
 
 #include "messaging/match_table.hpp"
-#include "parley/component/lane.hpp"
+#include "messaging/traffic_log.hpp"
+#include "parley/component/bytes.hpp"
+#include "reactor/lane.hpp"
 
 namespace parley::detail {
 
@@ -48,7 +50,7 @@ class receive_operation final : public operation {
   // When it was posted, and once it has matched, when its message arrived. Of a probe: zero, or one
   // more than the number that it claims under.
   std::uint64_t sequence_ = 0;
-  chain<receive_operation>::links in_bucket;
+  intrusive_list<receive_operation>::links in_bucket;
 };
 
 /// Pairs messages with receives, in the order of arrival and of posting. Without wildcards the cost
@@ -99,7 +101,7 @@ class matcher {
   /// `lacks_credit` says that it would otherwise have come whole.
   void on_announced(match_key key, std::size_t size, bytes_view ticket, bool lacks_credit = false);
 
-  // For the `credit_lender`.
+  // For the `flow_control`.
 
   /// Whether a message that no receive has taken waits at `peer` for want of credit.
   [[nodiscard]] bool is_stalled(int peer) const { return stalled_.contains(peer); }
@@ -125,7 +127,8 @@ class matcher {
   /// Each includes those before it.
   enum class ban : std::uint8_t {
     wildcards,  ///< A receive from `any_rank` fails rather than wait.
-    waiting,    ///< So does every receive, and announced messages are discarded.
+    waiting,    ///< So does every receive, and a sender's messages are discarded from its first
+                ///< announced one on.
     all,        ///< So are the others.
   };
 
@@ -158,6 +161,7 @@ class matcher {
   struct imposed_ban {
     ban what;
     errc cause;
+    std::set<int> cut_off = {};  // the senders of which a message has been discarded
   };
 
   class early_fetch;
@@ -173,8 +177,8 @@ class matcher {
     std::size_t stored_size;
     std::uint64_t sequence;
     early_fetch* fetched = nullptr;  // has the payload, in place of the ticket; owned
-    chain<unexpected>::links in_bucket;
-    chain<unexpected>::links in_arrivals;
+    intrusive_list<unexpected>::links in_bucket;
+    intrusive_list<unexpected>::links in_arrivals;
 
     writable_bytes stored() noexcept {
       return {reinterpret_cast<std::byte*>(this + 1), stored_size};
@@ -237,7 +241,7 @@ class matcher {
   void answer(receive_operation& probing, unexpected& message) noexcept;
 
   [[nodiscard]] errc ban_on(match_key wanted) const noexcept;
-  [[nodiscard]] bool is_banned(match_key message, bool is_announced) const noexcept;
+  bool is_banned(match_key message, bool is_announced);
   bool turn_away(receive_operation& posted) noexcept;
   void withdraw_banned();
   void release_sender(match_key key, std::size_t size, bytes_view ticket);
@@ -251,7 +255,7 @@ class matcher {
   int wildcard_receives_ = 0;
   bool has_bans_ = false;
   match_table<unexpected> unexpected_;
-  chain<unexpected> arrivals_;  // owns them
+  intrusive_list<unexpected> arrivals_;  // owns them
   std::size_t depth_ = 0;
   std::size_t greatest_depth_ = 0;
   std::size_t bytes_held_ = 0;

@@ -1,10 +1,17 @@
 #include "messaging/messaging.hpp"
 
-#include "parley/component/lane.hpp"
-
 namespace parley::detail {
 
-messaging::messaging(const activation& given) : traffic_(given.home.number(), given.ranks.size) {}
+messaging::messaging(const activation& given, flow_control::terms credit)
+    : lane_(lane::of(given.home)),
+      traffic_(lane_.number(), given.ranks.size),
+      flow_(lane_, matcher_, *this, std::move(credit), given.ranks.size) {}
+
+void messaging::on_announced(match_key key, std::size_t size, bytes_view ticket,
+                             bool lacks_credit) {
+  matcher_.on_announced(key, size, ticket, lacks_credit);
+  if (lacks_credit && matcher_.is_stalled(key.peer)) flow_.note_stall(key.peer);
+}
 
 void messaging::collect_active(std::size_t channel, int source, bytes_view part, bool is_last) {
   std::vector<std::byte> whole;

@@ -9,31 +9,13 @@
 #include <string_view>
 #include <vector>
 
-#include "messaging/traffic_log.hpp"
-#include "parley/component/bytes.hpp"
+#include "messaging/flow_control.hpp"
+#include "messaging/matcher.hpp"
 #include "parley/component/component.hpp"
 #include "parley/detail/operation.hpp"
 #include "parley/verdict.hpp"
 
 namespace parley::detail {
-
-/// Messages match only within one context. A group has several (see `traffic`).
-inline constexpr std::uint32_t context_count = 1U << 24U;
-
-/// The memory that an eager message takes at its receiver beyond its payload.
-inline constexpr std::size_t message_overhead = 128;
-
-/// Where a message goes, or which ones a receive accepts. It has been checked by the caller.
-///
-/// At 12 bytes g++ would assemble it on the stack to pass it. Reading that back waits for all
-/// earlier stores, a send's cache miss among them, and halves the message rate.
-struct alignas(8) match_key {
-  std::uint32_t context;
-  int peer;  ///< A rank of the job, or `any_rank`.
-  int tag;   ///< Not negative, or `any_tag.value`.
-
-  friend bool operator==(match_key, match_key) = default;
-};
 
 /// The users of active messages.
 enum class active_channel : std::uint8_t {
@@ -43,6 +25,7 @@ enum class active_channel : std::uint8_t {
   function,
   departure,
   collective,
+  window_request,
   count
 };
 
@@ -58,18 +41,17 @@ struct open_transfer {
   std::size_t bytes = 0;                    ///< Likewise.
 };
 
-class matcher;
-
-/// Tagged and active messages between the ranks of a job. Every call comes with the lane held.
+/// Tagged and active messages between the ranks of a job. Every call comes with the lane held. This
+/// class matches them and accounts for their credit, and a component moves them.
 ///
 /// The caller owns a returned operation, which may be done already, and keeps it and its buffer
 /// alive until `lane::complete`. A receive records the sender's whole size in `received`; if that
 /// is more than its room, it consumes the message and fails with `errc::truncated`.
-class messaging : public instance {
+class messaging : public instance, private matcher::owner, private flow_control::owner {
  public:
   static constexpr std::string_view framework = "messaging";
 
-  explicit messaging(const activation& given);
+  messaging(const activation& given, flow_control::terms credit);
 
   /// Returns null, and allocates nothing, if the message has left at once.
   virtual operation* send(match_key to, bytes_view data) = 0;
@@ -77,16 +59,25 @@ class messaging : public instance {
   /// Completes only once a receive has matched it.
   virtual operation* send_synchronously(match_key to, bytes_view data) = 0;
 
-  virtual operation* receive(match_key from, writable_bytes buffer) = 0;
+  operation* receive(match_key from, writable_bytes buffer) {
+    return matcher_.receive(from, buffer);
+  }
 
   /// Attaches `storage` to the operation, and asks it to `make_room` when a message matches.
-  virtual operation* receive(match_key from, std::unique_ptr<attachment> storage) = 0;
-
-  virtual operation* probe(match_key from) = 0;
+  operation* receive(match_key from, std::unique_ptr<attachment> storage) {
+    return matcher_.receive(from, std::move(storage));
+  }
 
   /// Copies `payload`, of any size, and runs the channel's handler on `peer`, in the order of
   /// sending. It needs no credit, so the caller must bound what it has in flight.
   virtual void send_active(int peer, active_channel channel, bytes_view payload) = 0;
+
+  /// Only if `uses_transports`: an active message that fits one packet of the peer's link, as
+  /// `link::try_send` would send it.
+  virtual bool try_send_active(int /*peer*/, active_channel /*channel*/, bytes_view /*payload*/,
+                               bool /*more*/) {
+    return false;
+  }
 
   /// Set it before the lane is first polled: a message without a handler is dropped.
   void on_active(active_channel channel, active_handler handler) {
@@ -94,7 +85,7 @@ class messaging : public instance {
   }
 
   /// The receives that have not matched, and the messages that no receive has taken.
-  virtual matcher& matching() noexcept = 0;
+  matcher& matching() noexcept { return matcher_; }
   [[nodiscard]] virtual std::vector<open_transfer> open_transfers() const = 0;
 
   /// Fails with `loss_of(peer)` all that waits for the peer, now and later, and drops the active
@@ -109,9 +100,34 @@ class messaging : public instance {
 
   [[nodiscard]] const traffic_log& traffic() const noexcept { return traffic_; }
 
+  /// How often a send or a post has had to wait for credit.
+  std::uint64_t credit_stalls = 0;
+
  protected:
+  lane& lane_;
+
   /// An engine notes what it sends. Arrivals are noted by its matcher, and by `deliver_active`.
   traffic_log traffic_;
+  matcher matcher_{lane_, *this, traffic_};
+  flow_control flow_;
+
+  /// A whole message has arrived.
+  void on_eager(match_key key, bytes_view payload) {
+    if (matcher_.on_eager(key, payload)) release(key.peer, payload.size());
+  }
+
+  /// See `matcher::on_announced`.
+  void on_announced(match_key key, std::size_t size, bytes_view ticket, bool lacks_credit);
+
+  /// Calls `send(part, is_last)` for each part of an active message.
+  template <class Send>
+  void split_active(int peer, active_channel channel, bytes_view payload, std::size_t limit,
+                    Send send) {
+    traffic_.note_active_send(peer, static_cast<int>(channel), payload.size());
+    for (; payload.size() > limit; payload = payload.subspan(limit))
+      send(payload.first(limit), false);
+    send(payload, true);
+  }
 
   /// Collects the parts of an active message, and runs its handler with the last.
   void deliver_active(std::size_t channel, int source, bytes_view part, bool is_last) {
@@ -122,6 +138,9 @@ class messaging : public instance {
   }
 
  private:
+  void release(int source, std::size_t bytes) final {
+    flow_.release(source, bytes + message_overhead);
+  }
   void collect_active(std::size_t channel, int source, bytes_view part, bool is_last);
 
   void run_handler(std::size_t channel, int source, bytes_view whole) {

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "base/trace/recorder.hpp"
 #include "parley/counters.hpp"
-#include "trace/recorder.hpp"
 
 namespace parley::detail {
 

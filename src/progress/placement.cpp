@@ -1,7 +1,7 @@
 #include "progress/placement.hpp"
 
-#include "core/module.hpp"
-#include "core/progress_parameters.hpp"
+#include "config/module.hpp"
+#include "progress/parameters.hpp"
 
 namespace parley::detail {
 namespace {

@@ -2,8 +2,9 @@
 
 #include <sys/timerfd.h>
 
-#include "core/progress_parameters.hpp"
-#include "core/timespec.hpp"
+#include "base/timespec.hpp"
+#include "progress/parameters.hpp"
+#include "reactor/lane.hpp"
 
 namespace parley::detail {
 namespace {
@@ -29,34 +30,40 @@ progress::progress(const activation& given, duration spin_budget)
       batch_(given.config[progress_parameters::batch]),
       alarm_(checked(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK), "timerfd")) {}
 
-void progress::start(const address_book& /*addresses*/) { home.set_wait_policy(policy_); }
+void progress::start(const address_book& /*addresses*/) {
+  lane::of(home).waiting().set_policy(policy_);
+}
 
 void progress::stop() {
-  home.on_next_use(nullptr);
-  home.on_heartbeat({}, nullptr);
+  lane::of(home).on_next_use(nullptr);
+  lane::of(home).polling().on_heartbeat({}, nullptr);
 }
 
 progress::visit progress::poll() {
-  const lane::guard held(home, lane::guard::in_background{});
+  lane& driven = lane::of(home);
+  const lane::guard held(driven, lane::guard::in_background{});
   if (!held) return visit::taken;
-  if (home.has_sleeper()) return visit::watched;
-  if (home.poll_thoroughly(batch_) == 0) return visit::found_nothing;
-  has_handed_on = home.has_handed_on();
+  if (driven.waiting().has_sleeper()) return visit::watched;
+  if (driven.polling().poll_thoroughly(batch_) == 0) return visit::found_nothing;
+  has_handed_on = driven.continuations().has_handed_on();
   return visit::worked;
 }
 
 // The next use sets a timer rather than wake the actor, which would take the CPU from the
 // application just as that has work to do.
 progress::nap progress::arm(duration delay) {
-  const lane::guard held(home, lane::guard::in_background{});
+  lane& driven = lane::of(home);
+  const lane::guard held(driven, lane::guard::in_background{});
   if (!held) return {.limit = delay};
-  const nap planned = home.has_sleeper() ? nap{} : nap{.limit = home.arm(), .watches_lane = true};
-  if (planned.limit > duration::zero()) home.on_next_use([this, delay] { wake_in(delay); });
+  const nap planned = driven.waiting().has_sleeper()
+                          ? nap{}
+                          : nap{.limit = driven.polling().arm(), .watches_lane = true};
+  if (planned.limit > duration::zero()) driven.on_next_use([this, delay] { wake_in(delay); });
   return planned;
 }
 
 bool progress::application_has_polled() noexcept {
-  const std::uint64_t polls = home.application_polls();
+  const std::uint64_t polls = lane::of(home).polling().application_polls();
   return std::exchange(polls_seen_, polls) != polls;
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/archive.hpp"
+#include "base/archive.hpp"
 
 namespace parley::detail {
 
@@ -12,17 +12,20 @@ inline constexpr auto fields_of<attempt> = std::tuple{&attempt::component, &atte
 
 std::string pack_attempts(const std::vector<attempt>& mine) { return pack(mine); }
 
-activation_round::activation_round(tally packed, address_book apart)
+activation_round::activation_round(rank_values packed, address_book apart)
     : packed_(std::move(packed)), apart_(std::move(apart)) {
   for (const std::string& bytes : packed_.kinds()) {
     kinds_.push_back(unpack<std::vector<attempt>>(bytes));
   }
 }
 
-bool activation_round::succeeded() const {
-  return std::all_of(kinds_.begin(), kinds_.end(), [](const std::vector<attempt>& made) {
-    return std::none_of(made.begin(), made.end(), [](const attempt& each) { return each.failed; });
-  });
+std::optional<std::pair<int, finding>> activation_round::first_failure() const {
+  for (std::size_t kind = 0; kind < kinds_.size(); ++kind) {
+    for (const attempt& each : kinds_[kind]) {
+      if (each.failed) return std::pair{packed_.ranks_by_kind()[kind].front(), *each.failed};
+    }
+  }
+  return std::nullopt;
 }
 
 election activation_round::without_failures(const election& votes) const {

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "bootstrap/tally.hpp"
 #include "parley/component/component.hpp"
 #include "selection/election.hpp"
+#include "selection/rank_values.hpp"
 
 namespace parley::detail {
 
@@ -25,9 +25,10 @@ std::string pack_attempts(const std::vector<attempt>& mine);
 class activation_round {
  public:
   /// `apart` gives the packed attempts that hold a rank's other addresses.
-  explicit activation_round(tally packed, address_book apart = {});
+  explicit activation_round(rank_values packed, address_book apart = {});
 
-  [[nodiscard]] bool succeeded() const;
+  /// The lowest rank on which an attempt failed, and why. Empty if all succeeded.
+  [[nodiscard]] std::optional<std::pair<int, finding>> first_failure() const;
 
   /// The same election without the offers that failed. An offer is never restored, so a
   /// negotiation ends after as many rounds as there are offers, at most.
@@ -38,7 +39,7 @@ class activation_round {
   [[nodiscard]] std::string address_of(const std::string& component, int rank) const;
 
  private:
-  tally packed_;
+  rank_values packed_;
   std::vector<std::vector<attempt>> kinds_;
   address_book apart_;
   mutable std::map<int, std::vector<attempt>> looked_up_;

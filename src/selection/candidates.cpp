@@ -32,9 +32,9 @@ std::string why_no_pair(const election& votes, const std::vector<pair_class>& cl
   return why;
 }
 
-class judge {
+class outcome_finder {
  public:
-  explicit judge(const decision& made)
+  explicit outcome_finder(const decision& made)
       : made_(made), chosen_for_(rules_of(made.votes.framework).chosen_for) {
     if (chosen_for_ == scope::pair) classes_ = pair_classes(made.votes);
   }
@@ -81,7 +81,7 @@ class judge {
 }  // namespace
 
 std::vector<verdict::candidate> candidates_of(const decision& made) {
-  judge fates{made};
+  outcome_finder fates{made};
   std::vector<std::vector<verdict::candidate>> by_component;
   const auto by_outcome = [](const verdict::candidate& left, const verdict::candidate& right) {
     return left.outcome < right.outcome;

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "core/rdma_ports.hpp"
+#include "platform/rdma_ports.hpp"
 #include "selection/idle_ports.hpp"
 
 namespace parley::detail {

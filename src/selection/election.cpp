@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/archive.hpp"
+#include "base/archive.hpp"
 
 namespace parley::detail {
 
@@ -51,7 +51,7 @@ bool admits(const framework_rules& rules, const name_list& listed, std::string_v
 }
 
 std::string as_setting(std::string_view framework, const name_list& listed) {
-  return std::string{framework} + (listed.excludes ? "=^" : "=") + join(listed.names, ",");
+  return std::string{framework} + (listed.excludes ? "=^" : "=") + joined(listed.names, ",");
 }
 
 requirement requirement_named(std::string_view name) {
@@ -106,7 +106,7 @@ void election::add(const ballot& cast) {
   kind_of.push_back(static_cast<std::size_t>(same - kinds.begin()));
 }
 
-void election::count(const tally& ballots) {
+void election::count(const rank_values& ballots) {
   for (rank_set& ranks : ballots.ranks_by_kind()) {
     kinds.push_back({unpack_ballot(ballots[ranks.front()]), std::move(ranks)});
   }

@@ -6,10 +6,10 @@
 #include <string_view>
 #include <vector>
 
-#include "bootstrap/tally.hpp"
-#include "diagnostics/wording.hpp"
+#include "config/wording.hpp"
 #include "parley/component/answer.hpp"
 #include "parley/component/parameter.hpp"
+#include "selection/rank_values.hpp"
 
 namespace parley::detail {
 
@@ -84,7 +84,7 @@ struct election {
   void add(const ballot& cast);
 
   /// Fills an empty election with the packed ballots of all ranks.
-  void count(const tally& ballots);
+  void count(const rank_values& ballots);
 
   [[nodiscard]] const ballot& ballot_of(int rank) const {
     return kinds[kind_of.at(static_cast<std::size_t>(rank))].cast;

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "core/rdma_ports.hpp"
+#include "platform/rdma_ports.hpp"
 #include "selection/policy.hpp"
 
 namespace parley::detail {
@@ -218,7 +218,7 @@ std::optional<idle_ports> find_idle_ports(const std::vector<decision>& all, int 
   if (idle.slowed_peers.empty()) return std::nullopt;
   warning.summary = has_rdma ? "traffic between hosts passes over a faster RDMA port"
                              : "traffic between hosts does not use RDMA, although a port is active";
-  warning.remedy = join(remedies, "; or ");
+  warning.remedy = joined(remedies, "; or ");
   return idle;
 }
 
@@ -226,7 +226,7 @@ void complete_failed_probe(named_answer& given) {
   auto* const no = std::get_if<decline>(&given.said);
   if (no == nullptr || !no->code.starts_with("probe.")) return;
   if (given.component != "ucx" && given.component != "verbs") return;
-  no->strands_rdma = has_active_port(survey_rdma_ports());
+  no->strands_rdma = has_active_port(list_rdma_ports());
   if (no->remedy.empty()) no->remedy = "check its device and driver";
 }
 

@@ -10,7 +10,7 @@
 namespace parley::detail {
 
 /// Asks for an instance beside those that the job has opened.
-struct commission {
+struct instance_request {
   std::string component;
   lane* home = nullptr;
   std::shared_ptr<instance> transports = {};  ///< See `activation`.
@@ -25,7 +25,7 @@ class local_selection {
   virtual ballot ballot_on(std::string_view framework) = 0;
 
   /// A new instance, which the caller starts and stops. Throws `failure`.
-  virtual std::shared_ptr<instance> make(std::string_view framework, commission wanted) = 0;
+  virtual std::shared_ptr<instance> make(std::string_view framework, instance_request wanted) = 0;
 
   /// Prints it, from that verbosity on.
   virtual void say(diagnostic said, int verbosity) = 0;

@@ -168,7 +168,7 @@ std::vector<pair_class> pair_classes(const election& votes) {
 
   std::vector<pair_class> classes;
   std::map<std::tuple<std::size_t, std::size_t, distance>, std::size_t> index_of;
-  const auto enrol = [&](int rank, std::size_t peer_kind, distance apart) {
+  const auto add = [&](int rank, std::size_t peer_kind, distance apart) {
     const std::size_t own_kind = votes.kind_of[static_cast<std::size_t>(rank)];
     const auto [entry, is_new] = index_of.try_emplace({own_kind, peer_kind, apart}, classes.size());
     if (is_new) {
@@ -183,12 +183,12 @@ std::vector<pair_class> pair_classes(const election& votes) {
 
   for (const int rank : votes.everyone()) {
     const std::size_t own_kind = votes.kind_of[static_cast<std::size_t>(rank)];
-    enrol(rank, own_kind, distance::same_rank);
+    add(rank, own_kind, distance::same_rank);
     for (std::size_t kind = 0; kind < votes.kinds.size(); ++kind) {
       const auto found = population.find({votes.host_of[static_cast<std::size_t>(rank)], kind});
       const std::size_t here = found == population.end() ? 0 : found->second;
-      if (here > (kind == own_kind ? 1U : 0U)) enrol(rank, kind, distance::same_host);
-      if (here < votes.kinds[kind].ranks.size()) enrol(rank, kind, distance::other_host);
+      if (here > (kind == own_kind ? 1U : 0U)) add(rank, kind, distance::same_host);
+      if (here < votes.kinds[kind].ranks.size()) add(rank, kind, distance::other_host);
     }
   }
   return classes;

@@ -3,8 +3,8 @@
 
 #include <mutex>
 
-#include "core/fork.hpp"
-#include "core/short_slices.hpp"
+#include "base/fork.hpp"
+#include "base/short_slices.hpp"
 #include "task/worker_pool.hpp"
 
 namespace parley {
@@ -32,9 +32,9 @@ void stop_background() {
   lock.unlock();  // its last tasks may ask for the background
 }
 
-bool is_background_idle() {
+bool background_service::has_running_code() const {
   const std::unique_lock lock(background_mutex, std::try_to_lock);  // its holder may want the lane
-  return lock && (running_background == nullptr || running_background->scope->is_idle());
+  return !lock || (running_background != nullptr && !running_background->scope->is_idle());
 }
 
 }  // namespace detail
@@ -44,7 +44,7 @@ placement on(background_t /*unused*/) {
   refuse_forked_child();
   const std::scoped_lock lock(background_mutex);
   if (running_background == nullptr) running_background = new background_thread(lane::of_runtime());
-  return {&running_background->pool.entrance(), priority::normal};
+  return {&running_background->pool.as_executor(), priority::normal};
 }
 
 }  // namespace parley

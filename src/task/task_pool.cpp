@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "call/service.hpp"
-#include "core/end_job.hpp"
-#include "core/fork.hpp"
-#include "core/outcome.hpp"
+#include "base/fork.hpp"
+#include "reactor/end_job.hpp"
+#include "reactor/outcome.hpp"
+#include "rpc/service.hpp"
 #include "task/worker_pool.hpp"
 
 namespace parley {
@@ -15,10 +15,10 @@ namespace {
 
 constexpr int most_threads = 4096;
 
-calls::exchange& exchange_for(group_state& members) {
+rpc::endpoint& exchange_for(group_state& members) {
   const lane::guard held(*members.home);
   if (members.home->is_closed()) throw error(errc::closed);
-  return members.family->calls->exchange_of(members);
+  return rpc::function_service::endpoint_of(members);
 }
 
 int threads_for(const job& ranks, int wanted) {
@@ -47,17 +47,17 @@ void fail_spawned_task(const std::exception_ptr& cause) noexcept {
 
 task_pool::task_pool(const group& members, const pool_options& chosen) : members_(members) {
   detail::group_state& state = detail::group_state::of(members);
-  detail::calls::exchange& functions = detail::exchange_for(state);
+  detail::rpc::endpoint& functions = detail::exchange_for(state);
   scope_ = &functions.tasks();
   workers_ = std::make_unique<detail::worker_pool>(
       state.home, detail::threads_for(state.ranks(), chosen.threads), *scope_,
       &functions.sharing());
-  host_ = &workers_->entrance();
+  host_ = &workers_->as_executor();
 }
 
 task_pool::~task_pool() {
   // A forked child has none of the threads.
-  if (detail::group_state::of(members_).family->owner != ::getpid()) {
+  if (detail::group_state::of(members_).context->owner != ::getpid()) {
     [[maybe_unused]] static const detail::worker_pool* volatile left_alone = nullptr;
     left_alone = workers_.release();
     return;
@@ -75,7 +75,7 @@ void task_pool::push(detail::runnable& task, priority level) const {
 void task_pool::spawn_encoded(int rank, const detail::function_core& work,
                               const detail::encoded& all) const {
   if (detail::is_forked_child) detail::refuse_forked_child();
-  detail::calls::slot& function = work.registered();
+  detail::rpc::slot& function = work.registered();
   if (function.where.host() != host_ || &function.owner.tasks() != scope_) {
     throw error(errc::invalid_argument,
                 fmt::format("function '{}' is not placed on this pool, or is of another group",
@@ -83,7 +83,7 @@ void task_pool::spawn_encoded(int rank, const detail::function_core& work,
   }
   if (rank != any_rank) return work.post(rank, all);
   function.owner.require_within_limit(function, "arguments", all);
-  workers_->push(detail::calls::movable_task::make(function, members_.rank(), all.bytes));
+  workers_->push(detail::rpc::movable_task::make(function, members_.rank(), all.bytes));
 }
 
 placement on(const task_pool& pool, priority level) noexcept { return {pool.host_, level}; }

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "core/fork.hpp"
-#include "core/limits.hpp"
-#include "core/signals_blocked.hpp"
-#include "core/thread_census.hpp"
-#include "trace/recorder.hpp"
+#include "base/fork.hpp"
+#include "base/limits.hpp"
+#include "base/signals_blocked.hpp"
+#include "base/threads.hpp"
+#include "base/trace/recorder.hpp"
 
 namespace parley::detail {
 namespace {
@@ -27,9 +27,9 @@ constexpr bool is_movable_queue(std::size_t queue) noexcept { return queue % 2 =
 }  // namespace
 
 /// What placements refer to. It outlives the pool, and then leads to the application.
-class worker_pool::door final : public executor {
+class worker_pool::entry_executor final : public executor {
  public:
-  door(worker_pool& behind, lane& owner) noexcept
+  entry_executor(worker_pool& behind, lane& owner) noexcept
       : executor(owner), pool_(&behind), is_concurrent_(behind.threads() > 1) {}
 
   void submit(runnable& due, priority level) noexcept override {
@@ -60,7 +60,7 @@ class worker_pool::door final : public executor {
     nullptr;
 
 worker_pool::worker_pool(std::shared_ptr<lane> home, int threads, activity& scope,
-                         calls::lifelines* sharing, void (*prepare_thread)())
+                         rpc::lifelines* sharing, void (*prepare_thread)())
     : home_(std::move(home)),
       scope_(scope),
       sharing_(sharing),
@@ -73,7 +73,7 @@ worker_pool::worker_pool(std::shared_ptr<lane> home, int threads, activity& scop
       }
       sharing_->attach(*this);
     }
-    door_ = &home_->keep(std::make_unique<door>(*this, *home_));
+    executor_ = &home_->continuations().keep(std::make_unique<entry_executor>(*this, *home_));
   }
   try {
     const signals_blocked inherited;
@@ -99,17 +99,17 @@ void worker_pool::finish() noexcept {
   is_discarding_.store(std::uncaught_exceptions() > 0, std::memory_order_relaxed);
   {
     const lane::guard held(*home_);
-    door_->close();
+    executor_->close();
     if (sharing_ != nullptr) sharing_->detach();
   }
   is_stopping_ = true;
-  dormitory_.wake(threads());
+  sleepers_.wake(threads());
   for (worker& each : workers_) {
     if (each.thread.joinable()) each.thread.join();
   }
 }
 
-executor& worker_pool::entrance() const noexcept { return *door_; }
+executor& worker_pool::as_executor() const noexcept { return *executor_; }
 
 inline worker_pool::worker* worker_pool::own_worker() const noexcept {
   return this_worker != nullptr && this_worker->pool == this ? this_worker : nullptr;
@@ -119,18 +119,24 @@ void worker_pool::push(runnable& task, priority level, mobility kind) noexcept {
   worker* const self = own_worker();
   if (self == nullptr) return push_from_outside(task, queue_for(level, kind));
   self->own[queue_for(level, kind)].push(task);
-  dormitory_.wake_one();
+  sleepers_.wake_one();
 }
 
-void worker_pool::push(calls::movable_task& task) noexcept {
+void worker_pool::push(rpc::movable_task& task) noexcept {
   push(task, task.level(), mobility::movable);
   offer_tasks();
 }
 
 inline void worker_pool::offer_tasks() noexcept {
-  if (sharing_ == nullptr || !sharing_->is_wished_of() || movable_tasks() < 2) return;
+  if (sharing_ == nullptr || !sharing_->is_wished_of() || movable_tasks() <= tasks_to_keep())
+    return;
   const lane::guard held(*home_);
-  sharing_->share(2);
+  sharing_->offer();
+}
+
+// The last task stays only if a worker is about to take it.
+std::size_t worker_pool::tasks_to_keep() const noexcept {
+  return own_worker() != nullptr || idle_workers_.load(std::memory_order_relaxed) > 0 ? 1 : 0;
 }
 
 void worker_pool::push_from_outside(runnable& task, std::size_t queue) noexcept {
@@ -143,7 +149,7 @@ void worker_pool::push_from_outside(runnable& task, std::size_t queue) noexcept 
     outside_mask_.store(outside_mask_.load(std::memory_order_relaxed) | 1U << queue,
                         std::memory_order_relaxed);
   }
-  dormitory_.wake_one();
+  sleepers_.wake_one();
 }
 
 // The caller releases the task's hold on the scope.
@@ -172,7 +178,7 @@ void worker_pool::submit(runnable& due, priority level) noexcept {
   self->handed = {&due, level};
 }
 
-void worker_pool::take_in(calls::movable_task& task) noexcept {
+void worker_pool::take_in(rpc::movable_task& task) noexcept {
   push_from_outside(task, queue_for(task.level(), mobility::movable));
 }
 
@@ -185,7 +191,7 @@ std::size_t worker_pool::movable_tasks() const noexcept {
          static_cast<std::size_t>(std::max<std::int64_t>(count, 0));
 }
 
-calls::movable_task* worker_pool::take_oldest() noexcept {
+rpc::movable_task* worker_pool::take_oldest() noexcept {
   for (std::size_t queue = 1; queue < 2 * levels; queue += 2) {
     const bool is_waiting = (outside_mask_.load(std::memory_order_relaxed) >> queue & 1U) != 0;
     runnable* task = is_waiting ? take_from_outside(queue) : nullptr;
@@ -193,7 +199,7 @@ calls::movable_task* worker_pool::take_oldest() noexcept {
     for (auto each = workers_.begin(); task == nullptr && each != workers_.end(); ++each) {
       task = each->own[queue].steal();
     }
-    if (task != nullptr) return static_cast<calls::movable_task*>(task);
+    if (task != nullptr) return static_cast<rpc::movable_task*>(task);
   }
   return nullptr;
 }
@@ -241,9 +247,11 @@ void worker_pool::work(worker& self) noexcept {
   this_worker = &self;
   note_own_thread();
   pthread_setname_np(pthread_self(), "parley pool");
+  idle_workers_.fetch_add(1, std::memory_order_relaxed);
   while (await_work(self)) {
+    idle_workers_.fetch_sub(1, std::memory_order_relaxed);
     for (ticket next = find_task(self); next.task != nullptr; next = find_task(self)) {
-      this_code = {.what = next.task, .where = {door_, next.level}, .scope = &scope_};
+      this_code = {.what = next.task, .where = {executor_, next.level}, .scope = &scope_};
       {
         const trace::scope traced(trace::kind::task, "task");
         is_discarding_.load(std::memory_order_relaxed) ? next.task->discard() : next.task->run();
@@ -252,6 +260,7 @@ void worker_pool::work(worker& self) noexcept {
       look_around(self);
       admit_from_outside(self);
     }
+    idle_workers_.fetch_add(1, std::memory_order_relaxed);
     scope_.release();
   }
 }
@@ -263,7 +272,7 @@ void worker_pool::look_around(worker& self) noexcept {
   self.polling_stride = is_late ? std::max(self.polling_stride * 3 / 4, 1)
                                 : std::min(self.polling_stride * 5 / 4 + 1, longest_polling_stride);
   self.tasks_until_poll = self.polling_stride;
-  home_->poll_briefly();
+  home_->waiting().poll_briefly();
   home_->continuations().sweep();
   offer_tasks();
 }
@@ -303,9 +312,9 @@ bool worker_pool::await_work(worker& self) noexcept {
       sharing_->wish();
     }
     self.is_looking = true;
-    home_->poll_briefly();
+    home_->waiting().poll_briefly();
     if (!std::exchange(self.is_looking, false)) return true;
-    const wait_policy policy = home_->policy();
+    const wait_policy policy = home_->waiting().policy();
     if (policy.spin > duration::zero() && round % idle_polls_per_yield != 0) continue;
 
     const auto now = clock::now();
@@ -313,7 +322,7 @@ bool worker_pool::await_work(worker& self) noexcept {
     if (now - idle_since < policy.spin + policy.yield) {
       sched_yield();
     } else {
-      dormitory_.sleep([this] { return is_stopping_ || has_work(); });
+      sleepers_.sleep([this] { return is_stopping_ || has_work(); });
       idle_since = {};
     }
   }

@@ -8,9 +8,9 @@
 #include <thread>
 #include <vector>
 
-#include "call/lifelines.hpp"
-#include "core/activity.hpp"
-#include "task/dormitory.hpp"
+#include "base/event_count.hpp"
+#include "reactor/activity.hpp"
+#include "rpc/lifelines.hpp"
 #include "task/work_deque.hpp"
 
 namespace parley::detail {
@@ -20,12 +20,12 @@ namespace parley::detail {
 /// A worker takes its own newest task, or else the oldest from outside, for each priority in turn,
 /// and last of all another worker's oldest. Between tasks, and for a while when it has none, it
 /// polls the lane. `scope` is held once by each busy worker and by each task from outside.
-class worker_pool final : private calls::task_store {
+class worker_pool final : private rpc::task_store {
  public:
   enum class mobility : unsigned char { fixed, movable };
 
   /// `sharing` may be null. It and `scope` must outlive the pool.
-  worker_pool(std::shared_ptr<lane> home, int threads, activity& scope, calls::lifelines* sharing,
+  worker_pool(std::shared_ptr<lane> home, int threads, activity& scope, rpc::lifelines* sharing,
               void (*prepare_thread)() = nullptr);
   worker_pool(const worker_pool&) = delete;
   worker_pool& operator=(const worker_pool&) = delete;
@@ -35,13 +35,13 @@ class worker_pool final : private calls::task_store {
   void finish() noexcept;
 
   [[nodiscard]] int threads() const noexcept { return static_cast<int>(workers_.size()); }
-  [[nodiscard]] executor& entrance() const noexcept;
+  [[nodiscard]] executor& as_executor() const noexcept;
 
   void push(runnable& task, priority level) noexcept { push(task, level, mobility::fixed); }
-  void push(calls::movable_task& task) noexcept;
+  void push(rpc::movable_task& task) noexcept;
 
  private:
-  class door;
+  class entry_executor;
 
   static constexpr std::size_t levels = 3;
 
@@ -88,26 +88,28 @@ class worker_pool final : private calls::task_store {
   void look_around(worker& self) noexcept;
   void offer_tasks() noexcept;
 
-  [[nodiscard]] const executor* host() const noexcept override { return &entrance(); }
-  void take_in(calls::movable_task& task) noexcept override;
+  [[nodiscard]] const executor* host() const noexcept override { return &as_executor(); }
+  void take_in(rpc::movable_task& task) noexcept override;
   [[nodiscard]] std::size_t movable_tasks() const noexcept override;
-  calls::movable_task* take_oldest() noexcept override;
+  [[nodiscard]] std::size_t tasks_to_keep() const noexcept override;
+  rpc::movable_task* take_oldest() noexcept override;
 
   [[gnu::tls_model("initial-exec")]] static constinit thread_local worker* this_worker;
 
   std::shared_ptr<lane> home_;
   activity& scope_;
-  calls::lifelines* sharing_;
-  door* door_ = nullptr;
+  rpc::lifelines* sharing_;
+  entry_executor* executor_ = nullptr;
   std::vector<worker> workers_;
   std::atomic<bool> is_stopping_{false};
   std::atomic<bool> is_discarding_{false};
-  dormitory dormitory_;
+  event_count sleepers_;
 
   std::mutex outside_mutex_;  // taken after the lane
   queues<std::deque<runnable*>> outside_;
   std::atomic<unsigned> outside_mask_{0};  // which of them hold something; written under the mutex
   std::atomic<std::size_t> outside_movables_{0};  // likewise
+  std::atomic<int> idle_workers_{0};              // only a hint
 };
 
 }  // namespace parley::detail

@@ -4,51 +4,35 @@
 
 namespace parley::detail {
 
-group_transports::group_transports(council& ranks)
-    : home_(ranks.members().home), service_(ranks.members().family->windows) {
+group_transports::group_transports(group_allgather& ranks, window_service& windows)
+    : home_(ranks.members().home), log_(windows.reporter_for("transport")) {
   const group_state& members = ranks.members();
-  const auto try_winners = [&](const decision& made) {
-    std::vector<attempt> attempts;
-    instances_by_name earlier = std::exchange(active_, {});
-    for (const std::string& name : made.winners_on(members.rank)) {
-      attempt& tried = attempts.emplace_back(attempt{name});
-      try {
-        std::shared_ptr<instance>& carrier = earlier[name];
-        if (!carrier)
-          carrier = service_->selectors().make(transport::framework, {name, home_.get()});
-        tried.address = carrier->address();
-        active_[name] = carrier;
-      } catch (const failure& failed) {
-        tried.failed = failed.cause;
-      }
-    }
-    return attempts;
-  };
-  const council::result chosen =
-      ranks.activate(ranks.decide_on(ranks.vote_on(transport::framework)), try_winners);
+  negotiation choice({.voter = members.rank});
+  const ballot mine = windows.selectors().ballot_on(transport::framework);
+  windows.negotiate(
+      choice, choice.vote(election_among(members, transport::framework), mine), ranks,
+      [&](const std::string& name) {
+        return try_to_make(windows.selectors(), transport::framework, {name, home_.get()});
+      });
+  active_ = choice.active();
+  router_ = build_routes(choice, home_->plane(), members.config(), members.ranks().rank,
+                         [list = members.members](int rank) { return list->rank_of(rank); });
 
-  const auto voter_of = [list = members.members](int rank) { return list->rank_of(rank); };
-  fabric_ =
-      weave(chosen.made, active_, home_->plane(), members.config(), members.ranks().rank, voter_of);
   const lane::guard held(*home_);
-  for (const auto& each : active_) {
-    service_->started().start(
-        *each.second, [round = chosen.round, name = each.first, list = members.members](int rank) {
-          return list->contains(rank) ? round->address_of(name, list->rank_of(rank)) : "";
-        });
-  }
-  service_->reporter_for("transport").log(verbosity::connections, "transport is open");
+  start_winners(choice, *home_, members);
+  log_.log(verbosity::connections, "transport is open");
 }
 
 group_transports::~group_transports() {
   const lane::guard held(*home_);
-  for (const auto& [name, carrier] : active_) service_->started().stop(*carrier);
-  service_->reporter_for("transport").log(verbosity::connections, "transport is closed");
+  for (const auto& [name, carrier] : active_) home_->instances().stop(*carrier);
+  log_.log(verbosity::connections, "transport is closed");
 }
 
-transports_in_use group_transports::open(council& ranks) {
+transports_in_use group_transports::open(group_allgather& ranks, window_service& windows) {
   using reference = std::shared_ptr<group_transports>;
-  return {new reference(std::make_shared<group_transports>(ranks)), [](const reference* ended) {
+  return {new reference(std::make_shared<group_transports>(ranks, windows)),
+          [](const reference* ended) {
             const std::unique_ptr<const reference> last(ended);
             const lane::guard held(*(*last)->home_);
             if ((*last)->home_->is_closed()) return;

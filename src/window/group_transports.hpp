@@ -2,12 +2,13 @@
 
 #include <memory>
 
-#include "selection/weaving.hpp"
-#include "window/council.hpp"
+#include "collective/group_negotiation.hpp"
+#include "transport/routes.hpp"
 
 namespace parley::detail {
 
 class group_transports;
+class window_service;
 
 /// A window's reference until it begins to close. A peer closes its transports only after all ranks
 /// have begun to close all their windows, so once the last of these has ended, that is no loss.
@@ -19,20 +20,20 @@ using transports_in_use = std::shared_ptr<const std::shared_ptr<group_transports
 class group_transports {
  public:
   /// Collective. Throws `refusal`.
-  explicit group_transports(council& ranks);
+  group_transports(group_allgather& ranks, window_service& windows);
   group_transports(const group_transports&) = delete;
   group_transports& operator=(const group_transports&) = delete;
   ~group_transports();
 
-  [[nodiscard]] fabric& woven() const noexcept { return *fabric_; }
+  [[nodiscard]] transport_router& router() const noexcept { return *router_; }
 
-  static transports_in_use open(council& ranks);
+  static transports_in_use open(group_allgather& ranks, window_service& windows);
 
  private:
   std::shared_ptr<lane> home_;
-  std::shared_ptr<window_service> service_;
+  reporter log_;
   instances_by_name active_;
-  std::shared_ptr<fabric> fabric_;
+  std::shared_ptr<transport_router> router_;
 };
 
 }  // namespace parley::detail

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "core/fork_private.hpp"
-#include "core/shared_file.hpp"
+#include "base/fork_private.hpp"
+#include "base/shared_file.hpp"
 
 namespace parley::detail {
 

@@ -6,19 +6,12 @@
 #include <algorithm>
 #include <array>
 
-#include "core/absence.hpp"
-#include "core/archive.hpp"
-#include "core/printed_error.hpp"
+#include "base/archive.hpp"
+#include "base/printed_error.hpp"
+#include "reactor/peer_failure.hpp"
 #include "window/service.hpp"
 
 namespace parley::detail {
-
-/// What a group's ranks all remember of its earlier windows, so that later ones need no vote.
-struct window_history {
-  election votes;
-  std::array<std::shared_ptr<const decision>, 2> decided = {};  ///< By `is_allocated`.
-  transports_in_use::weak_type transports = {};
-};
 
 namespace {
 
@@ -76,8 +69,9 @@ class window_maker {
   window_maker(const group& ranks, const window_memory& memory, const window_options& chosen)
       : made_(std::make_unique<window_state>(ranks, memory.element_size)),
         members_(made_->members),
-        service_(*members_.family->windows),
-        council_(members_),
+        service_(made_->all_windows),
+        ranks_(members_, collective_kind::window,
+               this_code.may_serve() ? lane::user_code::runs : lane::user_code::held_back),
         memory_(memory),
         options_(chosen) {}
 
@@ -91,9 +85,9 @@ class window_maker {
     try {
       choose_component();
     } catch (const refusal& refused) {
-      service_.say_once(refused.said, verbosity::normal, members_.members->job_ranks());
+      service_.say_once(refused.said, verbosity::normal, members_);
       service_.selectors().flush();
-      council_.gather({});  // the first rank to throw may end the job
+      ranks_.gather({});  // the first rank to throw may end the job
       throw printed_error(errc::window_failed, body_text(refused.said));
     }
     return std::move(made_);
@@ -106,7 +100,11 @@ class window_maker {
   }
 
   void exchange_wishes() {
-    if (members_.earlier_windows) made_->transports = members_.earlier_windows->transports.lock();
+    {
+      const lane::guard held(*members_.home);
+      history_ = &service_.history_of(members_);
+    }
+    made_->transports = history_->transports.lock();
     window_wish mine{memory_.element_size,        memory_.is_allocated, options_.device_atomics,
                      options_.contiguous,         memory_.count,        made_->id(),
                      made_->transports != nullptr};
@@ -120,14 +118,14 @@ class window_maker {
     } catch (const std::system_error& cause) {
       mine.trouble = cause.what();
     }
-    for (const std::string& bytes : council_.gather(pack(mine))) {
+    for (const std::string& bytes : ranks_.gather(pack(mine))) {
       const window_wish& theirs = wishes_.emplace_back(unpack<window_wish>(bytes));
       require_no_trouble(static_cast<int>(made_->parts.size()), theirs.trouble);
       made_->parts.push_back({.count = theirs.count, .id = theirs.id});
       if (!theirs.has_transports) made_->transports.reset();
     }
     require_agreement(wishes_);
-    made_->own_tag = council_.tag();
+    made_->own_tag = ranks_.tag();
     made_->is_allocated = memory_.is_allocated;
     made_->limits_atomics = options_.device_atomics;
   }
@@ -214,36 +212,31 @@ class window_maker {
   void share_memory() {
     map_parts();
     int rank = 0;
-    for (const std::string& trouble : council_.gather(trouble_))
-      require_no_trouble(rank++, trouble);
+    for (const std::string& trouble : ranks_.gather(trouble_)) require_no_trouble(rank++, trouble);
   }
 
-  std::shared_ptr<const decision> first_choice() {
-    auto& history = members_.earlier_windows;
-    if (!history) {
-      history =
-          std::make_shared<window_history>(window_history{council_.vote_on(window::framework)});
-    }
-    auto& decided = history->decided.at(memory_.is_allocated ? 1 : 0);
-    if (!decided) {
-      history->votes.is_for_own_memory = !memory_.is_allocated;
-      decided = council_.decide_on(history->votes);
-    }
-    return decided;
+  negotiation::step begin(negotiation& choice) const {
+    const auto& decided = history_->decided;
+    if (const auto& same = decided.at(memory_.is_allocated ? 1 : 0)) return choice.resume(same);
+    const auto& other = decided.at(memory_.is_allocated ? 0 : 1);
+    election votes = other ? other->votes : election_among(members_, window::framework);
+    votes.is_for_own_memory = !memory_.is_allocated;
+    if (other) return choice.choose(std::move(votes));
+    return choice.vote(std::move(votes), service_.selectors().ballot_on(window::framework));
   }
 
-  std::shared_ptr<fabric> transports() {
+  std::shared_ptr<transport_router> transports() {
     if (members_.engine->uses_transports()) return service_.shared_transports();
     if (!made_->transports) {
-      members_.earlier_windows->transports = made_->transports = group_transports::open(council_);
+      history_->transports = made_->transports = group_transports::open(ranks_, service_);
     }
     const std::shared_ptr<group_transports>& opened = *made_->transports;
-    return {opened, &opened->woven()};
+    return {opened, &opened->router()};
   }
 
-  attempt try_winner(const decision& made) {
-    attempt tried{made.winners.begin()->first};
-    const offer& offered = *made.votes.ballot_of(members_.rank).offer_of(tried.component);
+  activated try_winner(const decision& made, const std::string& component) {
+    activated tried;
+    const offer& offered = *made.votes.ballot_of(members_.rank).offer_of(component);
     window_plan plan{.rank = members_.rank,
                      .memory = {own_part().direct, memory_.count * memory_.element_size},
                      .is_allocated = memory_.is_allocated,
@@ -256,11 +249,11 @@ class window_maker {
     try {
       if (has(offered.capabilities, capability::over_transports)) {
         plan.transports = transports();
-        plan.has_own_transports = !members_.engine->uses_transports();
+        if (members_.engine->uses_transports()) plan.engine = members_.engine;
       } else {
         made_->transports.reset();
       }
-      made_->route = service_.component(tried.component).attach(plan);
+      made_->route = service_.component(component).attach(plan);
       if (made_->route) tried.address = made_->route->address();
     } catch (const failure& failed) {
       tried.failed = failed.cause;
@@ -269,17 +262,18 @@ class window_maker {
   }
 
   void choose_component() {
-    const council::result chosen = council_.activate(
-        first_choice(), [this](const decision& made) { return std::vector{try_winner(made)}; });
-    made_->choice = chosen.made;
+    negotiation choice({.voter = members_.rank});
+    service_.negotiate(choice, begin(choice), ranks_, [&](const std::string& name) {
+      return try_winner(*choice.outcome(), name);
+    });
+    auto& remembered = history_->decided.at(memory_.is_allocated ? 1 : 0);
+    if (!remembered) remembered = choice.new_decisions().front();
+    made_->choice = choice.outcome();
     const window_route* const route = made_->route.get();
     {
       const lane::guard held(*members_.home);
-      if (route != nullptr) {
-        made_->start_route([&](int rank) {
-          return chosen.round->address_of(chosen.made->winners.begin()->first, rank);
-        });
-      }
+      if (route != nullptr)
+        made_->start_route(choice.addresses_of(made_->choice->winners.begin()->first));
       for (int rank = 0; rank < members_.size; ++rank) {
         window_state::part& each = made_->parts[static_cast<std::size_t>(rank)];
         if (each.direct == nullptr) continue;
@@ -292,7 +286,7 @@ class window_maker {
   }
 
   // So that no request comes before its target's start.
-  void await_all_starts() try { council_.gather({}); } catch (const error&) {
+  void await_all_starts() try { ranks_.gather({}); } catch (const error&) {
     // Others may have got through, and must not touch this part once it is gone.
     future_base revoked;
     {
@@ -303,9 +297,10 @@ class window_maker {
   }
 
   std::unique_ptr<window_state> made_;
-  group_state& members_;
+  collective_group& members_;
   window_service& service_;
-  council council_;
+  group_allgather ranks_;
+  window_history* history_ = nullptr;
   const window_memory& memory_;
   const window_options& options_;
   std::vector<window_wish> wishes_;

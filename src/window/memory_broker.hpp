@@ -4,8 +4,8 @@
 #include <map>
 #include <string>
 
-#include "core/doorbell.hpp"
-#include "parley/component/lane.hpp"
+#include "platform/doorbell.hpp"
+#include "reactor/lane.hpp"
 
 namespace parley::detail {
 

@@ -1,5 +1,6 @@
 #include "window/remote_route.hpp"
 
+#include "reactor/completion_counter.hpp"
 #include "window/perform.hpp"
 
 namespace parley::detail {
@@ -11,8 +12,9 @@ class remote_route::transfer final : public operation, public request, public co
       : operation(&owner.lane_), route(owner), to(aim), is_flush(flushes) {}
 
   void on_served(errc outcome) noexcept override {
-    if (outcome != errc{}) first_failure = outcome;
-    if (--steps == 0) route.settle(*this);
+    steps.fail(outcome);
+    has_ended = steps.end_one();
+    if (has_ended) route.settle(*this);
   }
 
   void on_copied(bool succeeded) override {
@@ -22,9 +24,9 @@ class remote_route::transfer final : public operation, public request, public co
   remote_route& route;
   target& to;
   bool is_flush;
-  errc first_failure{};
-  std::size_t steps = 1;
-  chain<transfer>::links in_target;
+  bool has_ended = false;
+  completion_counter steps;
+  intrusive_list<transfer>::links in_target;
 };
 
 remote_route::remote_route(lane& home, const window_plan& plan)
@@ -60,7 +62,7 @@ void remote_route::lose(int rank, errc cause) {
 
 void remote_route::end_all(target& to, errc cause) noexcept {
   while (transfer* const first = to.incomplete.first) {
-    first->steps = 1;
+    first->steps = {};
     first->on_served(cause);
   }
 }
@@ -93,9 +95,9 @@ operation* remote_route::begin(int rank, const access& wanted) {
 }
 
 bool remote_route::go_directly(transfer& made, int rank, const direct_access& wanted) {
-  ++made.steps;  // before the call, inside which it may end
+  made.steps.add();  // before the call, inside which it may end
   const direct_access::outcome outcome = try_directly(rank, wanted, made);
-  if (outcome != direct_access::outcome::started) --made.steps;
+  if (outcome != direct_access::outcome::started) made.on_served({});
   if (outcome == direct_access::outcome::refused) return false;
   made.to.has_direct_writes |= wanted.result == nullptr;
   return true;
@@ -116,12 +118,12 @@ void remote_route::use_device(transfer& made, int rank, const access& wanted) {
         .result = wanted.result != nullptr ? wanted.result + at : nullptr,
         .operand = wanted.kind == access_kind::load ? 0 : operand_at(at),
         .expected = swaps ? operand_at(width) : 0};
-    if (!go_directly(made, rank, step)) made.first_failure = errc::transfer_failed;
+    if (!go_directly(made, rank, step)) made.steps.fail(errc::transfer_failed);
   }
 }
 
 void remote_route::ask(transfer& made, const access& wanted) {
-  ++made.steps;
+  made.steps.add();
   made.wanted = wanted;
   made.window_id = made.to.member.id;
   made.to.has_requested_writes |= wanted.result == nullptr && !made.is_flush;
@@ -136,8 +138,8 @@ operation* remote_route::flush(int rank) {
   }
   transfer& made = open(rank, true);
   if (std::exchange(to.has_direct_writes, false)) {
-    ++made.steps;
-    if (!confirm_writes(rank, made)) --made.steps;
+    made.steps.add();
+    if (!confirm_writes(rank, made)) made.on_served({});
   }
   if (std::exchange(to.has_requested_writes, false)) ask(made, {.kind = access_kind::get});
   made.on_served({});
@@ -153,15 +155,15 @@ void remote_route::settle(transfer& ended) noexcept {
     lane_.complete(done, failure);
   };
   if (!ended.is_flush) {
-    if (ended.first_failure != errc{} && ended.wanted.result == nullptr) {
-      to.failed_write = ended.first_failure;
+    if (ended.steps.failure() != errc{} && ended.wanted.result == nullptr) {
+      to.failed_write = ended.steps.failure();
     }
-    finish(ended, ended.first_failure);
+    finish(ended, ended.steps.failure());
   }
-  for (transfer* next = to.incomplete.first; next != nullptr && next->is_flush && next->steps == 0;
+  for (transfer* next = to.incomplete.first; next != nullptr && next->is_flush && next->has_ended;
        next = to.incomplete.first) {
     const errc earlier = std::exchange(to.failed_write, {});
-    finish(*next, earlier != errc{} ? earlier : next->first_failure);
+    finish(*next, earlier != errc{} ? earlier : next->steps.failure());
   }
 }
 

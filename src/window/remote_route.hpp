@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "core/chain.hpp"
+#include "base/intrusive_list.hpp"
 #include "parley/component/transport.hpp"
 #include "window/requests.hpp"
 
@@ -49,7 +49,7 @@ class remote_route : public window_route {
 
   struct target {
     window_member member;
-    chain<transfer> incomplete = {};  ///< In the order of their start.
+    intrusive_list<transfer> incomplete = {};  ///< In the order of their start.
     bool has_requested_writes = false;
     bool has_direct_writes = false;
     errc failed_write{};

@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "parley/component/lane.hpp"
+#include "reactor/lane.hpp"
 #include "window/window.hpp"
 
 namespace parley::detail {

@@ -2,23 +2,17 @@
 
 #include <algorithm>
 
-#include "core/absence.hpp"
+#include "reactor/peer_failure.hpp"
 #include "selection/consequences.hpp"
-#include "transport/fabric.hpp"
+#include "transport/router.hpp"
 #include "window/state.hpp"
 
 namespace parley::detail {
 
-window_service::window_service(std::shared_ptr<lane> home, messaging& engine,
-                               local_selection& selectors,
-                               std::shared_ptr<started_instances> started, settings config,
-                               job ranks, std::shared_ptr<fabric> transports)
-    : home_(std::move(home)),
-      selectors_(selectors),
-      started_(std::move(started)),
-      config_(std::move(config)),
-      ranks_(std::move(ranks)),
-      shared_transports_(std::move(transports)) {
+window_service::window_service(lane_context& context, local_selection& selectors,
+                               std::shared_ptr<transport_router> transports)
+    : context_(context), selectors_(selectors), shared_transports_(std::move(transports)) {
+  messaging& engine = *context.engine;
   // A notice may come after the end of its window. Only those that ask for something then matter.
   engine.on_active(active_channel::window, [this, &engine](int source, bytes_view payload) {
     const auto said = decode<window_notice>(payload);
@@ -36,12 +30,14 @@ window_service::window_service(std::shared_ptr<lane> home, messaging& engine,
   });
 }
 
-void window_service::interrupt(bool is_on) {
-  is_interrupted_ = is_on;
+void window_service::on_group_ended(group_state& members) noexcept { histories_.erase(members.id); }
+
+void window_service::on_interruption(errc cause) {
+  is_interrupted_ = cause != errc{};
   for (const auto& [id, each] : windows_) each->interrupt();
 }
 
-void window_service::lose(int rank) {
+void window_service::on_peer_lost(int rank) {
   cause_of_ending_ = loss_of(rank);
   for (const auto& [id, each] : windows_) {
     if (!each->members.members->contains(rank)) continue;
@@ -50,7 +46,7 @@ void window_service::lose(int rank) {
   }
 }
 
-std::set<int> window_service::awaited_notifiers() const {
+std::set<int> window_service::awaited_peers() const {
   std::set<int> ranks;
   for (const auto& [id, each] : windows_) {
     for (const int source : each->awaited_notifiers()) {
@@ -60,32 +56,32 @@ std::set<int> window_service::awaited_notifiers() const {
   return ranks;
 }
 
-void window_service::note_departure(int rank) {
+void window_service::on_peer_left(int rank) {
   for (const auto& [id, each] : windows_) {
     if (!each->members.members->contains(rank)) continue;
     const errc loss = each->members.loss;
     each->fail_notifications(each->members.rank_of(rank),
-                             is_absence(loss) ? loss : departure_of(rank));
+                             is_peer_failure(loss) ? loss : departure_of(rank));
   }
 }
 
-bool window_service::are_flushed() const {
-  return std::ranges::all_of(windows_, [](const auto& each) { return each.second->is_idle(); });
+bool window_service::is_sending() const {
+  return !std::ranges::all_of(windows_, [](const auto& each) { return each.second->is_idle(); });
 }
 
-std::vector<std::string> window_service::describe_waits() const {
-  std::vector<std::string> lines;
+void window_service::describe_waits(wait_report& report) const {
+  std::vector<std::string>& lines = report.waits.emplace_back();
   for (const auto& [id, each] : windows_) each->describe_waits(lines);
-  return lines;
 }
 
-std::uint64_t window_service::enrol(window_state& made) {
+std::uint64_t window_service::add(window_state& made) {
   windows_.emplace(++last_id_, &made);
   return last_id_;
 }
 
 memory_broker& window_service::broker() {
-  if (!broker_) broker_.emplace(*home_, ranks_, reporter_for(std::string{window::framework}));
+  if (!broker_)
+    broker_.emplace(*context_.home, context_.ranks, reporter_for(std::string{window::framework}));
   return *broker_;
 }
 
@@ -95,14 +91,14 @@ void window_service::stop() {
   spare_.reset();
 }
 
-void window_service::release_components() {
+void window_service::release() {
   for (const auto& [id, each] : std::exchange(windows_, {})) each->release_route();
   components_.clear();
   shared_transports_.reset();
 }
 
 reporter window_service::reporter_for(const std::string& origin) const {
-  return {home_->plane(), origin, config_.verbosity(origin)};
+  return {context_.home->plane(), origin, context_.config.verbosity(origin)};
 }
 
 window& window_service::component(const std::string& name) {
@@ -111,9 +107,9 @@ window& window_service::component(const std::string& name) {
   auto& [made, failed] = known->second;
   if (is_new) {
     try {
-      made = selectors_.make(window::framework, {name, home_.get()});
-      const lane::guard held(*home_);
-      started_->start(*made, {});
+      made = selectors_.make(window::framework, {name, context_.home.get()});
+      const lane::guard held(*context_.home);
+      context_.home->instances().start(*made, {});
     } catch (const failure& refused) {
       made.reset();
       failed = refused.cause;
@@ -123,26 +119,37 @@ window& window_service::component(const std::string& name) {
   return static_cast<window&>(*made);
 }
 
-std::shared_ptr<fabric> window_service::shared_transports() {
+std::shared_ptr<transport_router> window_service::shared_transports() {
   const std::scoped_lock lock(mutex_);
   if (!shared_transports_) {
-    shared_transports_ =
-        std::static_pointer_cast<fabric>(home_->plane().open(transport::framework));
+    shared_transports_ = std::static_pointer_cast<transport_router>(
+        context_.home->plane().open(transport::framework));
   }
   return shared_transports_;
 }
 
-void window_service::announce(const decision& made, const std::vector<int>& job_ranks) {
-  for (diagnostic& note : selection_notes(made)) {
-    say_once(std::move(note), verbosity::selection, job_ranks);
+void window_service::negotiate(negotiation& state, negotiation::step next, group_allgather& ranks,
+                               const std::function<activated(const std::string&)>& make) {
+  const auto announce = [&] {
+    for (const auto& made : state.new_decisions()) {
+      for (diagnostic& note : selection_notes(*made))
+        say_once(std::move(note), verbosity::selection, ranks.members());
+    }
+  };
+  try {
+    detail::negotiate(state, std::move(next), ranks, make);
+  } catch (const refusal&) {
+    announce();
+    throw;
   }
+  announce();
 }
 
-void window_service::say_once(diagnostic said, int level, const std::vector<int>& job_ranks) {
-  for (int& rank : said.ranks) rank = job_ranks.at(static_cast<std::size_t>(rank));
+void window_service::say_once(diagnostic said, int level, const group_state& members) {
+  for (int& rank : said.ranks) rank = members.job_rank(rank);
   std::ranges::sort(said.ranks);
   const std::scoped_lock lock(mutex_);
-  if (said_.insert(said.summary).second && said.ranks.front() == ranks_.rank) {
+  if (said_.insert(said.summary).second && said.ranks.front() == context_.ranks.rank) {
     selectors_.say(std::move(said), level);
   }
 }

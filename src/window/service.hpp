@@ -9,30 +9,36 @@
 #include <string>
 #include <unordered_map>
 
-#include "core/started_instances.hpp"
-#include "messaging/messaging.hpp"
-#include "selection/decision.hpp"
-#include "selection/local_selection.hpp"
+#include "collective/group_negotiation.hpp"
+#include "group/lane_context.hpp"
+#include "window/group_transports.hpp"
 #include "window/host_memory.hpp"
 #include "window/memory_broker.hpp"
 #include "window/window.hpp"
 
 namespace parley::detail {
 
+class window_state;
+
+/// What a group's ranks all remember of its earlier windows, so that later ones need no vote.
+struct window_history {
+  std::array<std::shared_ptr<const decision>, 2> decided = {};  ///< By `is_allocated`.
+  transports_in_use::weak_type transports = {};
+};
+
 /// What the windows of one lane share. It may outlive the runtime, but is used only while the lane
 /// is open.
-class window_service {
+class window_service final : public service {
  public:
   /// With the lane held. `transports` are those of a lane that does not use the job's.
-  window_service(std::shared_ptr<lane> home, messaging& engine, local_selection& selectors,
-                 std::shared_ptr<started_instances> started, settings config, job ranks,
-                 std::shared_ptr<fabric> transports);
+  window_service(lane_context& context, local_selection& selectors,
+                 std::shared_ptr<transport_router> transports);
 
   // With the lane held.
 
   /// Gives the window its id, and from now on its notices.
-  std::uint64_t enrol(window_state& made);
-  void strike_off(std::uint64_t id) noexcept { windows_.erase(id); }
+  std::uint64_t add(window_state& made);
+  void unregister(std::uint64_t id) noexcept { windows_.erase(id); }
 
   /// Null if it has ended.
   [[nodiscard]] window_state* find(std::uint64_t id) const noexcept {
@@ -50,26 +56,24 @@ class window_service {
   }
   std::unique_ptr<host_memory> take_spare() noexcept { return std::move(spare_); }
 
-  started_instances& started() const noexcept { return *started_; }
-
-  // Missing ranks; see `losses` and `departures`. Ranks are the job's.
-
-  void lose(int rank);
+  /// The thread that makes the group's next window may use it without the lane.
+  window_history& history_of(const group_state& members) { return histories_[members.id]; }
 
   /// What fails a request to a window that has ended here.
   [[nodiscard]] errc cause_of_ending() const noexcept { return cause_of_ending_; }
 
   /// Whether some rank waits in `shrink`; see `window_state::interrupt`.
-  void interrupt(bool is_on);
   [[nodiscard]] bool is_interrupted() const noexcept { return is_interrupted_; }
 
-  [[nodiscard]] std::set<int> awaited_notifiers() const;
-  void note_departure(int rank);
-  [[nodiscard]] bool are_flushed() const;
-  [[nodiscard]] std::vector<std::string> describe_waits() const;
-
-  /// The runtime is ending, and has stopped all instances.
-  void stop();
+  void on_group_ended(group_state& members) noexcept override;
+  void on_peer_lost(int rank) override;
+  void on_interruption(errc cause) override;
+  [[nodiscard]] std::set<int> awaited_peers() const override;
+  void on_peer_left(int rank) override;
+  void describe_waits(wait_report& report) const override;
+  [[nodiscard]] bool is_sending() const override;
+  void stop() override;
+  void release() override;
 
   // Without the lane, on any thread.
 
@@ -80,32 +84,30 @@ class window_service {
   window& component(const std::string& name);
 
   /// A reference to the transports of messaging, which must use some.
-  std::shared_ptr<fabric> shared_transports();
+  std::shared_ptr<transport_router> shared_transports();
 
-  /// Says what became of each candidate, unless this rank has said the same before or a lower one
-  /// does. `job_ranks` are those of the election's.
-  void announce(const decision& made, const std::vector<int>& job_ranks);
-  void say_once(diagnostic said, int level, const std::vector<int>& job_ranks);
+  /// Prints it, unless this rank has said the same before or a lower one does. Its ranks are those
+  /// of `members`.
+  void say_once(diagnostic said, int level, const group_state& members);
 
-  /// After the lane has closed.
-  void release_components();
+  /// `detail::negotiate`, which then says in that way what became of each candidate.
+  void negotiate(negotiation& state, negotiation::step next, group_allgather& ranks,
+                 const std::function<activated(const std::string&)>& make);
 
  private:
   static constexpr std::size_t largest_spare = std::size_t{1} << 20U;
 
-  struct activated {
+  struct component_entry {
     std::shared_ptr<instance> made;
     finding failed;
   };
 
-  std::shared_ptr<lane> home_;
+  lane_context& context_;
   local_selection& selectors_;
-  std::shared_ptr<started_instances> started_;
-  settings config_;
-  job ranks_;
 
   // The lane guards these.
   std::unordered_map<std::uint64_t, window_state*> windows_;
+  std::unordered_map<std::uint64_t, window_history> histories_;  // by group
   std::uint64_t last_id_ = 0;
   errc cause_of_ending_ = errc::closed;
   bool is_interrupted_ = false;
@@ -113,8 +115,8 @@ class window_service {
   std::unique_ptr<host_memory> spare_;
 
   std::mutex mutex_;  // guards the rest; it is taken before the lane
-  std::map<std::string, activated> components_;
-  std::shared_ptr<fabric> shared_transports_;
+  std::map<std::string, component_entry> components_;
+  std::shared_ptr<transport_router> shared_transports_;
   std::set<std::string> said_;
 };
 

@@ -6,11 +6,10 @@
 
 #include "collective/choice.hpp"
 #include "collective/start.hpp"
-#include "core/absence.hpp"
-#include "core/refusals.hpp"
-#include "core/sequel.hpp"
-#include "core/stop_plan.hpp"
-#include "group/losses.hpp"
+#include "reactor/peer_failure.hpp"
+#include "reactor/refusals.hpp"
+#include "reactor/stop_plan.hpp"
+#include "window/composite.hpp"
 #include "window/service.hpp"
 
 namespace parley::detail {
@@ -23,7 +22,7 @@ namespace {
 class window_reference {
  public:
   explicit window_reference(const window_state& open) noexcept
-      : service_(*open.members.family->windows), id_(open.id()) {}
+      : service_(open.all_windows), id_(open.id()) {}
 
   /// Null if it has ended.
   [[nodiscard]] window_state* get() const noexcept { return service_.find(id_); }
@@ -121,30 +120,32 @@ class window_state::lock_wait final : public operation {
 };
 
 window_state::window_state(group ranks, std::size_t element_bytes)
-    : element_size(element_bytes), members(group_state::of(ranks)), group_(std::move(ranks)) {
+    : element_size(element_bytes),
+      members(collective_group::of(ranks)),
+      all_windows(members.context->get<window_service>()),
+      group_(std::move(ranks)) {
   const lane::guard held(*members.home);
   if (members.home->is_closed()) throw error(errc::closed);
-  id_ = members.family->windows->enrol(*this);
+  id_ = all_windows.add(*this);
 }
 
 window_state::~window_state() {
   const lane::guard held(*members.home);
-  window_service& service = *members.family->windows;
   for (std::size_t which = 0; which < own_locks_.size(); ++which) {
     for (const lock_queue::claim each : own_locks_[which].take_waiting()) {
-      answer_lock(which, {each, service.cause_of_ending()});
+      answer_lock(which, {each, all_windows.cause_of_ending()});
     }
   }
   stop();
-  service.strike_off(id_);
-  if (!members.home->is_closed()) service.keep_as_spare(memory);
+  all_windows.unregister(id_);
+  if (!members.home->is_closed()) all_windows.keep_as_spare(memory);
 }
 
 void window_state::start_route(const address_book& addresses) {
   route->start(addresses);
   is_routing_ = has_route = true;
   has_device_atomics = route->has_device_atomics();
-  for (const int rank : members.family->lost->among(members)) route->lose(rank, loss_at(rank));
+  for (const int rank : members.context->lost.among(members)) route->lose(rank, loss_at(rank));
 }
 
 void window_state::stop() {
@@ -223,7 +224,7 @@ void window_state::forget_locks_of(int rank) {
 errc window_state::loss_at(int rank) const {
   if (members.loss == errc{} || rank == any_rank) return members.loss;
   const int job_rank = members.job_rank(rank);
-  return members.family->lost->contains(job_rank) ? loss_of(job_rank) : errc{};
+  return members.context->lost.contains(job_rank) ? loss_of(job_rank) : errc{};
 }
 
 void window_state::lose(int rank) {
@@ -244,7 +245,7 @@ void window_state::lose(int rank) {
 }
 
 errc window_state::interruption() const {
-  return members.family->windows->is_interrupted() ? members.loss : errc{};
+  return all_windows.is_interrupted() ? members.loss : errc{};
 }
 
 void window_state::interrupt() {
@@ -288,7 +289,7 @@ void window_state::describe_waits(std::vector<std::string>& lines) const {
 operation* window_state::refuse_if_gone(int rank) const {
   const errc cause = loss_at(rank) != errc{} ? loss_at(rank) : part_of(rank).revocation;
   if (cause == errc{}) return nullptr;
-  if (is_absence(cause)) return refuse_for(cause);
+  if (is_peer_failure(cause)) return refuse_for(cause);
   return refuse({errc::closed, fmt::format("rank {} has destroyed its window", rank)});
 }
 
@@ -302,7 +303,7 @@ operation* window_state::flush(int rank) { return has_route ? route->flush(rank)
 
 operation* window_state::flush_all() {
   if (!has_route) return nullptr;
-  auto* const all = new sequel(*members.home);
+  auto* const all = new composite(*members.home);
   for (int rank = 0; rank < members.size; ++rank) all->await(flush(rank));
   return all->begin();
 }
@@ -314,7 +315,7 @@ operation* window_state::notify_after(operation* put, int rank, const access& wa
                            .tag = label.value,
                            .offset = wanted.offset,
                            .count = wanted.bytes / element_size};
-  auto* const both = new sequel(*members.home, [this, rank, said](errc failure) {
+  auto* const both = new composite(*members.home, [this, rank, said](errc failure) {
     if (failure == errc{}) tell(rank, said);
     return failure;
   });
@@ -333,7 +334,7 @@ operation* window_state::receive_notification(int source, tag label) {
     return waiting;
   }
   errc cause = interruption() != errc{} ? interruption() : loss_at(source);
-  if (source != any_rank && is_absence(part_of(source).revocation)) {
+  if (source != any_rank && is_peer_failure(part_of(source).revocation)) {
     cause = part_of(source).revocation;
   }
   cause != errc{} ? members.home->complete(*waiting, cause)
@@ -385,7 +386,7 @@ operation* window_state::unlock(lock_name held) {
   }
   --mine->second.held;
   ++mine->second.releases;
-  auto* const flushed = new sequel(*members.home, [this, held](errc failure) {
+  auto* const flushed = new composite(*members.home, [this, held](errc failure) {
     give_up_lock(held);
     return failure;
   });
@@ -405,7 +406,7 @@ routine window_state::meet(team all, window_state& self, intent wanted) {
   lane& home = *self.members.home;
   // A failed flush must not spoil what the ranks tell each other.
   errc unflushed{};
-  auto* const flushed = new sequel(home, [&unflushed](errc failure) {
+  auto* const flushed = new composite(home, [&unflushed](errc failure) {
     unflushed = failure;
     return errc{};
   });
@@ -472,7 +473,7 @@ operation* window_state::revoke() {
     if (is_routing_) answers_due_.insert(rank);
     tell(rank, {.what = notice::revoke,
                 .offset = id_,
-                .failure = static_cast<int>(members.family->lost->during(members))});
+                .failure = static_cast<int>(members.context->lost.during(members))});
   }
   if (!answers_due_.empty()) revoking_ = new operation(members.home.get());
   return revoking_;
@@ -484,9 +485,9 @@ void window_state::on_revoked(int rank) {
 }
 
 void window_state::on_revoke(int rank, errc loss) {
-  parts[static_cast<std::size_t>(rank)].revocation = is_absence(loss) ? loss : errc::closed;
-  if (is_absence(loss)) fail_notifications(rank, loss);
-  auto* const flushed = new sequel(*members.home, [this, rank](errc /*failure*/) {
+  parts[static_cast<std::size_t>(rank)].revocation = is_peer_failure(loss) ? loss : errc::closed;
+  if (is_peer_failure(loss)) fail_notifications(rank, loss);
+  auto* const flushed = new composite(*members.home, [this, rank](errc /*failure*/) {
     tell(rank, {.what = notice::revoked});
     return errc{};
   });

@@ -9,7 +9,7 @@
 #include <set>
 #include <vector>
 
-#include "group/group_state.hpp"
+#include "collective/collective_group.hpp"
 #include "parley/window.hpp"
 #include "selection/decision.hpp"
 #include "window/group_transports.hpp"
@@ -20,6 +20,7 @@
 namespace parley::detail {
 
 class routine;
+class window_service;
 struct team;
 
 /// What ranks tell each other about a window, as an active message.
@@ -127,7 +128,8 @@ class window_state final : public attachment {
   bool limits_atomics = false;  ///< To those that a device can do.
   bool has_device_atomics = false;
   bool is_allocated = false;
-  group_state& members;
+  collective_group& members;
+  window_service& all_windows;
   int own_tag = 0;  ///< Of its fences.
   std::shared_ptr<const decision> choice;
   std::unique_ptr<host_memory> memory;

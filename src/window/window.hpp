@@ -16,7 +16,8 @@
 // locks, notifications and fences. A component reaches the other parts.
 namespace parley::detail {
 
-class fabric;
+class messaging;
+class transport_router;
 
 /// What every rank knows of one rank's part in a window.
 struct window_member {
@@ -31,8 +32,10 @@ struct window_plan {
   writable_bytes memory;  ///< This rank's part.
   bool is_allocated;      ///< So the parts on this host could be mapped.
   bool wants_device_atomics;
-  std::shared_ptr<fabric> transports = {};    ///< For a component that offers `over_transports`.
-  bool has_own_transports = false;            ///< They end with the windows of this group.
+  std::shared_ptr<transport_router> transports =
+      {};  ///< For a component that offers `over_transports`.
+  messaging* engine =
+      nullptr;  ///< If it shares them. Else they end with the windows of this group.
   const attached_memory* attached = nullptr;  ///< Of a dynamic window, which has no `memory`.
 };
 

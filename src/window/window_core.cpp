@@ -2,9 +2,9 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "core/fork.hpp"
-#include "core/refusals.hpp"
+#include "base/fork.hpp"
 #include "parley/hold_functions.hpp"
+#include "reactor/refusals.hpp"
 #include "window/making.hpp"
 #include "window/perform.hpp"
 
@@ -77,7 +77,7 @@ window_core::window_core(const group& members, window_memory memory, const windo
 
 window_core::~window_core() {
   // A forked child must not speak for its parent.
-  if (state_ == nullptr || state_->members.family->owner != ::getpid()) return;
+  if (state_ == nullptr || state_->members.context->owner != ::getpid()) return;
   if (!state_->is_allocated) {
     const hold_functions held;  // they might use the window
     const future_base awaited(start_on(state_, 0, [this] { return state_->revoke(); }),

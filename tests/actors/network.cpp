@@ -169,8 +169,9 @@ TEST_CASE_METHOD(stage, "a link takes down either side, unless the other has und
 }
 
 TEST_CASE_METHOD(stage,
-                 "when a system ends, its actors are unreachable and its rank refuses spawns") {
-  if (ranks.world.size() == 1) return;
+                 "when a system ends, its actors are unreachable and its rank refuses spawns",
+                 "[two-ranks]") {
+  if (ranks.world.size() == 1) skip("it needs two ranks");
   const bool stays = ranks.world.rank() == 0;
   const caf::actor remote = stays ? network().spawner(1) : caf::actor{};
   if (stays) (*self)->monitor(remote);

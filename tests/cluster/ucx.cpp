@@ -102,9 +102,9 @@ TEST_CASE("UCX passes the conformance suite within and between hosts at once") {
   need_ucx_module();
   const hosts cluster(2);
   // Namespaces share a kernel, through which cma would take large messages past the network.
-  const outcome result =
-      run(parley_run(3, named + cluster.place({0, 0, 1}, {built("bin/job_tests")})),
-          {.environment = {{"UCX_TLS", "^cma"}}});
+  const outcome result = run(
+      parley_run(3, named + cluster.place({0, 0, 1}, {built("bin/job_tests"), "~[one-host]~[.]"})),
+      {.environment = {{"UCX_TLS", "^cma"}}});
   CAPTURE(result);
   CHECK(result.status == 0);
   CHECK(result.err.empty());

@@ -101,7 +101,7 @@ TEST_CASE("a window may outlive the runtime, with operations under way") {
 TEST_CASE("windows and collectives pass the conformance suite within and between hosts at once") {
   const hosts cluster(3);
   const auto placement = GENERATE(std::vector{0, 0, 1, 1, 2}, std::vector{0, 1, 0, 1});
-  const command suite{built("bin/job_tests"), "[windows],[collectives],[hosts]"};
+  const command suite{built("bin/job_tests"), "[windows],[collectives]~[one-host],[hosts]"};
   const outcome result =
       run(parley_run(static_cast<int>(placement.size()), cluster.place(placement, suite)),
           {.deadline = std::chrono::minutes{2}});

@@ -53,6 +53,9 @@ TEST_CASE("the examples of functions, tasks and actors find their own answers ri
       {{example("bfs"), "12"}, "levels, 0 errors"},
       {{example("cholesky"), "7", "48"}, "order 336, right"},
       {{example("supervisor")}, "the sum is 2870, after 3 restarts"},
+      {{example("serialize")}, "pressure ends with 6"},
+      {{example("promise")}, "the inputs add up to "},
+      {{example("actor_shutdown")}, "the square is 49"},
   }));
   const outcome result = run(parley_run(ranks, command{"--set=transport=" + transports} + words));
   CAPTURE(ranks, result);

@@ -13,7 +13,7 @@ void check_guest(const command& job, std::size_t ranks) {
   CHECK(occurrences(result.out, "ok\n") == ranks);
 }
 
-TEST_CASE("a runtime keeps to six threads that take no signal, sleep, and leave nothing behind") {
+TEST_CASE("a runtime keeps to seven threads that take no signal, sleep, and leave nothing behind") {
   const std::string check = GENERATE("threads", "signals", "interruptions", "idle", "leaks");
   const std::string transport = GENERATE("shm", "tcp");
   check_guest(parley_run(2, {"--set=transport=" + transport, program("guest"), check}), 2);

@@ -40,23 +40,22 @@ struct installed : scratch_folder {
     return result.out;
   }
 
-  void build_and_run_ring(const std::string& way_to_parley) const {
+  void configure_ring(const std::string& way_to_parley) const {
     write("own/CMakeLists.txt",
           "cmake_minimum_required(VERSION 3.22)\nproject(own CXX)\n" + way_to_parley +
               "\nadd_executable(ring ring.cpp)\ntarget_link_libraries(ring Parley::parley)\n");
-    shell(
-        "cmake -S own -B own/build -DCMAKE_PREFIX_PATH=$PWD/moved -DCMAKE_UNITY_BUILD=ON; cmake "
-        "--build own/build --target ring -j 2");
-    CHECK_THAT(shell("parley run -n 3 --set explain=true own/build/ring 2>&1"), mentions("shm"));
+    shell("cmake -G Ninja -S own -B own/build -DCMAKE_PREFIX_PATH=$PWD/moved");
   }
 };
 
 TEST_CASE_METHOD(installed, "the README's ring builds against the installed package") {
-  build_and_run_ring("find_package(Parley 0.1 REQUIRED)");
+  configure_ring("find_package(Parley 0.1 REQUIRED)");
+  shell("ninja -C own/build ring");
+  CHECK_THAT(shell("parley run -n 3 --set explain=true own/build/ring 2>&1"), mentions("shm"));
   CHECK_THAT(shell("readelf -d own/build/ring"), mentions("[libparley.so.0.2]"));
 }
 
-TEST_CASE_METHOD(installed, "the README's ring builds with Parley from a git URL") {
+TEST_CASE_METHOD(installed, "the README's ring compiles with Parley from a git URL") {
   fs::create_directory(path("repository"));
   for (const char* part : {"CMakeLists.txt", "actors", "docs", "include", "src", "tools"}) {
     fs::copy(source(part), path("repository/") + part, fs::copy_options::recursive);
@@ -64,9 +63,15 @@ TEST_CASE_METHOD(installed, "the README's ring builds with Parley from a git URL
   shell(
       "cd repository; git init -qb main; git add .; git -c user.name=test -c user.email= commit "
       "-qm all");
-  build_and_run_ring("include(FetchContent)\nFetchContent_Declare(Parley GIT_REPOSITORY file://" +
-                     path("repository") + " GIT_TAG main)\nFetchContent_MakeAvailable(Parley)");
-  CHECK_THAT(shell("ldd own/build/ring"), mentions("_deps/parley-build/lib/libparley.so"));
+  configure_ring("include(FetchContent)\nFetchContent_Declare(Parley GIT_REPOSITORY file://" +
+                 path("repository") + " GIT_TAG main)\nFetchContent_MakeAvailable(Parley)");
+  // Compiling all of the library again would take minutes. A dry run finds a missing source.
+  shell(
+      "ninja -C own/build CMakeFiles/ring.dir/ring.cpp.o "
+      "_deps/parley-build/CMakeFiles/parley.dir/Unity/unity_src_transport_self_cxx.cxx.o; ninja -C "
+      "own/build -n ring");
+  CHECK_THAT(shell("ninja -C own/build -t commands -s ring"),
+             mentions("_deps/parley-build/lib/libparley.so"));
 }
 
 TEST_CASE_METHOD(installed,

@@ -1,7 +1,7 @@
 // Parameters as a user of the command meets them, and `parley info`.
 #include <nlohmann/json.hpp>
 
-#include "core/registry.hpp"
+#include "config/registry.hpp"
 #include "support/catch.hpp"
 #include "support/process.hpp"
 #include "support/scratch.hpp"

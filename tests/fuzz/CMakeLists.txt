@@ -1,8 +1,8 @@
 # The parsers are compiled again, with the counters that guide the fuzzer.
 set(parsers
   src/bootstrap/pmi/client.cpp src/bootstrap/pmi/connection.cpp src/bootstrap/pmi/wire.cpp
-  src/bootstrap/stored_bootstrap.cpp src/bootstrap/tally.cpp src/core/proof.cpp src/core/watch_set.cpp
-  src/transport/tcp/connection.cpp src/transport/tcp/greeting.cpp tools/parley/run/agreements.cpp
+  src/bootstrap/stored_bootstrap.cpp src/selection/rank_values.cpp src/base/hash.cpp src/base/watch_set.cpp
+  src/transport/tcp/connection.cpp src/platform/tcp/greeting.cpp tools/parley/run/agreements.cpp
   tools/parley/run/channel.cpp tools/parley/run/pmi_server.cpp tools/parley/run/waiter.cpp)
 list(TRANSFORM parsers REPLACE ".+" "#include \"${PROJECT_SOURCE_DIR}/\\0\"\n")
 list(JOIN parsers "" parsers)

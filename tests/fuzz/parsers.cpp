@@ -4,13 +4,13 @@
 #include <array>
 #include <cstdlib>
 
+#include "base/hash.hpp"
 #include "bootstrap/pmi/client.hpp"
-#include "call/wire.hpp"
-#include "core/proof.hpp"
+#include "platform/tcp/greeting.hpp"
+#include "rpc/wire.hpp"
 #include "run/pmi_server.hpp"
 #include "support/loss_record.hpp"
 #include "transport/tcp/connection.hpp"
-#include "transport/tcp/greeting.hpp"
 
 namespace parley::detail {
 namespace {
@@ -39,7 +39,7 @@ struct bounded_sink final : packet_sink {
   void on_packet(int /*source*/, std::uint64_t /*header*/, bytes_view payload) override {
     insist(payload.size() <= tcp::packet_limit);
     const std::vector<std::byte> exact(payload.begin(), payload.end());
-    for (bytes_view rest = exact; const auto next = calls::first_record(rest);) {
+    for (bytes_view rest = exact; const auto next = rpc::first_record(rest);) {
       insist(next->size() <= rest.size());
       rest = rest.subspan(next->size());
     }
@@ -76,18 +76,18 @@ void fuzz_greeting(std::string_view input) {
 }
 
 void fuzz_census(std::string_view input) try {
-  const census all = unpack_census(input, 5);
-  for (const tally& each : all) {
+  const rank_table all = unpack_table(input, 5);
+  for (const rank_values& each : all) {
     for (const auto& ranks : each.ranks_by_kind()) insist(!ranks.empty());
   }
-  insist(unpack_census(pack_census(all), 5).back()[4] == all.back()[4]);
+  insist(unpack_table(pack_table(all), 5).back()[4] == all.back()[4]);
 } catch (const failure&) {
 }
 
-struct checking_audience final : overseer::audience {
+struct checking_audience final : failure_service::listener {
   void on_lost(int rank) override { insist(rank >= 0 && rank < 3); }
   void on_shrinking(std::uint64_t /*group*/, int lost) override { on_lost(lost); }
-  void on_survivors(std::uint64_t /*group*/, tally proposals) override {
+  void on_survivors(std::uint64_t /*group*/, rank_values proposals) override {
     insist(proposals.ranks() <= 3);
   }
   void on_report_wanted() override {}

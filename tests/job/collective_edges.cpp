@@ -61,7 +61,7 @@ TEST_CASE("a reduction completes while the application does not call Parley",
   call.keeper = std::make_unique<witness>(has_ended);
   future<void> result;
   {
-    detail::group_state& state = detail::group_state::of(world);
+    detail::collective_group& state = detail::collective_group::of(world);
     const detail::lane::guard held(*state.home);
     result = {detail::start_collective(state, std::move(call)), detail::hold::borrowing};
   }
@@ -94,9 +94,9 @@ TEST_CASE("a user's operation runs on the application's thread, also if its futu
 }
 
 TEST_CASE("an operation that throws fails the reduction wherever its result was needed",
-          "[collectives]") {
+          "[collectives][two-ranks]") {
   const group world = circle().world;
-  if (world.size() == 1) return;
+  if (world.size() == 1) skip("it needs two ranks");
   auto result =
       world.allreduce(1, [](int /*left*/, int /*right*/) -> int { throw error(errc::cancelled); });
   const errc outcome = failure_of(result);
@@ -157,6 +157,7 @@ TEST_CASE("more collectives are in flight than a tag can count", "[.disagreeing]
   const group world = circle().world;
   const int count = static_cast<int>(scaled(70'000, 33'000));
   std::vector<future<int>> results;
+  results.reserve(static_cast<std::size_t>(count));
   // The last rank holds up all of the others' until they have begun.
   if (world.rank() == world.size() - 1) world.receive<int>(0).get();
   for (int index = 0; index < count; ++index) {

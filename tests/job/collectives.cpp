@@ -5,8 +5,8 @@
 #include <set>
 #include <thread>
 
-#include "core/collective_parameters.hpp"
-#include "group/group_state.hpp"
+#include "collective/collective_group.hpp"
+#include "collective/parameters.hpp"
 #include "job/reference.hpp"
 
 namespace parley::test {
@@ -50,7 +50,7 @@ std::vector<numbers> blank(std::vector<numbers> parts) {
 group with_setting(const group& ranks, detail::any_parameter declared,
                    detail::parameter_value value) {
   group tuned = ranks.duplicate().get();
-  detail::group_state& state = detail::group_state::of(tuned);
+  detail::collective_group& state = detail::collective_group::of(tuned);
   detail::settings config = state.config();
   config.set(declared, std::move(value), "test");
   const detail::lane::guard held(*state.home);
@@ -76,7 +76,7 @@ void for_each_case(const detail::parameter<std::string>* algorithms,
     }
     // Without this, a test machine with few cores would see only the choices for crowds.
     const group spacious = ranks.duplicate().get();
-    detail::group_state::of(spacious).tuning.is_crowded = false;
+    detail::collective_group::of(spacious).tuning.is_crowded = false;
     for (const std::size_t count : {0, 1, 6, 67}) {
       CAPTURE(ranks.size(), ranks.rank(), count);
       body(spacious, count);
@@ -87,7 +87,7 @@ void for_each_case(const detail::parameter<std::string>* algorithms,
 std::set<int> roots_of(const group& ranks) { return {0, ranks.size() / 2, ranks.size() - 1}; }
 
 std::uint64_t bytes_sent_by(const group& ranks, bool to_other_hosts_only = false) {
-  const detail::group_state& state = detail::group_state::of(ranks);
+  const detail::collective_group& state = detail::collective_group::of(ranks);
   const detail::lane::guard held(*state.home);
   std::uint64_t total = 0;
   for (int peer = 0; peer < state.ranks().size; ++peer) {
@@ -318,9 +318,9 @@ TEST_CASE("single values travel with their types", "[collectives]") {
   STATIC_REQUIRE_FALSE(reduction_of<decltype(op::sum), bool>);
 }
 
-TEST_CASE("a forced algorithm is the one that runs", "[collectives]") {
+TEST_CASE("a forced algorithm is the one that runs", "[collectives][one-host]") {
   const group world = circle().world;
-  if (detail::group_state::of(world).ranks().hosts > 1) return;
+  if (detail::group_state::of(world).ranks().hosts > 1) skip("the ranks are on several hosts");
   const auto size = static_cast<std::size_t>(world.size());
   for (const auto& [name, copies] : {std::pair<std::string, std::size_t>{"flat", size - 1},
                                      {"binomial", std::bit_width(size - 1)}}) {

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "job/job.hpp"
+#include "parley/binding.hpp"
 
 namespace parley::test {
 namespace {
@@ -216,6 +217,52 @@ TEST_CASE_METHOD(doomed_group, "what a loss causes is rank_lost, through calls a
   others.quiesce().get();
 }
 
+TEST_CASE_METHOD(doomed_group, "a call fails if its target has dropped the group after the loss",
+                 "[.losses]") {
+  std::optional twin = ranks.duplicate().get();
+  const group others = ranks.split(is_victim ? 1 : 0).get();
+  std::optional ask = twin->function("ask", [] {});
+  ranks.barrier().get();
+  kill_victim();
+  require_lost(twin->receive<int>(victim));
+  if (ranks.rank() != 0) {
+    ask.reset();
+    twin.reset();
+  }
+  others.barrier().get();
+  for (int each = 0; each < 2 && ranks.rank() == 0; ++each) require_lost(ask->call(1));
+
+  // The ranks may be in different rounds by now, with other functions of one name.
+  if (ranks.rank() == 0) {
+    const auto later = ranks.function("round", [](int /*unused*/) {});
+    others.barrier().get();
+    later.post(1, 0);
+    require_lost(later.call(1, 0));
+    others.barrier().get();
+  } else {
+    const auto earlier = ranks.function("round", [] {});
+    others.barrier().get();
+    others.barrier().get();
+  }
+}
+
+TEST_CASE_METHOD(doomed_group, "no message is received behind one that shrink has discarded",
+                 "[.losses]") {
+  const group others = ranks.split(is_victim ? 1 : 0).get();
+  if (ranks.rank() == 0) {
+    ranks.send(1, 1).get();
+    static_cast<void>(ranks.send(1, pattern(1, 300'000)));
+    ranks.send(1, 3).get();
+  }
+  others.barrier().get();
+  kill_victim();
+  require_lost(ranks.receive<int>(victim));
+  shrink(ranks).get();
+  if (ranks.rank() != 1) return;
+  REQUIRE(ranks.receive<int>(0).get().data == 1);
+  require_lost(ranks.receive<int>(0));
+}
+
 TEST_CASE_METHOD(doomed_group, "a writer that is killed in mid-message blocks nobody else",
                  "[.losses]") {
   const std::size_t size = 2'000'000;
@@ -293,6 +340,8 @@ TEST_CASE("what waits for a rank that has left fails, and what it has sent arriv
   REQUIRE(is_pattern(4, world.receive<std::vector<std::byte>>(leaver, tag{1}).get().data));
   REQUIRE(world.allreduce(1, std::plus<>{}).get() == world.size());
 
+  // The thread sanitizer has a thread, which Parley takes for one that could still send.
+  if (std::getenv("TSAN_OPTIONS") != nullptr) experimental::set_calls_serialised(true);
   auto met = world.barrier();
   REQUIRE(failure_of(world.receive<int>(any_rank, tag{2})) == errc::rank_left);
   REQUIRE(failure_of(met) == errc::rank_left);

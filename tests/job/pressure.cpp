@@ -5,7 +5,7 @@
 #include "group/group_state.hpp"
 #include "job/job.hpp"
 #include "messaging/matcher.hpp"
-#include "parley/component/lane.hpp"
+#include "reactor/lane.hpp"
 
 namespace parley::test {
 

@@ -98,6 +98,18 @@ TEST_CASE_METHOD(own_policy, "the policy changes under traffic, and nothing is l
   REQUIRE(wrong == 0);
 }
 
+TEST_CASE("the counters list each lane that an actor drives, also while one is made",
+          "[progress]") {
+  const circle ranks;
+  auto made = ranks.world.duplicate(own_lane);
+  do {
+    const counters counted = this_runtime().counters();
+    for (const auto& actor : counted.progress_actors) {
+      for (const int number : actor.lanes) REQUIRE(number < std::ssize(counted.lanes));
+    }
+  } while (!made.ready());
+}
+
 /// What a lane has counted, with its traffic to and from the neighbours.
 struct reading {
   reading(const circle& ranks, const group& own) {

@@ -5,7 +5,7 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
 endif()
 
 # The conformance suite over messaging/native, with each transport and progress component.
-parley_job_test(self 1)
+parley_job_test(self 1 FILTER "~[two-ranks]~[.]")
 parley_job_test(shm 2)
 parley_job_test(shm-crowded 5 FILTER ${crowded})
 parley_job_test(shm-rings-only 3 transport.shm.cross_memory=false)
@@ -53,10 +53,10 @@ if(TARGET parley_ucx)
 endif()
 parley_job_test(disagreeing-9 9 FILTER "[disagreeing]~[many]")
 
-# Ten of the ranks are killed, one after the other.
+# Twelve of the ranks are killed, one after the other.
 function(parley_loss_test name)
   list(TRANSFORM ARGN PREPEND "--set=" OUTPUT_VARIABLE settings)
-  parley_test(job losses-${name} ${launcher} run -n 13 --keep-going --tag-output ${settings}
+  parley_test(job losses-${name} ${launcher} run -n 15 --keep-going --tag-output ${settings}
               $<TARGET_FILE:job_tests> [losses])
   set_tests_properties(job/losses-${name} PROPERTIES FAIL_REGULAR_EXPRESSION "warning: ranks? [0-2][ ,-]")
 endfunction()
@@ -98,7 +98,7 @@ if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
     parley_test(job actors-${name} ${launcher} run -n ${ranks} --tag-output ${ARGN}
                 $<TARGET_FILE:actor_tests>)
   endfunction()
-  parley_actor_test(self 1)
+  parley_test(job actors-self ${launcher} run -n 1 $<TARGET_FILE:actor_tests> "~[two-ranks]~[.]")
   parley_actor_test(shm 2)
   parley_actor_test(tcp 3 --set=transport=tcp)
   parley_test(job actors-losses ${launcher} run -n 3 --keep-going $<TARGET_FILE:actor_tests> [losses])

@@ -6,7 +6,7 @@
 #include <random>
 #include <string>
 
-#include "bootstrap/environment.hpp"
+#include "base/environment.hpp"
 #include "bootstrap/pmi/client.hpp"
 
 namespace {

@@ -8,10 +8,10 @@
 #include <cstdio>
 #include <string>
 
-#include "../../actors/session.hpp"
-#include "bootstrap/environment.hpp"
+#include "base/environment.hpp"
 #include "bootstrap/pmi/client.hpp"
-#include "parley/component/lane.hpp"
+#include "reactor/lane.hpp"
+#include "runtime/lifecycle.hpp"
 
 namespace {
 
@@ -72,7 +72,7 @@ int main(int count, char** arguments) {
   for (any_component& each : components) {
     if (origin == fmt::format("{}/{}", each.framework, each.name)) spoil(each, fault);
   }
-  session job({}, components);
+  lifecycle job({}, components);
   const parley::group world = job.make_world();
   if (fault == "reports") job.plane().report(origin, oddity);
   if (fault == "loses") job.plane().lost(origin, world.rank() ^ 1, oddity);

@@ -80,8 +80,9 @@ void expect_error(parley::errc code, Action action) {
 void few_threads() {
   const parley::runtime runtime;
   talk(runtime.world());
-  // CAF's worker, clock and printer, the progress actor, and two that hear the launcher and peers.
-  expect_soon([] { return new_threads().size() == 6; }, "it has six threads");
+  // CAF's worker, clock and printer, the logger, the progress actor, and two that hear the launcher
+  // and peers.
+  expect_soon([] { return new_threads().size() == 7; }, "it has seven threads");
 }
 
 void signals_stay_with_the_program() {

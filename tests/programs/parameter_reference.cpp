@@ -10,9 +10,9 @@
 #include <string>
 #include <vector>
 
-#include "core/parameter_aliases.hpp"
-#include "core/parameter_catalogue.hpp"
-#include "core/parameter_text.hpp"
+#include "config/parameter_aliases.hpp"
+#include "config/parameter_catalogue.hpp"
+#include "config/parameter_text.hpp"
 
 namespace parley::detail {
 namespace {

@@ -14,7 +14,7 @@
 #include <parley/parley.hpp>
 #include <thread>
 
-#include "bootstrap/environment.hpp"
+#include "base/environment.hpp"
 
 namespace {
 

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "bootstrap/environment.hpp"
+#include "base/environment.hpp"
 
 namespace {
 

@@ -46,7 +46,7 @@ void need_verbs_module() {
 }
 
 detail::rdma_port real_port() {
-  for (const detail::rdma_port& port : detail::survey_rdma_ports()) {
+  for (const detail::rdma_port& port : detail::list_rdma_ports()) {
     if (port.obstacles.empty()) return port;
   }
   skip("no usable RDMA port: run this under tools/rdma-testbed");

@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "core/rdma_ports.hpp"
+#include "platform/rdma_ports.hpp"
 #include "support/process.hpp"
 #include "support/scratch.hpp"
 

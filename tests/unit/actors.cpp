@@ -1,5 +1,5 @@
 // The actors' protocols under CAF's test scheduler: no threads, no real time, and an order of
-// messages and errands that a seed decides.
+// messages and blocking jobs that a seed decides.
 #include <algorithm>
 #include <caf/actor_system.hpp>
 #include <caf/actor_system_config.hpp>
@@ -11,9 +11,8 @@
 #include <random>
 #include <set>
 
-#include "core/settings_sources.hpp"
-#include "core/started_instances.hpp"
-#include "parley/component/lane.hpp"
+#include "config/settings_sources.hpp"
+#include "reactor/lane_set.hpp"
 #include "spawn.hpp"
 #include "support/catch.hpp"
 #include "support/loss_record.hpp"
@@ -24,8 +23,8 @@ namespace {
 using namespace std::chrono_literals;
 using history = std::vector<std::string>;
 
-/// An actor system whose messages and errands run only when the test says so.
-class stage final : public errands {
+/// An actor system whose messages and blocking jobs run only when the test says so.
+class stage final : public blocking_pool {
  public:
   explicit stage(unsigned seed = 0) : dice_(seed) {}
   stage(const stage&) = delete;
@@ -38,7 +37,7 @@ class stage final : public errands {
   }
 
   void run(std::function<void()> work, std::function<void()> then) override {
-    (errands_hang ? held_ : due_).emplace_back([work, then] {
+    (jobs_hang ? held_ : due_).emplace_back([work, then] {
       work();
       then();
     });
@@ -54,12 +53,15 @@ class stage final : public errands {
         scheduler().run_once();
       } else {
         std::swap(due_.back(), due_[pick - jobs.size()]);
-        const auto errand = std::move(due_.back());
+        const auto blocking_job = std::move(due_.back());
         due_.pop_back();
-        errand();
+        blocking_job();
       }
     }
   }
+
+  /// Lets the only actor that has a message handle one.
+  void play_one() { scheduler().run_once(); }
 
   void pass(duration time) {
     play();
@@ -67,7 +69,7 @@ class stage final : public errands {
     play();
   }
 
-  void let_errands_finish() {
+  void let_jobs_finish() {
     due_ = std::exchange(held_, {});
     play();
   }
@@ -90,7 +92,7 @@ class stage final : public errands {
     };
   }
 
-  std::shared_ptr<errands> helpers() { return {std::shared_ptr<void>{}, this}; }
+  std::shared_ptr<blocking_pool> pool() { return {std::shared_ptr<void>{}, this}; }
 
  private:
   struct test_config : caf::actor_system_config {
@@ -105,7 +107,7 @@ class stage final : public errands {
 
  public:
   caf::actor_system system{config_};
-  bool errands_hang = false;
+  bool jobs_hang = false;
 
  private:
   std::mt19937 dice_;
@@ -150,8 +152,7 @@ struct play_job {
           .ranks = {.rank = rank, .size = plan.size, .host_of = std::vector(lives.size(), 0)},
           .plane = plane,
           .home = std::make_shared<lane>(*plane),
-          .started = std::make_shared<started_instances>(),
-          .helpers = on.helpers()}));
+          .pool = on.pool()}));
       selectors.push_back(on.keep(
           spawn_selector(on.system, "messaging", components, membership_of(rank), setups.back())));
     }
@@ -182,8 +183,8 @@ struct play_job {
         sealed[rank] = seal(mine);
         waiting.push_back(self->make_response_promise());
         if (std::ssize(sealed) < plan.size) return;
-        census all;
-        for (const auto& [from, values] : std::exchange(sealed, {})) append(all, census_of(values));
+        rank_table all;
+        for (const auto& [from, values] : std::exchange(sealed, {})) append(all, table_of(values));
         for (auto& reply : std::exchange(waiting, {})) reply.deliver(gathered{unseal(all)});
       }};
     };
@@ -302,23 +303,36 @@ TEST_CASE("a component that misses the deadline has declined, and its late answe
   slow.prepare = [](const probe_context&) {};
   const auto host = ranks.on.keep(spawn_component(ranks.on.system, slow, ranks.setups[0]));
 
-  ranks.on.errands_hang = GENERATE(true, false);
+  ranks.on.jobs_hang = GENERATE(true, false);
   const auto prepared = ranks.on.ask<done_atom>(host, prepare_atom::value);
   ranks.on.pass(1s);
-  if (ranks.on.errands_hang) {
+  if (ranks.on.jobs_hang) {
     CHECK_FALSE(prepared());
   } else {
     // The probe has a deadline of its own, which that of the preparation does not shorten.
-    ranks.on.errands_hang = true;
+    ranks.on.jobs_hang = true;
     const auto probed = ranks.on.ask<named_answer>(host, query_atom::value);
     ranks.on.pass(1999ms);
     CHECK_FALSE(probed());
   }
   ranks.on.pass(1s);
   CHECK(prepared());
-  ranks.on.let_errands_finish();
+  ranks.on.let_jobs_finish();
   const named_answer given = ranks.on.ask<named_answer>(host, query_atom::value)().value();
   CHECK(std::get<decline>(given.said).code == "probe.timeout");
+}
+
+TEST_CASE("a component that is asked for by name at run time has the same deadline") {
+  play_job ranks({.settings = {{"probe.timeout", "2s"}}});
+  ranks.on.jobs_hang = true;
+  const auto made = ranks.on.ask<opened>(
+      ranks.selectors[0], make_atom::value,
+      instance_request{
+          .component = "good", .home = ranks.setups[0]->home.get(), .is_by_name = true});
+  ranks.on.pass(2s);
+  CHECK(made().value().refused.value().cause.code == "probe.timeout");
+  ranks.on.let_jobs_finish();
+  CHECK(ranks.lives[0] == history{"destroy good"});
 }
 
 struct play_loggers {
@@ -327,11 +341,11 @@ struct play_loggers {
       const auto record = [this, rank](const diagnostic& said) {
         printed.push_back(fmt::format("{} prints {}", rank, body_text(said)));
       };
-      loggers.push_back(
-          on.keep(spawn_logger(on.system, {}, std::make_shared<outlet>(settings{}, record))));
+      loggers.push_back(on.keep(spawn_logger(
+          on.system, {}, std::make_shared<log_sink>(settings{}, record), thread_choice::shared)));
       caf::anon_send(loggers.back(), join_atom::value, rank);
       caf::anon_send(loggers.back(), link_atom::value,
-                     courier{[this, rank](int peer, const std::string& bytes) {
+                     log_forwarder{[this, rank](int peer, const std::string& bytes) {
                        ++heard_by[peer];
                        if (delivers) caf::anon_send(of(peer), heard_atom::value, rank, bytes);
                      }});
@@ -392,10 +406,10 @@ TEST_CASE("a finding that rank 0 does not acknowledge is not lost") {
     expected.emplace_back("2 prints rank 2: fatal");
   }
   SECTION("or hands it over as the job ends") {
-    gathered all;
+    exchanged all;
     for (const auto& each : ranks.loggers) {
-      append(all.result.payloads,
-             census_of({ranks.on.ask<std::string>(each, hand_over_atom::value)().value()}));
+      append(all.payloads,
+             table_of({ranks.on.ask<std::string>(each, hand_over_atom::value)().value()}));
     }
     for (const auto& each : ranks.loggers) {
       CHECK(ranks.on.ask<done_atom>(each, settle_atom::value, all)());
@@ -410,55 +424,117 @@ TEST_CASE("a finding that rank 0 does not acknowledge is not lost") {
 struct echoing_launcher final : bootstrap {
   [[nodiscard]] int rank() const override { return 0; }
   [[nodiscard]] int size() const override { return 2; }
-  census gather(const std::vector<std::string>& mine, time_point /*deadline*/) override {
-    census all = census_of(mine);
-    append(all, census_of(mine));
+  rank_table gather(const std::vector<std::string>& mine, time_point /*deadline*/) override {
+    rank_table all = table_of(mine);
+    append(all, table_of(mine));
     return all;
   }
+  failure_service* failures() override { return service; }
   void leave() override {}
   void abort(int /*status*/) noexcept override {}
+
+  failure_service* service = nullptr;
 };
 
-struct play_membership {
-  play_membership() {
-    caf::anon_send(actor, join_atom::value,
-                   std::shared_ptr<bootstrap>{std::make_shared<echoing_launcher>()});
+struct play_membership : loss_handler, failure_service {
+  explicit play_membership(bool goes_on = false) {
+    const auto launcher = std::make_shared<echoing_launcher>();
+    if (goes_on) launcher->service = this;
+    caf::anon_send(actor, join_atom::value, std::shared_ptr<bootstrap>{launcher});
     caf::anon_send(actor, live_atom::value,
-                   loss_handling{[this](const rank_set&) { deeds.emplace_back("write off"); },
-                                 [this](int) { deeds.emplace_back("sound"); }});
+                   std::shared_ptr<loss_handler>{std::shared_ptr<void>{}, this});
   }
 
   void lose(const char* cause) const {
     caf::anon_send(actor, lost_atom::value, rank_set{1}, diagnostic{.summary = cause});
   }
 
+  void part(const char* step, bool is_last) {
+    caf::anon_send(
+        actor, part_atom::value, contribution{step}, is_last,
+        reply<gathered>{[this, step](const gathered&) { steps_ended.emplace_back(step); }});
+    on.play();
+  }
+
+  void mark_failed(int /*rank*/, bool is_confirmed) override {
+    deeds.emplace_back(is_confirmed ? "confirm" : "mark failed");
+  }
+  void ping(int /*peer*/) override { deeds.emplace_back("ping"); }
+  void on_shrinking(std::uint64_t /*group*/, int /*lost*/) override {
+    deeds.emplace_back("shrinking");
+  }
+  void on_survivors(std::uint64_t /*group*/, const rank_values& /*proposals*/) override {
+    deeds.emplace_back("survivors");
+  }
+
+  [[nodiscard]] bool keeps_going() const override { return true; }
+  void accuse(const std::vector<int>& /*ranks*/, const std::string& why) override {
+    deeds.push_back("accuse for " + why);
+  }
+  void propose(std::uint64_t /*group*/, const std::vector<int>& /*members*/,
+               const std::string& /*value*/) override {}
+  void acknowledge(int /*losses*/) override {}
+
   history deeds;
+  history steps_ended;
   stage on;
   membership_actor actor = on.keep(spawn_membership(
-      on.system, on.helpers(), 1h,
-      {[this] { deeds.emplace_back("doom"); },
+      on.system, on.pool(), 1h,
+      {[this] { deeds.emplace_back("begin to fail"); },
        [this](const diagnostic& why) { deeds.push_back("end for " + why.summary); }}));
 };
+
+TEST_CASE("in a job that goes on, only the launcher's verdicts reach the lanes, in their order") {
+  play_membership rank(true);
+  rank.lose("silence");
+  rank.lose("more silence");
+  caf::anon_send(rank.actor, confirmed_atom::value, 1);
+  caf::anon_send(rank.actor, shrinking_atom::value, std::uint64_t{7}, 1);
+  caf::anon_send(rank.actor, survivors_atom::value, std::uint64_t{7}, rank_values{});
+  rank.part("leaving", false);
+  rank.on.pass(1h);
+  CHECK(rank.deeds == history{"accuse for silence", "confirm", "shrinking", "survivors"});
+  CHECK(rank.steps_ended == history{"leaving"});
+}
+
+TEST_CASE_METHOD(play_membership, "a loss that the launcher has confirmed is its to report") {
+  lose("first");
+  caf::anon_send(actor, confirmed_atom::value, 1);
+  on.pass(1h);
+  CHECK(std::ranges::count(deeds, "end for first") == 0);
+  CHECK(deeds.back() == "confirm");
+}
+
+TEST_CASE_METHOD(play_membership, "the steps of the shutdown go to the launcher one at a time") {
+  on.jobs_hang = true;
+  part("leaving", false);
+  part("closing", true);
+  on.let_jobs_finish();
+  CHECK(steps_ended == history{"leaving"});
+  on.let_jobs_finish();
+  CHECK(steps_ended == history{"leaving", "closing"});
+}
 
 TEST_CASE_METHOD(play_membership, "a lost peer ends the job after the launcher's head start") {
   lose("first");
   lose("second");
   on.pass(299ms);
-  CHECK(deeds == history{"doom", "write off"});
-  CHECK_FALSE(on.ask<gathered>(actor, part_atom::value, contribution{"leaving"}, false)());
+  CHECK(deeds == history{"begin to fail", "mark failed"});
+  part("leaving", false);
+  CHECK(steps_ended.empty());
   on.pass(1ms);
   CHECK(deeds.back() == "end for first");
 }
 
 TEST_CASE_METHOD(play_membership,
                  "a peer that goes in the last meeting is lost only if that hangs") {
-  on.errands_hang = true;
-  const auto parted = on.ask<gathered>(actor, part_atom::value, contribution{"closing"}, true);
+  on.jobs_hang = true;
+  part("closing", true);
   lose("gone");
   on.pass(1h);
-  on.errands_hang = false;
+  on.jobs_hang = false;
   const bool others_come = GENERATE(false, true);
-  if (others_come) on.let_errands_finish();
+  if (others_come) on.let_jobs_finish();
   for (int second = 0; second < 20; ++second) on.pass(1s);
   CHECK(deeds == (others_come ? history{} : history{"end for gone"}));
 }
@@ -471,17 +547,91 @@ TEST_CASE_METHOD(play_membership,
   };
   const auto answer_after = [&](duration delay) {
     on.pass(delay);
-    caf::anon_send(actor, no_excuse_atom::value, 1);
+    caf::anon_send(actor, alive_atom::value, 1);
     on.pass(10s - delay);
   };
   time_out();
   time_out();
   answer_after(9s);  // as one does that was stopped, and has only just resumed
   time_out();
-  CHECK(deeds == history{"sound", "sound", "sound"});
+  CHECK(deeds == history{"ping", "ping", "ping"});
   answer_after(1s);
   time_out();
-  CHECK(deeds == history{"sound", "sound", "sound", "doom", "write off"});
+  CHECK(deeds == history{"ping", "ping", "ping", "begin to fail", "mark failed"});
+}
+
+/// Notes each of its turns, and would then sleep for ever.
+class noting_policy final : public progress {
+ public:
+  noting_policy(const activation& given, std::function<void()> note)
+      : progress(given, {}), note_(std::move(note)) {}
+
+  nap take_turn() override {
+    note_();
+    return {};
+  }
+
+ private:
+  std::function<void()> note_;
+};
+
+/// The actor sleeps until its mailbox rings, so a test sends each message before the turn that it
+/// ends, and pauses the actor last.
+struct play_progress {
+  lane_and_policy policy_for(lane& home, const char* name) {
+    const activation given{config, ranks, {plane, "progress", 0}, home, plane};
+    return {&home,
+            std::make_shared<noting_policy>(given, [this, name] { turns.emplace_back(name); })};
+  }
+
+  /// Returns the turns that the actor gives after the messages so far.
+  history turns_until_pause(int messages) {
+    for (; messages > 0; --messages) on.play_one();
+    REQUIRE(on.ask<done_atom>(actor, pause_atom::value)());
+    return std::exchange(turns, {});
+  }
+
+  std::vector<int> lanes() {
+    return on.ask<counters::progress_actor>(actor, count_atom::value)().value().lanes;
+  }
+
+  loss_record plane;
+  settings config;
+  job ranks;
+  lane first{plane};
+  lane& second = *first.siblings().add();
+  history turns;
+  stage on;
+  progress_actor actor = on.keep(spawn_progress(on.system, {1}, plane, thread_choice::shared));
+};
+
+TEST_CASE_METHOD(play_progress, "one progress actor lives through new lanes, policies and pauses") {
+  caf::anon_send(actor, add_atom::value, policy_for(first, "old"));
+  CHECK(turns_until_pause(1) == history{"old"});
+
+  caf::anon_send(actor, add_atom::value, policy_for(second, "other"));
+  CHECK(on.ask<done_atom>(actor, policy_atom::value, policy_for(first, "new"))());
+  CHECK(lanes() == std::vector{0, 1});
+  CHECK(turns.empty());
+  caf::anon_send(actor, resume_atom::value);
+  CHECK(turns_until_pause(1) == history{"new", "other"});
+
+  CHECK(on.ask<done_atom>(actor, remove_atom::value, lane_and_policy{&first})());
+  caf::anon_send(actor, resume_atom::value);
+  CHECK(turns_until_pause(1) == history{"other"});
+  CHECK(lanes() == std::vector{1});
+}
+
+TEST_CASE_METHOD(play_progress, "a progress actor that has stopped has let go of its policies") {
+  CHECK(on.ask<done_atom>(actor, pause_atom::value)());
+  lane_and_policy given = policy_for(first, "only");
+  const std::weak_ptr<progress> policy = given.policy;
+  caf::anon_send(actor, add_atom::value, std::move(given));
+  on.play();
+  CHECK_FALSE(policy.expired());
+  CHECK(on.ask<done_atom>(actor, stop_atom::value)());
+  CHECK(policy.expired());
+  CHECK(turns.empty());
 }
 
 }  // namespace

@@ -7,7 +7,7 @@
 #include <numeric>
 #include <random>
 
-#include "core/arena.hpp"
+#include "platform/arena.hpp"
 #include "support/catch.hpp"
 #include "transport/shm/peer_memory.hpp"
 

@@ -16,7 +16,7 @@ TEST_CASE("a biased mutex excludes others while its bias is earned, revoked and 
       constexpr int burst = 5000;
       bool was_biased = false;
       for (int count = 0; count < burst; ++count) {
-        biased_mutex::seat* const inside = mutex.enter_biased();
+        biased_mutex::thread_flag* const inside = mutex.enter_biased();
         if (inside == nullptr) mutex.lock();
         counter = counter + 1;
         inside != nullptr ? biased_mutex::leave_biased(*inside) : mutex.unlock(true);

@@ -1,22 +1,22 @@
 // What ranks conclude from each other's introductions.
-#include "membership/introduction.hpp"
+#include "runtime/introduction.hpp"
 #include "support/catch.hpp"
 #include "support/scratch.hpp"
 
 namespace parley::detail {
 namespace {
 
-roster roster_of(const std::vector<introduction>& all, int rank) {
-  census packed;
-  for (const introduction& each : all) append(packed, census_of(pack_introduction(each)));
-  return make_roster(packed, rank);
+job_layout roster_of(const std::vector<introduction>& all, int rank) {
+  rank_table packed;
+  for (const introduction& each : all) append(packed, table_of(pack_introduction(each)));
+  return make_layout(packed, rank);
 }
 
 TEST_CASE("ranks are on one host if they can share memory, whatever their hosts are called") {
-  const roster made = roster_of({{.host_identity = "x", .host_name = "node", .key_low = 7},
-                                 {.host_identity = "y", .host_name = "node", .key_low = 8},
-                                 {.host_identity = "x", .host_name = "container"}},
-                                1);
+  const job_layout made = roster_of({{.host_identity = "x", .host_name = "node", .key_low = 7},
+                                     {.host_identity = "y", .host_name = "node", .key_low = 8},
+                                     {.host_identity = "x", .host_name = "container"}},
+                                    1);
   CHECK(made.ranks.host_of == std::vector{0, 1, 0});
   CHECK(made.hosts == std::vector<verdict::host>{{"node", {0, 2}}, {"node", {1}}});
   CHECK(made.ranks.key[0] == 7);

@@ -4,11 +4,11 @@
 #include <random>
 #include <set>
 
-#include "core/parameter_catalogue.hpp"
-#include "core/parameter_names.hpp"
-#include "core/parameter_text.hpp"
-#include "core/settings_sources.hpp"
-#include "core/spelling.hpp"
+#include "base/spelling.hpp"
+#include "config/parameter_catalogue.hpp"
+#include "config/parameter_names.hpp"
+#include "config/parameter_text.hpp"
+#include "config/settings_sources.hpp"
 #include "support/catch.hpp"
 #include "support/process.hpp"
 #include "support/scratch.hpp"

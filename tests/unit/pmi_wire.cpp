@@ -85,28 +85,28 @@ TEST_CASE("a launcher that refuses, falls silent or goes away is a failure with 
   CHECK(gone.failure_of_rank() == "pmi.launcher_gone");
 }
 
-census census_by(int ranks, const std::function<int(int rank)>& value_of) {
-  census all;
-  for (int rank = 0; rank < ranks; ++rank) append(all, census_of({std::to_string(value_of(rank))}));
+rank_table census_by(int ranks, const std::function<int(int rank)>& value_of) {
+  rank_table all;
+  for (int rank = 0; rank < ranks; ++rank) append(all, table_of({std::to_string(value_of(rank))}));
   return all;
 }
 
-TEST_CASE("a census comes through packing whole, and refuses another number of ranks") {
+TEST_CASE("a table comes through packing whole, and refuses another number of ranks") {
   std::minstd_rand random(GENERATE(range(1U, 20U)));
   const int ranks = static_cast<int>(random() % 200) + 1;
   const auto spread = random() % 20 + 1;
-  const census all = census_by(ranks, [&](int) { return static_cast<int>(random() % spread); });
-  const census copy = unpack_census(pack_census(all), ranks);
+  const rank_table all = census_by(ranks, [&](int) { return static_cast<int>(random() % spread); });
+  const rank_table copy = unpack_table(pack_table(all), ranks);
   for (int rank = 0; rank < ranks; ++rank) REQUIRE(copy.at(0)[rank] == all[0][rank]);
-  CHECK_THROWS_AS(unpack_census(pack_census(all), ranks + 1), failure);
-  CHECK_THROWS_AS(unpack_census(pack_census(all), ranks - 1), failure);
+  CHECK_THROWS_AS(unpack_table(pack_table(all), ranks + 1), failure);
+  CHECK_THROWS_AS(unpack_table(pack_table(all), ranks - 1), failure);
 }
 
-TEST_CASE("the size of a census follows the hosts, and not the ranks") {
+TEST_CASE("the size of a table follows the hosts, and not the ranks") {
   constexpr int ranks = 12'800;
-  CHECK(pack_census(census_by(ranks, [](int) { return 7; })).size() < 40);
-  CHECK(pack_census(census_by(ranks, [](int rank) { return rank / 128; })).size() < 2000);
-  CHECK(pack_census(census_by(ranks, [](int rank) { return rank % 128; })).size() < 2000);
+  CHECK(pack_table(census_by(ranks, [](int) { return 7; })).size() < 40);
+  CHECK(pack_table(census_by(ranks, [](int rank) { return rank / 128; })).size() < 2000);
+  CHECK(pack_table(census_by(ranks, [](int rank) { return rank % 128; })).size() < 2000);
 }
 
 /// Ranks that are threads, with a store in memory.
@@ -145,7 +145,7 @@ struct threaded_rank final : stored_bootstrap {
 TEST_CASE("a gather through a store takes two requests a rank, at any size of its tree") {
   const int ranks = GENERATE(9, 64, 65, 130);
   threaded_rank::shared_store store{std::barrier<>(ranks)};
-  std::vector<census> results(static_cast<std::size_t>(ranks));
+  std::vector<rank_table> results(static_cast<std::size_t>(ranks));
   std::vector<std::jthread> threads;
   threads.reserve(results.size());
   for (int rank = 0; rank < ranks; ++rank) {
@@ -155,8 +155,8 @@ TEST_CASE("a gather through a store takes two requests a rank, at any size of it
     });
   }
   threads.clear();
-  const std::string expected = pack_census(census_by(ranks, std::identity{}));
-  for (const census& each : results) REQUIRE(pack_census(each) == expected);
+  const std::string expected = pack_table(census_by(ranks, std::identity{}));
+  for (const rank_table& each : results) REQUIRE(pack_table(each) == expected);
   CHECK(store.gets == 2 * (ranks - 1));
 }
 

@@ -1,4 +1,4 @@
-#include "core/rdma_ports.hpp"
+#include "platform/rdma_ports.hpp"
 
 #include <unistd.h>
 
@@ -9,11 +9,11 @@ namespace parley::test {
 namespace {
 
 using detail::finding;
-using detail::survey_rdma_ports;
+using detail::list_rdma_ports;
 
 /// The one obstacle of the host's one port, apart from this process's own limit.
 finding only_obstacle(const made_up_host& host) {
-  const auto ports = survey_rdma_ports(host.path());
+  const auto ports = list_rdma_ports(host.path());
   REQUIRE(ports.size() == 1);
   std::vector<finding> found = ports[0].obstacles;
   std::erase_if(found, [](const finding& each) { return each.code == "rdma.memlock"; });
@@ -24,7 +24,7 @@ finding only_obstacle(const made_up_host& host) {
 }  // namespace
 
 TEST_CASE("a host without RDMA devices has no ports") {
-  CHECK(survey_rdma_ports(made_up_host{}.path()).empty());
+  CHECK(list_rdma_ports(made_up_host{}.path()).empty());
 }
 
 TEST_CASE("the survey gives each port's name, state, link and speed, in order") {
@@ -35,7 +35,7 @@ TEST_CASE("the survey gives each port's name, state, link and speed, in order") 
   host.add({.device = "siw0"});
   host.write("sys/class/infiniband/siw0/node_type", "4: RNIC\n");
 
-  const auto ports = survey_rdma_ports(host.path());
+  const auto ports = list_rdma_ports(host.path());
   REQUIRE(ports.size() == 4);
   CHECK(ports[0].name() == "mlx5_0:2");
   CHECK(ports[0].is_active());

@@ -6,11 +6,11 @@
 #include <deque>
 #include <random>
 
-#include "core/doorbell.hpp"
-#include "core/local_socket.hpp"
-#include "core/registry.hpp"
-#include "parley/component/lane.hpp"
+#include "base/local_socket.hpp"
+#include "config/registry.hpp"
 #include "parley/component/transport.hpp"
+#include "platform/doorbell.hpp"
+#include "reactor/lane.hpp"
 #include "support/catch.hpp"
 #include "support/loss_record.hpp"
 #include "transport/shm/cross_copy.hpp"
@@ -178,7 +178,7 @@ TEST_CASE("a lively conversation with one peer does not shut out another") {
   for (int turn = 0; turn < 200; ++turn) {
     REQUIRE(from_lively.try_send(0, {}, false));
     REQUIRE(to_lively.try_send(0, {}, false));
-    ends[0].home.poll_thoroughly();
+    ends[0].home.polling().poll_thoroughly();
   }
   REQUIRE(ends[0].heard[2] == 1);
 }
@@ -192,12 +192,12 @@ TEST_CASE("a ring that has long been silent is still heard, and still wakes its 
   link& way = ends[2].carrier().connect(0);
   lane& home = ends[0].home;
   for (const bool is_asleep : {false, true}) {
-    for (int turn = 0; turn < 200; ++turn) home.poll_thoroughly();
-    if (is_asleep) REQUIRE(home.arm() > duration::zero());
+    for (int turn = 0; turn < 200; ++turn) home.polling().poll_thoroughly();
+    if (is_asleep) REQUIRE(home.polling().arm() > duration::zero());
     REQUIRE(way.try_send(0, {}, false));
     pollfd woken{.fd = home.descriptors().get(), .events = POLLIN};
     REQUIRE(::poll(&woken, 1, 0) == (is_asleep ? 1 : 0));
-    REQUIRE(home.poll_thoroughly() == (is_asleep ? 2 : 1));
+    REQUIRE(home.polling().poll_thoroughly() == (is_asleep ? 2 : 1));
   }
   REQUIRE(ends[0].heard[2] == 2);
 }
@@ -211,12 +211,12 @@ TEST_CASE("a sender that was refused is woken for room, although a smaller packe
   const std::vector<std::byte> large(packet_limit);
   while (way.try_send(0, large, false)) continue;
   REQUIRE(way.try_send(0, {}, false));
-  REQUIRE(sender.home.arm() > duration::zero());
+  REQUIRE(sender.home.polling().arm() > duration::zero());
 
-  while (receiver.home.poll_thoroughly() > 0) continue;
+  while (receiver.home.polling().poll_thoroughly() > 0) continue;
   pollfd woken{.fd = sender.home.descriptors().get(), .events = POLLIN};
   REQUIRE(::poll(&woken, 1, 0) == 1);
-  REQUIRE(sender.home.poll_thoroughly() > 0);
+  REQUIRE(sender.home.polling().poll_thoroughly() > 0);
 }
 
 }  // namespace parley::detail::shm

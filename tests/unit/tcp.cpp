@@ -3,11 +3,11 @@
 
 #include <random>
 
-#include "core/proof.hpp"
+#include "base/hash.hpp"
+#include "platform/tcp/connection_manager.hpp"
 #include "support/catch.hpp"
 #include "support/loss_record.hpp"
 #include "transport/tcp/connection.hpp"
-#include "transport/tcp/switchboard.hpp"
 
 namespace parley::detail::tcp::tests {
 namespace {
@@ -116,7 +116,7 @@ TEST_CASE("the end of a connection is a loss, unless the job is ending") {
   CHECK(both.plane.losses.size() == (expected ? 0 : 1));
 }
 
-/// One rank's switchboard, on loopback.
+/// One rank's connection manager, on loopback.
 struct caller {
   explicit caller(int rank, std::uint64_t key = 1, duration patience = 60s)
       : ranks{.rank = rank, .size = 3, .host_of = {0, 0, 0}, .key = {key, 2}},
@@ -136,7 +136,7 @@ struct caller {
   loss_record plane;
   reporter log{plane, "transport/tcp", verbosity::normal};
   watch_set watched;
-  switchboard board;
+  connection_manager board;
   std::vector<descriptor> connected;
 };
 

@@ -1,5 +1,5 @@
+#include "platform/ucx/inventory.hpp"
 #include "support/catch.hpp"
-#include "ucx/inventory.hpp"
 
 namespace parley::detail::ucx {
 namespace {

@@ -3,7 +3,7 @@
 #include <random>
 #include <set>
 
-#include "core/rdma_ports.hpp"
+#include "platform/rdma_ports.hpp"
 #include "selection/activation_round.hpp"
 #include "selection/consequences.hpp"
 #include "selection/idle_ports.hpp"
@@ -210,9 +210,9 @@ TEST_CASE("falling back ends, and never with a component on a rank where it fail
         }
         packed.push_back(pack_attempts(attempts));
       }
-      const activation_round tried{tally(packed)};
-      REQUIRE(tried.succeeded() == !any_failed);
-      if (tried.succeeded()) break;
+      const activation_round tried{rank_values(packed)};
+      REQUIRE(tried.first_failure().has_value() == any_failed);
+      if (!any_failed) break;
       made = decide(tried.without_failures(made.votes));
     }
   }

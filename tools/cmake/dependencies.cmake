@@ -32,4 +32,4 @@ parley_require(json HEADER nlohmann/json.hpp PACKAGE nlohmann-json3-dev)
 add_library(parley_internals INTERFACE)
 target_include_directories(parley_internals INTERFACE ${PROJECT_SOURCE_DIR}/src
                            ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(parley_internals INTERFACE deps::fmt Threads::Threads)
+target_link_libraries(parley_internals INTERFACE deps::cereal deps::fmt Threads::Threads)

@@ -9,7 +9,7 @@ endforeach()
 string(SHA1 digest ${digests})
 string(SUBSTRING ${digest} 0 8 digest)
 set(parley_module_version PARLEY_MODULE_VERSION="${PROJECT_VERSION}+${digest}")
-set_property(SOURCE ${PROJECT_SOURCE_DIR}/src/core/module.cpp
+set_property(SOURCE ${PROJECT_SOURCE_DIR}/src/config/module.cpp
              APPEND PROPERTY COMPILE_DEFINITIONS ${parley_module_version})
 
 # Builds SOURCES as the target TARGET, into the file FOLDER/NAME.so that `loadable_module` opens.

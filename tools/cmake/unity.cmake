@@ -1,4 +1,4 @@
-# Makes each source folder one translation unit when CMAKE_UNITY_BUILD is on. Most of a file's cost
+# Makes each source folder one translation unit. Most of a file's cost
 # to the compiler, and nearly all to clang-tidy, lies in headers that its siblings include too.
 # CMake leaves out a source that has compile options or definitions of its own.
 function(parley_unite_folders directory)

@@ -5,7 +5,7 @@
 #include <CLI/App.hpp>
 #include <algorithm>
 
-#include "core/spelling.hpp"
+#include "base/spelling.hpp"
 
 namespace parley::tool {
 namespace {

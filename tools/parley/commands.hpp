@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/settings_sources.hpp"
+#include "config/settings_sources.hpp"
 
 /// The subcommands of `parley`. Each returns the exit status. What one throws is printed as the
 /// command's one error, and the status is 1.

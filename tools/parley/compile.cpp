@@ -7,7 +7,7 @@
 #include <sstream>
 
 #include "commands.hpp"
-#include "core/module.hpp"
+#include "config/module.hpp"
 
 namespace parley::tool {
 namespace {

@@ -8,11 +8,11 @@
 #include <cstdio>
 #include <nlohmann/json.hpp>
 
+#include "base/libraries.hpp"
+#include "base/spelling.hpp"
 #include "commands.hpp"
-#include "core/libraries.hpp"
-#include "core/module.hpp"
-#include "core/parameter_text.hpp"
-#include "core/spelling.hpp"
+#include "config/module.hpp"
+#include "config/parameter_text.hpp"
 #include "parley/component/descriptor.hpp"
 
 namespace parley::tool {

@@ -13,7 +13,7 @@
 
 #include "command_line.hpp"
 #include "commands.hpp"
-#include "core/parameter_text.hpp"
+#include "config/parameter_text.hpp"
 #include "report/text.hpp"
 
 namespace parley::tool {

@@ -4,9 +4,9 @@
 
 #include <cstdlib>
 
-#include "bootstrap/environment.hpp"
+#include "base/environment.hpp"
 #include "bootstrap/launcher_signs.hpp"
-#include "core/settings_sources.hpp"
+#include "config/settings_sources.hpp"
 #include "parley/group.hpp"
 #include "parley/options.hpp"
 

@@ -6,9 +6,9 @@
 #include <filesystem>
 #include <optional>
 
-#include "bootstrap/environment.hpp"
+#include "base/environment.hpp"
+#include "base/outputs.hpp"
 #include "commands.hpp"
-#include "core/outputs.hpp"
 #include "run/supervisor.hpp"
 
 namespace parley::tool {

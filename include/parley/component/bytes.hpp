@@ -4,12 +4,17 @@
 #include <cstring>
 #include <optional>
 #include <span>
+#include <string_view>
 #include <type_traits>
 
 namespace parley::detail {
 
 using bytes_view = std::span<const std::byte>;
 using writable_bytes = std::span<std::byte>;
+
+inline std::string_view as_text(bytes_view bytes) noexcept {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
 
 /// The bytes of a record that goes on the wire. It must have no padding, which would leak memory.
 template <class Record>

@@ -8,6 +8,7 @@
 
 #include "parley/component/answer.hpp"
 #include "parley/component/job.hpp"
+#include "parley/component/lane.hpp"
 #include "parley/component/reporter.hpp"
 #include "parley/component/settings.hpp"
 
@@ -18,7 +19,6 @@ struct custom_bootstrap;
 namespace parley::detail {
 
 class instance;
-class lane;
 
 /// What a probe may look at. The references outlive even a probe that is abandoned.
 struct probe_context {
@@ -35,7 +35,7 @@ struct activation {
   const settings& config;
   const job& ranks;
   reporter log;
-  lane& home;
+  lane_interface& home;
   control& plane;
   const custom_bootstrap* own_bootstrap = nullptr;
   std::shared_ptr<instance> transports = {};  ///< Those of `home`, if they are not the job's.

@@ -17,7 +17,7 @@ class event_source {
 
   /// Comes before every poll but those of a tight loop, and there before about one in a hundred. A
   /// source whose `poll` leaves out what has long been silent looks at all of it here.
-  virtual void survey() {}
+  virtual void slow_poll() {}
 
   /// The lane is about to sleep: make every event wake it through a watched descriptor. Returns
   /// the longest safe sleep; zero if there is work. The lane polls once more before it sleeps.

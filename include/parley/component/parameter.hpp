@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -21,6 +22,7 @@ struct byte_count {
 
 /// Written `500us`, `2s`.
 using duration = std::chrono::nanoseconds;
+using clock = std::chrono::steady_clock;
 
 /// Written `a,b` for only these, or `^a,b` for all but these. Empty allows all.
 struct name_list {
@@ -30,9 +32,21 @@ struct name_list {
   [[nodiscard]] bool allows(std::string_view name) const;
 };
 
+using parameter_value =
+    std::variant<bool, std::int64_t, byte_count, duration, std::string, name_list>;
+
+template <class T>
+inline constexpr bool is_parameter_type = requires {
+  parameter_value(std::in_place_type<T>);
+};
+
 /// The one declaration of a setting. Its owner's prefix (`transport.tcp.`) is added to `name`.
 template <class T>
 struct parameter {
+  static_assert(is_parameter_type<T>,
+                "a parameter's type must be bool, std::int64_t, byte_count, duration, std::string "
+                "or name_list");
+
   std::string_view name;
   T default_value;
   std::string_view help;
@@ -44,8 +58,5 @@ struct parameter {
 using any_parameter = std::variant<const parameter<bool>*, const parameter<std::int64_t>*,
                                    const parameter<byte_count>*, const parameter<duration>*,
                                    const parameter<std::string>*, const parameter<name_list>*>;
-
-using parameter_value =
-    std::variant<bool, std::int64_t, byte_count, duration, std::string, name_list>;
 
 }  // namespace parley::detail

@@ -4,9 +4,15 @@
 #include <string_view>
 
 #include "parley/component/component.hpp"
-#include "parley/component/lane.hpp"
 
 namespace parley::detail {
+
+/// How a thread that waits spends its time before it sleeps.
+struct wait_policy {
+  duration spin{};           ///< Poll without a break for this long,
+  duration yield{};          ///< and then for this long offer the CPU to others between polls.
+  bool has_one_cpu = false;  ///< Then it sleeps at once if another thread is polling.
+};
 
 /// The parameter `spin`, for the constructor of `progress`.
 inline parameter<duration> declare_spin_budget(duration usual) {
@@ -71,7 +77,7 @@ class progress : public instance {
   /// call it.
   void wake_in(duration delay) noexcept;
 
-  lane& home;
+  lane_interface& home;
   bool has_handed_on = false;  ///< The last `poll` that worked gave another thread code to run.
 
  private:

@@ -32,8 +32,11 @@ class settings {
 
   template <class T>
   const T& operator[](const parameter<T>& declared) const {
-    const auto found = given_.find(&declared);
-    return found == given_.end() ? declared.default_value : std::get<T>(found->second.value);
+    if constexpr (is_parameter_type<T>) {  // Otherwise `parameter` has asserted.
+      const auto found = given_.find(&declared);
+      if (found != given_.end()) return std::get<T>(found->second.value);
+    }
+    return declared.default_value;
   }
 
   /// Whether the user gave a value, even one equal to the default.

@@ -22,10 +22,10 @@ class packet_sink {
   virtual void on_packet(int source, std::uint64_t header, bytes_view payload) = 0;
 
   /// Where the next bytes of the stream from `source` belong. Empty if none are expected.
-  virtual writable_bytes stream_target(int source) = 0;
+  virtual writable_bytes stream_target(int /*source*/) { return {}; }
 
   /// That many bytes were put at the start of `stream_target`.
-  virtual void on_streamed(int source, std::size_t bytes) = 0;
+  virtual void on_streamed(int /*source*/, std::size_t /*bytes*/) {}
 
  protected:
   ~packet_sink() = default;

@@ -14,21 +14,21 @@ namespace parley::detail {
 /// revokes the bias. A thread earns the bias by locking many times in a row.
 class biased_mutex {
  public:
-  /// Says whether one thread is inside. A thread keeps its seat for good, since it may still write
+  /// Says whether one thread is inside. A thread keeps its flag for good, since it may still write
   /// there after it has lost the bias.
-  using seat = std::atomic<bool>;
+  using thread_flag = std::atomic<bool>;
 
   /// Cheap while the process has one thread; later it waits for a kernel grace period.
   biased_mutex();
 
   /// Null unless the caller is the favourite, and the bias stands. Release with `leave_biased`.
-  seat* enter_biased() noexcept {
+  thread_flag* enter_biased() noexcept {
     const std::uintptr_t bias = bias_.load(std::memory_order_relaxed);
     const std::uintptr_t number = bias - this_thread();
-    if (number >= seat_count) [[unlikely]] {
+    if (number >= flag_count) [[unlikely]] {
       return nullptr;
     }
-    seat& own = seats_[number];
+    thread_flag& own = flags_[number];
     own.store(true, std::memory_order_relaxed);
     // Dekker's protocol. The revoker's membarrier supplies the fence between the store and the
     // load, so either it sees us inside, or we see the bias gone.
@@ -45,8 +45,10 @@ class biased_mutex {
     return bias_.load(std::memory_order_relaxed) != 0;
   }
 
-  // Releasing shows the favourite's writes to the revoker, who acquires the seat.
-  static void leave_biased(seat& own) noexcept { own.store(false, std::memory_order_release); }
+  // Releasing shows the favourite's writes to the revoker, who acquires the flag.
+  static void leave_biased(thread_flag& own) noexcept {
+    own.store(false, std::memory_order_release);
+  }
 
   /// The ordinary way in, for any thread. It revokes the bias.
   void lock() noexcept;
@@ -57,7 +59,7 @@ class biased_mutex {
 
  private:
   // Two threads' pointers are further apart than this. Threads that come later get no bias.
-  static constexpr std::uintptr_t seat_count = 48;
+  static constexpr std::uintptr_t flag_count = 48;
 
   static std::uintptr_t this_thread() noexcept {
     return reinterpret_cast<std::uintptr_t>(__builtin_thread_pointer());
@@ -67,16 +69,16 @@ class biased_mutex {
   void favour_this_thread() noexcept;
 
   std::atomic<std::uintptr_t> bias_{
-      0};  // the favourite plus its seat's number; written under `mutex_`
-  std::array<seat, seat_count> seats_{};
+      0};  // the favourite plus its flag's number; written under `mutex_`
+  std::array<thread_flag, flag_count> flags_{};
   std::atomic<int> blocked_{0};  // threads in `lock`, to which `try_lock` gives way
 
   std::mutex mutex_;
   bool can_revoke_;
-  seat* last_favourite_ = seats_.data();
+  thread_flag* last_favourite_ = flags_.data();
   std::uintptr_t last_holder_ = 0;
   int streak_ = 0;
-  std::array<std::uintptr_t, seat_count> seated_{};
+  std::array<std::uintptr_t, flag_count> flag_owners_{};
 };
 
 }  // namespace parley::detail

@@ -122,10 +122,13 @@ class decoder {
  public:
   explicit decoder(std::span<const std::byte> bytes) noexcept : rest_(bytes) {}
 
-  void read(void* data, std::size_t size) {
+  std::span<const std::byte> take(std::size_t size) {
     require(size, 1);
-    if (size != 0) std::memcpy(data, rest_.data(), size);
-    rest_ = rest_.subspan(size);
+    return std::exchange(rest_, rest_.subspan(size)).first(size);
+  }
+
+  void read(void* data, std::size_t size) {
+    if (size != 0) std::memcpy(data, take(size).data(), size);
   }
 
   template <class Container>

@@ -18,7 +18,7 @@
 // The parts of a remote function that do not depend on its types.
 namespace parley::detail {
 
-namespace calls {
+namespace rpc {
 struct slot;
 }
 
@@ -33,7 +33,7 @@ struct responder {
   /// For a post this ends the job, or after a loss fails the next `quiesce`.
   void fail(const std::exception_ptr& cause) const noexcept;
 
-  calls::slot* function;
+  rpc::slot* function;
   int caller;
   std::uint32_t token;  ///< Zero for a post.
   bool is_last;         ///< No other call of its batch follows, so the answer need not wait.
@@ -73,7 +73,7 @@ class function_body : public std::enable_shared_from_this<function_body> {
 struct open_run {
   std::byte* next = nullptr;
   std::byte* end = nullptr;  ///< A whole number of posts after `next`.
-  const calls::slot* function = nullptr;
+  const rpc::slot* function = nullptr;
   const void* thread = nullptr;  ///< Whose posts they are.
 };
 
@@ -94,8 +94,8 @@ class function_core {
       return false;
     }
     open_run& run = state_.runs[static_cast<unsigned>(rank)];
-    const calls::slot* const function = state_.function;
-    biased_mutex::seat* const inside = state_.gate->enter_biased();
+    const rpc::slot* const function = state_.function;
+    biased_mutex::thread_flag* const inside = state_.gate->enter_biased();
     if (inside == nullptr) [[unlikely]] {
       return false;
     }
@@ -116,7 +116,7 @@ class function_core {
                                 std::unique_ptr<attachment> result) const;
 
   /// Throws `errc::no_state`.
-  [[nodiscard]] calls::slot& registered() const;
+  [[nodiscard]] rpc::slot& registered() const;
   [[nodiscard]] std::string name() const;
   [[nodiscard]] bool valid() const noexcept { return state_.function != nullptr; }
 
@@ -127,7 +127,7 @@ class function_core {
     unsigned ranks = 0;  ///< Zero if no post may be inlined.
     biased_mutex* gate = nullptr;
     open_run* runs = nullptr;
-    calls::slot* function = nullptr;
+    rpc::slot* function = nullptr;
   };
 
   handles state_;

@@ -126,6 +126,8 @@ lane& lane_for(const future_base& source);
 /// throws.
 operation* limit_time(future_base&& source, std::chrono::duration<double> patience);
 
+class task_family;
+
 /// User code that runs when `source` is ready, and the operation that stands for its result.
 class continuation : public operation, public runnable, private observer {
  public:
@@ -158,6 +160,7 @@ class continuation : public operation, public runnable, private observer {
 
   future_base source_;  // before the run, its input; after, the future that it returned
   placement where_;
+  std::shared_ptr<task_family> member_of_;
   continuation* returner_ = nullptr;  // that whose function has returned this one
   std::uint32_t generation_ = 0;      // one more than that of the continuation that made this one
   stage stage_ = stage::before;

@@ -14,6 +14,45 @@
 // The parts of a remote function that depend on its types.
 namespace parley::detail {
 
+template <class T>
+concept has_format = plain_value<T> || std::is_empty_v<T> ||
+    (!std::is_pointer_v<T> && cereal::traits::is_output_serializable<T, output_archive>::value);
+
+/// Asserts once for each type that it can be sent. Callers skip their code if not, so no errors
+/// follow. Use it only in function bodies: a `serialize` may be declared after a `function` is.
+template <class T, bool IsMade = plain_value<T> || std::is_default_constructible_v<T>>
+struct sendable : std::bool_constant<has_format<T> && IsMade> {
+  static constexpr bool is_written = has_format<T>;  // A concept in the assert would add notes.
+  static_assert(is_written,
+                "a remote function cannot send this type: give it a serialize member, or make it "
+                "trivially copyable; in place of a pointer, send what it points to");
+  static_assert(IsMade || !is_written,
+                "the receiver cannot make this type: give it a default constructor");
+};
+
+template <bool IsMade>
+struct sendable<void, IsMade> : std::true_type {};
+
+namespace rival {
+// Ambiguous with cereal's `load` for vectors, so a call compiles only if the user has a better one.
+template <class Archive, class T, class Allocator>
+void CEREAL_LOAD_FUNCTION_NAME(Archive&, std::vector<T, Allocator>&);
+
+template <class T>
+concept has_users_format = cereal::traits::is_specialized<T, input_archive>::value ||
+    requires(input_archive& archive, T& value) {
+  CEREAL_LOAD_FUNCTION_NAME(archive, value);
+};
+}  // namespace rival
+
+template <class T>
+requires(!rival::has_users_format<std::vector<T>>) struct sendable<std::vector<T>, true>
+    : sendable<T, std::is_default_constructible_v<T>> {
+};
+
+template <class... Types>
+concept all_sendable = (sendable<stored_t<Types>>::value && ...);
+
 /// The layout of the arguments `Args`.
 template <class... Args>
 struct argument_list {
@@ -55,7 +94,7 @@ struct argument_list {
         }
         ++index;
       };
-      (add(given), ...);
+      if constexpr (all_sendable<Args...>) (add(given), ...);
       return use(out.result());
     }
   }
@@ -279,6 +318,16 @@ class typed_body final : public function_body {
 
   Callable callable_;
 };
+
+template <class R, class... Args, class Callable>
+std::shared_ptr<function_body> make_body(const group& members, Callable&& callable) {
+  // Only a caller makes the result, and there may be none.
+  if constexpr (all_sendable<Args...> && sendable<stored_t<R>, true>::value) {
+    return std::make_shared<typed_body<Callable, R, Args...>>(members,
+                                                              std::forward<Callable>(callable));
+  }
+  return nullptr;
+}
 
 template <class Signature>
 struct remote_signature;

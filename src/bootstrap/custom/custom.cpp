@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "bootstrap/bootstrap.hpp"
-#include "bootstrap/seat.hpp"
+#include "bootstrap/rank_claim.hpp"
 #include "parley/options.hpp"
 
 namespace parley::detail {
@@ -17,8 +17,8 @@ class borrowed final : public bootstrap {
   [[nodiscard]] int size() const override { return given_.size; }
 
   // The program's call cannot be given a deadline.
-  census gather(const std::vector<std::string>& mine, time_point /*deadline*/) override {
-    std::string own = pack_census(census_of(mine));
+  rank_table gather(const std::vector<std::string>& mine, time_point /*deadline*/) override {
+    std::string own = pack_table(table_of(mine));
     const std::uint64_t own_size = own.size();
     std::vector<std::uint64_t> sizes(static_cast<std::size_t>(size()));
     given_.allgather(std::as_bytes(std::span{&own_size, 1}),
@@ -32,9 +32,9 @@ class borrowed final : public bootstrap {
     own.resize(std::ranges::max(sizes));
     std::string parts(own.size() * sizes.size(), '\0');
     given_.allgather(std::as_bytes(std::span{own}), std::as_writable_bytes(std::span{parts}));
-    census all;
+    rank_table all;
     for (std::size_t index = 0; index < sizes.size(); ++index) {
-      append(all, unpack_census(std::string_view(parts).substr(index * own.size(), own.size()), 1));
+      append(all, unpack_table(std::string_view(parts).substr(index * own.size(), own.size()), 1));
     }
     return all;
   }
@@ -55,7 +55,7 @@ answer probe(const probe_context& context) {
 }
 
 std::unique_ptr<bootstrap> activate(const activation& context) {
-  take_seat();
+  claim_rank();
   return std::make_unique<borrowed>(*context.own_bootstrap);
 }
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "bootstrap/environment.hpp"
-#include "core/archive.hpp"
+#include "base/archive.hpp"
+#include "base/environment.hpp"
 
 namespace parley::detail::pmi {
 namespace {
@@ -87,19 +87,19 @@ std::string client::get(int owner, const std::string& key, time_point deadline) 
 
 void client::barrier(time_point deadline) { launcher_.enter_barrier("cmd=barrier_in", deadline); }
 
-census client::gather(const std::vector<std::string>& mine, time_point deadline) {
+rank_table client::gather(const std::vector<std::string>& mine, time_point deadline) {
   if (extension_ == 0 || size() == 1) return stored_bootstrap::gather(mine, deadline);
   const message reply = launcher_.enter_barrier(
-      fmt::format("cmd={} value={}", extension::gather, to_text(pack_census(census_of(mine)))),
+      fmt::format("cmd={} value={}", extension::gather, to_text(pack_table(table_of(mine)))),
       deadline);
-  return unpack_census(reply.bytes("value"), size());
+  return unpack_table(reply.bytes("value"), size());
 }
 
 void client::go_live() {
   if (extension_ != 0) launcher_.send(fmt::format("cmd={}", extension::listen));
 }
 
-void client::listen(audience& told) try {
+void client::listen(listener& told) try {
   for (;;) {
     const message notice = launcher_.receive(extension::notice, time_point::max());
     if (notice["what"].empty()) return;
@@ -109,7 +109,7 @@ void client::listen(audience& told) try {
   if (!is_leaving_) throw;
 }
 
-void client::pass_on(const message& notice, audience& told) {
+void client::pass_on(const message& notice, listener& told) {
   const auto number_below = [&](std::string_view field, int limit) {
     const int number = notice.number(field).value_or(-1);
     if (number < 0 || number >= limit) throw bad_reply(notice.line());
@@ -123,7 +123,7 @@ void client::pass_on(const message& notice, audience& told) {
     told.on_shrinking(group(), number_below("rank", size()));
   } else if (what == "survivors") {
     const int members = number_below("members", size() + 1);
-    told.on_survivors(group(), unpack_census(notice.bytes("value"), members).front());
+    told.on_survivors(group(), unpack_table(notice.bytes("value"), members).front());
   } else if (what == "report") {
     told.on_report_wanted();
     if (!is_leaving_) launcher_.send(fmt::format("cmd={}", extension::reported));

@@ -18,16 +18,16 @@ struct identity {
 };
 
 /// A rank's side of PMI-1, and of what `parley run` adds to it.
-class client final : public stored_bootstrap, private overseer {
+class client final : public stored_bootstrap, private failure_service {
  public:
   client(descriptor socket, identity who, time_point deadline);
 
   [[nodiscard]] int rank() const override { return who_.rank; }
   [[nodiscard]] int size() const override { return who_.size; }
-  census gather(const std::vector<std::string>& mine, time_point deadline) override;
-  overseer* overseen_by() override { return extension_ != 0 ? this : nullptr; }
+  rank_table gather(const std::vector<std::string>& mine, time_point deadline) override;
+  failure_service* failures() override { return extension_ != 0 ? this : nullptr; }
   void go_live() override;
-  void listen(audience& told) override;
+  void listen(listener& told) override;
   void leave() override;
   void abort(int status) noexcept override;
 
@@ -43,7 +43,7 @@ class client final : public stored_bootstrap, private overseer {
   void acknowledge(int losses) override;
 
   void ask_identity(time_point deadline);
-  void pass_on(const message& notice, audience& told);
+  void pass_on(const message& notice, listener& told);
 
   connection launcher_;
   identity who_;

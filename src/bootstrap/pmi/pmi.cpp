@@ -5,10 +5,10 @@
 
 #include <atomic>
 
-#include "bootstrap/environment.hpp"
+#include "base/environment.hpp"
 #include "bootstrap/pmi/client.hpp"
-#include "bootstrap/seat.hpp"
-#include "core/runtime_parameters.hpp"
+#include "bootstrap/rank_claim.hpp"
+#include "config/runtime_parameters.hpp"
 
 namespace parley::detail {
 namespace {
@@ -45,7 +45,7 @@ invitation read_environment() {
   }
   if (variable("PMI_FD").empty()) {
     if (!variable("PMI_PORT").empty()) {
-      require_free_seat();
+      require_unclaimed_rank();
       return {.who = {.hydra_id = number_in("PMI_ID")}};
     }
     throw failure(
@@ -81,7 +81,7 @@ std::unique_ptr<bootstrap> activate(const activation& context) {
   has_joined = true;
   descriptor socket =
       found.socket >= 0 ? descriptor(found.socket) : pmi::dial(variable("PMI_PORT"));
-  take_seat();
+  claim_rank();
   return std::make_unique<pmi::client>(
       std::move(socket), found.who,
       std::chrono::steady_clock::now() + context.config[runtime_parameters::start_timeout]);

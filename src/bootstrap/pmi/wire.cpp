@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <array>
 
-#include "bootstrap/environment.hpp"
+#include "base/environment.hpp"
 #include "parley/component/descriptor.hpp"
 
 namespace parley::detail::pmi {

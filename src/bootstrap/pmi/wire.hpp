@@ -23,7 +23,7 @@ namespace extension {
 /// A field of the `maxes` reply, which offers the rest. It is 2 if the job goes on after a loss.
 inline constexpr std::string_view offer = "parley";
 
-/// A barrier whose `<value>` is a census, and whose reply has that of all ranks.
+/// A barrier whose `<value>` is a table, and whose reply has that of all ranks.
 inline constexpr std::string_view gather = "parley_gather";
 
 // These requests have no reply.
@@ -34,7 +34,7 @@ inline constexpr std::string_view acknowledge = "parley_acknowledge";  ///< `los
 inline constexpr std::string_view reported = "parley_reported";  ///< After a notice to report.
 
 /// `what=lost rank`, `what=shrinking <group> rank`, `what=survivors <group> members <value>` or
-/// `what=report`; see `overseer::audience`.
+/// `what=report`; see `failure_service::listener`.
 inline constexpr std::string_view notice = "parley_notice";
 
 }  // namespace extension

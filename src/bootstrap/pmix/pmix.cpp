@@ -1,8 +1,8 @@
 // Joins a job through a launcher that serves PMIx: Open MPI's `mpirun`, or Slurm.
-#include "bootstrap/environment.hpp"
+#include "base/environment.hpp"
 #include "bootstrap/pmix/entry.hpp"
-#include "bootstrap/seat.hpp"
-#include "core/module.hpp"
+#include "bootstrap/rank_claim.hpp"
+#include "config/module.hpp"
 
 namespace parley::detail {
 namespace pmix {
@@ -16,7 +16,7 @@ answer probe(const probe_context& context) try {
                    .reason = "PMIX_NAMESPACE is not set",
                    .remedy = "Start the program with `mpirun` or `srun --mpi=pmix`."};
   }
-  require_free_seat();
+  require_unclaimed_rank();
   library.check_installed(context.config);
   // A descriptor of PMI comes from the nearest launcher, and a variable from any above it.
   return offer{.priority = 40, .merit = "the launcher serves PMIx"};
@@ -26,7 +26,7 @@ answer probe(const probe_context& context) try {
 
 std::unique_ptr<bootstrap> activate(const activation& context) {
   std::unique_ptr<bootstrap> joined = library.entry<entry>(context.config).join();
-  take_seat();
+  claim_rank();
   return joined;
 }
 

@@ -1,8 +1,8 @@
 // A job of one, for a program that was started without a launcher.
 #include <fmt/core.h>
 
+#include "base/environment.hpp"
 #include "bootstrap/bootstrap.hpp"
-#include "bootstrap/environment.hpp"
 #include "bootstrap/launcher_signs.hpp"
 
 namespace parley::detail {
@@ -12,8 +12,8 @@ class alone final : public bootstrap {
  public:
   [[nodiscard]] int rank() const override { return 0; }
   [[nodiscard]] int size() const override { return 1; }
-  census gather(const std::vector<std::string>& mine, time_point /*deadline*/) override {
-    return census_of(mine);
+  rank_table gather(const std::vector<std::string>& mine, time_point /*deadline*/) override {
+    return table_of(mine);
   }
   void leave() override {}
   void abort(int /*status*/) noexcept override {}

@@ -3,29 +3,17 @@
 
 #include <algorithm>
 
-#include "core/absence.hpp"
-#include "messaging/credit_lender.hpp"
-#include "messaging/matcher.hpp"
 #include "messaging/native/outbox.hpp"
 #include "messaging/native/rendezvous.hpp"
-#include "transport/fabric.hpp"
+#include "reactor/peer_failure.hpp"
+#include "transport/router.hpp"
 
 namespace parley::detail {
 namespace native {
 namespace {
 
-const parameter<byte_count> credit{
-    .name = "credit",
-    .default_value = {std::size_t{1} << 20U},
-    .help = "How much of one sender's unmatched messages a rank stores before that sender waits.",
-    .minimum = byte_count{std::size_t{4} << 10U},
-    .maximum = byte_count{std::size_t{1} << 30U}};
-
-const parameter<byte_count> credit_limit{.name = "credit_limit",
-                                         .default_value = {std::size_t{1} << 30U},
-                                         .help =
-                                             "How far all senders' credit may grow while a rank "
-                                             "waits for something else; beyond it the job fails."};
+const parameter<byte_count> credit = declare_credit(std::size_t{4} << 10U);
+const parameter<byte_count> credit_limit = declare_credit_limit();
 
 /// The memory that a message may take up at its receiver.
 constexpr std::size_t charge_for(std::size_t size) noexcept { return size + message_overhead; }
@@ -64,32 +52,23 @@ struct connection {
 
 struct peer_state {
   std::unique_ptr<connection> connected;
-  std::size_t credit_owed = 0;
-  std::size_t credit_returned = 0;
   bool is_lost = false;
 };
 
-class engine final : public messaging,
-                     private packet_sink,
-                     private matcher::owner,
-                     private credit_lender::owner {
+class engine final : public messaging, private packet_sink {
  public:
   explicit engine(const activation& given)
-      : messaging(given),
-        lane_(given.home),
+      : messaging(given, {given.config[credit].bytes, given.config[credit_limit].bytes,
+                          "messaging.native.credit_limit"}),
         peers_(static_cast<std::size_t>(given.ranks.size)),
-        window_(given.config[credit].bytes),
-        matcher_(lane_, *this, traffic_),
-        lender_(lane_, matcher_, *this,
-                {window_, given.config[credit_limit].bytes, "messaging.native.credit_limit"}),
         log_(given.log),
-        fabric_(std::static_pointer_cast<fabric>(
+        router_(std::static_pointer_cast<transport_router>(
             given.transports ? given.transports : given.plane.open(transport::framework))) {
-    fabric_->deliver_to(*this);
+    router_->deliver_to(*this);
   }
 
   // The bound is the receiver's, so each rank publishes its own.
-  [[nodiscard]] std::string address() const override { return std::to_string(window_); }
+  [[nodiscard]] std::string address() const override { return std::to_string(flow_.window()); }
   [[nodiscard]] bool has_common_address() const override { return true; }
 
   void start(const address_book& addresses) override {
@@ -99,7 +78,7 @@ class engine final : public messaging,
 
   // With no receive left to match, no rank starts to read another's memory.
   void wind_down() override {
-    lender_.stop();
+    flow_.stop();
     matcher_.close();
   }
 
@@ -110,7 +89,7 @@ class engine final : public messaging,
   }
 
   void stop() override {
-    lender_.stop();
+    flow_.stop();
     lane_.remove(backlog_);
     for (connection* each : connections_) each->out.way().close();
     matcher_.close();
@@ -119,12 +98,10 @@ class engine final : public messaging,
 
   void lose(int peer) override {
     state_of(peer).is_lost = true;
-    fabric_->close_links_to(peer);
+    router_->close_links_to(peer);
     if (const auto& connected = state_of(peer).connected) connected->close(loss_of(peer));
     matcher_.lose(peer);
   }
-
-  matcher& matching() noexcept override { return matcher_; }
 
   [[nodiscard]] std::vector<open_transfer> open_transfers() const override {
     std::vector<open_transfer> all;
@@ -141,7 +118,7 @@ class engine final : public messaging,
     const auto charge = static_cast<std::int64_t>(charge_for(data.size()));
     if (data.size() > peer.eager_limit || peer.credit < charge) [[unlikely]] {
       const bool is_small = data.size() <= peer.eager_limit;
-      lane_.counts().credit_stalls += is_small ? 1 : 0;
+      credit_stalls += is_small ? 1 : 0;
       return peer.large.announce(is_small ? packet::stall : packet::announce, to, data);
     }
     peer.credit -= charge;
@@ -153,30 +130,28 @@ class engine final : public messaging,
     return connection_to(to.peer).large.announce(packet::announce, to, data);
   }
 
-  operation* receive(match_key from, writable_bytes buffer) override {
-    return matcher_.receive(from, buffer);
-  }
-
-  operation* receive(match_key from, std::unique_ptr<attachment> storage) override {
-    return matcher_.receive(from, std::move(storage));
-  }
-
-  operation* probe(match_key from) override { return matcher_.probe(from); }
-
   void send_active(int peer, active_channel channel, bytes_view payload) override {
     connection& to = connection_to(peer);
-    const auto number = static_cast<std::uint32_t>(channel);
+    split_active(peer, channel, payload, to.eager_limit, [&](bytes_view part, bool is_last) {
+      to.out.post(header{is_last ? packet::active_end : packet::active_part,
+                         static_cast<std::uint32_t>(channel)},
+                  part);
+    });
+  }
+
+  // It must not come between the parts of one that waits in the outbox.
+  bool try_send_active(int peer, active_channel channel, bytes_view payload, bool more) override {
+    const outbox& out = connection_to(peer).out;
+    const header head{packet::active_end, static_cast<std::uint32_t>(channel)};
+    if (out.has_packets() || !out.way().try_send(head.bits, payload, more)) return false;
     traffic_.note_active_send(peer, static_cast<int>(channel), payload.size());
-    for (; payload.size() > to.eager_limit; payload = payload.subspan(to.eager_limit)) {
-      to.out.post(header{packet::active_part, number}, payload.first(to.eager_limit));
-    }
-    to.out.post(header{packet::active_end, number}, payload);
+    return true;
   }
 
   [[nodiscard]] bool uses_transports() const noexcept override { return true; }
 
   path path_to(int peer) override {
-    path way = fabric_->path_to(peer);
+    path way = router_->path_to(peer);
     way.component = "native";
     return way;
   }
@@ -192,7 +167,7 @@ class engine final : public messaging,
   [[gnu::noinline]] connection& connect(int peer) {
     link* way = &dead_link_;
     try {
-      if (!state_of(peer).is_lost) way = &fabric_->connect(peer);
+      if (!state_of(peer).is_lost) way = &router_->connect(peer);
     } catch (const failure& failed) {
       log_.lost(peer, failed.cause);
     }
@@ -206,7 +181,7 @@ class engine final : public messaging,
   void on_packet(int source, std::uint64_t bits, bytes_view payload) override {
     const header head{bits};
     if (head.kind() == packet::eager) [[likely]] {
-      if (matcher_.on_eager(head.key(source), payload)) release(source, payload.size());
+      on_eager(head.key(source), payload);
     } else if (!on_other_packet(source, head, payload)) {
       reject(source, head);
     }
@@ -226,9 +201,7 @@ class engine final : public messaging,
       case packet::stall: {
         const auto message = decode<announcement>(payload);
         if (!message) return false;
-        const bool lacks_credit = head.kind() == packet::stall;
-        matcher_.on_announced(head.key(source), message->size, payload, lacks_credit);
-        if (lacks_credit && matcher_.is_stalled(source)) lender_.note_stall(source);
+        on_announced(head.key(source), message->size, payload, head.kind() == packet::stall);
         return true;
       }
       case packet::pull: return connection_to(source).large.on_pull(payload);
@@ -241,7 +214,7 @@ class engine final : public messaging,
       case packet::active_end:
         deliver_active(head.argument(), source, payload, head.kind() == packet::active_end);
         return true;
-      default: return fabric_->pass_to_guest(source, head.bits, payload);
+      default: return false;
     }
   }
 
@@ -257,41 +230,18 @@ class engine final : public messaging,
     connection_to(matched.received.source).large.fetch(matched, *decode<announcement>(ticket));
   }
 
-  // Credit goes back in batches, so three quarters of the window are always the sender's to use.
-  void release(int source, std::size_t bytes) override {
-    std::size_t& owed = state_of(source).credit_owed;
-    owed += charge_for(bytes);
-    if (owed >= window_ / 4) [[unlikely]] {
-      return_credit(source, std::exchange(owed, 0));
-    }
-  }
-
-  [[gnu::noinline]] void return_credit(int source, std::size_t amount) {
-    state_of(source).credit_returned += amount;
-    lender_.return_credit(source, amount);
-  }
-
   void adjust_credit(int peer, std::int32_t amount) override {
     if (state_of(peer).is_lost) return;
     connection_to(peer).out.post(header{packet::credit, static_cast<std::uint32_t>(amount)});
   }
 
-  [[nodiscard]] std::size_t released_by(int peer) const override {
-    const peer_state& state = peers_[static_cast<std::size_t>(peer)];
-    return state.credit_returned + state.credit_owed;
-  }
-
-  lane& lane_;
   std::vector<peer_state> peers_;
-  std::size_t window_;
-  matcher matcher_;
-  credit_lender lender_;
   backlog backlog_;
   std::vector<connection*> connections_;
   dead_link dead_link_;
   address_book addresses_;
   reporter log_;
-  std::shared_ptr<fabric> fabric_;
+  std::shared_ptr<transport_router> router_;
 };
 
 answer probe(const probe_context& /*context*/) {

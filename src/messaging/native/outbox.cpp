@@ -37,8 +37,7 @@ operation* outbox::send_later(header head, bytes_view data) {
 void outbox::post(header head, bytes_view payload) {
   if (packets_.empty() && link_.try_send(head.bits, payload, false)) return;
   if (is_closed_) return;
-  packets_.push_back(
-      {.head = head, .copy = {reinterpret_cast<const char*>(payload.data()), payload.size()}});
+  packets_.push_back({.head = head, .copy = std::string{as_text(payload)}});
   enlist();
 }
 

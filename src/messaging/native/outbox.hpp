@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "messaging/native/wire.hpp"
-#include "parley/component/lane.hpp"
+#include "reactor/lane.hpp"
 
 namespace parley::detail::native {
 
@@ -36,6 +36,7 @@ class outbox {
       : link_(way), gathers_(way.traits.gathers), lane_(home), backlog_(list) {}
 
   [[nodiscard]] link& way() const noexcept { return link_; }
+  [[nodiscard]] bool has_packets() const noexcept { return !packets_.empty(); }
   [[nodiscard]] bool empty() const noexcept { return packets_.empty() && streams_.empty(); }
 
   /// Returns null if the message has left. Otherwise it borrows `data` until the result completes.
@@ -76,7 +77,7 @@ class outbox {
   // wait for the next poll, and leave together.
   bool joins_a_burst() noexcept {
     if (!gathers_) return false;
-    const std::uint64_t polls = lane_.application_polls();
+    const std::uint64_t polls = lane_.polling().application_polls();
     return std::exchange(polls_at_last_send_, polls) == polls;
   }
 

@@ -1,6 +1,6 @@
 #include "messaging/native/rendezvous.hpp"
 
-#include "core/refusals.hpp"
+#include "reactor/refusals.hpp"
 
 namespace parley::detail::native {
 
@@ -50,13 +50,13 @@ void rendezvous::fetch(receive_operation& matched, const announcement& message) 
   const bool has_choice = out_.way().is_costly_to_read(message.source) && !matched.room.empty();
   if (has_choice) {
     wanted.timed_bytes = matched.room.size();
-    if (!is_fetching()) chooser_.begin(wanted.timed_bytes, clock::now());
+    if (!is_fetching()) tuner_.begin(wanted.timed_bytes, clock::now());
   }
   if (is_closed()) {
     lane_.complete(matched, closed_for_);
   } else if (matched.room.empty()) {
     confirm(wanted);
-  } else if (message.source.address != 0 && !(has_choice && chooser_.pulls()) &&
+  } else if (message.source.address != 0 && !(has_choice && tuner_.pulls()) &&
              out_.way().read(matched.room, message.source, *this)) {
     reads_.push_back(wanted);
   } else {
@@ -76,7 +76,7 @@ void rendezvous::confirm(reading message) {
 }
 
 void rendezvous::end(reading message) {
-  if (message.timed_bytes != 0) chooser_.note_arrival(message.timed_bytes, clock::now());
+  if (message.timed_bytes != 0) tuner_.note_arrival(message.timed_bytes, clock::now());
   message.taker->finish_fetching();
 }
 

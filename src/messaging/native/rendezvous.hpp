@@ -3,9 +3,8 @@
 #include <deque>
 #include <unordered_map>
 
-#include "messaging/matcher.hpp"
 #include "messaging/native/outbox.hpp"
-#include "messaging/native/way_chooser.hpp"
+#include "messaging/native/protocol_tuner.hpp"
 
 namespace parley::detail::native {
 
@@ -63,7 +62,7 @@ class rendezvous final : private copy_observer {
   std::unordered_map<std::uint64_t, announced> announced_;
   std::deque<reading> reads_;
   std::deque<reading> pulls_;  // the `room` of each shrinks as it is filled
-  way_chooser chooser_;
+  protocol_tuner tuner_;
 };
 
 }  // namespace parley::detail::native

@@ -1,29 +1,18 @@
-#include "ucx/front.hpp"
+#include "messaging/messaging.hpp"
+#include "platform/ucx/front.hpp"
 
 namespace parley::detail {
 namespace ucx {
 namespace {
 
-const parameter<byte_count> credit{
-    .name = "credit",
-    .default_value = {std::size_t{1} << 20U},
-    .help = "How much of one sender's unmatched messages a rank stores before that sender waits.",
-    .minimum = byte_count{std::size_t{16} << 10U},
-    .maximum = byte_count{std::size_t{1} << 30U}};
-
-const parameter<byte_count> credit_limit{.name = "credit_limit",
-                                         .default_value = {std::size_t{1} << 30U},
-                                         .help =
-                                             "How far all senders' credit may grow while a rank "
-                                             "waits for something else; beyond it the job fails."};
-
+const parameter<byte_count> credit = declare_credit(std::size_t{16} << 10U);
+const parameter<byte_count> credit_limit = declare_credit_limit();
 const parameter<duration> connect_timeout = declare_connect_timeout();
 
 std::unique_ptr<messaging> activate(const activation& given) {
   const tuning tuned{given.config[credit].bytes, given.config[credit_limit].bytes,
                      given.config[connect_timeout]};
-  return module_entry(given.config)
-      .make_messaging(given, look_around(given.config, given.ranks), tuned);
+  return ucx::make<messaging>(given, tuned);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "parley/component/progress.hpp"
+#include "reactor/lane.hpp"
 
 namespace parley::detail {
 namespace {
@@ -42,7 +43,7 @@ class adaptive final : public progress {
   // it off. In a virtual machine even that can cost 20 µs, so it is done as late as possible.
   void start(const address_book& addresses) override {
     progress::start(addresses);
-    home.on_heartbeat(tick_ * 7 / 4, [this] {
+    lane::of(home).polling().on_heartbeat(tick_ * 7 / 4, [this] {
       put_off_until_.store(clock::now() + 2 * tick_, std::memory_order_relaxed);
       wake_in(2 * tick_);
     });

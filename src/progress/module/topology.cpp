@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "core/module.hpp"
+#include "config/module.hpp"
 #include "parley/component/descriptor.hpp"
 #include "parley/component/finding.hpp"
 #include "progress/placement.hpp"

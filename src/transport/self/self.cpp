@@ -3,8 +3,8 @@
 #include <deque>
 #include <vector>
 
-#include "parley/component/lane.hpp"
 #include "parley/component/transport.hpp"
+#include "reactor/lane.hpp"
 
 namespace parley::detail {
 namespace {
@@ -16,7 +16,7 @@ constexpr std::size_t queue_limit = std::size_t{256} << 10U;
 class loopback final : public transport, private link, private event_source {
  public:
   explicit loopback(const activation& given)
-      : link({.packet_limit = packet_limit}), lane_(given.home), rank_(given.ranks.rank) {
+      : link({.packet_limit = packet_limit}), lane_(lane::of(given.home)), rank_(given.ranks.rank) {
     wants_poll = false;
   }
 

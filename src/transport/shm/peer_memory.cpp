@@ -8,7 +8,7 @@
 #include <bit>
 #include <cerrno>
 
-#include "core/limits.hpp"
+#include "base/limits.hpp"
 
 namespace parley::detail::shm {
 namespace {

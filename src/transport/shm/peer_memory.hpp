@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/shared_file.hpp"
+#include "base/shared_file.hpp"
 #include "parley/component/transport.hpp"
 
 namespace parley::detail::shm {

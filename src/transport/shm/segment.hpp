@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "core/shared_file.hpp"
+#include "base/shared_file.hpp"
 #include "transport/shm/ring.hpp"
 
 namespace parley::detail::shm {

@@ -4,10 +4,10 @@
 #include <cstdlib>
 #include <deque>
 
-#include "core/limits.hpp"
-#include "parley/component/lane.hpp"
+#include "base/limits.hpp"
 #include "parley/component/transport.hpp"
-#include "transport/shm/outlet.hpp"
+#include "reactor/lane.hpp"
+#include "transport/shm/sender.hpp"
 
 namespace parley::detail {
 namespace shm {
@@ -29,10 +29,10 @@ constexpr std::uint64_t polls_for_a_near_answer = 12;
 // Enough to keep a burst cheap, and few enough to be fair to other senders.
 constexpr int packets_per_poll = 64;
 
-// Beyond this many, a ring that has been silent for that many surveys is left out of the polls in
-// between, so that a rank's latency does not grow with the peers that it has ever heard from.
+// Beyond this many, a ring that has been silent for that many slow polls is left out of the polls
+// in between, so that a rank's latency does not grow with the peers that it has ever heard from.
 constexpr std::size_t always_polled = 2;
-constexpr int surveys_until_dormant = 32;
+constexpr int slow_polls_until_dormant = 32;
 
 // A rank's neighbours tend to be its busiest peers. The others get small rings, to bound its
 // memory.
@@ -51,7 +51,7 @@ class shared_memory final : private event_source, public transport, private desc
                 .log = given.log,
                 .rank = given.ranks.rank,
                 .may_cross = given.config[cross_memory]},
-        lane_(given.home) {}
+        lane_(lane::of(given.home)) {}
 
   [[nodiscard]] std::string address() const override { return shared_.bell.address(); }
 
@@ -64,7 +64,7 @@ class shared_memory final : private event_source, public transport, private desc
   void wind_down() override { shared_.bell.expect_end(); }
 
   [[nodiscard]] bool is_idle() const override {
-    return !shared_.bell.owes() && std::ranges::none_of(shared_.busy, &outlet::is_reading);
+    return !shared_.bell.owes() && std::ranges::none_of(shared_.busy, &ring_sender::is_reading);
   }
 
   void stop() override {
@@ -76,7 +76,7 @@ class shared_memory final : private event_source, public transport, private desc
     try {
       const bool is_neighbour = std::abs(peer - shared_.rank) <= farthest_neighbour;
       descriptor file = segment::make_file(is_neighbour ? large_data_size : least_data_size);
-      outlet& made = outlets_.emplace_back(shared_, peer, file);
+      ring_sender& made = senders_.emplace_back(shared_, peer, file);
       shared_.bell.ring(peer, std::move(file));
       pair_rings(peer);
       shared_.log.log(verbosity::connections, "made a ring to rank {}", peer);
@@ -100,13 +100,14 @@ class shared_memory final : private event_source, public transport, private desc
 
  private:
   void pair_rings(int peer) {
-    const auto in = shared_.inlets.find(peer);
-    const auto out = std::ranges::find(outlets_, peer, &outlet::peer);
-    if (in != shared_.inlets.end() && out != outlets_.end()) in->second.way_back = &out->writer();
+    const auto in = shared_.receivers.find(peer);
+    const auto out = std::ranges::find(senders_, peer, &ring_sender::peer);
+    if (in != shared_.receivers.end() && out != senders_.end())
+      in->second.way_back = &out->writer();
   }
 
   int poll() override {
-    for (inlet* source : polled_) {
+    for (ring_receiver* source : polled_) {
       if (!source->reader.has_packet()) continue;
       return empty_polls_ > 0 || is_conversing(*source) ? take_lone_packet(*source)
                                                         : take_packets();
@@ -116,7 +117,7 @@ class shared_memory final : private event_source, public transport, private desc
   }
 
   // Now and then it says no, or one lively peer could keep all others waiting.
-  bool is_conversing(const inlet& source) noexcept {
+  bool is_conversing(const ring_receiver& source) noexcept {
     return source.way_back != nullptr && !source.way_back->is_silent() &&
            ++conversational_turns_ % packets_per_poll != 0;
   }
@@ -129,7 +130,7 @@ class shared_memory final : private event_source, public transport, private desc
   // Looking past it would put a cache miss before that answer. Instead the answer's line is claimed
   // meanwhile. Its reader polls it, and so takes it back; the nearer that core, the later the claim
   // must come.
-  [[gnu::noinline]] int take_lone_packet(inlet& source) {
+  [[gnu::noinline]] int take_lone_packet(ring_receiver& source) {
     ring_writer* const way_back = source.way_back;
     const std::uint64_t waited = std::exchange(empty_polls_, 0);
     const bool seems_near = waited > 0 && waited <= polls_for_a_near_answer;
@@ -142,7 +143,7 @@ class shared_memory final : private event_source, public transport, private desc
 
   [[gnu::noinline]] int take_packets() {
     int work = 0;
-    for (inlet* source : polled_) {
+    for (ring_receiver* source : polled_) {
       int count = 0;
       while (count < packets_per_poll && source->reader.has_packet() && pass_on(*source)) ++count;
       if (count > 0) announce_room(*source);
@@ -151,7 +152,7 @@ class shared_memory final : private event_source, public transport, private desc
     return has_other_work() ? work + attend_to_the_rest() : work;
   }
 
-  bool pass_on(inlet& source) {
+  bool pass_on(ring_receiver& source) {
     const bool is_sound = source.reader.pop([&](std::uint64_t header, bytes_view payload) {
       sink().on_packet(source.peer, header, payload);
     });
@@ -159,7 +160,7 @@ class shared_memory final : private event_source, public transport, private desc
     return is_sound;
   }
 
-  void announce_room(const inlet& source) {
+  void announce_room(const ring_receiver& source) {
     if (source.reader.shared().writer_sleeps.take()) shared_.bell.ring(source.peer);
   }
 
@@ -175,16 +176,16 @@ class shared_memory final : private event_source, public transport, private desc
     for (std::size_t index = 0; index < shared_.busy.size(); ++index) {
       work += shared_.busy[index]->attend();
     }
-    std::erase_if(shared_.busy, [](outlet* each) { return !each->stays_busy(); });
+    std::erase_if(shared_.busy, [](ring_sender* each) { return !each->stays_busy(); });
     return work;
   }
 
-  void survey() override {
-    if (shared_.inlets.size() <= always_polled) return;
-    std::erase_if(polled_, [this](inlet* source) {
+  void slow_poll() override {
+    if (shared_.receivers.size() <= always_polled) return;
+    std::erase_if(polled_, [this](ring_receiver* source) {
       const std::uint32_t slots = source->reader.slots_taken();
       if (std::exchange(source->slots_at_last_survey, slots) != slots) source->silent_surveys = 0;
-      if (++source->silent_surveys < surveys_until_dormant) return false;
+      if (++source->silent_surveys < slow_polls_until_dormant) return false;
       dormant_.push_back({source->reader.watch(), source});
       return true;
     });
@@ -197,15 +198,15 @@ class shared_memory final : private event_source, public transport, private desc
 
   duration arm() override {
     bool must_look_again = shared_.bell.owes();
-    for (auto& [peer, source] : shared_.inlets)
+    for (auto& [peer, source] : shared_.receivers)
       must_look_again |= source.reader.shared().reader_sleeps.raise();
-    for (outlet* each : shared_.busy) must_look_again |= each->arm();
+    for (ring_sender* each : shared_.busy) must_look_again |= each->arm();
     return must_look_again ? short_sleep : no_limit;
   }
 
   void disarm() override {
-    for (auto& [peer, source] : shared_.inlets) source.reader.shared().reader_sleeps.lower();
-    for (outlet* each : shared_.busy) each->disarm();
+    for (auto& [peer, source] : shared_.receivers) source.reader.shared().reader_sleeps.lower();
+    for (ring_sender* each : shared_.busy) each->disarm();
   }
 
   void on_ready(std::uint32_t /*epoll_events*/) override {
@@ -216,7 +217,7 @@ class shared_memory final : private event_source, public transport, private desc
       }
       try {
         if (!given->file) throw std::system_error(EMFILE, std::generic_category(), "recvmsg");
-        const auto [place, is_new] = shared_.inlets.try_emplace(given->peer, *given);
+        const auto [place, is_new] = shared_.receivers.try_emplace(given->peer, *given);
         if (is_new) polled_.push_back(&place->second);
         shared_.memories[given->peer].process = given->process;
         pair_rings(given->peer);
@@ -228,15 +229,15 @@ class shared_memory final : private event_source, public transport, private desc
 
   struct dormant_inlet {
     ring_reader::next_packet next;
-    inlet* source;
+    ring_receiver* source;
   };
 
-  std::vector<inlet*> polled_;
+  std::vector<ring_receiver*> polled_;
   std::vector<dormant_inlet> dormant_;
   std::uint64_t empty_polls_ = 0;  // since the last packet
   unsigned conversational_turns_ = 0;
   surroundings shared_;
-  std::deque<outlet> outlets_;
+  std::deque<ring_sender> senders_;
   lane& lane_;
 };
 

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "parley/component/lane.hpp"
+#include "platform/tcp/options.hpp"
+#include "reactor/lane.hpp"
 #include "transport/tcp/connection.hpp"
-#include "transport/tcp/options.hpp"
 
 namespace parley::detail::tcp {
 namespace {
@@ -41,16 +41,16 @@ class tcp_transport final : public transport, private event_source, private alar
   explicit tcp_transport(const activation& given)
       : ranks_(given.ranks),
         log_(given.log),
-        lane_(given.home),
-        own_addresses_(survey_addresses()),
+        lane_(lane::of(given.home)),
+        own_addresses_(list_addresses()),
         options_(options_from(given.config)),
-        switchboard_(ranks_, log_, options_, addresses_for(ranks_, given.config, own_addresses_)) {}
+        manager_(ranks_, log_, options_, addresses_for(ranks_, given.config, own_addresses_)) {}
 
-  [[nodiscard]] std::string address() const override { return publish(switchboard_.points()); }
+  [[nodiscard]] std::string address() const override { return publish(manager_.points()); }
 
   void start(const address_book& addresses) override {
     addresses_ = addresses;
-    switchboard_.start(
+    manager_.start(
         lane_.descriptors(),
         [this](int peer, descriptor socket) {
           watch_inputs();
@@ -63,14 +63,14 @@ class tcp_transport final : public transport, private event_source, private alar
   }
 
   link& connect(int peer) override {
-    switchboard_.call(peer, points_of(peer));
-    lane_.wake_sleepers();  // They must learn of the timers.
+    manager_.call(peer, points_of(peer));
+    lane_.waiting().wake_sleepers();  // They must learn of the timers.
     return connection_to(peer);
   }
 
   [[nodiscard]] path path_to(int peer) const override {
     const std::vector<listening_point> points = points_of(peer);
-    auto remote = switchboard_.address_of(peer);
+    auto remote = manager_.address_of(peer);
     if (!remote && !points.empty()) remote = points.front().address;
     const device way = remote ? interface_towards(*remote, own_addresses_) : device{};
     return {.transport = "tcp",
@@ -90,14 +90,14 @@ class tcp_transport final : public transport, private event_source, private alar
 
   void stop() override {
     lane_.remove(*this);
-    switchboard_.stop();
+    manager_.stop();
     if (next_check_) lane_.timers().remove(*std::exchange(next_check_, std::nullopt));
     for (connection* each : open_) each->close();
   }
 
  private:
   int poll() override {
-    int work = switchboard_.is_busy() ? switchboard_.poll() : 0;
+    int work = manager_.is_busy() ? manager_.poll() : 0;
     if (open_.size() > direct_poll_limit) return work + lane_.descriptors().dispatch();
     for (connection* each : open_) {
       if (!each->receive()) continue;
@@ -109,7 +109,7 @@ class tcp_transport final : public transport, private event_source, private alar
 
   duration arm() override {
     watch_inputs();
-    return switchboard_.is_busy() ? switchboard::timer_resolution : no_limit;
+    return manager_.is_busy() ? connection_manager::timer_resolution : no_limit;
   }
 
   void watch_inputs() {
@@ -150,11 +150,12 @@ class tcp_transport final : public transport, private event_source, private alar
   lane& lane_;
   std::vector<local_address> own_addresses_;
   address_book addresses_;
-  switchboard::options options_;
-  switchboard switchboard_;
+  connection_manager::options options_;
+  connection_manager manager_;
   std::optional<alarms::entry> next_check_;
   std::unordered_map<int, connection> connections_;
-  std::vector<connection*> open_;  ///< Grows only in the switchboard's handlers, never in a sink's.
+  std::vector<connection*>
+      open_;  ///< Grows only in the connection manager's handlers, never in a sink's.
   std::uint64_t streak_ = 0;
   bool winding_down_ = false;
 };
@@ -163,8 +164,7 @@ answer probe(const probe_context& context) try {
   offer made{.priority = 10,
              .capabilities = capability::reaches_host | capability::reaches_network,
              .merit = "it works over any network"};
-  for (const local_address& own :
-       addresses_for(context.ranks, context.config, survey_addresses())) {
+  for (const local_address& own : addresses_for(context.ranks, context.config, list_addresses())) {
     if (std::find(made.devices.begin(), made.devices.end(), own.interface) == made.devices.end()) {
       made.devices.push_back(own.interface);
     }

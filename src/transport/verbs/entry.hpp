@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <memory>
 
-#include "core/rdma_ports.hpp"
 #include "parley/component/transport.hpp"
+#include "platform/rdma_ports.hpp"
 
 // What the front of `transport/verbs` and its module know of each other.
 namespace parley::detail::verbs {

@@ -6,7 +6,7 @@
 #include <tuple>
 #include <variant>
 
-#include "core/module.hpp"
+#include "config/module.hpp"
 #include "selection/election.hpp"
 #include "transport/verbs/entry.hpp"
 
@@ -107,7 +107,7 @@ bool is_allowed(const rdma_port& port, const settings& config) {
 }
 
 std::vector<rdma_port> allowed_ports(const settings& config) {
-  std::vector<rdma_port> ports = survey_rdma_ports();
+  std::vector<rdma_port> ports = list_rdma_ports();
   std::erase_if(ports, [&](const rdma_port& port) { return !is_allowed(port, config); });
   return ports;
 }
@@ -120,11 +120,11 @@ decline no_allowed_port(const settings& config) {
   if (config[port_number] != 0) {
     given.push_back(fmt::format("transport.verbs.port={}", config[port_number]));
   }
-  const std::vector<rdma_port> ports = survey_rdma_ports();
+  const std::vector<rdma_port> ports = list_rdma_ports();
   if (ports.empty()) {
     return {
         .code = "verbs.no_device",
-        .reason = "no RDMA device found" + (given.empty() ? "" : " for " + join(given, " with ")),
+        .reason = "no RDMA device found" + (given.empty() ? "" : " for " + joined(given, " with ")),
         .remedy = "load the device's driver (see `rdma link`), or allow shm and tcp too"};
   }
   std::vector<std::string> names;
@@ -132,8 +132,8 @@ decline no_allowed_port(const settings& config) {
   for (const rdma_port& port : ports) names.push_back(port.name());
   // To exclude every port is a choice, but to ask for one that does not exist is a mistake.
   return {.code = "verbs.no_allowed_port",
-          .reason = fmt::format("{} allows none of the RDMA ports {}", join(given, " with "),
-                                join(names, ", ")),
+          .reason = fmt::format("{} allows none of the RDMA ports {}", joined(given, " with "),
+                                joined(names, ", ")),
           .remedy =
               "give a device's name to transport.verbs.devices, and the number after the "
               "colon to transport.verbs.port",

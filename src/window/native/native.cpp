@@ -2,54 +2,63 @@
 #include <algorithm>
 #include <map>
 
-#include "core/archive.hpp"
-#include "transport/fabric.hpp"
+#include "base/archive.hpp"
+#include "messaging/messaging.hpp"
+#include "transport/router.hpp"
 #include "window/remote_route.hpp"
 
 namespace parley::detail {
 namespace {
 
 /// A part, as one transport reaches it.
-struct entrance {
+struct remote_key {
   std::string transport;
   std::uint64_t address = 0;
   std::uint64_t key = 0;
 };
 
 struct part_address {
-  std::vector<entrance> entrances;
+  std::vector<remote_key> keys;
   std::string atomics_through;  ///< The transport whose device could do all of its atomics.
 };
 
 }  // namespace
 
 template <>
-inline constexpr auto fields_of<entrance> =
-    std::tuple{&entrance::transport, &entrance::address, &entrance::key};
+inline constexpr auto fields_of<remote_key> =
+    std::tuple{&remote_key::transport, &remote_key::address, &remote_key::key};
 template <>
 inline constexpr auto fields_of<part_address> =
-    std::tuple{&part_address::entrances, &part_address::atomics_through};
+    std::tuple{&part_address::keys, &part_address::atomics_through};
 
 namespace {
 
-/// The requests of all windows that use one fabric. It lives and dies with the lane held.
-class fabric_guest final : private request_carrier {
+/// The requests of all windows that use one router. They are active messages if `engine` shares the
+/// router, and else its only packets. It lives and dies with the lane held.
+class request_port final : private request_carrier, private packet_sink {
  public:
-  fabric_guest(lane& home, fabric& transports, reporter log)
-      : fabric_(transports), log_(std::move(log)), requests_(home, *this) {
-    fabric_.set_guest(
-        [this](int source, bytes_view packet) { return requests_.on_packet(source, packet); });
+  request_port(lane& home, transport_router& transports, messaging* engine, reporter log)
+      : router_(transports), engine_(engine), log_(std::move(log)), requests_(home, *this) {
+    if (engine_ == nullptr) {
+      router_.deliver_to(*this);
+    } else {
+      engine_->on_active(active_channel::window_request,
+                         [this](int source, bytes_view packet) { on_packet(source, 0, packet); });
+    }
   }
-  fabric_guest(const fabric_guest&) = delete;
-  fabric_guest& operator=(const fabric_guest&) = delete;
-  ~fabric_guest() { fabric_.set_guest(nullptr); }
+  request_port(const request_port&) = delete;
+  request_port& operator=(const request_port&) = delete;
+  ~request_port() {
+    engine_ != nullptr ? engine_->on_active(active_channel::window_request, nullptr)
+                       : router_.refuse_packets();
+  }
 
   request_exchange& requests() noexcept { return requests_; }
 
   /// Null if the peer is lost.
-  link* link_to(int peer, const fabric::member& through) {
+  link* link_to(int peer, const transport_router::member& through) {
     try {
-      return &fabric_.connect(peer, through);
+      return &router_.connect(peer, through);
     } catch (const failure& failed) {
       log_.lost(peer, failed.cause);
       return nullptr;
@@ -58,7 +67,7 @@ class fabric_guest final : private request_carrier {
 
   link* link_to(int peer) {
     const auto [known, is_new] = links_.try_emplace(peer);
-    if (is_new) known->second = link_to(peer, fabric_.member_for(peer));
+    if (is_new) known->second = link_to(peer, router_.member_for(peer));
     return known->second;
   }
 
@@ -70,12 +79,20 @@ class fabric_guest final : private request_carrier {
 
   bool try_send(int peer, bytes_view packet, bool more) override {
     link* const way = link_to(peer);
-    return way != nullptr && way->try_send(fabric::guest_header, packet, more);
+    if (way == nullptr) return false;
+    return engine_ != nullptr
+               ? engine_->try_send_active(peer, active_channel::window_request, packet, more)
+               : way->try_send(0, packet, more);
   }
 
   void flush(int peer) override { link_to(peer)->flush(); }
 
-  fabric& fabric_;
+  void on_packet(int source, std::uint64_t /*header*/, bytes_view payload) override {
+    if (!requests_.on_packet(source, payload)) router_.reject(source);
+  }
+
+  transport_router& router_;
+  messaging* engine_;
   reporter log_;
   std::unordered_map<int, link*> links_;
   request_exchange requests_;
@@ -84,14 +101,14 @@ class fabric_guest final : private request_carrier {
 class over_transports final : public window {
  public:
   explicit over_transports(const activation& given)
-      : home(given.home), ranks(given.ranks), log(given.log) {}
+      : home(lane::of(given.home)), ranks(given.ranks), log(given.log) {}
 
   std::unique_ptr<window_route> attach(const window_plan& plan) override;
 
   lane& home;
   const job& ranks;
   reporter log;
-  std::map<const fabric*, fabric_guest> guests;  ///< The lane guards it.
+  std::map<const transport_router*, request_port> ports;  ///< The lane guards it.
 };
 
 class transport_route final : public remote_route {
@@ -99,16 +116,16 @@ class transport_route final : public remote_route {
   transport_route(over_transports& owner, const window_plan& plan)
       : remote_route(owner.home, plan),
         owner_(owner),
-        fabric_(plan.transports),
-        has_own_transports_(plan.has_own_transports) {
-    for (const fabric::member& each : fabric_->members()) {
+        router_(plan.transports),
+        engine_(plan.engine) {
+    for (const transport_router::member& each : router_->members()) {
       const bool is_needed = std::ranges::any_of(plan.members, [&](const window_member& peer) {
-        return &fabric_->member_for(peer.job_rank) == &each;
+        return &router_->member_for(peer.job_rank) == &each;
       });
       if (!is_needed) continue;
       auto opened = each.carrier->open_up(plan.memory, plan.wants_device_atomics);
       if (!opened) continue;
-      own_.entrances.push_back({each.name, opened->where.address, opened->where.key});
+      own_.keys.push_back({each.name, opened->where.address, opened->where.key});
       if (opened->has_atomics && reaches_all(each)) own_.atomics_through = each.name;
       opened_.push_back(std::move(opened));
     }
@@ -123,31 +140,31 @@ class transport_route final : public remote_route {
     const bool agree = std::ranges::all_of(all, [&](const part_address& each) {
       return each.atomics_through == own_.atomics_through;
     });
-    for (const fabric::member& each : fabric_->members()) {
+    for (const transport_router::member& each : router_->members()) {
       if (agree && each.name == own_.atomics_through) device_ = &each;
     }
     for (const part_address& each : all) {
       const int peer = job_rank(static_cast<int>(peers_.size()));
-      peers_.push_back({way_in(each, &fabric_->member_for(peer)), way_in(each, device_)});
+      peers_.push_back({way_in(each, &router_->member_for(peer)), way_in(each, device_)});
     }
-    guest_ =
-        &owner_.guests.try_emplace(fabric_.get(), owner_.home, *fabric_, owner_.log).first->second;
-    join(guest_->requests(), device_ != nullptr);
+    port_ = &owner_.ports.try_emplace(router_.get(), owner_.home, *router_, engine_, owner_.log)
+                 .first->second;
+    join(port_->requests(), device_ != nullptr);
   }
 
   // A user who takes shared memory away from the transports means windows too.
   [[nodiscard]] bool prefers_mapping(int rank) const override {
-    return fabric_->path_to(job_rank(rank)).link == "memory";
+    return router_->path_to(job_rank(rank)).link == "memory";
   }
 
   void stop() override {
     leave();
-    if (!guest_->requests().serves_any()) owner_.guests.erase(fabric_.get());
+    if (!port_->requests().serves_any()) owner_.ports.erase(router_.get());
   }
 
  private:
   struct direct_way {
-    const fabric::member* through = nullptr;  ///< Null if there is none.
+    const transport_router::member* through = nullptr;  ///< Null if there is none.
     remote_memory part = {};
     link* connected = nullptr;
   };
@@ -158,18 +175,18 @@ class transport_route final : public remote_route {
   };
 
   // A device reaches the ranks of its own host too, though their pairs have a faster way.
-  [[nodiscard]] bool reaches_all(const fabric::member& candidate) const {
+  [[nodiscard]] bool reaches_all(const transport_router::member& candidate) const {
     for (int rank = 0; rank < size(); ++rank) {
       const int peer = job_rank(rank);
-      if (!owner_.ranks.shares_host_with(peer) && &fabric_->member_for(peer) != &candidate) {
+      if (!owner_.ranks.shares_host_with(peer) && &router_->member_for(peer) != &candidate) {
         return false;
       }
     }
     return true;
   }
 
-  static direct_way way_in(const part_address& part, const fabric::member* through) {
-    for (const entrance& each : part.entrances) {
+  static direct_way way_in(const part_address& part, const transport_router::member* through) {
+    for (const remote_key& each : part.keys) {
       if (through != nullptr && each.transport == through->name) {
         return {through, {each.address, each.key}};
       }
@@ -184,7 +201,7 @@ class transport_route final : public remote_route {
         wanted.what == direct_access::kind::read || wanted.what == direct_access::kind::write;
     direct_way& way = copies ? peer.copies : peer.atomics;
     if (way.through != nullptr && way.connected == nullptr) {
-      way.connected = guest_->link_to(job_rank(rank), *way.through);
+      way.connected = port_->link_to(job_rank(rank), *way.through);
     }
     if (way.connected == nullptr) return direct_access::outcome::refused;
     wanted.remote = {way.part.address + wanted.remote.address, way.part.key};
@@ -193,21 +210,21 @@ class transport_route final : public remote_route {
 
   // The survivors cannot close the window together, and so end its own transports as they come.
   bool cut_off(int rank) override {
-    fabric_->close_links_to(job_rank(rank));
-    for (const fabric::member& each : fabric_->members()) {
-      if (has_own_transports_) each.carrier->wind_down();
+    router_->close_links_to(job_rank(rank));
+    for (const transport_router::member& each : router_->members()) {
+      if (engine_ == nullptr) each.carrier->wind_down();
     }
     return true;
   }
 
   over_transports& owner_;
-  std::shared_ptr<fabric> fabric_;  // this window's reference to the framework
-  bool has_own_transports_;
+  std::shared_ptr<transport_router> router_;  // this window's reference to the framework
+  messaging* engine_;
   std::vector<std::unique_ptr<open_memory>> opened_;
   part_address own_;
   std::vector<peer_ways> peers_;
-  const fabric::member* device_ = nullptr;
-  fabric_guest* guest_ = nullptr;
+  const transport_router::member* device_ = nullptr;
+  request_port* port_ = nullptr;
 };
 
 std::unique_ptr<window_route> over_transports::attach(const window_plan& plan) {

@@ -1,7 +1,7 @@
 // Windows whose parts all lie in one piece of shared memory, and so need no route.
 #include <fmt/core.h>
 
-#include "core/shared_file.hpp"
+#include "base/shared_file.hpp"
 #include "window/window.hpp"
 
 namespace parley::detail {

@@ -1,4 +1,5 @@
-#include "ucx/front.hpp"
+#include "platform/ucx/front.hpp"
+#include "window/window.hpp"
 
 namespace parley::detail {
 namespace {
@@ -6,9 +7,7 @@ namespace {
 const parameter<duration> window_connect_timeout = ucx::declare_connect_timeout();
 
 std::unique_ptr<window> activate_ucx_windows(const activation& given) try {
-  return ucx::module_entry(given.config)
-      .make_window(given, ucx::look_around(given.config, given.ranks),
-                   given.config[window_connect_timeout]);
+  return ucx::make<window>(given, {.connect_timeout = given.config[window_connect_timeout]});
 } catch (const failure& failed) {
   ucx::report_window_fall_back(given.config, given.log, failed.cause);
   throw;

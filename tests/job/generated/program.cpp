@@ -87,7 +87,7 @@ class program {
       default:
         std::vector<int> all(static_cast<std::size_t>(ranks.size()));
         std::iota(all.begin(), all.end(), 0);
-        std::ranges::rotate(all, all.begin() + here.common.below(ranks.size()));
+        std::rotate(all.begin(), all.begin() + here.common.below(ranks.size()), all.end());
         return ranks.subgroup(all).get();
     }
   }
@@ -122,14 +122,15 @@ TEST_CASE("generated programs do what their model says", "[.generated]") {
 TEST_CASE("in generated programs a kill gives rank_lost, and the survivors go on", "[.killing]") {
   group ranks = everyone();
   for (word seed = seeds().first; ranks.size() > 2;) {
-    ranks.barrier().get();
-    if (ranks.rank() == ranks.size() - 1) {
-      std::thread([delay = std::chrono::microseconds(dice(seed).below(100'000))] {
-        std::this_thread::sleep_for(std::chrono::milliseconds{50} + delay);
-        ::kill(::getpid(), SIGKILL);
-      }).detach();
-    }
     try {
+      // The last rank may die before a slow one has left this barrier.
+      ranks.barrier().get();
+      if (ranks.rank() == ranks.size() - 1) {
+        std::thread([delay = std::chrono::microseconds(dice(seed).below(100'000))] {
+          std::this_thread::sleep_for(std::chrono::milliseconds{50} + delay);
+          ::kill(::getpid(), SIGKILL);
+        }).detach();
+      }
       for (word each = seed;; ++each) {
         CAPTURE(each);
         program(true).run_block(ranks, each, deepest_groups, each);

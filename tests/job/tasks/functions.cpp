@@ -301,9 +301,9 @@ TEST_CASE("a failed call names the function, the rank and the cause, and the job
 }
 
 TEST_CASE("a call fails if the target has other types, or reaches quiesce without the name",
-          "[tasks]") {
+          "[tasks][two-ranks]") {
   const auto [world, next, previous] = circle();
-  if (world.size() == 1) return;
+  if (world.size() == 1) skip("it needs two ranks");
   if (world.rank() == 0) {
     const auto differs = world.function("differs", [](const std::string& /*unused*/) {});
     const auto missing = world.function("missing", [](const std::string& /*unused*/) {});

@@ -174,5 +174,83 @@ TEST_CASE_METHOD(giving_up, "a call times out only if it never runs", "[tasks]")
   REQUIRE(runs == 0);
 }
 
+template <class Future>
+task<int> await_after_a_pause(std::function<Future()> start) {
+  Future early = start();
+  co_await after(200ms);
+  co_return co_await std::move(early);
+}
+
+TEST_CASE_METHOD(giving_up, "a coroutine is given up with the work that it has started",
+                 "[tasks]") {
+  const std::function<future<int>()> start =
+      GENERATE(false, true)
+          ? std::function<future<int>()>([this] { return receive().then(data_of); })
+          : [this] { return sum_of_messages(*this, 1); };
+  auto has_taken = await_after_a_pause(start);
+  deliver(1);
+  this_runtime().progress();
+  REQUIRE_FALSE(has_taken.cancel());
+  REQUIRE(has_taken.within(0s).get() == 1);
+
+  world.barrier().get();
+  future<int> about_to_take;
+  {
+    const hold_functions held;
+    about_to_take = await_after_a_pause(start);
+    deliver(2);
+  }
+  const int first = about_to_take.cancel() ? take() : about_to_take.get();
+  REQUIRE(first == 1);
+  REQUIRE(take() == 2);
+}
+
+TEST_CASE_METHOD(giving_up, "a coroutine is given up with the pool's tasks that it has started",
+                 "[tasks]") {
+  const task_pool pool(world, {.threads = 1});
+  const std::function<future<int>()> start = [&] { return pool.run(data_of, receive()); };
+  REQUIRE(await_after_a_pause(start).cancel());
+  deliver(2);
+  REQUIRE(take() == 1);
+  REQUIRE(take() == 2);
+}
+
+TEST_CASE_METHOD(giving_up, "what a cancelled coroutine has not awaited is back in order",
+                 "[tasks]") {
+  auto waiting = sum_of_two_tags(*this);
+  deliver(2);
+  REQUIRE(waiting.cancel());
+  REQUIRE(take() == 1);
+  REQUIRE(take() == 2);
+}
+
+task<int> receive_with_retries(const giving_up& ranks) {
+  for (;;) {
+    try {
+      co_return (co_await ranks.receive().within(20us)).data;
+    } catch (const error& failed) {
+      if (failed.code() != errc::timed_out) throw;
+    }
+  }
+}
+
+TEST_CASE_METHOD(giving_up, "a loop that retries after a time-out ends when it is cancelled",
+                 "[tasks]") {
+  for (int pause = 0; pause < 200; ++pause) {
+    auto [index, futures] = when_any(receive_with_retries(*this), after(pause * 1us)).get();
+    REQUIRE(std::get<0>(futures).cancel());
+    REQUIRE(failure_of(std::get<0>(futures)) == errc::cancelled);
+  }
+}
+
+TEST_CASE_METHOD(giving_up, "code that has taken a message wins over a timer", "[tasks]") {
+  auto timer = after(0s);
+  auto taker = sum_of_messages(*this, 1);
+  deliver(1);
+  REQUIRE((timer.wait_for(1min) && taker.wait_for(1min)));
+  const auto first = when_any(std::move(timer), std::move(taker)).get();
+  REQUIRE(first.index == 1);
+}
+
 }  // namespace
 }  // namespace parley::test

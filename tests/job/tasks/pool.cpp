@@ -138,9 +138,13 @@ TEST_CASE("idle ranks take the tasks of one whose worker is busy", "[tasks]") {
       on(pool));
   if (world.rank() == 0) {
     const obstacle in_the_way(pool);
-    for (int each = 0; each < count; ++each)
+    for (int each = 1; each <= count; ++each) {
       pool.spawn(any_rank, work, pattern(1, each % 8 == 0 ? 20'000 : 10));
-    while (world.size() > 1 && reports < count) after(200us).get();
+      // The last comes alone, to ranks that have long been idle.
+      if (each < count - 1 || world.size() == 1) continue;
+      while (reports < each) after(200us).get();
+      after(5ms).get();
+    }
   }
   world.quiesce().get();
   REQUIRE(world.allreduce(runs.load(), op::sum).get() == count);

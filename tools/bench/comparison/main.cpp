@@ -8,8 +8,8 @@
 #include <charconv>
 #include <stdexcept>
 
+#include "base/spelling.hpp"
 #include "comparison/rounds.hpp"
-#include "core/spelling.hpp"
 #include "harness/machine.hpp"
 #include "report/text.hpp"
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "bootstrap/pmi/wire.hpp"
-#include "bootstrap/tally.hpp"
+#include "selection/rank_values.hpp"
 
 namespace parley::tool {
 
@@ -36,14 +36,14 @@ bool agreements::advance(agreement& one, const roll_call& presence_of, const not
     return presence_of(rank) == presence::present && !one.proposals.contains(rank);
   };
   if (std::ranges::any_of(one.members, is_awaited)) return false;
-  detail::tally survivors;
+  detail::rank_values survivors;
   for (const int rank : one.members) {
     const auto found = one.proposals.find(rank);
     survivors.add(found == one.proposals.end() || is_lost(rank) ? "" : found->second);
   }
   const std::string result =
       fmt::format("what=survivors group={} members={} value={}", one.group, one.members.size(),
-                  detail::pmi::to_text(detail::pack_census({survivors})));
+                  detail::pmi::to_text(detail::pack_table({survivors})));
   for (const auto& [rank, value] : one.proposals) notify(rank, result);
   return true;
 }

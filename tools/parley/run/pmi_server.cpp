@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "core/archive.hpp"
+#include "base/archive.hpp"
 #include "run/channel.hpp"
 
 namespace parley::tool {
@@ -118,7 +118,7 @@ bool pmi_server::serve_standard(session& from, const pmi::message& request) {
 bool pmi_server::serve_extension(session& from, const pmi::message& request) {
   const std::string_view command = request["cmd"];
   if (command == extension::gather) {
-    enter_barrier(from, detail::unpack_census(request.bytes("value"), 1));
+    enter_barrier(from, detail::unpack_table(request.bytes("value"), 1));
   } else if (command == extension::listen) {
     if (!std::exchange(from.listens, true)) ++listening_;
     for (const std::string& line : std::exchange(from.missed, {})) send(from, line);
@@ -159,7 +159,7 @@ void pmi_server::declare_lost(int rank) {
   move(gone, stage::lost);
   if (std::exchange(gone.listens, false)) --listening_;
   gone.socket.close();
-  gone.share = detail::census_of({""});
+  gone.share = detail::table_of({""});
   lost_.push_back(rank);
   for (session& each : sessions_) notify(each, fmt::format("what=lost rank={}", rank));
   advance_agreements();
@@ -177,7 +177,7 @@ void pmi_server::ask_for_reports() {
   }
 }
 
-void pmi_server::enter_barrier(session& rank, std::optional<detail::census> share) {
+void pmi_server::enter_barrier(session& rank, std::optional<detail::rank_table> share) {
   rank.share = std::move(share);
   move(rank, stage::waiting);
   advance_agreements();
@@ -190,9 +190,9 @@ void pmi_server::release_barrier_if_full() {
   for (auto& [key, value] : std::exchange(unpublished_, {})) published_[key] = std::move(value);
   std::string line = "cmd=barrier_out";
   if (std::ranges::all_of(sessions_, [](const session& each) { return each.share.has_value(); })) {
-    detail::census all;
+    detail::rank_table all;
     for (const session& each : sessions_) detail::append(all, *each.share);
-    line += " value=" + pmi::to_text(detail::pack_census(all));
+    line += " value=" + pmi::to_text(detail::pack_table(all));
   }
   for (session& each : sessions_) {
     move(each, stage::joined);

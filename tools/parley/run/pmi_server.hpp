@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "bootstrap/pmi/wire.hpp"
-#include "bootstrap/tally.hpp"
 #include "parley/component/descriptor.hpp"
 #include "run/agreements.hpp"
 #include "run/waiter.hpp"
+#include "selection/rank_values.hpp"
 
 namespace parley::tool {
 
@@ -71,8 +71,8 @@ class pmi_server {
     detail::descriptor socket;
     detail::pmi::inbox requests;
     std::string unsent;
-    std::vector<std::string> missed;      ///< The notices from before it listened.
-    std::optional<detail::census> share;  ///< Of the gather in which it waits.
+    std::vector<std::string> missed;          ///< The notices from before it listened.
+    std::optional<detail::rank_table> share;  ///< Of the gather in which it waits.
   };
 
   [[nodiscard]] int size() const { return static_cast<int>(sessions_.size()); }
@@ -88,7 +88,7 @@ class pmi_server {
   bool serve_extension(session& from, const detail::pmi::message& request);
   [[nodiscard]] std::vector<int> ranks_in(const detail::pmi::message& request) const;
   void move(session& rank, stage next);
-  void enter_barrier(session& rank, std::optional<detail::census> share);
+  void enter_barrier(session& rank, std::optional<detail::rank_table> share);
   void release_barrier_if_full();
   void advance_agreements();
 

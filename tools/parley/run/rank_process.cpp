@@ -22,10 +22,11 @@ std::vector<char*> pointers_to(std::vector<std::string>& words) {
   return pointers;
 }
 
-/// Has the kernel kill this process's group when `tether` closes, which covers a launcher that dies
-/// by SIGKILL. The end that closes first raises the other's I/O signal, and that is set to SIGKILL.
-void tie_group_to(const channel& tether) {
-  for (const int end : {tether.reader.get(), tether.writer.get()}) {
+/// Has the kernel kill this process's group when `lifeline` closes, which covers a launcher that
+/// dies by SIGKILL. The end that closes first raises the other's I/O signal, and that is set to
+/// SIGKILL.
+void kill_group_with(const channel& lifeline) {
+  for (const int end : {lifeline.reader.get(), lifeline.writer.get()}) {
     ::fcntl(end, F_SETOWN, -::getpid());
     ::fcntl(end, F_SETSIG, SIGKILL);
     ::fcntl(end, F_SETFL, O_ASYNC);
@@ -56,12 +57,12 @@ void become_rank(launch_plan plan, int rank, const rank_descriptors& ends) {
 }  // namespace
 
 rank_process::rank_process(const launch_plan& plan, int rank, const rank_descriptors& ends)
-    : tether_(make_pipe()) {
+    : lifeline_(make_pipe()) {
   channel report = make_pipe();  // Closed by a successful exec; otherwise it carries the errno.
   id_ = checked(::fork(), "fork");
   if (id_ == 0) {
     ::setpgid(0, 0);
-    tie_group_to(tether_);
+    kill_group_with(lifeline_);
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);  // Holds even if the rank leaves its group.
     become_rank(plan, rank, ends);
     const int error = errno;

@@ -57,7 +57,7 @@ class rank_process {
 
  private:
   pid_t id_ = 0;  ///< Reaped only by the destructor, so that no other group can take its number.
-  channel tether_;
+  channel lifeline_;
   std::optional<ending> ended_;
 };
 

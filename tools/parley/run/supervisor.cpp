@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "diagnostics/wording.hpp"
+#include "config/wording.hpp"
 
 namespace parley::tool {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <map>
 
-#include "core/parameter_text.hpp"
-#include "diagnostics/wording.hpp"
+#include "config/parameter_text.hpp"
+#include "config/wording.hpp"
 
 namespace parley::tool {
 namespace {

@@ -3,7 +3,7 @@
 #include <iomanip>
 #include <ostream>
 
-#include "core/spelling.hpp"
+#include "base/spelling.hpp"
 
 namespace parley::tool::sweeps {
 namespace {

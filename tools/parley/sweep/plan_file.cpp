@@ -6,10 +6,10 @@
 #include <filesystem>
 #include <set>
 
+#include "base/spelling.hpp"
 #include "commands.hpp"
-#include "core/parameter_text.hpp"
-#include "core/settings_file.hpp"
-#include "core/spelling.hpp"
+#include "config/parameter_text.hpp"
+#include "config/settings_file.hpp"
 #include "report/text.hpp"
 #include "sweep/plan.hpp"
 

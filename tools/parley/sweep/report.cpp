@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <ostream>
 
+#include "base/outputs.hpp"
 #include "commands.hpp"
-#include "core/outputs.hpp"
 #include "report/statistics.hpp"
 #include "sweep/page.hpp"
 #include "sweep/results.hpp"

@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <sstream>
 
-#include "core/files.hpp"
-#include "core/outputs.hpp"
+#include "base/files.hpp"
+#include "base/outputs.hpp"
 #include "parley/component/finding.hpp"
 #include "sweep/csv.hpp"
 

@@ -4,12 +4,12 @@
 
 #include <filesystem>
 
-#include "core/files.hpp"
-#include "core/outputs.hpp"
-#include "core/parameter_names.hpp"
-#include "core/runtime_parameters.hpp"
-#include "core/settings_sources.hpp"
-#include "trace/format.hpp"
+#include "base/files.hpp"
+#include "base/outputs.hpp"
+#include "base/trace/format.hpp"
+#include "config/parameter_names.hpp"
+#include "config/runtime_parameters.hpp"
+#include "config/settings_sources.hpp"
 
 namespace parley::tool::sweeps {
 namespace {
@@ -48,7 +48,7 @@ std::string change_option(bench::command& words, Match is_named, Change change) 
     const std::size_t value = equals == std::string::npos ? 0 : equals + 1;
     if (value == word->size()) continue;
     changed = change(word->substr(value));
-    word->replace(value, std::string::npos, changed);
+    *word = word->substr(0, value) + changed;
   }
   return changed;
 }

@@ -3,9 +3,9 @@
 
 #include <filesystem>
 
+#include "base/outputs.hpp"
+#include "base/spelling.hpp"
 #include "commands.hpp"
-#include "core/outputs.hpp"
-#include "core/spelling.hpp"
 #include "harness/machine.hpp"
 #include "report/text.hpp"
 #include "sweep/run_outputs.hpp"

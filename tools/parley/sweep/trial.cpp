@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <sstream>
 
-#include "core/parameter_names.hpp"
-#include "core/spelling.hpp"
+#include "base/spelling.hpp"
+#include "config/parameter_names.hpp"
 #include "report/bench_result.hpp"
 
 namespace parley::tool::sweeps {

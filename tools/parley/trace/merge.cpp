@@ -4,8 +4,8 @@
 #include <nlohmann/json.hpp>
 #include <ostream>
 
+#include "base/outputs.hpp"
 #include "commands.hpp"
-#include "core/outputs.hpp"
 #include "trace/jobs.hpp"
 #include "trace/timeline.hpp"
 

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <stdexcept>
 
-#include "core/files.hpp"
+#include "base/files.hpp"
 
 namespace parley::tool::tracing {
 

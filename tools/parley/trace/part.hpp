@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "trace/format.hpp"
+#include "base/trace/format.hpp"
 
 namespace parley::tool::tracing {
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <tuple>
 
-#include "core/proof.hpp"
+#include "base/hash.hpp"
 
 namespace parley::tool::tracing {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/proof.hpp"
+#include "base/hash.hpp"
 
 namespace parley::tool::tracing {
 namespace {

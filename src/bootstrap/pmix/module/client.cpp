@@ -11,7 +11,7 @@
 
 #include "bootstrap/pmix/entry.hpp"
 #include "bootstrap/stored_bootstrap.hpp"
-#include "core/module.hpp"
+#include "config/module.hpp"
 
 namespace parley::detail::pmix {
 namespace {
@@ -127,7 +127,7 @@ class client final : public stored_bootstrap {
                                            on_connection_lost, nullptr, nullptr);
   }
 
-  void listen(overseer::audience& /*told*/) override {
+  void listen(failure_service::listener& /*told*/) override {
     mailbox& box = news();
     std::unique_lock lock(box.mutex);
     box.changed.wait(lock, [&] { return box.is_gone || box.has_left; });

@@ -5,8 +5,8 @@
 #include <set>
 #include <utility>
 
-#include "core/absence.hpp"
-#include "core/refusals.hpp"
+#include "reactor/peer_failure.hpp"
+#include "reactor/refusals.hpp"
 
 namespace parley::detail::ucx {
 namespace {
@@ -95,26 +95,21 @@ class engine::sending final : public transfer {
 };
 
 engine::engine(const activation& given, surroundings here, tuning tuned)
-    : messaging(given),
-      lane_(given.home),
+    : messaging(given, {tuned.credit, tuned.credit_limit, "messaging.ucx.credit_limit"}),
       log_(given.log),
       here_(std::move(here)),
-      window_(tuned.credit),
       accounts_(static_cast<std::size_t>(given.ranks.size)),
-      matcher_(lane_, *this, traffic_),
-      lender_(lane_, matcher_, *this, {window_, tuned.credit_limit, "messaging.ucx.credit_limit"}),
       worker_(given, here_, tuned.connect_timeout, *this) {}
 
 // The bound is the receiver's, so each rank publishes its window before its worker's address.
 std::string engine::address() const {
-  const bytes_view window = encode(window_);
-  return std::string(reinterpret_cast<const char*>(window.data()), window.size()) +
-         worker_.address();
+  const std::size_t window = flow_.window();
+  return std::string(reinterpret_cast<const char*>(&window), sizeof window) + worker_.address();
 }
 
 void engine::start(const address_book& addresses) {
   addresses_ = addresses;
-  worker_.start([this](int peer) { return addresses_(peer).substr(sizeof window_); });
+  worker_.start([this](int peer) { return addresses_(peer).substr(sizeof(std::size_t)); });
 }
 
 void engine::open_account(int peer) {
@@ -122,13 +117,13 @@ void engine::open_account(int peer) {
   if (std::exchange(state.is_open, true)) return;
   const std::string address = addresses_(peer);
   state.credit =
-      decode<std::int64_t>(std::as_bytes(std::span{address}).first(sizeof window_)).value();
+      decode<std::int64_t>(std::as_bytes(std::span{address}).first(sizeof(std::size_t))).value();
   log_.used(peer);
 }
 
 void engine::wind_down() {
   is_winding_down_ = true;
-  lender_.stop();
+  flow_.stop();
   worker_.wind_down();
   matcher_.close();
   std::set<int> holders;
@@ -140,7 +135,7 @@ bool engine::is_idle() const { return awaited_.empty() && worker_.is_idle(); }
 
 void engine::stop() {
   is_winding_down_ = true;
-  lender_.stop();
+  flow_.stop();
   for (const auto& [id, payload] : std::exchange(unmatched_, {})) worker_.drop(payload);
   for (const auto& [id, body] : awaited_) worker_.drop(body.whole);
   worker_.stop();
@@ -175,7 +170,8 @@ void engine::lose(int peer) {
 }
 
 std::vector<open_transfer> engine::open_transfers() const {
-  std::vector<open_transfer> all = worker_.open_transfers();
+  std::vector<open_transfer> all;
+  for (const auto& [peer, message] : worker_.messages_in_flight()) all.push_back({peer, message});
   for (const auto& [id, each] : offered_) {
     all.push_back({peer_in(id), each, each->to, each->data.size()});
   }
@@ -220,40 +216,28 @@ operation* engine::start_send(match_key to, bytes_view data, bool may_use_credit
     worker_.send(to.peer, envelope_of(packet::message, to), data, way,
                  std::make_unique<sending>(*this, *pending));
   } else {
-    lane_.counts().credit_stalls += may_use_credit ? 1 : 0;
+    credit_stalls += may_use_credit ? 1 : 0;
     const announced message{data.size(), may_use_credit && way != protocol::rendezvous ? 1U : 0U};
     worker_.send_copy(to.peer, envelope_of(packet::announcement, to), encode(message));
   }
   return pending;
 }
 
-operation* engine::receive(match_key from, writable_bytes buffer) {
-  return matcher_.receive(from, buffer);
-}
-
-operation* engine::receive(match_key from, std::unique_ptr<attachment> storage) {
-  return matcher_.receive(from, std::move(storage));
-}
-
-operation* engine::probe(match_key from) { return matcher_.probe(from); }
-
 void engine::send_active(int peer, active_channel channel, bytes_view payload) {
   open_account(peer);
-  const auto number = static_cast<std::uint32_t>(channel);
-  traffic_.note_active_send(peer, static_cast<int>(channel), payload.size());
-  for (; payload.size() > largest_active_part; payload = payload.subspan(largest_active_part)) {
-    worker_.send_copy(peer, header{packet::active_part, 0, number},
-                      payload.first(largest_active_part));
-  }
-  worker_.send_copy(peer, header{packet::active_end, 0, number}, payload);
+  split_active(peer, channel, payload, largest_active_part, [&](bytes_view part, bool is_last) {
+    worker_.send_copy(peer,
+                      header{is_last ? packet::active_end : packet::active_part, 0,
+                             static_cast<std::uint32_t>(channel)},
+                      part);
+  });
 }
 
 path engine::path_to(int peer) { return worker_.path_to(peer); }
 
 void engine::on_packet(const header& head, bytes_view payload) {
   if (head.kind() == packet::message) [[likely]] {
-    const match_key key = key_of(head);
-    if (matcher_.on_eager(key, payload)) release(key.peer, payload.size());
+    on_eager(key_of(head), payload);
   } else if (!on_other_packet(head, payload)) {
     reject(head);
   }
@@ -266,9 +250,8 @@ bool engine::on_other_packet(const header& head, bytes_view payload) {
     case packet::announcement: {
       const auto message = decode<announced>(payload);
       if (!message) return false;
-      matcher_.on_announced(key_of(head), message->size, encode(ticket{head.sequence, 0}),
-                            message->lacks_credit != 0);
-      if (matcher_.is_stalled(source)) lender_.note_stall(source);
+      on_announced(key_of(head), message->size, encode(ticket{head.sequence, 0}),
+                   message->lacks_credit != 0);
       return true;
     }
     case packet::demand: return on_demand(source, head.argument, payload);
@@ -318,7 +301,7 @@ void engine::fetch(receive_operation& matched, bytes_view kept) {
     const auto found = unmatched_.extract(id);
     if (found.empty()) return lane_.complete(matched, errc::closed);  // after a farewell
     whole = found.mapped();
-    release(source, size);
+    flow_.release(source, static_cast<std::size_t>(charge_for(size)));
     if (matched.room.size() == size) {
       return worker_.fetch(source, whole, matched.room, std::make_unique<fetching>(matched));
     }
@@ -349,24 +332,8 @@ receive_operation* engine::take_awaited(const header& head, std::size_t size) {
   return body.taker;
 }
 
-// Credit goes back in batches, so three quarters of the window are always the sender's to use.
-void engine::release(int source, std::size_t bytes) {
-  account& state = account_of(source);
-  state.owed += static_cast<std::size_t>(charge_for(bytes));
-  if (state.owed < window_ / 4) [[likely]] {
-    return;
-  }
-  state.returned += state.owed;
-  lender_.return_credit(source, std::exchange(state.owed, 0));
-}
-
 void engine::adjust_credit(int peer, std::int32_t amount) {
   worker_.send_copy(peer, header{packet::credit, static_cast<std::uint32_t>(amount)});
-}
-
-std::size_t engine::released_by(int peer) const {
-  const account& state = accounts_[static_cast<std::size_t>(peer)];
-  return state.returned + state.owed;
 }
 
 void engine::drop_unmatched(int peer) {

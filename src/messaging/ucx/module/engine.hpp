@@ -4,21 +4,17 @@
 #include <unordered_map>
 #include <vector>
 
-#include "messaging/credit_lender.hpp"
-#include "messaging/matcher.hpp"
-#include "ucx/module/worker.hpp"
+#include "messaging/messaging.hpp"
+#include "platform/ucx/module/worker.hpp"
 
 namespace parley::detail::ucx {
 
-/// Matching and flow control over a UCP worker.
+/// Messages over a UCP worker.
 ///
 /// A message with credit is one packet, and UCX moves its payload eagerly or by its own rendezvous.
 /// Without credit only an announcement goes, and the receiver demands the body once it has matched.
 /// UCX cannot fetch part of a payload, so a truncated receive demands its part too.
-class engine final : public messaging,
-                     private worker::sink,
-                     private matcher::owner,
-                     private credit_lender::owner {
+class engine final : public messaging, private worker::sink {
  public:
   engine(const activation& given, surroundings here, tuning tuned);
 
@@ -30,11 +26,7 @@ class engine final : public messaging,
 
   operation* send(match_key to, bytes_view data) override;
   operation* send_synchronously(match_key to, bytes_view data) override;
-  operation* receive(match_key from, writable_bytes buffer) override;
-  operation* receive(match_key from, std::unique_ptr<attachment> storage) override;
-  operation* probe(match_key from) override;
   void send_active(int peer, active_channel channel, bytes_view payload) override;
-  matcher& matching() noexcept override { return matcher_; }
   [[nodiscard]] std::vector<open_transfer> open_transfers() const override;
   void lose(int peer) override;
   path path_to(int peer) override;
@@ -45,8 +37,6 @@ class engine final : public messaging,
 
   struct account {
     std::int64_t credit = 0;  // what this rank may still send; zero before the first use
-    std::size_t owed = 0;     // what it has consumed and not yet given back
-    std::size_t returned = 0;
     bool is_open = false;
   };
 
@@ -79,14 +69,10 @@ class engine final : public messaging,
   void reject(const header& head);
 
   void fetch(receive_operation& matched, bytes_view kept) override;
-  void release(int source, std::size_t bytes) override;
   void adjust_credit(int peer, std::int32_t amount) override;
-  [[nodiscard]] std::size_t released_by(int peer) const override;
 
-  lane& lane_;
   reporter log_;
   surroundings here_;
-  std::size_t window_;  // the credit that each peer starts with
   address_book addresses_;
   bool is_winding_down_ = false;
   std::vector<account> accounts_;
@@ -96,8 +82,6 @@ class engine final : public messaging,
   std::unordered_map<std::uint64_t, remote_payload> unmatched_;
   std::unordered_map<std::uint64_t, awaited_body> awaited_;
 
-  matcher matcher_;
-  credit_lender lender_;
   worker worker_;
 };
 

@@ -85,7 +85,7 @@ bool connection::post_greeting() {
                    .destination = peer_,
                    .queue_pair = queue_pair(),
                    .reached = stage_};
-  message.proof = proof_in(message, shared_.ranks);
+  message.mac = mac_of(message, shared_.ranks);
   const int error = queues.post_greeting(message, *greeting_route_, agreed_.greeter);
   if (error != 0) fail(shared_.port.fault(error, "send a greeting"));
   return error == 0;
@@ -107,7 +107,7 @@ void connection::on_greeting(const greeting& message) {
 void connection::make_ready(std::uint32_t remote_queue_pair) {
   // Starting at a number of this job's own keeps out stragglers from an earlier one.
   const auto first_number =
-      static_cast<std::uint32_t>(prove(shared_.ranks, proof_of::verbs_sequence, {})) &
+      static_cast<std::uint32_t>(compute_mac(shared_.ranks, mac_purpose::verbs_sequence, {})) &
       sequence_number_mask;
   ibv_qp_attr values{.path_mtu = static_cast<ibv_mtu>(agreed_.mtu),
                      .rq_psn = first_number,

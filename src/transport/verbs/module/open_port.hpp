@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <string_view>
 
-#include "core/rdma_ports.hpp"
 #include "parley/component/bytes.hpp"
+#include "platform/rdma_ports.hpp"
 #include "transport/verbs/module/handle.hpp"
 #include "transport/verbs/module/wire.hpp"
 

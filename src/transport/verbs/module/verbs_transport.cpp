@@ -7,8 +7,8 @@
 #include <array>
 #include <climits>
 
-#include "core/module.hpp"
-#include "parley/component/lane.hpp"
+#include "config/module.hpp"
+#include "reactor/lane.hpp"
 #include "transport/verbs/module/connection.hpp"
 
 namespace parley::detail::verbs {
@@ -24,7 +24,7 @@ struct pinned_memory final : open_memory {
 class verbs_transport final : public transport, private event_source {
  public:
   verbs_transport(const rdma_port& port, const tuning& tuned, const activation& given)
-      : lane_(given.home),
+      : lane_(lane::of(given.home)),
         shared_{given.ranks, given.log, tuned, open_port{port, tuned.gid_index}},
         own_(shared_.port.address()),
         timer_(checked(::timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC), "timerfd")) {
@@ -189,7 +189,7 @@ class verbs_transport final : public transport, private event_source {
   // Anyone on the fabric can send a datagram, so one that is not from this job is just dropped.
   void on_datagram(bytes_view bytes) {
     const auto message = decode<greeting>(bytes);
-    if (!message || message->proof != proof_in(*message, shared_.ranks) ||
+    if (!message || message->mac != mac_of(*message, shared_.ranks) ||
         message->destination != shared_.ranks.rank) {
       return;
     }

@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdint>
 
-#include "core/proof.hpp"
+#include "platform/mac.hpp"
 
 // What verbs ranks tell each other.
 //
@@ -34,16 +34,16 @@ enum class stage : std::uint32_t {
 /// wants to send repeats it until it is open, and every greeting from an end that is not open gets
 /// an answer. The ends have no roles, so it does not matter if both begin at once.
 struct greeting {
-  std::uint64_t proof;  ///< A keyed hash of the other fields.
+  std::uint64_t mac;  ///< A keyed hash of the other fields.
   std::int32_t source;
   std::int32_t destination;
   std::uint32_t queue_pair;
   stage reached;
 };
 
-inline std::uint64_t proof_in(const greeting& message, const job& ranks) {
-  return prove(
-      ranks, proof_of::verbs_call,
+inline std::uint64_t mac_of(const greeting& message, const job& ranks) {
+  return compute_mac(
+      ranks, mac_purpose::verbs_call,
       {message.source, message.destination, message.queue_pair, static_cast<int>(message.reached)});
 }
 

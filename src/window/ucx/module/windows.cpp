@@ -6,9 +6,9 @@
 
 #include <set>
 
-#include "core/archive.hpp"
-#include "ucx/front.hpp"
-#include "ucx/module/worker.hpp"
+#include "base/archive.hpp"
+#include "platform/ucx/front.hpp"
+#include "platform/ucx/module/worker.hpp"
 #include "window/remote_route.hpp"
 
 namespace parley::detail {
@@ -51,7 +51,7 @@ class rma_route;
 class rma_windows final : public window, private worker::sink, private request_carrier {
  public:
   rma_windows(const activation& given, const surroundings& here, duration connect_timeout)
-      : home(given.home),
+      : home(lane::of(given.home)),
         carrier(given, here, connect_timeout, *this, UCP_FEATURE_RMA),
         own_address(carrier.address()),
         config_(given.config),

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "ucx/entry.hpp"
+#include "platform/ucx/entry.hpp"
+#include "window/window.hpp"
 
 namespace parley::detail::ucx {
 

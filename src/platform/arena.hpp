@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/shared_file.hpp"
+
+// The one sparse file from which `parley::allocator` takes its large blocks. It is as large as the
+// host's memory and lasts as long as the process, but only the extents that hold blocks are mapped.
+// A peer reaches a block by its offset in the file, so freeing one needs no word to anyone. Any
+// thread may call these, also with a lane held.
+namespace parley::detail::arena {
+
+/// Null if there is no room, or no file can be made.
+std::byte* take(std::size_t bytes) noexcept;
+
+/// False if the block is not the arena's.
+bool give_back(std::byte* start, std::size_t bytes) noexcept;
+
+/// An address in `memory` plus its key is its offset in the file, modulo 2^64. Zero unless all of
+/// `memory` lies there.
+std::uint64_t key_of(bytes_view memory) noexcept;
+
+/// Only once some memory has had a key.
+const descriptor& file() noexcept;
+
+}  // namespace parley::detail::arena

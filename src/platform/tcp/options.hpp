@@ -1,0 +1,21 @@
+#pragma once
+
+#include <vector>
+
+#include "parley/component/job.hpp"
+#include "parley/component/settings.hpp"
+#include "platform/tcp/connection_manager.hpp"
+
+// The user's settings for TCP, which the transport and the keep-alive connections both obey.
+namespace parley::detail::tcp {
+
+std::vector<any_parameter> all_parameters();
+
+connection_manager::options options_from(const settings& config);
+
+/// Where to listen for other hosts, best first. Throws `failure` if the job spans hosts and there
+/// is none, or if the user's list is a mistake.
+std::vector<local_address> outward_addresses(const job& ranks, const settings& config,
+                                             const std::vector<local_address>& all);
+
+}  // namespace parley::detail::tcp

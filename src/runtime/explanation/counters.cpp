@@ -1,0 +1,38 @@
+#include "runtime/explanation/counters.hpp"
+
+namespace parley::detail {
+
+counters::lane count_lane(const lane_context& context) {
+  const poller& polls = context.home->polling();
+  const waiter::statistics& raw = context.home->waiting().counts();
+  messaging& engine = *context.engine;
+  counters::lane counted{.unexpected = engine.matching().depth(),
+                         .most_unexpected = engine.matching().greatest_depth(),
+                         .credit_stalls = engine.credit_stalls,
+                         .polls = polls.polls(),
+                         .empty_polls = polls.polls() - polls.busy_polls(),
+                         .sleeps = raw.sleeps,
+                         .wake_ups = raw.wake_ups,
+                         .hand_overs = context.home->hand_overs()};
+  for (int rank = 0; rank < context.ranks.size; ++rank) {
+    const auto [sent, received, announced, active_sent, active_received] =
+        engine.traffic().with(rank);
+    if (sent.messages + received.messages + active_sent.messages + active_received.messages == 0)
+      continue;
+    counted.peers.push_back({.rank = rank,
+                             .path = context.lost.contains(rank) ? path{} : engine.path_to(rank),
+                             .sent = sent,
+                             .received = received,
+                             .received_eagerly = received.messages - announced,
+                             .received_by_rendezvous = announced,
+                             .active_sent = active_sent,
+                             .active_received = active_received});
+  }
+  for (std::size_t width = 0; width < 63; ++width) {
+    const std::uint64_t waits = raw.waits[width].load(std::memory_order_relaxed);
+    if (waits > 0) counted.latencies.push_back({duration{std::int64_t{1} << width}, waits});
+  }
+  return counted;
+}
+
+}  // namespace parley::detail

@@ -1,0 +1,29 @@
+#include "runtime/lane_list.hpp"
+
+#include "base/trace/recorder.hpp"
+#include "collective/comparison.hpp"
+#include "config/runtime_parameters.hpp"
+#include "group/messaging_service.hpp"
+#include "rpc/service.hpp"
+#include "task/background.hpp"
+#include "window/service.hpp"
+
+namespace parley::detail {
+
+std::shared_ptr<lane_context> make_lane_context(std::shared_ptr<lane> home,
+                                                std::shared_ptr<messaging> engine,
+                                                std::shared_ptr<transport_router> own_transports,
+                                                const lane_context::surroundings& rank,
+                                                local_selection& selectors) {
+  home->waiting().time_waits(trace::is_on() ? 1
+                                            : rank.config[runtime_parameters::counters_sampling]);
+  auto made = std::make_shared<lane_context>(std::move(home), std::move(engine), rank);
+  made->add<messaging_service>();
+  made->add<call_comparison>();
+  made->add<window_service>(selectors, std::move(own_transports));
+  made->add<rpc::function_service>();
+  made->add<background_service>();
+  return made;
+}
+
+}  // namespace parley::detail

@@ -1,0 +1,315 @@
+#include "runtime/lifecycle.hpp"
+
+#include <algorithm>
+
+#include "base/archive.hpp"
+#include "base/spelling.hpp"
+#include "collective/collective_group.hpp"
+#include "collective/parameters.hpp"
+#include "config/runtime_parameters.hpp"
+#include "config/settings_sources.hpp"
+#include "platform/mac.hpp"
+#include "runtime/clock_alignment.hpp"
+#include "runtime/explanation/counters.hpp"
+#include "runtime/terminate_handler.hpp"
+
+namespace parley::detail {
+namespace {
+
+using setting_list = std::vector<std::string>;
+
+/// What follows the introductions in the first exchange. Each exchange costs a round through the
+/// launcher.
+enum joining_part : std::size_t { ballot_part = introduction_parts, settings_part };
+
+/// The settings with which ranks that differ would wait for each other for ever, as `name=value`.
+setting_list shared_settings(const settings& config) {
+  const std::vector<any_parameter> shared = collective_parameters::all();
+  setting_list found;
+  found.emplace_back(config[runtime_parameters::trace_folder].empty() ? "no trace.folder"
+                                                                      : "a trace.folder");
+  for (const setting& each : config.all()) {
+    if (std::ranges::count(shared, each.declared) > 0)
+      found.push_back(each.name + '=' + each.value);
+  }
+  return found;
+}
+
+void require_equal_settings(const rank_values& lists) {
+  if (lists.kinds().size() == 1) return;
+  const auto first = unpack<setting_list>(lists.kinds()[0]);
+  const auto other = unpack<setting_list>(lists.kinds()[1]);
+  const auto [expected, given] = std::ranges::mismatch(first, other);
+  const int rank = lists.ranks_by_kind()[1].front();
+  throw refusal(describe(severity::error, {rank}, {},
+                         {.code = "setting.differs",
+                          .reason = "it has " + *given + ", and rank 0 has " + *expected,
+                          .remedy = "give all ranks the same value"}),
+                true);
+}
+
+std::shared_ptr<const custom_bootstrap> checked_bootstrap(const options& chosen) {
+  if (!chosen.bootstrap) return nullptr;
+  const auto& [rank, size, allgather] = *chosen.bootstrap;
+  if (!allgather) throw error(errc::invalid_argument, "options::bootstrap has no allgather");
+  if (rank < 0 || rank >= size) {
+    throw error(errc::invalid_argument,
+                fmt::format("options::bootstrap has rank {} and size {}", rank, size));
+  }
+  return std::make_shared<custom_bootstrap>(*chosen.bootstrap);
+}
+
+/// The first that a winner offered for the traffic to other hosts.
+std::string network_device_in(const std::vector<decision>& all, int rank) {
+  for (const decision& made : all) {
+    for (const std::string& winner : made.winners_on(rank)) {
+      for (const device& each : made.votes.ballot_of(rank).offer_of(winner)->devices) {
+        if (each.link != "loopback" && each.link != "memory") return each.name;
+      }
+    }
+  }
+  return {};
+}
+
+void list_unused_variables(control& plane, const settings& config) {
+  const std::vector<std::string> names = unused_open_mpi_variables(process_environment());
+  if (names.empty() || config.verbosity("") < verbosity::selection) return;
+  plane.log("", verbosity::selection,
+            "these variables have no equivalent in Parley: " + joined(names));
+}
+
+}  // namespace
+
+refusal lifecycle::caught_refusal() {
+  try {
+    throw;
+  } catch (const refusal& refused) {
+    return refused;
+  } catch (...) {
+    return {describe(severity::error, {}, {}, caught_finding("job.failed")), false};
+  }
+}
+
+lifecycle::lifecycle(const options& chosen, const std::vector<any_component>& components) {
+  // A rank with a bad setting still joins, so that the job gets one error and nobody waits.
+  try {
+    setup_.config = load_settings(
+        {.program = chosen.settings, .reads_open_mpi_variables = chosen.reads_open_mpi_variables},
+        components);
+  } catch (const failure& failed) {
+    bad_setting_ = failed.cause;
+  }
+  begin(chosen);
+  try {
+    join();
+    if (chosen.reads_open_mpi_variables && ranks().rank == 0)
+      list_unused_variables(*plane_, setup_.config);
+    open_frameworks();
+    go_live();
+  } catch (...) {
+    refuse(caught_refusal());
+  }
+}
+
+void lifecycle::begin(const options& chosen) {
+  setup_.own_bootstrap = checked_bootstrap(chosen);
+  const auto destination = std::make_shared<log_sink>(setup_.config, chosen.sink);
+  try {
+    destination->open_file(setup_.config);
+    if (const std::string& folder = setup_.config[runtime_parameters::trace_folder];
+        !folder.empty()) {
+      trace_.emplace(folder, setup_.config[runtime_parameters::trace_buffer].bytes);
+    }
+  } catch (const failure& failed) {
+    bad_setting_ = failed.cause;
+  }
+  setup_.plane = plane_;
+  setup_.pool = pool_;
+  // Groups keep the lane beyond the runtime, and it refers to the control plane.
+  try {
+    setup_.home = {new lane(*plane_), [plane = plane_](const lane* ended) { delete ended; }};
+  } catch (const std::system_error&) {
+    const diagnostic said = caught_refusal().said;
+    destination->write(said);
+    throw_failed_start(errc::start_failed, body_text(said));
+  }
+  plane_->begin(setup_, destination);
+}
+
+void lifecycle::join() {
+  plane_->add_framework(bootstrap::framework, config().known(),
+                        std::make_shared<rank_setup>(setup_));
+  launcher_ = open<bootstrap>();
+  plane_->join(launcher_);
+  claim_counters_folder();
+
+  introduction self = introduce_this_process(launcher_->rank());
+  self.wants_explanation = setup_.config[runtime_parameters::explain];
+  self.wants_thorough_probes = setup_.config[runtime_parameters::probe_thorough];
+  const ballot cast = plane_->decision_on(bootstrap::framework).value().votes.ballot_of(0);
+  std::vector<std::string> parts = pack_introduction(self);
+  parts.push_back(pack_ballot(cast));
+  parts.push_back(pack(shared_settings(setup_.config)));
+  const rank_table all = plane_->exchange({"joining", std::move(parts), {}, bad_setting_}).payloads;
+  require_equal_settings(all.at(settings_part));
+  layout_ = make_layout(all, launcher_->rank());
+  if (trace_) {
+    trace_->head().rank = ranks().rank;
+    trace_->head().ranks = ranks().size;
+    trace_->head().job = compute_mac(ranks(), mac_purpose::trace, {});
+  }
+  const failure_service* const failures = launcher_->failures();
+  layout_.ranks.keeps_going = failures != nullptr && failures->keeps_going();
+  monitor_.emplace(*plane_, layout_, setup_);
+
+  // Each rank chose its way in alone; the verdict shows the choices of all.
+  election votes{.framework = std::string{bootstrap::framework}, .host_of = ranks().host_of};
+  votes.count(all.at(ballot_part));
+  decisions_.push_back(decide(std::move(votes)));
+}
+
+void lifecycle::open_frameworks() {
+  setup_.ranks = ranks();
+  setup_.thorough = layout_.thorough;
+  const auto shared = std::make_shared<const rank_setup>(setup_);
+  for (const framework_rules& each : frameworks()) {
+    if (each.name != bootstrap::framework)
+      plane_->add_framework(each.name, config().known(), shared);
+  }
+  try {
+    driver_ = open<progress>();
+    engine_ = open<messaging>();
+    // A named component may load a library, which is safest before the threads are busy.
+    if (!setup_.config.components(window::framework).names.empty()) {
+      static_cast<void>(plane_->ballot_on(window::framework));
+    }
+    if (layout_.thorough) {
+      for (const framework_rules& each : frameworks()) plane_->survey(each.name);
+    }
+  } catch (const refusal&) {
+    collect_decisions();
+    throw;
+  }
+  collect_decisions();
+}
+
+void lifecycle::collect_decisions() {
+  for (const framework_rules& each : frameworks()) {
+    if (each.name == bootstrap::framework) continue;
+    std::optional<decision> made = plane_->decision_on(each.name);
+    if (!made) continue;
+    if (engine_) made->error.reset();  // The job found a way without that framework.
+    decisions_.push_back(*std::move(made));
+  }
+  plane_->announce(decisions_);
+}
+
+const decision* lifecycle::decision_on(std::string_view framework) const {
+  const auto found = std::ranges::find_if(
+      decisions_, [&](const decision& made) { return made.votes.framework == framework; });
+  return found != decisions_.end() ? &*found : nullptr;
+}
+
+void lifecycle::go_live() {
+  const address_book detectors =
+      ranks().hosts > 1 ? plane_->exchange({"watching hosts", {}, monitor_->address()}).addresses
+                        : address_book{};
+  own_lanes::recipe chosen{std::make_shared<decision>(*decision_on(messaging::framework))};
+  if (engine().uses_transports())
+    chosen.transports = std::make_shared<decision>(*decision_on(transport::framework));
+  progress_ = std::make_shared<progress_manager>(
+      *plane_, setup_, decision_on(progress::framework)->winners_on(ranks().rank).at(0),
+      network_device_in(decisions_, ranks().rank));
+  own_lanes_.emplace(*plane_, setup_, launcher_->failures(), std::move(chosen), *lanes_,
+                     *progress_);
+  {
+    const lane::guard held(*home());
+    context_ = make_lane_context(home(), engine_, nullptr, own_lanes_->surroundings(), *plane_);
+    lanes_->add(context_);
+    engine().on_active(active_channel::diagnostics, [this](int source, bytes_view payload) {
+      plane_->heard(source, std::string{as_text(payload)});
+    });
+  }
+  plane_->link([context = context_.get()](int peer, const std::string& bytes) {
+    context->home->post([context, peer, bytes] {
+      try {
+        if (!context->is_stopped())
+          context->engine->send_active(peer, active_channel::diagnostics,
+                                       std::as_bytes(std::span{bytes}));
+      } catch (const failure&) {
+        // No acknowledgement will come, so the finding is printed where it was made.
+      }
+    });
+  });
+  pool_->keep_threads(false);
+  progress_->add_first(*home(), driver_);
+  monitor_->start(lanes_, launcher_, detectors, [progress_actors = std::weak_ptr(progress_)] {
+    const auto alive = progress_actors.lock();
+    return alive && alive->is_attentive();
+  });
+  compare_clocks(&trace::part_header::at_start);
+}
+
+void lifecycle::compare_clocks(trace::clock_sample trace::part_header::*into) {
+  if (trace_) trace_->head().*into = trace::compare_clocks(*home(), engine(), ranks());
+}
+
+void lifecycle::refuse(refusal refused) {
+  diagnostic& said = refused.said;
+  if (!launcher_) {
+    if (bad_setting_) said = describe(severity::error, {}, {}, *bad_setting_);
+    said.ranks.clear();
+    refused.agreed = false;
+  }
+  if (!refused.agreed || said.ranks.front() == launcher_->rank()) {
+    plane_->say(said, verbosity::normal);
+  }
+  plane_->flush();
+  if (refused.agreed) {
+    // The first rank to exit may end the job, so none does before the error is out.
+    try {
+      launcher_->gather({""}, clock::now() + setup_.config[runtime_parameters::start_timeout]);
+    } catch (const std::exception&) {
+      refused.agreed = false;
+    }
+  }
+  dismantle(refused.agreed);
+  const bool is_setting = said.code.starts_with("setting.") || said.code.starts_with("log.");
+  throw_failed_start(is_setting ? errc::invalid_setting : errc::start_failed, body_text(said));
+}
+
+counters lifecycle::count() const {
+  counters counted;
+  progress_->count(counted);  // first, so that each lane that it names is listed by now
+  lanes_->hold_each([&](const lane_context& each) {
+    const auto number = static_cast<std::size_t>(each.home->number());
+    counted.lanes.resize(std::max(counted.lanes.size(), number + 1));
+    counted.lanes[number] = count_lane(each);
+  });
+  return counted;
+}
+
+void lifecycle::claim_counters_folder() try {
+  const std::string& folder = setup_.config[runtime_parameters::counters_folder];
+  if (!folder.empty() && !bad_setting_) counters_.emplace(folder, launcher_->rank());
+} catch (const failure& failed) {
+  bad_setting_ = failed.cause;
+}
+
+group lifecycle::make_world() const { return collective_group::make_world(context_); }
+
+verdict lifecycle::verdict() const {
+  parley::verdict whole{.hosts = layout_.hosts};
+  for (const framework_rules& each : frameworks()) {
+    verdict::framework& entry = whole.frameworks.emplace_back();
+    entry.name = each.name;
+    for (const decision& made : decisions_) {
+      if (made.votes.framework != each.name) continue;
+      entry.open = made.open;
+      entry.candidates = candidates_of(made);
+    }
+  }
+  return whole;
+}
+
+}  // namespace parley::detail

@@ -1,1 +1,0 @@
-target_link_libraries(parley PRIVATE deps::asio)
