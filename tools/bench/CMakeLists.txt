@@ -31,6 +31,8 @@ add_executable(bench_parley ranks/parley.cpp)
 target_link_libraries(bench_parley PRIVATE bench_tasks)
 add_executable(bench_mpi ranks/mpi.cpp)
 target_link_libraries(bench_mpi PRIVATE bench_harness Parley::mpi)
+add_executable(bench_patterns ranks/patterns.cpp)
+target_link_libraries(bench_patterns PRIVATE bench_harness Parley::mpi)
 target_link_libraries(parley_command PRIVATE bench_report bench_tasks)
 
 file(GLOB sources CONFIGURE_DEPENDS comparison/*.cpp)
@@ -41,11 +43,11 @@ set(folders
   PARLEY_SOURCE_DIR="${PROJECT_SOURCE_DIR}" PARLEY_BINARY_DIR="${PROJECT_BINARY_DIR}"
   PARLEY_HARNESS="$<TARGET_FILE:bench_harness>" PARLEY_COMPILER="${CMAKE_CXX_COMPILER}")
 set_source_files_properties(comparison/installations.cpp PROPERTIES COMPILE_DEFINITIONS "${folders}")
-add_dependencies(bench_compare bench_parley bench_mpi parley_command)
+add_dependencies(bench_compare bench_parley bench_mpi bench_patterns parley_command)
 if(PARLEY_BUILD_EXAMPLES)
   add_dependencies(bench_compare example_uts)
 endif()
-set_target_properties(bench_parley bench_mpi bench_compare PROPERTIES
+set_target_properties(bench_parley bench_mpi bench_patterns bench_compare PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 
 # The comparison compiles this itself, once for each UCX. The target shows it to clang-tidy.

@@ -1,5 +1,6 @@
 #include "comparison/contenders.hpp"
 
+#include <sstream>
 #include <stdexcept>
 
 #include "comparison/perftest.hpp"
@@ -38,14 +39,37 @@ contender::measurement serving(const std::function<command()>& job, const comman
   };
 }
 
+/// For a job of `ranks/patterns.cpp`, which prints one series for each name, in order.
+contender::measurement serving_patterns(const std::function<command()>& job,
+                                        const command& environment) {
+  return [=](const std::vector<std::string>& names, seconds duration) {
+    child ranks(job() + command{std::to_string(duration.count())} + names, environment);
+    try {
+      return read_series(ranks.finish(limit_for(names.size(), duration)));
+    } catch (const std::runtime_error& failure) {
+      std::vector<series> results = read_series(ranks.output());
+      if (results.size() >= names.size()) throw;
+      const std::string& last = names[results.size()];
+      throw benchmark_failure(failure.what(), last, std::move(results));
+    }
+  };
+}
+
 contender mpi_with(const installation& mpi, const std::string& suffix, const command& environment,
-                   int ranks = 2) {
-  const auto job = [mpi, ranks] {
-    return command{
-        mpi.launcher,    "-n", std::to_string(ranks), "--bind-to", ranks == 2 ? "core" : "none",
-        program_for(mpi)};
+                   mpi_program program = mpi_program::workloads, int ranks = 2) {
+  const bool has_patterns = program == mpi_program::patterns;
+  const auto job = [=] {
+    return command{mpi.launcher,
+                   "-n",
+                   std::to_string(ranks),
+                   "--bind-to",
+                   ranks == 2 ? "core" : "none",
+                   program_for(mpi, has_patterns ? "patterns" : "mpi")};
   };
   const command as_anyone{"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1"};
+  if (has_patterns) {
+    return {mpi.name() + suffix, "patterns", serving_patterns(job, environment + as_anyone)};
+  }
   return {mpi.name() + suffix, std::to_string(ranks), serving(job, environment + as_anyone)};
 }
 
@@ -55,9 +79,12 @@ const command only_memory{"UCX_TLS=sm,self"};
 const command yielding{"OMPI_MCA_mpi_yield_when_idle=1", "MPIR_CVAR_POLLS_BEFORE_YIELD=1",
                        "MPIR_CVAR_ENABLE_HEAVY_YIELD=1"};
 
+// Open MPI's `sm` is its fastest for allocated windows, and the others serve created ones.
+const command native_windows{"OMPI_MCA_osc=^ucx", "OMPI_MCA_osc_rdma_priority=90"};
+
 command usual_settings(const installation& mpi) {
   if (mpi.is == installation::kind::mpich) return only_memory + command{"MPIR_CVAR_CH4_NETMOD=ucx"};
-  return {"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader", "OMPI_MCA_osc=sm"};
+  return native_windows + command{"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader"};
 }
 
 }  // namespace
@@ -88,7 +115,7 @@ contender parley_over(const installation& ucx, const std::string& transports,
 contender crowded_mpi(const installation& mpi, int ranks) {
   const command crowded{"OMPI_MCA_rmaps_base_oversubscribe=1",
                         "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe"};
-  return mpi_with(mpi, "", usual_settings(mpi) + yielding + crowded, ranks);
+  return mpi_with(mpi, "", usual_settings(mpi) + yielding + crowded, mpi_program::workloads, ranks);
 }
 
 contender threaded_mpi(const installation& mpi) {
@@ -98,25 +125,45 @@ contender threaded_mpi(const installation& mpi) {
   return mpi_with(mpi, " with threads", usual_settings(mpi) + yielding + channels);
 }
 
-std::vector<contender> mpi_variants(const installation& mpi) {
-  const command usual = usual_settings(mpi);
-  if (mpi.is == installation::kind::mpich) {
-    return {mpi_with(mpi, "", usual),
-            mpi_with(mpi, " over UCX", usual + command{"MPIR_CVAR_NOLOCAL=1"})};
+contender parley_mpi(const command& options, mpi_program program) {
+  const std::string name = "Parley's MPI";
+  if (program == mpi_program::workloads) {
+    return parley_as(name, 2, options, {built("bench/bench_mpi")});
   }
-  return {mpi_with(mpi, "", usual),
-          mpi_with(mpi, " over UCX",
-                   only_memory + command{"OMPI_MCA_pml=ucx", "OMPI_MCA_btl=self",
-                                         "OMPI_MCA_opal_common_ucx_tls=any",
-                                         "OMPI_MCA_opal_common_ucx_devices=any"})};
+  const command job = command{built("bin/parley"), "run", "-n", "2"} + options +
+                      command{built("bench/bench_patterns")};
+  return {name, "patterns", serving_patterns([job] { return job; }, {}), true};
 }
 
-contender mpi_over_tcp(const installation& mpi) {
+std::vector<std::string> pattern_names() {
+  std::istringstream lines(child({built("bench/bench_patterns"), "--list"}).finish(seconds{20}));
+  std::vector<std::string> names;
+  for (std::string name; lines >> name;) names.push_back(name);
+  return names;
+}
+
+std::vector<contender> mpi_variants(const installation& mpi, mpi_program program) {
+  const command usual = usual_settings(mpi);
+  if (mpi.is == installation::kind::mpich) {
+    return {mpi_with(mpi, "", usual, program),
+            mpi_with(mpi, " over UCX", usual + command{"MPIR_CVAR_NOLOCAL=1"}, program)};
+  }
+  return {mpi_with(mpi, "", usual, program),
+          mpi_with(mpi, " over UCX",
+                   only_memory + command{"OMPI_MCA_pml=ucx", "OMPI_MCA_btl=self",
+                                         "OMPI_MCA_osc=sm,ucx", "OMPI_MCA_opal_common_ucx_tls=any",
+                                         "OMPI_MCA_opal_common_ucx_devices=any"},
+                   program)};
+}
+
+contender mpi_over_tcp(const installation& mpi, mpi_program program) {
   return mpi_with(
       mpi, " over TCP",
       mpi.is == installation::kind::mpich
           ? command{"MPIR_CVAR_CH4_NETMOD=ucx", "MPIR_CVAR_NOLOCAL=1", "UCX_TLS=tcp,self"}
-          : command{"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,tcp", "OMPI_MCA_btl_tcp_if_include=lo"});
+          : native_windows + command{"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,tcp",
+                                     "OMPI_MCA_btl_tcp_if_include=lo"},
+      program);
 }
 
 contender tree_search(const command& options, bool is_serial) {
@@ -137,7 +184,7 @@ contender tree_search(const command& options, bool is_serial) {
 }
 
 contender plain_ucp(const installation& ucx, const std::string& transports) {
-  const auto job = [ucx] { return command{program_for(ucx)}; };
+  const auto job = [ucx] { return command{program_for(ucx, "ucp")}; };
   return {"UCP " + ucx.version, transports, serving(job, {"UCX_TLS=" + transports})};
 }
 

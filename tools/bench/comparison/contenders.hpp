@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,15 @@ struct contender {
   bool is_parley = false;
 };
 
+/// Thrown by a `measurement` whose job ended in one benchmark, and may well run the others.
+struct benchmark_failure : std::runtime_error {
+  benchmark_failure(const std::string& cause, std::string name, std::vector<series> earlier)
+      : runtime_error(cause), benchmark(std::move(name)), results(std::move(earlier)) {}
+
+  std::string benchmark;
+  std::vector<series> results;  ///< Of the benchmarks before it.
+};
+
 /// The name of a benchmark that times a whole job from outside, in milliseconds.
 inline const std::string job_start = "start";
 
@@ -38,8 +48,18 @@ contender parley_as(const std::string& name, int ranks, const command& options,
 contender parley_over(const installation& ucx, const std::string& transports,
                       const command& options);
 
-/// An MPI in each way that could be its fastest on one host. The first is its usual one.
-std::vector<contender> mpi_variants(const installation& mpi);
+/// The programs that are written for any MPI.
+enum class mpi_program { workloads, patterns };
+
+/// Parley's MPI.
+contender parley_mpi(const command& options, mpi_program program);
+
+/// The names of the patterns that count towards their mean.
+std::vector<std::string> pattern_names();
+
+/// An MPI in each way that could be its fastest on one host: its usual one, and over UCX.
+std::vector<contender> mpi_variants(const installation& mpi,
+                                    mpi_program program = mpi_program::workloads);
 
 /// An MPI with more ranks than cores, which it is told to yield when it waits.
 contender crowded_mpi(const installation& mpi, int ranks);
@@ -48,7 +68,7 @@ contender crowded_mpi(const installation& mpi, int ranks);
 contender threaded_mpi(const installation& mpi);
 
 /// An MPI that uses TCP on loopback.
-contender mpi_over_tcp(const installation& mpi);
+contender mpi_over_tcp(const installation& mpi, mpi_program program = mpi_program::workloads);
 
 /// The example `uts`, with tasks on two ranks or serially. It knows `uts-t1` and `uts-t3`.
 contender tree_search(const command& options, bool is_serial);

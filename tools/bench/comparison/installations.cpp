@@ -53,6 +53,7 @@ std::vector<installation> installed_in(const std::string& prefix) {
   if (const std::string perftest = prefix + "/bin/ucx_perftest"; fs::exists(perftest)) {
     const std::string answer = child({prefix + "/bin/ucx_info", "-v"}).finish(question_limit);
     found.push_back({installation::kind::ucx, version_in(answer), prefix, perftest});
+    for (installation& each : found) each.ucx_version = version_in(answer);
   }
   return found;
 }
@@ -60,8 +61,9 @@ std::vector<installation> installed_in(const std::string& prefix) {
 bool is_current(const fs::path& program) {
   if (!fs::exists(program)) return false;
   auto newest = fs::last_write_time(PARLEY_HARNESS);
-  for (const char* folder : {"/tools/bench/harness", "/tools/bench/ranks"}) {
-    for (const auto& file : fs::directory_iterator(PARLEY_SOURCE_DIR + std::string{folder})) {
+  for (const char* folder : {"harness", "patterns", "ranks"}) {
+    for (const auto& file :
+         fs::directory_iterator(fs::path(PARLEY_SOURCE_DIR) / "tools/bench" / folder)) {
       newest = std::max(newest, file.last_write_time());
     }
   }
@@ -108,9 +110,9 @@ std::vector<std::string> missing_among(const std::vector<installation>& found) {
   return missing;
 }
 
-std::string program_for(const installation& peer) {
+std::string program_for(const installation& peer, const std::string& name) {
   const std::size_t identity = std::hash<std::string>{}(peer.launcher + peer.version);
-  std::string program = built(fmt::format("bench/peer-{:016x}", identity));
+  std::string program = built(fmt::format("bench/peer-{}-{:016x}", name, identity));
   if (is_current(program)) return program;
 
   const bool is_ucx = peer.is == installation::kind::ucx;
@@ -121,7 +123,7 @@ std::string program_for(const installation& peer) {
                 "-DNDEBUG",
                 "-iquote" + sources + "/tools/bench",
                 "-iquote" + sources + "/include",
-                sources + (is_ucx ? "/tools/bench/ranks/ucp.cpp" : "/tools/bench/ranks/mpi.cpp"),
+                sources + "/tools/bench/ranks/" + name + ".cpp",
                 PARLEY_HARNESS,
                 "-o" + program};
   if (peer.prefix != "/usr") {

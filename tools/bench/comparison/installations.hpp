@@ -12,8 +12,9 @@ struct installation {
   kind is = kind::ucx;
   std::string version;
   std::string prefix;
-  std::string launcher;  ///< `mpiexec`, or `ucx_perftest`.
-  std::string wrapper;   ///< `mpicxx`; empty for UCX.
+  std::string launcher;     ///< `mpiexec`, or `ucx_perftest`.
+  std::string wrapper;      ///< `mpicxx`; empty for UCX.
+  std::string ucx_version;  ///< Of the UCX in the same prefix, if there is one.
 
   /// `Open MPI 4.1.4`
   [[nodiscard]] std::string name() const;
@@ -26,8 +27,9 @@ std::vector<installation> find_installations(const std::vector<std::string>& pre
 /// A sentence for each kind of peer that is not among `found`.
 std::vector<std::string> missing_among(const std::vector<installation>& found);
 
-/// The path of the workloads' program for `peer`, which is compiled if it is missing or stale.
-std::string program_for(const installation& peer);
+/// The path of the program `ranks/NAME.cpp` for `peer`, which is compiled if it is missing or
+/// stale.
+std::string program_for(const installation& peer, const std::string& name);
 
 /// The path of `relative` in Parley's build folder.
 std::string built(const std::string& relative);

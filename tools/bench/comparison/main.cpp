@@ -19,14 +19,17 @@ namespace {
 constexpr const char* usage = R"(Usage: tools/bench/compare [--build FOLDER] [OPTION]... [ROW]...
 
 Runs the same workloads on Parley and its peers, and says which targets are met, in Markdown.
-Without a ROW it measures all but `sizes`; `ucx` stands for all rows that begin with `ucx-`.
+Without a ROW it measures all but `sizes` and `patterns`.
+`ucx` stands for all rows that begin with `ucx-`, and so on.
 
   --build FOLDER    the build to measure, as the first option (default: build)
   --peer PREFIX     add the Open MPI, MPICH and UCX that are installed under PREFIX
   --against TEXT    run only peers whose name has TEXT in it, such as UCP or 5.0; may be repeated
+  --pattern NAME    run only this pattern, or all that begin with `NAME-`; may be repeated
   --set NAME=VALUE  set a parameter of Parley
   --rounds N        how often each program takes its turn (default: 8)
   --seconds S       how long a program samples one workload in one turn (default: 0.1)
+  --patience F      open rows get more rounds for up to F times as long again (default: 1)
   --json            print JSON
   --list            list the rows and who runs in them, without measuring
 )";
@@ -35,9 +38,9 @@ struct request {
   std::vector<std::string> rows;
   std::vector<std::string> prefixes;
   std::vector<std::string> against;
+  std::vector<std::string> patterns;
   command settings;  ///< As options of `parley run`.
-  int rounds = 8;
-  seconds duration{0.1};
+  schedule plan;
   bool json = false;
   bool list = false;
   bool help = false;
@@ -59,6 +62,8 @@ request parse(int count, char** words) {
                                                 {"set", required_argument, nullptr, 's'},
                                                 {"rounds", required_argument, nullptr, 'r'},
                                                 {"seconds", required_argument, nullptr, 't'},
+                                                {"pattern", required_argument, nullptr, 'n'},
+                                                {"patience", required_argument, nullptr, 'w'},
                                                 {"json", no_argument, nullptr, 'j'},
                                                 {"list", no_argument, nullptr, 'l'},
                                                 {"help", no_argument, nullptr, 'h'},
@@ -69,8 +74,13 @@ request parse(int count, char** words) {
       case 'p': asked.prefixes.emplace_back(optarg); break;
       case 'a': asked.against.push_back(detail::lower_case(optarg)); break;
       case 's': asked.settings = asked.settings + command{"--set", optarg}; break;
-      case 'r': asked.rounds = positive("--rounds", optarg, 1000); break;
-      case 't': asked.duration = seconds{positive("--seconds", optarg, 600.0)}; break;
+      case 'r': asked.plan.rounds = positive("--rounds", optarg, 1000); break;
+      case 't': asked.plan.duration = seconds{positive("--seconds", optarg, 600.0)}; break;
+      case 'n': asked.patterns.push_back(detail::lower_case(optarg)); break;
+      case 'w':
+        asked.plan.patience =
+            optarg == std::string_view("0") ? 0 : positive("--patience", optarg, 1000.0);
+        break;
       case 'j': asked.json = true; break;
       case 'l': asked.list = true; break;
       case 'h': asked.help = true; break;
@@ -86,9 +96,29 @@ request parse(int count, char** words) {
   return asked;
 }
 
+bool is_or_begins(const std::string& name, const std::string& whole) {
+  return whole == name || whole.starts_with(name + '-');
+}
+
+void keep_patterns(std::vector<planned_row>& rows, const std::vector<std::string>& names) {
+  if (names.empty()) return;
+  const auto selects = [](const std::string& name, const planned_row& row) {
+    return row.goal.mean > 0 && is_or_begins(name, row.variant);
+  };
+  for (const std::string& name : names) {
+    if (std::ranges::any_of(rows, [&](const auto& row) { return selects(name, row); })) continue;
+    throw std::invalid_argument(
+        fmt::format("there is no pattern `{}` in these rows; --list shows all", name));
+  }
+  std::erase_if(rows, [&](const planned_row& row) {
+    return row.goal.mean > 0 &&
+           std::ranges::none_of(names, [&](const auto& name) { return selects(name, row); });
+  });
+}
+
 void keep_rows(std::vector<planned_row>& rows, const std::vector<std::string>& names) {
   const auto selects = [](const std::string& name, const planned_row& row) {
-    return row.name == name || row.name.starts_with(name + '-');
+    return is_or_begins(name, row.name);
   };
   for (const std::string& name : names) {
     if (std::ranges::any_of(rows, [&](const auto& row) { return selects(name, row); })) continue;
@@ -96,7 +126,7 @@ void keep_rows(std::vector<planned_row>& rows, const std::vector<std::string>& n
         fmt::format("there is no row `{}` with the peers found; --list shows all", name));
   }
   std::erase_if(rows, [&](const planned_row& row) {
-    if (names.empty()) return selects("sizes", row);
+    if (names.empty()) return selects("sizes", row) || selects("patterns", row);
     return std::ranges::none_of(names, [&](const auto& name) { return selects(name, row); });
   });
 }
@@ -129,7 +159,7 @@ std::string listing(const std::vector<planned_row>& rows) {
   for (const planned_row& row : rows) {
     std::string names;
     for (const seat& each : row.seats) names += (names.empty() ? "" : ", ") + each.who.name;
-    lines.push_back({row.name, describe(row.goal, row.unit), names});
+    lines.push_back({row.title(), describe(row.goal, row.unit), names});
   }
   return table(lines);
 }
@@ -138,6 +168,7 @@ int compare(const request& asked) {
   const std::vector<installation> peers = find_installations(asked.prefixes);
   std::vector<planned_row> rows = plan_rows(peers, asked.settings);
   if (!asked.list || !asked.rows.empty()) keep_rows(rows, asked.rows);
+  keep_patterns(rows, asked.patterns);
   keep_peers(rows, asked.against);
   if (asked.list) {
     fmt::print("{}", listing(rows));
@@ -148,12 +179,16 @@ int compare(const request& asked) {
   const std::vector<int> cores = allowed_cores();
   if (cores.size() < 2)
     throw std::runtime_error("the comparison needs 2 cores, but may use only 1");
-  comparison_result result{.machine = describe_machine(), .rounds = asked.rounds};
+  comparison_result result{.machine = describe_machine(), .rounds = asked.plan.rounds};
   confine_to({cores[0], cores[1]});
 
-  const measurements found = run_rounds(rows, asked.rounds, asked.duration);
-  result.tables = judge(found.rows);
+  const measurements found = run_rounds(rows, asked.plan);
+  result.tables = found.tables;
   result.notes = found.failures + missing_among(peers);
+  if (found.further_rounds > 0) {
+    result.notes.push_back(fmt::format("Further rounds for open rows: {}.", found.further_rounds));
+  }
+  if (!asked.patterns.empty()) result.notes.emplace_back("--pattern has left some patterns out.");
   if (!asked.against.empty()) result.notes.emplace_back("--against has left some peers out.");
   for (const std::string& word : asked.settings) {
     if (word != "--set") result.notes.push_back(fmt::format("Parley ran with {}.", word));

@@ -8,13 +8,21 @@
 namespace parley::bench {
 
 struct measurements {
-  std::vector<measured_row> rows;
+  std::vector<judged_table> tables;
+  int further_rounds = 0;
   std::vector<std::string> failures;  ///< One for each program that failed, and was not run again.
   bool parley_failed = false;
 };
 
-/// In each round, every contender of `rows` runs each of its benchmarks for about `duration`.
-/// Shows progress if standard error is a terminal.
-measurements run_rounds(const std::vector<planned_row>& rows, int rounds, seconds duration);
+struct schedule {
+  int rounds = 8;
+  seconds duration{0.1};
+  double patience = 1;  ///< Further rounds may take this many times as long as the planned ones.
+};
+
+/// In each round, every contender of `rows` runs each of its benchmarks for about the duration.
+/// Further rounds run only what lacks the samples for a verdict in some placement. Shows progress
+/// if standard error is a terminal.
+measurements run_rounds(const std::vector<planned_row>& rows, const schedule& plan);
 
 }  // namespace parley::bench

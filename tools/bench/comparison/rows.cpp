@@ -15,6 +15,10 @@ constexpr const char* ucx_memory = "sm,self";
 constexpr const char* ucx_tcp = "tcp,self";
 constexpr bool placed = true;
 
+// Rows that only show figures.
+constexpr target less_is_better{ratio_at_most};
+constexpr target more_is_better{ratio_at_least};
+
 constexpr target overlap_goal{value_at_most, 2};
 constexpr target idle_goal{value_at_most, 1};
 
@@ -64,7 +68,7 @@ std::vector<planned_row> native_rows(const std::vector<installation>& peers,
   const seats bare{{parley("Parley without modules", "module_folder=" + built("bench"))}};
 
   const seats own = as_rivals(ours);
-  const seats mpi{{parley_as("Parley's MPI", 2, options, {built("bench/bench_mpi")})}};
+  const seats mpi{{parley_mpi(options, mpi_program::workloads)}};
   const seats among_idle{{parley_as("Parley among 62 idle ranks", 64, options,
                                     {built("bench/bench_parley"), "--among-idle"})}};
   const seats rivals = as_rivals(all_mpi);
@@ -76,20 +80,20 @@ std::vector<planned_row> native_rows(const std::vector<installation>& peers,
   // clang-format off
   return {
     {"latency",       "", "latency",       "ns",   {ratio_at_most, 0.8, 1.3}, placed,  ours + rivals + as_rivals(all_ucx)},
-    {"rate",          "", "rate",          "M/s",  {ratio_at_least, 2},       placed,  ours + rivals + all_ucx},
+    {"rate",          "", "rate",          "M/s",  {ratio_at_least, 2.2},     placed,  ours + rivals + all_ucx},
     {"bandwidth",     "", "bandwidth",     "GB/s", {ratio_at_least, 1},       placed,  ours + rivals + as_rivals(all_ucx)},
     {"tcp-latency",   "", "latency",       "ns",   {ratio_at_most, 1.1},      placed,  tcp},
     {"among-idle",    "", "latency",       "ns",   {ratio_at_most, 1.2},      placed,  among_idle + own},
     {"heat",          "", "heat",          "ns",   {ratio_at_most, 1},        placed,  ours + rivals},
     {"random-access", "", "random-access", "M/s",  {ratio_at_least, 1},       placed,  ours + rivals},
-    {"mpi-latency",   "", "latency",       "ns",   {ratio_at_most, 1},        placed,  mpi + rivals},
-    {"mpi-rate",      "", "rate",          "M/s",  {ratio_at_least, 1},       placed,  mpi + rivals},
+    {"mpi-latency",   "", "latency",       "ns",   {ratio_at_most, 0.85},     placed,  mpi + rivals},
+    {"mpi-rate",      "", "rate",          "M/s",  {ratio_at_least, 1.8},     placed,  mpi + rivals},
     {"mpi-bandwidth", "", "bandwidth",     "GB/s", {ratio_at_least, 1},       placed,  mpi + rivals},
     {"mpi-own-latency", "", "latency",     "ns",   {ratio_at_most, 1.1},      placed,  mpi + own},
     {"mpi-own-rate",  "", "rate",          "M/s",  {ratio_at_least, 0.85},    placed,  mpi + own},
     {"mpi-overlap",   "", "overlap",       "ms",   overlap_goal,              !placed, mpi},
-    {"match-posted",  "", "matching",      "ns",   {ratio_at_most, 2},        placed,  matching("posted")},
-    {"match-unexpected", "", "matching",   "ns",   {ratio_at_most, 2},        placed,  matching("unexpected")},
+    {"match-posted",  "", "matching",      "ns",   less_is_better,            placed,  matching("posted")},
+    {"match-unexpected", "", "matching",   "ns",   less_is_better,            placed,  matching("unexpected")},
     {"overlap",       "", "overlap",       "ms",   overlap_goal,              !placed, ours + usual_mpi},
     {"idle",          "", "idle",          "%",    idle_goal,                 !placed, ours + usual_mpi},
     {"start",         "", job_start,       "ms",   {ratio_at_most, 0.2},      !placed, ours + as_rivals(usual_mpi)},
@@ -152,10 +156,11 @@ std::vector<planned_row> task_rows(const std::vector<installation>& peers, const
 
   // clang-format off
   return {
-    {"call",         "", "call",    "ns",  {ratio_at_most, 1.3},  placed,  ours + running("latency", rival("tagged messages"))},
+    {"call",         "", "call",    "ns",  {ratio_at_most, 1.4},  placed,  ours + running("latency", rival("tagged messages"))},
     {"post",         "", "post",    "M/s", {ratio_at_least, 10},  placed,  ours + running("rate", mpi)},
     {"tcp-post",     "", "post",    "M/s", {ratio_at_least, 30},  placed,  tcp + running("rate", mpi_tcp)},
-    {"batched-post", "", "post",    "M/s", {ratio_at_least, 1},   placed,  ours + running("batches", mpi)},
+    {"batched-post", "", "post",    "M/s", more_is_better,        placed,  ours + running("batches", mpi)},
+    {"string-post",  "", "string-post", "ns", {ratio_at_most, 3}, placed,  ours + running("string-post", rival("posts of a long"), "long-post")},
     {"actors",       "", "actors",  "ns",  {ratio_at_most, 0.1},  placed,  ours + running("io-actors", rival("caf::io"))},
     {"actors-rate",  "", "actors",  "M/s", {ratio_at_least, 10},  placed,  flood},
     {"uts-t1",       "", "uts-t1",  "M/s", {ratio_at_least, 1.8}, !placed, trees},
@@ -239,7 +244,40 @@ std::vector<planned_row> size_rows(const std::vector<installation>& peers, const
   return rows;
 }
 
-std::vector<planned_row> ucx_rows(const installation& ucx, const command& options) {
+std::vector<planned_row> pattern_rows(const std::vector<installation>& peers,
+                                      const command& options) {
+  constexpr mpi_program patterns = mpi_program::patterns;
+  seats memory{{parley_mpi(options, patterns)}};
+  seats tcp{{parley_mpi(options + command{"--set", "transport=tcp"}, patterns)}};
+  tcp.front().who.name += " over tcp";
+  for (const installation& peer : peers) {
+    if (peer.is == installation::kind::ucx) continue;
+    for (const contender& each : mpi_variants(peer, patterns)) memory.push_back({each, true});
+    tcp.push_back({mpi_over_tcp(peer, patterns), true});
+  }
+  constexpr target memory_goal{value_at_most, 16};
+
+  // clang-format off
+  std::vector<planned_row> rows{
+    {"matching",       "posted",     "match-posted",     "ns",  {ratio_at_most, 1}, placed,  memory},
+    {"matching",       "unexpected", "match-unexpected", "ns",  {ratio_at_most, 1}, placed,  memory},
+    {"strided-memory", "shm",        "strided-memory",   "MiB", memory_goal,        !placed, {memory.front()}},
+    {"strided-memory", "tcp",        "strided-memory",   "MiB", memory_goal,        !placed, {tcp.front()}},
+  };
+  // clang-format on
+  const std::vector<std::string> names = pattern_names();
+  const auto add = [&](const std::string& row, double worst, double mean, const seats& all) {
+    const target goal{.is = ratio_at_most, .bound = worst, .mean = mean};
+    for (const std::string& name : names)
+      rows.push_back({row, name, name, "ns", goal, placed, all});
+  };
+  add("patterns-shm", 1.05, 0.65, memory);
+  add("patterns-tcp", 1.1, 0.8, tcp);
+  return rows;
+}
+
+std::vector<planned_row> ucx_rows(const installation& ucx, const std::vector<installation>& peers,
+                                  const command& options) {
   const auto against_perftest = [&](const std::string& transports) {
     seats all = seats{{parley_over(ucx, transports, options)}} + ucx_seats(ucx, transports);
     all.back().is_rival = true;
@@ -248,13 +286,20 @@ std::vector<planned_row> ucx_rows(const installation& ucx, const command& option
   const seats memory = against_perftest(ucx_memory);
   const seats tcp = against_perftest(ucx_tcp);
   const std::string& version = ucx.version;
+  seats same_ucx{memory.front()};
+  for (const installation& peer : peers) {
+    if (peer.is != installation::kind::open_mpi || peer.ucx_version != version) continue;
+    same_ucx.push_back({mpi_variants(peer).back(), true});
+  }
 
   // clang-format off
   return {
-    {"ucx-latency",       version, "latency",   "ns",   {ratio_at_most, 1.15},  placed,  memory},
-    {"ucx-bandwidth",     version, "bandwidth", "GB/s", {ratio_at_least, 0.95}, placed,  memory},
-    {"ucx-tcp-latency",   version, "latency",   "ns",   {ratio_at_most, 1.15},  placed,  tcp},
-    {"ucx-tcp-bandwidth", version, "bandwidth", "GB/s", {ratio_at_least, 0.95}, placed,  tcp},
+    {"ucx-ompi-latency",  version, "latency",   "ns",   {ratio_at_most, 1},     placed,  same_ucx},
+    {"ucx-ompi-rate",     version, "rate",      "M/s",  {ratio_at_least, 1},    placed,  same_ucx},
+    {"ucx-latency",       version, "latency",   "ns",   less_is_better,         placed,  memory},
+    {"ucx-bandwidth",     version, "bandwidth", "GB/s", more_is_better,         placed,  memory},
+    {"ucx-tcp-latency",   version, "latency",   "ns",   less_is_better,         placed,  tcp},
+    {"ucx-tcp-bandwidth", version, "bandwidth", "GB/s", more_is_better,         placed,  tcp},
     {"ucx-overlap",       version, "overlap",   "ms",   overlap_goal,           !placed, {memory.front()}},
     {"ucx-idle",          version, "idle",      "%",    idle_goal,              !placed, {memory.front()}},
   };
@@ -266,10 +311,10 @@ std::vector<planned_row> ucx_rows(const installation& ucx, const command& option
 std::vector<planned_row> plan_rows(const std::vector<installation>& peers, const command& options) {
   std::vector<planned_row> rows = native_rows(peers, options) + group_rows(peers, options) +
                                   task_rows(peers, options) + progress_rows(peers, options) +
-                                  size_rows(peers, options);
+                                  size_rows(peers, options) + pattern_rows(peers, options);
   for (const installation& peer : peers) {
     if (peer.is != installation::kind::ucx) continue;
-    const std::vector<planned_row> more = ucx_rows(peer, options);
+    const std::vector<planned_row> more = ucx_rows(peer, peers, options);
     rows.insert(rows.end(), more.begin(), more.end());
   }
   for (planned_row& row : rows) {

@@ -26,6 +26,8 @@ struct planned_row {
   target goal;
   bool by_placement = false;  ///< Otherwise a seat that is only shown runs in one round only.
   std::vector<seat> seats;    ///< Parley comes first.
+
+  [[nodiscard]] std::string title() const { return variant.empty() ? name : name + ' ' + variant; }
 };
 
 /// Every row that can be measured with `peers`. `options` go to each `parley run`.

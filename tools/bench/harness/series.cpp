@@ -34,4 +34,13 @@ std::vector<series> read_series(const std::string& output) {
   return all;
 }
 
+std::string without_series(const std::string& output) {
+  std::string rest;
+  std::istringstream lines(output);
+  for (std::string line; std::getline(lines, line);) {
+    if (!line.starts_with(marker)) rest += line + '\n';
+  }
+  return rest;
+}
+
 }  // namespace parley::bench

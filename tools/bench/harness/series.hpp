@@ -32,4 +32,7 @@ void write_series(std::ostream& out, const series& written);
 /// Reads all series from a program's output, and skips whatever else its libraries printed.
 std::vector<series> read_series(const std::string& output);
 
+/// What `read_series` skips.
+std::string without_series(const std::string& output);
+
 }  // namespace parley::bench

@@ -15,6 +15,8 @@
 #include <string_view>
 #include <utility>
 
+#include "harness/series.hpp"
+
 namespace parley::bench {
 
 namespace {
@@ -106,7 +108,7 @@ std::string child::finish(seconds limit) {
     failure = WIFEXITED(status) ? fmt::format("ended with status {}", WEXITSTATUS(status))
                                 : fmt::format("died of signal {}", WTERMSIG(status));
   }
-  std::string said = output();
+  std::string said = without_series(output());
   std::replace(said.begin(), said.end(), '\n', ' ');
   throw std::runtime_error(fmt::format("{} {}: {:.400}", name_, failure, said));
 }

@@ -1,6 +1,8 @@
 // The workloads of remote functions and tasks.
 #include <dlfcn.h>
 
+#include <cstring>
+
 #include "parley/parley.hpp"
 #include "ranks/module.hpp"
 #include "ranks/parley_messages.hpp"
@@ -77,6 +79,47 @@ results posts(parley_communicator& other, session& pair, const order& asked) {
   };
   return {{"post", "M/s", sizeof last,
            pair.time({.run = run, .figure = millions_of_numbers}, asked.duration)}};
+}
+
+/// The nanoseconds of a post of `make(number)`, from which `number_of` gives that number back.
+template <class Value>
+std::vector<sample> time_posts(const group& world, session& pair, seconds duration,
+                               const char* name, auto make, auto number_of) {
+  number_sink sink;
+  const auto take = world.function(name, [&](Value value) { sink.take(number_of(value)); });
+  std::uint64_t last = 0;
+  const auto run = [&](std::size_t steps) {
+    const volatile int destination = 1;  // as in `batch_by_hand`
+    std::uint64_t number = std::exchange(last, last + steps * numbers_per_step);
+    for (const std::uint64_t end = last; pair.rank() == 0 && number != end;) {
+      take.post(destination, make(++number));
+    }
+    world.quiesce().get();
+    if (pair.rank() == 1) sink.check(last);
+  };
+  const auto each = [](seconds step) { return in_ns(step) / numbers_per_step; };
+  return pair.time({.run = run, .figure = each}, duration);
+}
+
+results string_posts(parley_communicator& other, session& pair, const order& asked) {
+  std::string word(9, 'w');
+  const auto word_for = [&](std::uint64_t number) -> const std::string& {
+    std::memcpy(word.data(), &number, sizeof number);
+    return word;
+  };
+  const auto number_in = [](const std::string& got) {
+    require_right(got.size() == 9 && got.back() == 'w', "a post of a string");
+    std::uint64_t number = 0;
+    std::memcpy(&number, got.data(), sizeof number);
+    return number;
+  };
+  const auto as_long = [](std::uint64_t number) { return static_cast<long>(number); };
+  const seconds half = asked.duration / 2;
+  const group& world = other.world();
+  return {{"long-post", "ns", sizeof(long),
+           time_posts<long>(world, pair, half, "take_long", as_long, as_long)},
+          {"string-post", "ns", word.size(),
+           time_posts<std::string>(world, pair, half, "take_word", word_for, number_in)}};
 }
 
 /// On rank 0, one task spawns many empty ones, and then the next such task.
@@ -169,6 +212,7 @@ std::span<const benchmark<parley_communicator>> parley_communicator::own_benchma
       {"background-call", 4, background_calls},
       {"span", 0, spans},
       {"post", 8, posts},
+      {"string-post", 9, string_posts},
       {"tasks", 0, tasks},
       {"tbb-tasks", 0,
        [](parley_communicator& other, session& pair, const order& asked) {

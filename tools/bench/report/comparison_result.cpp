@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <utility>
 
@@ -11,9 +12,6 @@
 namespace parley::bench {
 
 namespace {
-
-/// For a median within a placement. Rows whose samples are long make do with one.
-constexpr std::size_t fewest_placed_samples = 3;
 
 outcome met_if(bool holds) { return holds ? outcome::met : outcome::missed; }
 
@@ -57,13 +55,15 @@ judged_row judge_row(const measured_row& row, std::size_t fewest, Values values,
     if (each.is_rival) {
       const bool is_at_the_floor =
           ours.count >= fewest && ours.median <= row.goal.exchanges * exchange_ns;
-      verdicts.push_back(is_at_the_floor ? outcome::met
-                         : comparable    ? check(row.goal, ours.median, line.figures.median)
-                                         : outcome::open);
+      verdicts.push_back(row.goal.bound == 0 ? outcome::no_target
+                         : is_at_the_floor   ? outcome::met
+                         : comparable        ? check(row.goal, ours.median, line.figures.median)
+                                             : outcome::open);
       line.verdict = verdicts.back();
     }
     judged.entries.push_back(std::move(line));
   }
+  if (row.goal.bound == 0) verdicts = {outcome::no_target};
   if (!verdicts.empty()) judged.verdict = *std::max_element(verdicts.begin(), verdicts.end());
   return judged;
 }
@@ -87,9 +87,59 @@ const judged_entry* best_rival(const judged_row& row) {
   return best;
 }
 
-/// A row that is repeated for many sizes has the size after its name. Empty for any other.
+bool is_of_a_size(const judged_row& row) { return row.name.ends_with('B'); }
+
+/// A row that is repeated for many sizes or patterns has that after its name. Empty for any other.
 std::string series_of(const judged_row& row) {
-  return row.name.ends_with('B') ? row.name.substr(0, row.name.find(' ')) : "";
+  return is_of_a_size(row) || row.goal.mean > 0 ? row.name.substr(0, row.name.find(' ')) : "";
+}
+
+/// The geometric means of Parley's medians and of the best rivals', over the rows of `family`.
+judged_row mean_of(const std::string& family, const std::vector<judged_row>& rows) {
+  judged_row mean{.name = family + " mean"};
+  double our_logs = 0;
+  double their_logs = 0;
+  std::size_t count = 0;
+  bool has_all_ratios = true;
+  bool has_all_rivals = true;
+  for (const judged_row& row : rows) {
+    if (series_of(row) != family) continue;
+    mean.unit = row.unit;
+    mean.goal = {row.goal.is, row.goal.mean};
+    const judged_entry* const best = best_rival(row);
+    has_all_ratios = has_all_ratios && best != nullptr;
+    for (const judged_entry& each : row.entries) {
+      has_all_rivals = has_all_rivals && each.verdict != outcome::open;
+    }
+    if (best == nullptr) continue;
+    our_logs += std::log(row.entries.front().figures.median);
+    their_logs += std::log(best->figures.median);
+    ++count;
+  }
+  const auto figures = [&](double logs) {
+    return count > 0 ? summarise({std::exp(logs / static_cast<double>(count))}) : summary{};
+  };
+  const judged_entry ours{"Parley", figures(our_logs)};
+  judged_entry best{fmt::format("the best in each of {}", count), figures(their_logs)};
+  if (count > 0) best.ratio = ours.figures.median / best.figures.median;
+  if (has_all_ratios) {
+    // A rival that is missing can only make the mean worse.
+    const outcome so_far = check(mean.goal, ours.figures.median, best.figures.median);
+    if (has_all_rivals || so_far == outcome::missed) mean.verdict = so_far;
+  }
+  best.verdict = mean.verdict;
+  mean.entries = {ours, best};
+  return mean;
+}
+
+void add_means(judged_table& judged) {
+  std::vector<judged_row> rows;
+  for (auto row = judged.rows.begin(); row != judged.rows.end(); ++row) {
+    rows.push_back(*row);
+    const bool is_last = row + 1 == judged.rows.end() || series_of(row[1]) != series_of(*row);
+    if (row->goal.mean > 0 && is_last) rows.push_back(mean_of(series_of(*row), judged.rows));
+  }
+  judged.rows = std::move(rows);
 }
 
 /// Above 1 if the best rival is ahead; zero if there is none.
@@ -101,19 +151,23 @@ double lag_of(const judged_row& row) {
 
 bool is_worst_of_its_series(const judged_row& row, const judged_table& judged) {
   const judged_row* worst = nullptr;
+  // The line for the series must not say `met` while another of its rows is open.
+  const auto badness = [](const judged_row& each) { return std::pair(each.verdict, lag_of(each)); };
   for (const judged_row& each : judged.rows) {
-    if (series_of(each) == series_of(row) && (worst == nullptr || lag_of(each) > lag_of(*worst)))
+    if (series_of(each) == series_of(row) && (worst == nullptr || badness(each) > badness(*worst)))
       worst = &each;
   }
   return worst == &row;
 }
 
-std::string overview(const std::vector<judged_table>& tables) {
+/// The rows that are `wanted`, each against its best rival. Empty if there are none.
+std::string overview(const std::string& heading, const std::vector<judged_table>& tables,
+                     bool (*wanted)(const judged_row&, const judged_table&)) {
   std::vector<std::vector<std::string>> lines{
       {"row", "bare exchange", "Parley", "best rival", "its median", "ratio", "target", "verdict"}};
   for (const judged_table& judged : tables) {
     for (const judged_row& row : judged.rows) {
-      if (!series_of(row).empty() && !is_worst_of_its_series(row, judged)) continue;
+      if (!wanted(row, judged)) continue;
       const judged_entry nobody;
       const judged_entry* const best = best_rival(row);
       const judged_entry& rival = best != nullptr ? *best : nobody;
@@ -123,7 +177,7 @@ std::string overview(const std::vector<judged_table>& tables) {
                        name_of(row.verdict)});
     }
   }
-  return "### Targets\n\n" + table(lines);
+  return lines.size() > 1 ? fmt::format("\n### {}\n\n{}", heading, table(lines)) : "";
 }
 
 /// A Mermaid chart of each series' ratios, with its target as a line.
@@ -131,7 +185,8 @@ std::string plots(const judged_table& judged) {
   std::string text;
   for (const judged_row& worst : judged.rows) {
     const std::string name = series_of(worst);
-    if (name.empty() || lag_of(worst) == 0 || !is_worst_of_its_series(worst, judged)) continue;
+    if (!is_of_a_size(worst) || lag_of(worst) == 0 || !is_worst_of_its_series(worst, judged))
+      continue;
     std::vector<std::string> sizes;
     std::vector<std::string> ratios;
     for (const judged_row& row : judged.rows) {
@@ -211,11 +266,13 @@ std::vector<judged_table> judge(const std::vector<measured_row>& rows) {
     }
   }
   if (!anywhere.rows.empty()) tables.push_back(std::move(anywhere));
+  for (judged_table& each : tables) add_means(each);
   return tables;
 }
 
 std::string name_of(outcome verdict) {
   switch (verdict) {
+    case outcome::no_target: return "no target";
     case outcome::met: return "met";
     case outcome::missed: return "missed";
     case outcome::open: break;
@@ -224,6 +281,7 @@ std::string name_of(outcome verdict) {
 }
 
 std::string describe(const target& goal, const std::string& unit) {
+  if (goal.bound == 0) return "none";
   if (goal.exchanges > 0)
     return fmt::format("{}, or {:g} exchanges", describe({goal.is, goal.bound}, unit),
                        goal.exchanges);
@@ -239,10 +297,14 @@ std::string describe(const target& goal, const std::string& unit) {
 std::string as_text(const comparison_result& result) {
   std::string text = fmt::format("{}. Rounds: {}.\nA ratio is Parley's median over the other's.\n",
                                  result.machine, result.rounds);
-  text += '\n' + overview(result.tables);
+  text += overview("Targets", result.tables, [](const judged_row& row, const judged_table& all) {
+    return series_of(row).empty() || is_worst_of_its_series(row, all);
+  });
   if (!result.notes.empty()) text += '\n';
   for (const std::string& note : result.notes) text += "- " + note + '\n';
   for (const judged_table& each : result.tables) text += plots(each);
+  text += overview("Patterns", result.tables,
+                   [](const judged_row& row, const judged_table&) { return row.goal.mean > 0; });
   for (const judged_table& each : result.tables) text += '\n' + as_text(each);
   return text;
 }

@@ -13,8 +13,9 @@ namespace parley::bench {
 struct target {
   enum class kind { ratio_at_most, ratio_at_least, value_at_most, excess_at_most };
   kind is = kind::value_at_most;
-  double bound = 0;
+  double bound = 0;      ///< 0 if the row only shows figures.
   double exchanges = 0;  ///< A figure within this many bare exchanges meets it against all.
+  double mean = 0;       ///< For rows of one name: the bound on the geometric mean of their ratios.
 };
 
 /// One program's samples in a row.
@@ -34,7 +35,10 @@ struct measured_row {
 };
 
 /// `open` means that a program had too few samples, or that there is no rival.
-enum class outcome { met, open, missed };
+enum class outcome { no_target, met, open, missed };
+
+/// For a median within a placement. Rows whose samples are long make do with one.
+inline constexpr std::size_t fewest_placed_samples = 3;
 
 struct judged_entry {
   std::string name;
@@ -63,7 +67,8 @@ struct comparison_result {
   std::vector<std::string> notes;
 };
 
-/// Gives one table for each placement that the samples show, and one for the other rows.
+/// Gives one table for each placement that the samples show, and one for the other rows. Rows
+/// with a `target::mean` are named `FAMILY MEMBER`, and each family gets a row `FAMILY mean`.
 std::vector<judged_table> judge(const std::vector<measured_row>& rows);
 
 std::string name_of(outcome verdict);
