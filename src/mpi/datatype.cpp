@@ -17,6 +17,7 @@ std::array<datatype*, 256> make_predefined_types() {
   for (const element_type& each : element_types()) {
     layout shape = each.make_layout();
     shape.element = &each;
+    commit(shape);
     all.at(bits_of(each.handle) - bits_of(MPI_DATATYPE_NULL)) =
         new datatype{.shape = share(std::move(shape)), .is_committed = true, .name = each.name};
   }
@@ -79,7 +80,9 @@ extern "C" {
 int MPI_Type_commit(MPI_Datatype* datatype) {
   return guarded(__func__, [&] {
     auto& given = type_of(at(datatype, "datatype"));
-    if (!given.is_committed) given.is_committed = true;
+    if (given.is_committed) return;
+    commit(*given.shape);
+    given.is_committed = true;
   });
 }
 

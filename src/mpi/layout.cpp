@@ -1,6 +1,7 @@
 #include "mpi/layout.hpp"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "mpi/errors.hpp"
 
@@ -51,7 +52,47 @@ std::optional<MPI_Count> convert(const layout& shape, MPI_Count amount) {
   return amount == 0 ? std::optional(whole) : std::nullopt;
 }
 
+/// Compiles each layout of a tree once.
+class layout_compiler {
+ public:
+  const std::shared_ptr<const detail::layout>& compile(const layout& shape) {
+    auto& made = known_[&shape];
+    if (made) return made;
+    detail::layout::builder parts;
+    if (shape.is_dense) {
+      parts.add_run(shape.true_lower, static_cast<std::size_t>(shape.size));
+    } else {
+      for (const layout::block& each : shape.blocks) add_block(parts, each);
+    }
+    return made = parts.build(shape.extent());
+  }
+
+ private:
+  void add_block(detail::layout::builder& parts, const layout::block& each) {
+    const layout& inner = *each.inner;
+    const auto length = static_cast<std::size_t>(each.length);
+    const auto repeats = static_cast<std::size_t>(each.repeats);
+    if (inner.is_one_run(each.length)) {
+      return parts.add_runs(each.offset + inner.true_lower,
+                            static_cast<std::size_t>(each.length * inner.size), repeats,
+                            each.stride);
+    }
+    const detail::layout& item = *compile(inner);
+    if (repeats == 1) return parts.add_items(each.offset, item, length, inner.extent());
+    detail::layout::builder row;
+    row.add_items(0, item, length, inner.extent());
+    parts.add_items(each.offset, *rows_.emplace_back(row.build(0)), repeats, each.stride);
+  }
+
+  std::unordered_map<const layout*, std::shared_ptr<const detail::layout>> known_;
+  std::vector<std::shared_ptr<const detail::layout>> rows_;
+};
+
 }  // namespace
+
+void commit(const layout& shape) {
+  if (!shape.is_one_run(2)) shape.compiled = layout_compiler().compile(shape);
+}
 
 MPI_Count product_of(MPI_Count left, MPI_Count right) {
   if (__builtin_mul_overflow(left, right, &left)) refuse_overflow();
@@ -96,6 +137,7 @@ layout resized(layout original, MPI_Aint lower, MPI_Aint extent) {
   original.lower = lower;
   original.upper = sum_of(lower, extent);
   original.has_set_bounds = true;
+  original.compiled.reset();
   return original;
 }
 

@@ -6,6 +6,8 @@
 #include <optional>
 #include <vector>
 
+#include "parley/layout.hpp"
+
 namespace parley::mpi {
 
 struct element_type;
@@ -40,6 +42,9 @@ struct layout : std::enable_shared_from_this<layout> {
   bool has_set_bounds = false;
   bool is_dense = true;                   ///< One of it is one run.
   const element_type* element = nullptr;  ///< The predefined type of all its data, if there is one.
+
+  /// The loops that move its data. `commit` sets them, unless any number of it are one run.
+  mutable std::shared_ptr<const detail::layout> compiled;
 };
 
 using shared_layout = std::shared_ptr<const layout>;
@@ -51,6 +56,8 @@ MPI_Count product_of(MPI_Count left, MPI_Count right);
 layout compose(const std::vector<layout::block>& blocks, bool pads = false);
 
 layout resized(layout original, MPI_Aint lower, MPI_Aint extent);
+
+void commit(const layout& shape);
 
 inline shared_layout share(layout made) { return std::make_shared<layout>(std::move(made)); }
 

@@ -1,25 +1,12 @@
 // Packing. A packed buffer holds the data's own bytes, and nothing else.
 #include "mpi/region.hpp"
 
-#include <algorithm>
 #include <climits>
-#include <cstring>
 
 #include "mpi/communicator.hpp"
 
 namespace parley::mpi {
 namespace {
-
-// A column of numbers would otherwise cost a call for each.
-void copy_run(void* to, const void* from, std::size_t bytes) noexcept {
-  if (bytes == 8) {
-    std::memcpy(to, from, 8);
-  } else if (bytes == 4) {
-    std::memcpy(to, from, 4);
-  } else {
-    std::memcpy(to, from, bytes);
-  }
-}
 
 /// Moves `position` past `bytes`, and returns where it was.
 int advance(int* position, std::size_t bytes, int size) {
@@ -33,25 +20,6 @@ int advance(int* position, std::size_t bytes, int size) {
 }
 
 }  // namespace
-
-void region::pack(std::byte* to) const noexcept {
-  auto take = [&to](MPI_Aint address, MPI_Count bytes) {
-    copy_run(to, reinterpret_cast<const void*>(address), static_cast<std::size_t>(bytes));
-    to += bytes;
-    return true;
-  };
-  for_each_run(*shape, count, origin, take);
-}
-
-void region::unpack(bytes_view packed) const noexcept {
-  auto give = [&packed](MPI_Aint address, MPI_Count room) {
-    const std::size_t bytes = std::min(static_cast<std::size_t>(room), packed.size());
-    copy_run(reinterpret_cast<void*>(address), packed.data(), bytes);
-    packed = packed.subspan(bytes);
-    return !packed.empty();
-  };
-  if (!packed.empty()) for_each_run(*shape, count, origin, give);
-}
 
 extern "C" {
 

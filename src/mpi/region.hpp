@@ -21,10 +21,15 @@ struct region {
     return {reinterpret_cast<std::byte*>(origin + shape->true_lower), size()};
   }
 
-  void pack(std::byte* to) const noexcept;
+  [[nodiscard]] detail::buffer_view view() const noexcept {
+    if (is_one_run()) return detail::buffer_view(run());
+    return {reinterpret_cast<std::byte*>(origin), size(), shape->compiled.get()};
+  }
+
+  void pack(std::byte* to) const noexcept { view().pack(0, {to, size()}); }
 
   /// Fills its start. `packed` is no larger than it.
-  void unpack(bytes_view packed) const noexcept;
+  void unpack(bytes_view packed) const noexcept { view().unpack(0, packed); }
 
   MPI_Aint origin;  ///< An address; displacements from `MPI_BOTTOM` are too.
   MPI_Count count;
