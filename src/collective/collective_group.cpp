@@ -10,32 +10,44 @@
 namespace parley::detail {
 namespace {
 
-// The contexts can serve another group once no message can come on them. The sum is complete only
-// when every rank is done with the group, and it says how many messages are still to be discarded.
-// Its last term shows whether all ranks have called the same collectives.
+// Each sum gives the messages that are under way a round trip's time to arrive.
+constexpr int most_sums_to_retire = 64;
+
+void discard_unreceived(collective_group& state) {
+  std::uint32_t count = 0;
+  state.engine->matching().discard([&](match_key key, bool /*is_announced*/) {
+    count += key.context == state.user_context ? 1 : 0;
+    return key.context == state.user_context;
+  });
+  state.received += count;
+}
+
+// The contexts can serve another group once no message can come on them. A sum is complete only
+// when every rank is done with the group, and it says how many messages no rank has taken yet. Its
+// second term shows whether all ranks have called the same collectives.
 routine retire(team all) {
   collective_group& state = all.run->members();
   const std::uint32_t hash = state.calls.checksum();
-  state.sent.resize(static_cast<std::size_t>(all.size));
-  state.sent.push_back(hash);
   state.comparison->answer_claims(state);
-  const writable_bytes counts = bytes_of(state.sent);
-  co_await allreduce(all, counts, counts);
-  if (!all.has_failed() && state.sent.back() != hash * static_cast<std::uint32_t>(all.size)) {
-    // No such message comes. The wait keeps the history until the mismatch is declared.
-    state.comparison->claim_all_calls(state);
-    all.receive(all.after(all.rank, 1), {});
-    co_await all.settle();
+  for (int sums = 0; sums < most_sums_to_retire; ++sums) {
+    std::array<std::uint32_t, 2> sum{state.sent - state.received, hash};
+    co_await allreduce(all, bytes_of(sum), bytes_of(sum));
+    if (!all.has_failed() && sum[1] != hash * static_cast<std::uint32_t>(all.size)) {
+      // No such message comes. The wait keeps the history until the mismatch is declared.
+      state.comparison->claim_all_calls(state);
+      all.receive(all.after(all.rank, 1), {});
+      co_await all.settle();
+    }
+    if (all.has_failed()) {
+      state.lease.forfeit();
+      co_return;
+    }
+    if (sum[0] == 0) co_return;
+    discard_unreceived(state);
   }
-  if (all.has_failed()) {
-    state.lease.forfeit();
-    co_return;
-  }
-  for (; state.received != state.sent[static_cast<std::size_t>(all.rank)]; ++state.received) {
-    all.run->track(
-        state.engine->receive({state.user_context, any_rank, any_tag.value}, writable_bytes{}));
-    co_await all.settle();
-  }
+  // Some are slow, or a rank has discarded them uncounted as it ended its runtime.
+  state.context->lost.abandon_contexts(state.user_context, errc::closed);
+  state.lease.forfeit();
 }
 
 }  // namespace

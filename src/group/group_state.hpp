@@ -47,7 +47,7 @@ struct group_state {
 
   context_lease lease;
   std::vector<std::uint32_t> contexts;  ///< Each rank's `user_context`.
-  std::vector<std::uint32_t> sent;      ///< Users' messages to each rank; empty before the first.
+  std::uint32_t sent = 0;               ///< Users' messages to all ranks.
   std::uint32_t received = 0;           ///< Users' messages from all ranks. The counts wrap.
   bool is_retiring = false;
   std::size_t earlier_losses = 0;  ///< How many ranks the job had lost when it was made.

@@ -40,8 +40,7 @@ class translated_receive final : public operation, private observer {
 }  // namespace
 
 match_key translate_destination(group_state& members, match_key to) {
-  members.sent.resize(static_cast<std::size_t>(members.size));
-  ++members.sent[static_cast<std::size_t>(to.peer)];
+  ++members.sent;
   return members.key_to(to.peer, traffic::user, to.tag);
 }
 
