@@ -17,10 +17,12 @@ using detail::access_kind;
 using detail::arithmetic;
 using detail::arithmetic_of;
 using detail::attachment;
+using detail::buffer_view;
 using detail::builtin;
 using detail::builtin_reduction;
 using detail::collective_call;
 using detail::collective_kind;
+using detail::const_buffer_view;
 using detail::fold_function;
 using detail::lock_kind;
 using detail::lock_mode;
@@ -68,6 +70,10 @@ class [[nodiscard]] pending {
   /// As `future::cancel`.
   bool cancel() const { return !done() && base_.cancel(); }  // NOLINT(modernize-use-nodiscard)
 
+  /// Receives as `group::receive` does. It is empty, or an earlier such receive that has succeeded,
+  /// whose operation then serves again.
+  void receive_again(const group& members, int source, std::span<std::byte> buffer, tag label);
+
   // Once it is done.
 
   [[nodiscard]] errc failure() const noexcept {
@@ -101,24 +107,27 @@ std::string cause_of(const std::exception& caught);
 /// The rank in the world of each of the group's.
 std::vector<int> world_ranks(const group& members);
 
+// An operation keeps the layout of its view.
+
 /// `keeper`, which may be null, lives as long as the operation.
-pending send(const group& members, int destination, std::span<const std::byte> data, tag label,
-             std::unique_ptr<attachment> keeper);
+pending send(const group& members, int destination, const const_buffer_view& data, tag label,
+             std::unique_ptr<attachment> keeper = nullptr);
 
 /// The same, but done only once a receive has matched it.
-pending send_synchronously(const group& members, int destination, std::span<const std::byte> data,
-                           tag label, std::unique_ptr<attachment> keeper);
+pending send_synchronously(const group& members, int destination, const const_buffer_view& data,
+                           tag label);
 
-/// Receives into the room that `storage` makes.
-pending receive(const group& members, int source, std::unique_ptr<attachment> storage, tag label);
+pending receive(const group& members, int source, const buffer_view& buffer, tag label);
+
+/// Polls as `poll` does, unless a probe would be done at once. Returns whether one now would be.
+/// `source` and `label` are valid.
+bool may_have_message(const group& members, int source, tag label);
 
 /// A probe that sets its message aside under `number`, where only `receive_claimed` finds it.
 /// No two messages of a rank may have one number at once.
 pending claim(const group& members, int source, tag label, int number);
 
-/// Receives into `buffer`, or into the room that `storage` makes unless that is null.
-pending receive_claimed(const group& members, int source, int number, std::span<std::byte> buffer,
-                        std::unique_ptr<attachment> storage);
+pending receive_claimed(const group& members, int source, int number, const buffer_view& buffer);
 
 pending start(const group& members, collective_call&& call);
 

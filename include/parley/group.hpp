@@ -13,6 +13,7 @@
 #include "parley/future.hpp"
 #include "parley/message.hpp"
 #include "parley/reduction.hpp"
+#include "parley/strided.hpp"
 
 namespace parley {
 
@@ -41,24 +42,29 @@ class group {
   /// The number of ranks in the group.
   [[nodiscard]] int size() const noexcept { return size_; }
 
-  /// Sends `data` to `destination`.
+  /// Sends `data`, a `send_buffer` or a `strided_view`, to `destination`.
   ///
-  /// An lvalue or a view is borrowed until the future is ready or destroyed. Anything else is
-  /// moved in, a list is copied, and the send goes on if the future is dropped. A large message, or
+  /// An lvalue, a view or a list of views is borrowed until the future is ready or destroyed.
+  /// Anything else is moved in, and the send goes on if the future is dropped. A large message, or
   /// any message to a rank that has a backlog from this one, waits for a receive to match it.
   template <class Buffer>
   future<void> send(int destination, Buffer&& data, tag label = {}) const {
-    static_assert(send_buffer<Buffer>,
+    static_assert(send_buffer<Buffer> || detail::strided_buffer<Buffer>,
                   "send takes a trivially copyable value or a contiguous range of them, and no "
                   "pointer: use a std::span, or a remote function for other types");
-    if constexpr (!send_buffer<Buffer>) {
+    if constexpr (detail::strided_buffer<Buffer>) {
+      return {start_send(destination, data.bytes(), label, nullptr), detail::hold::borrowing};
+    } else if constexpr (!send_buffer<Buffer>) {
       return {};
+    } else if constexpr (!detail::is_borrowed<Buffer>) {
+      auto keeper = std::make_unique<detail::stored_value<Buffer>>(std::forward<Buffer>(data));
+      const detail::viewed_buffer kept(keeper->value);
+      return {start_send(destination, kept.view, label, std::move(keeper)), detail::hold::owning};
     } else if constexpr (detail::buffer_list<Buffer>) {
-      return send_owned(destination, detail::gather(data), label);
-    } else if constexpr (detail::is_borrowed<Buffer>) {
-      return {start_send(destination, detail::bytes_of(data), label), detail::hold::borrowing};
+      return {start_send(destination, detail::viewed_buffer(data).view, label, nullptr),
+              detail::hold::borrowing};
     } else {
-      return send_owned(destination, detail::own(std::forward<Buffer>(data)), label);
+      return {start_send(destination, detail::bytes_of(data), label), detail::hold::borrowing};
     }
   }
 
@@ -67,18 +73,26 @@ class group {
   /// Borrows `buffer` until the future is ready or destroyed. The message may be shorter than the
   /// buffer. A longer one is consumed, and fails the future with `errc::truncated`.
   template <class Buffer>
-  future<envelope> receive(int source, Buffer&& buffer,
-                           tag label = {}) const requires detail::is_borrowed<Buffer> {
+  future<envelope> receive(int source, Buffer&& buffer, tag label = {}) const
+      requires(detail::is_borrowed<Buffer> && !detail::strided_buffer<Buffer>) {
     static_assert(receive_buffer<Buffer>,
                   "receive fills a trivially copyable value or a contiguous range of them, not "
                   "const and no pointer: use a std::span, or a remote function for other types");
     if constexpr (!receive_buffer<Buffer>) {
       return {};
     } else if constexpr (detail::buffer_list<Buffer>) {
-      return {start_receive(source, detail::scatter(buffer), label), detail::hold::borrowing};
+      return {start_receive(source, detail::viewed_buffer(buffer).view, label),
+              detail::hold::borrowing};
     } else {
       return {start_receive(source, detail::bytes_of(buffer), label), detail::hold::borrowing};
     }
+  }
+
+  /// The same into elements that do not lie in a row.
+  template <class T>
+  future<envelope> receive(int source, const strided_view<T>& buffer, tag label = {}) const {
+    static_assert(!std::is_const_v<T>, "receive cannot fill a view of constant elements");
+    return {start_receive(source, buffer.bytes(), label), detail::hold::borrowing};
   }
 
   /// Receives into a buffer that is moved in, and hands it back with the message, at its old size.
@@ -261,7 +275,9 @@ class group {
   explicit group(std::shared_ptr<detail::group_state> state) noexcept;
 
   detail::operation* start_send(int destination, std::span<const std::byte> data, tag label) const;
-  future<void> send_owned(int destination, detail::owned_bytes data, tag label) const;
+  detail::operation* start_send(int destination, const detail::const_buffer_view& data, tag label,
+                                std::unique_ptr<detail::attachment> keeper) const;
+  detail::operation* start_receive(int source, const detail::buffer_view& buffer, tag label) const;
   detail::operation* start_receive(int source, std::span<std::byte> buffer, tag label) const;
   detail::operation* start_receive(int source, std::unique_ptr<detail::attachment> storage,
                                    tag label) const;

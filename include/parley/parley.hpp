@@ -17,6 +17,7 @@
 #include "parley/reduction.hpp"
 #include "parley/runtime.hpp"
 #include "parley/shared_future.hpp"
+#include "parley/strided.hpp"
 #include "parley/task.hpp"
 #include "parley/task_pool.hpp"
 #include "parley/timer.hpp"

@@ -23,13 +23,6 @@ bool goes_on_after_leaving(match_key key, const std::vector<std::int64_t>& runni
          std::ranges::count(running, turn_of(key)) != 0;
 }
 
-/// Whether `awaited` is that receive, or stands for it in a group other than the world.
-bool stands_for(const operation* awaited, const operation& receive) {
-  return awaited == &receive ||
-         (awaited != nullptr &&
-          dynamic_cast<const void*>(awaited) == dynamic_cast<const void*>(receive.follower));
-}
-
 }  // namespace
 
 departures::departures(lane_context& context) : context_(context) {
@@ -81,7 +74,7 @@ void departures::review(const operation* awaited) {
   // A collective whose step fails goes on to the next, and a group that ends withdraws receives.
   for (bool has_failed_one = true; has_failed_one;) {
     has_failed_one = std::ranges::any_of(context_.engine->matching().waiting(), [&](auto* each) {
-      return review_receive(*each, stands_for(awaited, *each));
+      return review_receive(*each, each == awaited);
     });
   }
   for (const auto& each : context_.services()) {
@@ -148,8 +141,7 @@ void departures::look_for_senders(const operation& awaited) {
 void departures::give_up(const operation& awaited) {
   matcher& matching = context_.engine->matching();
   for (receive_operation* each : matching.waiting()) {
-    if (stands_for(&awaited, *each) &&
-        !goes_on_after_leaving(each->key, departed_.at(*last_to_leave_))) {
+    if (each == &awaited && !goes_on_after_leaving(each->key, departed_.at(*last_to_leave_))) {
       matching.withdraw(*each, cause_for(each->key, *last_to_leave_));
       return;
     }

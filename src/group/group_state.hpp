@@ -17,7 +17,7 @@ namespace parley::detail {
 /// guards what can change.
 ///
 /// Destroying the last copy of a `group` takes the lane.
-struct group_state {
+struct group_state : receive_scope {
   group_state(std::shared_ptr<lane_context> lives_on, std::shared_ptr<const member_list> list,
               context_lease own)
       : home(lives_on->home),
@@ -41,7 +41,9 @@ struct group_state {
   errc loss{};  ///< That of the first member to be lost, or `collective_mismatch`.
   std::shared_ptr<const member_list> members;
   std::shared_ptr<lane_context> context;
-  bool is_dropped = false;  ///< The program has no copy any more.
+  bool has_no_copies = false;  ///< Of the program's.
+  int open_receives = 0;       ///< Of the program's, unless this is the world.
+  bool is_dropped = false;     ///< The program has no copy and no open receive any more.
 
   // The world has no use for the rest.
 
@@ -97,6 +99,8 @@ struct group_state {
   ~group_state() = default;
 
  private:
+  void complete(receive_operation& ended) noexcept final;
+  void drop() noexcept;
   virtual void end() noexcept = 0;
 };
 

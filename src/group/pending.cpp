@@ -1,5 +1,7 @@
 #include <sched.h>
 
+#include <algorithm>
+
 #include "group/group_state.hpp"
 #include "parley/binding.hpp"
 #include "parley/when.hpp"
@@ -8,11 +10,16 @@ namespace parley::experimental {
 namespace {
 
 // A program that polls in a loop would otherwise keep the rank that it waits for off the CPU.
-void poll_politely(detail::lane& home) {
-  if (home.waiting().progress(detail::lane::user_code::runs) == 0 &&
-      home.waiting().policy().spin == detail::duration::zero())
-    ::sched_yield();
+void yield_if_crowded(detail::lane& home) {
+  if (home.waiting().policy().spin == detail::duration::zero()) ::sched_yield();
 }
+
+void poll_politely(detail::lane& home) {
+  if (home.waiting().progress(detail::lane::user_code::runs) == 0) yield_if_crowded(home);
+}
+
+// They outlast a round trip within a host.
+constexpr int polls_before_joining = 256;
 
 }  // namespace
 
@@ -23,6 +30,16 @@ bool pending::poll() const {
 
 void pending::wait_for_any(std::span<const pending* const> some) {
   if (some.size() == 1) return some.front()->wait();
+  // Joining them costs far more than a look at each.
+  const auto unfinished = std::ranges::find_if_not(some, &pending::done);
+  detail::lane* const home =
+      unfinished != some.end() ? (*unfinished)->base_.state()->home : nullptr;
+  for (int polls = 0; home != nullptr && polls < polls_before_joining; ++polls) {
+    const int work = home->waiting().poll_briefly();
+    if ((work != 0 || polls == 0) && std::ranges::any_of(some, &pending::done)) return;
+    if (home->continuations().is_due()) break;
+    if (work == 0) yield_if_crowded(*home);
+  }
   std::vector<const detail::future_base*> bases;
   bases.reserve(some.size());
   for (const pending* each : some) bases.push_back(&each->base_);
@@ -31,5 +48,19 @@ void pending::wait_for_any(std::span<const pending* const> some) {
 }
 
 void poll(const group& members) { poll_politely(*detail::group_state::of(members).home); }
+
+bool may_have_message(const group& members, int source, tag label) {
+  const detail::group_state& state = detail::group_state::of(members);
+  const detail::match_key wanted{state.user_context,
+                                 source == any_rank ? source : state.job_rank(source), label.value};
+  const auto would_answer = [&] {
+    const detail::lane::guard held(*state.home);
+    return state.home->is_closed() || state.engine->matching().would_answer(wanted);
+  };
+  if (would_answer()) return true;
+  if (state.home->waiting().progress(detail::lane::user_code::runs) != 0) return would_answer();
+  yield_if_crowded(*state.home);
+  return false;
+}
 
 }  // namespace parley::experimental

@@ -6,50 +6,33 @@
 namespace parley::detail {
 namespace {
 
-void note_match(group_state& members, operation& ended, on_match effect) noexcept {
+void note_match(group_state& members, receive_operation& ended) noexcept {
   if (ended.failure == errc::cancelled || ended.failure == errc::closed ||
       is_peer_failure(ended.failure))
     return;
   ended.received.source = members.rank_of(ended.received.source);
-  if (effect == on_match::consumes) ++members.received;
+  if (ended.counts_as_received) ++members.received;
 }
 
-class translated_receive final : public operation, private observer {
- public:
-  translated_receive(std::shared_ptr<group_state> members, operation& posted, on_match effect)
-      : operation(posted.home), members_(std::move(members)), posted_(&posted), effect_(effect) {
-    posted.follower = this;
-  }
-
-  bool cancel() noexcept override { return posted_->cancel(); }
-  bool plan_stop(stop_plan& plan) noexcept override { return posted_->plan_stop(plan); }
-
- private:
-  void on_complete(operation& posted) noexcept override {
-    note_match(*members_, posted, effect_);
-    received = posted.received;
-    attached = std::move(posted.attached);
-    home->complete(*this, posted.failure);
-  }
-
-  std::shared_ptr<group_state> members_;
-  std::unique_ptr<operation> posted_;
-  on_match effect_;
-};
-
 }  // namespace
+
+void group_state::complete(receive_operation& ended) noexcept {
+  note_match(*this, ended);
+  home->complete(ended, ended.failure);
+  if (--open_receives == 0 && has_no_copies) drop();
+}
 
 match_key translate_destination(group_state& members, match_key to) {
   ++members.sent;
   return members.key_to(to.peer, traffic::user, to.tag);
 }
 
-operation* translate_source(const std::shared_ptr<group_state>& members, operation& posted,
-                            on_match effect) {
-  static_cast<receive_operation&>(posted).group_id = members->id;
-  if (!posted.done()) return new translated_receive(members, posted, effect);
-  note_match(*members, posted, effect);
-  return &posted;
+void translate_source(group_state& members, receive_operation& posted, on_match effect) noexcept {
+  posted.group_id = members.id;
+  posted.counts_as_received = effect == on_match::consumes;
+  if (posted.done()) return note_match(members, posted);
+  posted.scope = &members;
+  ++members.open_receives;
 }
 
 std::optional<int> translate_put_back(const lane_context& groups, const receive_operation& undone) {

@@ -70,10 +70,13 @@ void flow_control::return_credit(int peer) {
   if (is_stopped_) return;
   const auto found = borrowers_.find(peer);
   const std::size_t loan = found != borrowers_.end() ? std::exchange(found->second.loan, 0) : 0;
-  adjust(peer, static_cast<std::int64_t>(amount) - static_cast<std::int64_t>(loan));
+  grant(peer, static_cast<std::int64_t>(amount) - static_cast<std::int64_t>(loan));
 }
 
-void flow_control::adjust(int peer, std::int64_t amount) {
+// The messages that wait at the sender are paid for first, so that they come many at a time and
+// ahead of their receives.
+void flow_control::grant(int peer, std::int64_t amount) {
+  matcher_.fetch_stalled(peer, amount);
   while (amount != 0) {
     const std::int64_t part = std::clamp<std::int64_t>(amount, INT32_MIN, INT32_MAX);
     owner_.adjust_credit(peer, static_cast<std::int32_t>(part));
@@ -148,18 +151,8 @@ void flow_control::on_alarm(errc cause) noexcept {
   if (is_any_stalled) {
     set_alarm(steps.empty() ? std::min(2 * interval_, longest_interval) : shortest_interval);
   }
-  if (steps.empty()) return;
-
-  // The messages that wait at their senders are paid for first.
-  std::map<int, std::int64_t> left(steps.begin(), steps.end());
-  matcher_.fetch_stalled([&](int peer, std::size_t size) {
-    const auto found = left.find(peer);
-    if (found == left.end() || found->second <= 0) return false;
-    found->second -= static_cast<std::int64_t>(size + message_overhead);
-    return true;
-  });
-  for (const auto& [peer, amount] : left) {
-    adjust(peer, amount);
+  for (const auto& [peer, step] : steps) {
+    grant(peer, static_cast<std::int64_t>(step));
     borrowers_[peer].is_stalled = matcher_.is_stalled(peer);
   }
 }

@@ -94,7 +94,7 @@ class flow_control final : private alarms::listener {
   [[nodiscard]] static bool is_relapse(const borrower& sender) noexcept;
   [[nodiscard]] static bool is_stuck(const borrower& sender) noexcept;
   std::size_t enlarge_loan(int peer, borrower& sender, std::size_t room);
-  void adjust(int peer, std::int64_t amount);
+  void grant(int peer, std::int64_t amount);
 
   std::vector<account> accounts_;
   terms terms_;

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+
+#include "parley/message.hpp"
 
 namespace parley::detail {
 
@@ -22,5 +25,19 @@ struct alignas(8) match_key {
 
   friend bool operator==(match_key, match_key) = default;
 };
+
+constexpr bool has_wildcard(match_key key) noexcept { return (key.peer | key.tag) < 0; }
+
+constexpr bool accepts(match_key wanted, match_key message) noexcept {
+  return wanted.context == message.context &&
+         (wanted.peer == any_rank || wanted.peer == message.peer) &&
+         (wanted.tag == any_tag.value || wanted.tag == message.tag);
+}
+
+constexpr std::array<match_key, 3> wildcard_keys_for(match_key message) noexcept {
+  return {{{message.context, any_rank, message.tag},
+           {message.context, message.peer, any_tag.value},
+           {message.context, any_rank, any_tag.value}}};
+}
 
 }  // namespace parley::detail

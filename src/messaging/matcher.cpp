@@ -1,64 +1,13 @@
 #include "messaging/matcher.hpp"
 
 #include <algorithm>
-#include <new>
+#include <cstring>
 
+#include "messaging/early_fetch.hpp"
 #include "reactor/peer_failure.hpp"
 #include "reactor/stop_plan.hpp"
 
 namespace parley::detail {
-namespace {
-
-// The pool would round a larger message up to more than its sender was charged.
-constexpr std::size_t largest_pooled = 128;
-
-bool accepts(match_key wanted, match_key message) noexcept {
-  return wanted.context == message.context &&
-         (wanted.peer == any_rank || wanted.peer == message.peer) &&
-         (wanted.tag == any_tag.value || wanted.tag == message.tag);
-}
-
-}  // namespace
-
-/// The payload of an announced message, which is fetched before a receive has matched it.
-class matcher::early_fetch final : private observer {
- public:
-  early_fetch(matcher& table, match_key key, std::size_t size)
-      : bytes_(std::make_unique_for_overwrite<std::byte[]>(size)),
-        fetcher_(new receive_operation(table.lane_, table, key, {bytes_.get(), size})) {
-    fetcher_->follower = this;
-  }
-
-  [[nodiscard]] receive_operation& fetcher() const noexcept { return *fetcher_; }
-
-  /// Completes `taker`, which has matched or is null, once the payload is here. Then deletes this.
-  void hand_over(receive_operation* taker) noexcept {
-    taker_ = taker;
-    is_handed_over_ = true;
-    if (fetcher_ == nullptr) end();
-  }
-
- private:
-  void on_complete(operation& fetcher) noexcept override {
-    failure_ = fetcher.failure;
-    fetcher_.reset();
-    if (is_handed_over_) end();
-  }
-
-  void end() noexcept {
-    const std::unique_ptr<early_fetch> self(this);
-    if (taker_ == nullptr) return;
-    if (failure_ != errc{}) return taker_->home->complete(*taker_, failure_);
-    copy_bytes(taker_->room.data(), {bytes_.get(), taker_->room.size()});
-    taker_->finish();
-  }
-
-  std::unique_ptr<std::byte[]> bytes_;
-  std::unique_ptr<receive_operation> fetcher_;  // until it completes
-  receive_operation* taker_ = nullptr;
-  errc failure_{};
-  bool is_handed_over_ = false;
-};
 
 bool receive_operation::cancel() noexcept {
   if (has_matched_) return false;
@@ -81,55 +30,86 @@ void receive_operation::record(trace::kind what) const noexcept {
               .what = what});
 }
 
-matcher::~matcher() {
-  while (unexpected* const message = arrivals_.first) {
-    arrivals_.erase<&unexpected::in_arrivals>(*message);
-    destroy(message);
-  }
+receive_operation* matcher::receive(match_key from, const buffer_view& buffer) {
+  if (buffer.is_one_run()) return receive(from, buffer.run());
+  return post(*new strided_receive(lane_, *this, from, buffer));
 }
 
-void matcher::destroy(unexpected* message) noexcept {
-  if (message->fetched != nullptr) message->fetched->hand_over(nullptr);
-  const std::size_t size = sizeof(unexpected) + message->stored_size;
-  size <= largest_pooled ? pooled::operator delete(message, size) : ::operator delete(message);
-}
-
-operation* matcher::receive(match_key from, std::unique_ptr<attachment> storage) {
+receive_operation* matcher::receive(match_key from, std::unique_ptr<attachment> storage) {
   auto* const posted = new receive_operation(lane_, *this, from, {});
   posted->attached = std::move(storage);
   return post(*posted);
 }
 
-operation* matcher::probe(match_key from, std::optional<int> number) {
+receive_operation* matcher::probe(match_key from, std::optional<int> number) {
   auto* const probing = new receive_operation(lane_, *this, from, {});
   if (number) probing->sequence_ = static_cast<std::uint64_t>(*number) + 1;
-  if (unexpected* const message = find_unexpected(from)) {
+  if (unexpected_message* const message = unexpected_.find(from)) {
     answer(*probing, *message);
+    probing->finish();
   } else if (!turn_away(*probing)) {
     probes_.push_back(probing);
   }
   return probing;
 }
 
-void matcher::answer(receive_operation& probing, unexpected& message) noexcept {
+void matcher::answer(receive_operation& probing, unexpected_message& message) {
   probing.received = {
       .source = message.key.peer, .tag = tag{message.key.tag}, .bytes = message.size};
-  if (probing.sequence_ != 0) {
-    unexpected_.erase(message);
-    message.key = claimed_key(message.key.peer, static_cast<int>(probing.sequence_ - 1));
-    unexpected_.insert(message);
+  if (probing.sequence_ == 0) return;
+  unexpected_.change_key(message,
+                         claimed_key(message.key.peer, static_cast<int>(probing.sequence_ - 1)));
+}
+
+bool matcher::on_unexpected(match_key key, bytes_view payload) {
+  traffic_.note_eager(key.peer, key.tag, payload.size());
+  return !keep(copy_of(key, const_buffer_view(payload)));
+}
+
+receive_operation* matcher::on_eager_start(match_key key, std::size_t size,
+                                           unexpected_queue::handle& kept) {
+  traffic_.note_eager(key.peer, key.tag, size);
+  receive_operation* const taker = take_receive(key);
+  taker != nullptr ? bind(*taker, key, size) : void(kept = unexpected_.make(key, size, size));
+  return taker;
+}
+
+bool matcher::on_eager_end(unexpected_queue::handle whole) {
+  receive_operation* const taker = take_receive(whole->key);
+  if (taker == nullptr) return !keep(std::move(whole));
+  deliver(*taker, whole->key, whole->stored());
+  return true;
+}
+
+bool matcher::on_own(match_key key, const const_buffer_view& data, bool may_keep) {
+  receive_operation* const taker = take_receive(key);
+  if (taker == nullptr && !may_keep) return false;
+  traffic_.note_send(key.peer, key.tag, data.size);
+  traffic_.note_eager(key.peer, key.tag, data.size);
+  if (taker == nullptr) {
+    unexpected_queue::handle copy = copy_of(key, data);
+    copy->is_uncharged = true;
+    keep(std::move(copy));
+    return true;
   }
-  lane_.complete(probing);
+  bind(*taker, key, data.size);
+  if (!data.is_one_run() || !taker->room.is_one_run()) {
+    copy_between(taker->room, data.first(taker->room.size));
+  } else if (taker->room.size != 0) {
+    std::memmove(taker->room.origin, data.origin, taker->room.size);
+  }
+  taker->finish();
+  return true;
 }
 
 void matcher::on_announced(match_key key, std::size_t size, bytes_view ticket, bool lacks_credit) {
   traffic_.note_announced(key.peer, key.tag, size);
-  receive_operation* const taker = take_receive(key);
-  if (taker == nullptr) {
-    if (!keep(key, size, ticket, true, lacks_credit)) release_sender(key, size, ticket);
-    return;
-  }
-  fetch(*taker, key, size, ticket);
+  if (receive_operation* const taker = take_receive(key)) return fetch(*taker, key, size, ticket);
+  unexpected_queue::handle made = copy_of(key, const_buffer_view(ticket));
+  made->size = size;
+  made->announced = true;
+  made->lacks_credit = lacks_credit;
+  if (!keep(std::move(made))) release_sender(key, size, ticket);
 }
 
 void matcher::fetch(receive_operation& taker, match_key key, std::size_t size, bytes_view ticket) {
@@ -138,52 +118,53 @@ void matcher::fetch(receive_operation& taker, match_key key, std::size_t size, b
   owner_.fetch(taker, ticket);
 }
 
-void matcher::unlist(unexpected& message) noexcept {
-  unexpected_.erase(message);
-  arrivals_.erase<&unexpected::in_arrivals>(message);
+unexpected_queue::handle matcher::unlist(unexpected_message& message) noexcept {
   --depth_;
   if (!message.announced) {
     bytes_held_ -= message.size + message_overhead;
   } else if (message.lacks_credit) {
     end_stall(message);
   }
+  return unexpected_.take(message);
 }
 
-void matcher::end_stall(unexpected& message) noexcept {
+void matcher::end_stall(unexpected_message& message) noexcept {
   message.lacks_credit = false;
   const auto found = stalled_.find(message.key.peer);
   if (--found->second == 0) stalled_.erase(found);
 }
 
 // Fetching completes no receive but its own, so the list stays as it is.
-void matcher::fetch_stalled(const std::function<bool(int, std::size_t)>& pay) {
-  for (unexpected* each = arrivals_.first; each != nullptr; each = each->in_arrivals.next) {
-    if (!each->lacks_credit || !pay(each->key.peer, each->size)) continue;
+void matcher::fetch_stalled(int peer, std::int64_t& credit) {
+  if (!is_stalled(peer)) return;
+  for (auto* each = unexpected_.first(); each != nullptr && credit > 0;
+       each = each->in_arrivals.next) {
+    if (!each->lacks_credit || each->key.peer != peer) continue;
     end_stall(*each);
     each->announced = false;
+    credit -= static_cast<std::int64_t>(each->size + message_overhead);
     bytes_held_ += each->size + message_overhead;
-    each->fetched = new early_fetch(*this, each->key, each->size);
+    each->fetched = new early_fetch(lane_, *this, each->key, each->size);
     fetch(each->fetched->fetcher(), each->key, each->size, each->stored());
     --matches_;  // the program has received nothing
+    if (!is_stalled(peer)) return;
   }
 }
 
 void matcher::find_room(receive_operation& taker) noexcept {
   const std::size_t size = taker.received.bytes;
   try {
-    if (taker.attached) taker.room = taker.attached->make_room(size);
-    if (size > taker.room.size()) taker.failure = errc::truncated;
+    if (taker.attached) taker.room = buffer_view(taker.attached->make_room(size));
+    if (size > taker.room.size) taker.failure = errc::truncated;
   } catch (const std::exception&) {
     taker.failure = errc::out_of_memory;
   }
-  taker.room = taker.room.first(std::min(size, taker.room.size()));
+  taker.room.size = std::min(size, taker.room.size);
 }
 
 receive_operation* matcher::take_with_wildcards(match_key key) noexcept {
   receive_operation* oldest = receives_.oldest(key);
-  for (const match_key pattern :
-       {match_key{key.context, any_rank, key.tag}, match_key{key.context, key.peer, any_tag.value},
-        match_key{key.context, any_rank, any_tag.value}}) {
+  for (const match_key pattern : wildcard_keys_for(key)) {
     receive_operation* const other = receives_.oldest(pattern);
     if (other != nullptr && (oldest == nullptr || other->sequence_ < oldest->sequence_)) {
       oldest = other;
@@ -193,60 +174,56 @@ receive_operation* matcher::take_with_wildcards(match_key key) noexcept {
   return oldest;
 }
 
-matcher::unexpected* matcher::find_unexpected(match_key wanted) noexcept {
-  if (!has_wildcard(wanted)) return unexpected_.oldest(wanted);
-  unexpected* message = arrivals_.first;
-  while (message != nullptr && !accepts(wanted, message->key)) message = message->in_arrivals.next;
-  return message;
-}
-
 bool matcher::take_unexpected(receive_operation& taker) {
-  unexpected* const message = find_unexpected(taker.key);
-  if (message == nullptr) return false;
-  unlist(*message);
+  unexpected_message* const found = unexpected_.find(taker.key);
+  if (found == nullptr) return false;
+  const unexpected_queue::handle message = unlist(*found);
   message->key.tag = message->sent_tag;
   taker.sequence_ = message->sequence;
   if (message->announced) {
     fetch(taker, message->key, message->size, message->stored());
-  } else if (message->fetched != nullptr) [[unlikely]] {
+    return true;
+  }
+  if (message->fetched != nullptr) [[unlikely]] {
     bind(taker, message->key, message->size);
     std::exchange(message->fetched, nullptr)->hand_over(&taker);
-    owner_.release(message->key.peer, message->size);
   } else {
     deliver(taker, message->key, message->stored());
-    if (!message->is_put_back) owner_.release(message->key.peer, message->size);
   }
-  destroy(message);
+  if (!message->is_uncharged) owner_.release(message->key.peer, message->size);
   return true;
 }
 
-bool matcher::keep(match_key key, std::size_t size, bytes_view stored, bool announced,
-                   bool lacks_credit) {
-  if (has_bans_ && is_banned(key, announced)) return false;
-  const std::size_t whole = sizeof(unexpected) + stored.size();
-  auto* const message =
-      new (whole <= largest_pooled ? pooled::operator new(whole) : ::operator new(whole))
-          unexpected{.key = key,
-                     .announced = announced,
-                     .lacks_credit = lacks_credit,
-                     .sent_tag = key.tag,
-                     .size = size,
-                     .stored_size = stored.size(),
-                     .sequence = next_sequence_++};
-  copy_bytes(message->stored().data(), stored);
-  unexpected_.insert(*message);
-  arrivals_.append<&unexpected::in_arrivals>(*message);
+unexpected_queue::handle matcher::copy_of(match_key key, const const_buffer_view& data) {
+  unexpected_queue::handle made = unexpected_.make(key, data.size, data.size);
+  data.is_one_run() ? copy_bytes(made->stored().data(), data.run()) : data.pack(0, made->stored());
+  return made;
+}
+
+// With an `arrival`, the message takes the place that it had then.
+bool matcher::keep(unexpected_queue::handle made, std::optional<std::uint64_t> arrival) {
+  if (has_bans_ && is_banned(made->key, made->announced)) return false;
+  unexpected_message& message = unexpected_.append(std::move(made));
+  message.sequence = arrival ? *arrival : next_sequence_++;
+  if (arrival) unexpected_.move_forward(message);
   greatest_depth_ = std::max(greatest_depth_, ++depth_);
-  if (!announced) {
-    bytes_held_ += size + message_overhead;
-  } else if (lacks_credit) {
-    ++stalled_[key.peer];
+  if (!message.announced) {
+    bytes_held_ += message.size + message_overhead;
+  } else if (message.lacks_credit) {
+    ++stalled_[message.key.peer];
   }
+  if (probes_.empty()) return true;
+  // The end of a probe may lead to a receive of the message, so all see it first.
+  intrusive_list<receive_operation> answered;
   std::erase_if(probes_, [&](receive_operation* probing) {
-    if (!accepts(probing->key, message->key)) return false;
-    answer(*probing, *message);
+    if (!accepts(probing->key, message.key)) return false;
+    answer(*probing, message);
+    answered.append<&receive_operation::in_bucket>(*probing);
     return true;
   });
+  for (receive_operation* next = answered.first; next != nullptr;) {
+    std::exchange(next, next->in_bucket.next)->finish();
+  }
   return true;
 }
 
@@ -256,31 +233,29 @@ void matcher::put_back(const receive_operation& undone) {
       undone.key.context == 0 ? undone.received.source : on_put_back(undone);
   if (!source) return;
   const match_key key{undone.key.context, *source, undone.received.tag.value};
-  // An engine may have cut off the front of the room as it filled that.
-  const std::size_t size = undone.received.bytes;
-  const bytes_view payload{undone.room.data() + undone.room.size() - size, size};
+  unexpected_queue::handle copy = copy_of(key, undone.room);
   if (receive_operation* const taker = take_receive(key)) {
     taker->sequence_ = undone.sequence_;
-    return deliver(*taker, key, payload);
+    return deliver(*taker, key, copy->stored());
   }
-  if (!keep(key, size, payload, false)) return;
-  unexpected& message = *arrivals_.last;
-  message.is_put_back = true;
-  message.sequence = undone.sequence_;
-  const auto is_later = [&](const unexpected& other) { return other.sequence > message.sequence; };
-  unexpected_.move_forward(message, is_later);
-  arrivals_.erase<&unexpected::in_arrivals>(message);
-  arrivals_.insert<&unexpected::in_arrivals>(message, is_later);
+  copy->is_uncharged = true;
+  keep(std::move(copy), undone.sequence_);
 }
 
 void matcher::withdraw(receive_operation& waiting, errc cause) noexcept {
   if (std::erase(probes_, &waiting) == 0) unpost(waiting);
-  lane_.complete(waiting, cause);
+  waiting.fail(cause);
 }
 
+// A receive that ends may end a group, which withdraws and posts others.
 void matcher::close() {
-  for (receive_operation* waiting : receives_.all()) withdraw(*waiting, errc::closed);
-  while (!probes_.empty()) withdraw(*probes_.back(), errc::closed);
+  for (std::vector all = waiting(); !all.empty(); all = waiting()) {
+    const std::uint64_t visit = ban_visits_;
+    for (receive_operation* each : all) {
+      withdraw(*each, errc::closed);
+      if (visit != ban_visits_) break;
+    }
+  }
 }
 
 std::vector<receive_operation*> matcher::waiting() const {
@@ -291,7 +266,7 @@ std::vector<receive_operation*> matcher::waiting() const {
 
 std::vector<match_key> matcher::unreceived() const {
   std::vector<match_key> keys;
-  for (const unexpected* each = arrivals_.first; each != nullptr; each = each->in_arrivals.next) {
+  for (const auto* each = unexpected_.first(); each != nullptr; each = each->in_arrivals.next) {
     keys.push_back(each->key);
   }
   return keys;
@@ -304,16 +279,15 @@ void matcher::release_sender(match_key key, std::size_t size, bytes_view ticket)
 }
 
 void matcher::discard(const std::function<bool(match_key, bool)>& is_unwanted) {
-  for (unexpected* next = arrivals_.first; next != nullptr;) {
-    unexpected& message = *std::exchange(next, next->in_arrivals.next);
-    if (!is_unwanted(message.key, message.announced)) continue;
-    unlist(message);
-    if (message.announced) {
-      release_sender(message.key, message.size, message.stored());
-    } else if (!message.is_put_back) {
-      owner_.release(message.key.peer, message.size);
+  for (unexpected_message* next = unexpected_.first(); next != nullptr;) {
+    unexpected_message& found = *std::exchange(next, next->in_arrivals.next);
+    if (!is_unwanted(found.key, found.announced)) continue;
+    const unexpected_queue::handle message = unlist(found);
+    if (message->announced) {
+      release_sender(message->key, message->size, message->stored());
+    } else if (!message->is_uncharged) {
+      owner_.release(message->key.peer, message->size);
     }
-    destroy(&message);
   }
 }
 
@@ -374,7 +348,7 @@ bool matcher::is_banned(match_key message, bool is_announced) {
 bool matcher::turn_away(receive_operation& posted) noexcept {
   const errc cause = ban_on(posted.key);
   if (cause == errc{}) return false;
-  lane_.complete(posted, cause);
+  posted.fail(cause);
   return true;
 }
 

@@ -8,52 +8,14 @@
 #include <set>
 #include <vector>
 
-#include "messaging/match_table.hpp"
+#include "base/block_cache.hpp"
+#include "messaging/receive_operation.hpp"
 #include "messaging/traffic_log.hpp"
-#include "parley/component/bytes.hpp"
-#include "reactor/lane.hpp"
+#include "messaging/unexpected_queue.hpp"
 
 namespace parley::detail {
 
-class matcher;
-
-/// A receive or a probe.
-class receive_operation final : public operation {
- public:
-  receive_operation(lane& owner, matcher& table, match_key wanted, writable_bytes buffer) noexcept
-      : operation(&owner), key(wanted), room(buffer), matcher_(&table) {}
-
-  bool cancel() noexcept override;
-  bool plan_stop(stop_plan& plan) noexcept override;
-
-  /// Completes it, once `room` is filled, with the failure that matching found, if any.
-  void finish() noexcept { home->complete(*this, failure); }
-
-  /// The same after `matcher::owner::fetch`.
-  void finish_fetching() noexcept {
-    if (trace::is_on()) record(trace::kind::fetch_end);
-    finish();
-  }
-
-  match_key key;
-  writable_bytes room;         ///< After matching, exactly the part that is to be filled.
-  std::uint64_t group_id = 0;  ///< If `key.context` is not the world's.
-
- private:
-  friend class matcher;
-  friend class match_table<receive_operation>;
-
-  void record(trace::kind what) const noexcept;
-
-  matcher* matcher_;
-  bool has_matched_ = false;  // with a message that it takes, so never for a probe
-  // When it was posted, and once it has matched, when its message arrived. Of a probe: zero, or one
-  // more than the number that it claims under.
-  std::uint64_t sequence_ = 0;
-  intrusive_list<receive_operation>::links in_bucket;
-};
-
-/// Pairs messages with receives, in the order of arrival and of posting. Without wildcards the cost
+/// Pairs messages with receives, in the order of arrival and of posting. The cost
 /// does not depend on how many are waiting. Every call comes with the lane held.
 class matcher {
  public:
@@ -74,28 +36,52 @@ class matcher {
       : lane_(home), owner_(engine), traffic_(traffic) {}
   matcher(const matcher&) = delete;
   matcher& operator=(const matcher&) = delete;
-  ~matcher();
 
-  operation* receive(match_key from, writable_bytes buffer) {
-    return post(*new receive_operation(lane_, *this, from, buffer));
+  /// It takes the memory of `spent`, unless that is null: a receive of this kind that has
+  /// succeeded.
+  receive_operation* receive(match_key from, writable_bytes buffer, operation* spent = nullptr) {
+    void* const memory = spent != nullptr ? spent : block_cache::take(sizeof(receive_operation));
+    return post(*::new (memory) receive_operation(lane_, *this, from, buffer_view(buffer)));
   }
-  operation* receive(match_key from, std::unique_ptr<attachment> storage);
+  receive_operation* receive(match_key from, const buffer_view& buffer);
+  receive_operation* receive(match_key from, std::unique_ptr<attachment> storage);
 
   /// With a `number`, it moves the message to `claimed_key`.
-  operation* probe(match_key from, std::optional<int> number = {});
+  receive_operation* probe(match_key from, std::optional<int> number = {});
+
+  /// Whether such a probe would end at once.
+  [[nodiscard]] bool would_answer(match_key from) {
+    return (unexpected_.first() != nullptr && unexpected_.find(from) != nullptr) ||
+           (has_bans_ && ban_on(from) != errc{});
+  }
 
   static constexpr match_key claimed_key(int peer, int number) noexcept {
     return {context_count, peer, number};
   }
 
-  /// A whole message has arrived. Returns false if a copy of it is kept for a later receive.
-  bool on_eager(match_key key, bytes_view payload) {
-    traffic_.note_eager(key.peer, key.tag, payload.size());
+  /// A whole message has arrived. Returns false, and does nothing, unless a receive takes it.
+  bool on_expected(match_key key, bytes_view payload) noexcept {
     receive_operation* const taker = take_receive(key);
-    if (taker == nullptr) return !keep(key, payload.size(), payload, false);
+    if (taker == nullptr) return false;
+    traffic_.note_eager(key.peer, key.tag, payload.size());
     deliver(*taker, key, payload);
     return true;
   }
+
+  /// After that has refused. Returns false if a copy of it is kept for a later receive.
+  bool on_unexpected(match_key key, bytes_view payload);
+
+  /// The start of a message that comes in parts. Returns the receive that is to be filled and
+  /// finished, or else gives `kept`, which is to be filled and passed to `on_eager_end`.
+  receive_operation* on_eager_start(match_key key, std::size_t size,
+                                    unexpected_queue::handle& kept);
+
+  /// Returns as `on_unexpected` does.
+  bool on_eager_end(unexpected_queue::handle whole);
+
+  /// Takes a message of this rank to itself, which needs no credit. Returns false, and does
+  /// nothing, if it would have to be kept and `may_keep` is false.
+  bool on_own(match_key key, const const_buffer_view& data, bool may_keep);
 
   /// The envelope of a message of `size` bytes has arrived. `ticket` is copied, for `fetch`.
   /// `lacks_credit` says that it would otherwise have come whole.
@@ -106,8 +92,9 @@ class matcher {
   /// Whether a message that no receive has taken waits at `peer` for want of credit.
   [[nodiscard]] bool is_stalled(int peer) const { return stalled_.contains(peer); }
 
-  /// Fetches those of them that `pay` accepts, oldest first. They then count as eager messages.
-  void fetch_stalled(const std::function<bool(int peer, std::size_t size)>& pay);
+  /// Fetches those of them, oldest first, for as long as `credit` is above zero, and takes their
+  /// charges from it. They then count as eager messages.
+  void fetch_stalled(int peer, std::int64_t& credit);
 
   /// What the messages that are here whole, and have not been received, were charged.
   [[nodiscard]] std::size_t bytes_held() const noexcept { return bytes_held_; }
@@ -164,31 +151,8 @@ class matcher {
     std::set<int> cut_off = {};  // the senders of which a message has been discarded
   };
 
-  class early_fetch;
-
-  // A message that no receive has taken yet. Its payload, or its ticket, follows it in memory.
-  struct unexpected {
-    match_key key;
-    bool announced;
-    bool lacks_credit = false;
-    bool is_put_back = false;  // its sender has the credit for it again
-    int sent_tag;              // also once it is claimed
-    std::size_t size;
-    std::size_t stored_size;
-    std::uint64_t sequence;
-    early_fetch* fetched = nullptr;  // has the payload, in place of the ticket; owned
-    intrusive_list<unexpected>::links in_bucket;
-    intrusive_list<unexpected>::links in_arrivals;
-
-    writable_bytes stored() noexcept {
-      return {reinterpret_cast<std::byte*>(this + 1), stored_size};
-    }
-  };
-
-  static bool has_wildcard(match_key key) noexcept { return (key.peer | key.tag) < 0; }
-
-  operation* post(receive_operation& posted) {
-    if (arrivals_.first != nullptr && take_unexpected(posted)) return &posted;
+  receive_operation* post(receive_operation& posted) {
+    if (unexpected_.first() != nullptr && take_unexpected(posted)) return &posted;
     if (has_bans_ && turn_away(posted)) [[unlikely]] {
       return &posted;
     }
@@ -214,31 +178,34 @@ class matcher {
     ++matches_;
     taker.has_matched_ = true;
     taker.received = {.source = key.peer, .tag = tag{key.tag}, .bytes = size};
-    if (taker.attached || size > taker.room.size()) [[unlikely]] {
+    if (taker.attached || size > taker.room.size) [[unlikely]] {
       find_room(taker);
     } else {
-      taker.room = taker.room.first(size);
+      taker.room.size = size;
     }
   }
 
   void deliver(receive_operation& taker, match_key key, bytes_view payload) noexcept {
     bind(taker, key, payload.size());
-    copy_bytes(taker.room.data(), payload.first(taker.room.size()));
+    payload = payload.first(taker.room.size);
+    if (taker.room.is_one_run()) [[likely]] {
+      copy_bytes(taker.room.origin, payload);
+    } else {
+      taker.room.unpack(0, payload);
+    }
     taker.finish();
   }
 
   static void find_room(receive_operation& taker) noexcept;
-  static void destroy(unexpected* message) noexcept;
-  void unlist(unexpected& message) noexcept;
-  void end_stall(unexpected& message) noexcept;
+  unexpected_queue::handle unlist(unexpected_message& message) noexcept;
+  void end_stall(unexpected_message& message) noexcept;
   void fetch(receive_operation& taker, match_key key, std::size_t size, bytes_view ticket);
   receive_operation* take_with_wildcards(match_key key) noexcept;
-  unexpected* find_unexpected(match_key wanted) noexcept;
   bool take_unexpected(receive_operation& taker);
-  bool keep(match_key key, std::size_t size, bytes_view stored, bool announced,
-            bool lacks_credit = false);
+  unexpected_queue::handle copy_of(match_key key, const const_buffer_view& data);
+  bool keep(unexpected_queue::handle made, std::optional<std::uint64_t> arrival = {});
   void put_back(const receive_operation& undone);
-  void answer(receive_operation& probing, unexpected& message) noexcept;
+  void answer(receive_operation& probing, unexpected_message& message);
 
   [[nodiscard]] errc ban_on(match_key wanted) const noexcept;
   bool is_banned(match_key message, bool is_announced);
@@ -254,8 +221,7 @@ class matcher {
   std::uint64_t matches_ = 0;
   int wildcard_receives_ = 0;
   bool has_bans_ = false;
-  match_table<unexpected> unexpected_;
-  intrusive_list<unexpected> arrivals_;  // owns them
+  unexpected_queue unexpected_;
   std::size_t depth_ = 0;
   std::size_t greatest_depth_ = 0;
   std::size_t bytes_held_ = 0;

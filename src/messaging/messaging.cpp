@@ -7,6 +7,18 @@ messaging::messaging(const activation& given, flow_control::terms credit)
       traffic_(lane_.number(), given.ranks.size),
       flow_(lane_, matcher_, *this, std::move(credit), given.ranks.size) {}
 
+// It must not overtake one that took the component's way.
+bool messaging::try_send_to_self(match_key to, const const_buffer_view& data) {
+  const traffic_log::peer_traffic& own = traffic_.with(to.peer);
+  const bool may_keep = data.size <= largest_eager &&
+                        matcher_.bytes_held() + data.size + message_overhead <= flow_.window();
+  return own.sent.messages == own.received.messages && matcher_.on_own(to, data, may_keep);
+}
+
+void messaging::on_unexpected(match_key key, bytes_view payload) {
+  if (matcher_.on_unexpected(key, payload)) release(key.peer, payload.size());
+}
+
 void messaging::on_announced(match_key key, std::size_t size, bytes_view ticket,
                              bool lacks_credit) {
   matcher_.on_announced(key, size, ticket, lacks_credit);

@@ -17,6 +17,9 @@
 
 namespace parley::detail {
 
+/// A larger message always waits for its receive.
+inline constexpr std::size_t largest_eager = std::size_t{64} << 10U;
+
 /// The users of active messages.
 enum class active_channel : std::uint8_t {
   diagnostics,
@@ -56,10 +59,24 @@ class messaging : public instance, private matcher::owner, private flow_control:
   /// Returns null, and allocates nothing, if the message has left at once.
   virtual operation* send(match_key to, bytes_view data) = 0;
 
+  /// The operation keeps the layout.
+  operation* send(match_key to, const const_buffer_view& data) {
+    return data.is_one_run() ? send(to, data.run()) : send_strided(to, data);
+  }
+
   /// Completes only once a receive has matched it.
-  virtual operation* send_synchronously(match_key to, bytes_view data) = 0;
+  virtual operation* send_synchronously(match_key to, const const_buffer_view& data) = 0;
+
+  /// Hands a message of this rank to itself straight to the matcher, if it can. That may complete a
+  /// receive, so it is not for code that runs inside a poll.
+  bool try_send_to_self(match_key to, const const_buffer_view& data);
 
   operation* receive(match_key from, writable_bytes buffer) {
+    return matcher_.receive(from, buffer);
+  }
+
+  /// The operation keeps the layout.
+  operation* receive(match_key from, const buffer_view& buffer) {
     return matcher_.receive(from, buffer);
   }
 
@@ -111,9 +128,20 @@ class messaging : public instance, private matcher::owner, private flow_control:
   matcher matcher_{lane_, *this, traffic_};
   flow_control flow_;
 
-  /// A whole message has arrived.
-  void on_eager(match_key key, bytes_view payload) {
-    if (matcher_.on_eager(key, payload)) release(key.peer, payload.size());
+  virtual operation* send_strided(match_key to, const const_buffer_view& data) = 0;
+
+  /// A whole message has arrived. Returns false, and does nothing, unless a receive takes it.
+  bool on_expected(match_key key, bytes_view payload) {
+    if (!matcher_.on_expected(key, payload)) return false;
+    release(key.peer, payload.size());
+    return true;
+  }
+
+  /// After that has refused.
+  void on_unexpected(match_key key, bytes_view payload);
+
+  void release(int source, std::size_t bytes) final {
+    flow_.release(source, bytes + message_overhead);
   }
 
   /// See `matcher::on_announced`.
@@ -138,9 +166,6 @@ class messaging : public instance, private matcher::owner, private flow_control:
   }
 
  private:
-  void release(int source, std::size_t bytes) final {
-    flow_.release(source, bytes + message_overhead);
-  }
   void collect_active(std::size_t channel, int source, bytes_view part, bool is_last);
 
   void run_handler(std::size_t channel, int source, bytes_view whole) {

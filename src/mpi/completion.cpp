@@ -9,7 +9,7 @@ namespace {
 
 enum class patience : bool { tests, waits };
 
-request_state& state_of(MPI_Request request) {
+[[gnu::always_inline]] inline request_state& state_of(MPI_Request request) {
   request_state* const found = request_table.find(request);
   if (found == nullptr) refuse_handle(MPI_ERR_REQUEST, request, "request", "request of that kind");
   return *found;
@@ -23,17 +23,17 @@ bool is_active(MPI_Request request) {
 }
 
 /// Something that it still waits for, or null.
-const pending* unfinished_in(MPI_Request request) {
-  if (request == MPI_REQUEST_NULL || request == finished_request()) return nullptr;
-  const request_state& state = state_of(request);
+[[gnu::always_inline]] inline const pending* unfinished_in(const request_state& state) {
   if (!state.work.done()) return &state.work;
   if (!state.extras) return nullptr;
   const auto found = std::ranges::find_if_not(state.extras->others, &pending::done);
   return found != state.extras->others.end() ? &*found : nullptr;
 }
 
-bool has_ended(MPI_Request request, patience how) {
-  while (const pending* const open = unfinished_in(request)) {
+[[gnu::always_inline]] inline bool has_ended(MPI_Request request, patience how) {
+  if (request == MPI_REQUEST_NULL || request == finished_request()) return true;
+  const request_state& state = state_of(request);
+  while (const pending* const open = unfinished_in(state)) {
     if (how == patience::waits) {
       open->wait();
     } else if (!open->poll()) {
@@ -111,12 +111,23 @@ void retire(MPI_Request& request) {
     request = MPI_REQUEST_NULL;
     return;
   }
-  const request_state* const state = request_table.find(request);
-  if (state == nullptr || state->extras) return conclude_slowly(request, status);
+  request_state* const state = request_table.find(request);
+  if (state == nullptr || (state->extras && !state->extras->start)) [[unlikely]] {
+    return conclude_slowly(request, status);
+  }
   state->work.wait();
-  if (state->work.failure() != errc{}) return conclude_slowly(request, status);
+  if (state->work.failure() != errc{}) [[unlikely]] {
+    return conclude_slowly(request, status);
+  }
+  if (state->is_plain_receive) [[likely]] {
+    describe(status, state->work.received());
+    return request_table.set_aside(std::exchange(request, MPI_REQUEST_NULL));
+  }
+  if (state->extras && !state->extras->is_active) return conclude_slowly(request, status);
   report(state->work, state->room, status);
-  request_table.remove(std::exchange(request, MPI_REQUEST_NULL));
+  if (!state->extras) return request_table.remove(std::exchange(request, MPI_REQUEST_NULL));
+  state->work = {};
+  state->extras->is_active = false;
 }
 
 /// Calls `fill(index, status)` for each, even if some fail.
@@ -152,21 +163,47 @@ bool have_ended(std::span<const MPI_Request> all) {
                              [](MPI_Request each) { return has_ended(each, patience::tests); });
 }
 
+/// Calls `visit(index, awaited)` for the active requests until it returns false. `awaited` is null
+/// for one that has ended.
+template <class Visit>
+void for_each_active(std::span<const MPI_Request> all, Visit visit) {
+  for (std::size_t index = 0; index < all.size(); ++index) {
+    if (all[index] == MPI_REQUEST_NULL) continue;
+    const pending* awaited = nullptr;
+    if (all[index] != finished_request()) {
+      const request_state& state = state_of(all[index]);
+      if (state.extras && !state.extras->is_active) continue;
+      awaited = unfinished_in(state);
+    }
+    if (!visit(static_cast<int>(index), awaited)) return;
+  }
+}
+
+[[gnu::noinline]] void wait_for_any(std::span<const MPI_Request> all) {
+  std::vector<const pending*> open;
+  open.reserve(all.size());
+  bool has_ended = false;
+  for_each_active(all, [&](int /*index*/, const pending* awaited) {
+    open.push_back(awaited);
+    return !(has_ended = awaited == nullptr);
+  });
+  if (!has_ended) pending::wait_for_any(open);
+}
+
 /// Puts the places of active requests that have ended into `indices`, and returns how many those
 /// are; `MPI_UNDEFINED` if none is active.
 int find_ended(std::span<const MPI_Request> all, std::span<int> indices, patience how) {
   for (bool has_polled = false;; has_polled = true) {
-    std::vector<const pending*> open;
+    const pending* open = nullptr;
     std::size_t found = 0;
-    for (std::size_t index = 0; index < all.size() && found < indices.size(); ++index) {
-      if (!is_active(all[index])) continue;
-      const pending* const awaited = unfinished_in(all[index]);
-      awaited != nullptr ? open.push_back(awaited)
-                         : void(indices[found++] = static_cast<int>(index));
-    }
-    if (found == 0 && open.empty()) return MPI_UNDEFINED;
+    for_each_active(all, [&](int index, const pending* awaited) {
+      if (awaited == nullptr) indices[found++] = index;
+      if (open == nullptr) open = awaited;
+      return found < indices.size();
+    });
+    if (found == 0 && open == nullptr) return MPI_UNDEFINED;
     if (found > 0 || (how == patience::tests && has_polled)) return static_cast<int>(found);
-    how == patience::waits ? pending::wait_for_any(open) : void(open.front()->poll());
+    how == patience::waits ? wait_for_any(all) : void(open->poll());
   }
 }
 

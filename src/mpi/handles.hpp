@@ -91,7 +91,29 @@ class handle_table {
     place.next_free = std::exchange(first_free_, index);
   }
 
+  /// Ends the handle, but keeps its object for `revive`.
+  [[gnu::always_inline]] void set_aside(Handle handle) noexcept {
+    const auto index = static_cast<std::uint32_t>(slot_in(handle));
+    const thread_lock held(mutex_);
+    at(index).next_free = std::exchange(first_aside_, index);
+  }
+
+  /// An object that was set aside, or else a new one.
+  [[gnu::always_inline]] std::pair<Handle, Object*> revive() {
+    if (const thread_lock held(mutex_); first_aside_ != none) [[likely]] {
+      const std::uint32_t index = first_aside_;
+      slot& place = at(index);
+      first_aside_ = std::exchange(place.next_free, taken);
+      return {handle_from<Handle>(Kind, index), &place.object};
+    }
+    return add_default();
+  }
+
+  /// For a handle that is known to be good.
+  [[nodiscard]] Object& known(Handle handle) const noexcept { return at(slot_in(handle)).object; }
+
   void clear() noexcept {
+    while (first_aside_ != none) revive();
     for (std::uintptr_t index = 0; index < used_; ++index) {
       if (at(index).next_free == taken) remove(handle_from<Handle>(Kind, index));
     }
@@ -129,6 +151,11 @@ class handle_table {
     return std::exchange(first_free_, at(first_free_).next_free);
   }
 
+  [[gnu::noinline]] std::pair<Handle, Object*> add_default() {
+    Handle made = add();
+    return {made, &known(made)};
+  }
+
   [[gnu::noinline]] std::uint32_t take_new() {
     const std::uint32_t index = used_;
     if (index == chunk_size * chunks_.size()) throw std::bad_alloc();
@@ -138,6 +165,7 @@ class handle_table {
 
   std::mutex mutex_;
   std::uint32_t first_free_ = none;
+  std::uint32_t first_aside_ = none;
   std::atomic<std::uint32_t> used_ = 0;
   std::uint32_t hidden_ = 0;
   static inline std::array<slot*, 1U << 16U> chunks_{};  // static, to stay out of the binary

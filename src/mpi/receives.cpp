@@ -13,22 +13,11 @@ struct claimed_message {
 
 handle_table<MPI_Message, handle_kind::message, claimed_message> claimed_messages;
 
-[[gnu::noinline]] pending post_any_receive(void* buf, int count, MPI_Datatype datatype, int source,
-                                           int label, MPI_Comm comm, MPI_Count& room) {
+[[gnu::noinline]] request_state post_any_receive(void* buf, int count, MPI_Datatype datatype,
+                                                 int source, int label, MPI_Comm comm) {
   const group& members = communicator_of(comm).members;
   const region data = region_of(buf, count, datatype);
-  room = room_of(data, source);
-  return start_receive(members, data, source, label);
-}
-
-[[gnu::always_inline]] inline pending post_receive(void* buf, int count, MPI_Datatype datatype,
-                                                   int source, int label, MPI_Comm comm,
-                                                   MPI_Count& room) {
-  const plain_message plain(buf, count, datatype, source, label, comm);
-  if (plain.members == nullptr)
-    return post_any_receive(buf, count, datatype, source, label, comm, room);
-  room = std::ssize(plain.bytes);
-  return plain.members->receive(source, plain.bytes, tag{label});
+  return {start_receive(members, data, source, label), comm, room_of(data, source)};
 }
 
 /// With `flag`, does not wait and says whether there was a message. Returns the same.
@@ -43,9 +32,17 @@ bool end_probe(const pending& probing, int source, int* flag, MPI_Status* status
   return true;
 }
 
+/// Whether a probe that does not wait can be answered, with no, without starting one.
+bool finds_nothing(const group& members, int source, int label, int* flag) {
+  if (flag == nullptr || source == MPI_PROC_NULL) return false;
+  *flag = experimental::may_have_message(members, source, tag{label});
+  return !*flag;
+}
+
 void probe_for(int source, int label, MPI_Comm comm, int* flag, MPI_Status* status) {
   const group& members = communicator_of(comm).members;
   check_source(members, source, label);
+  if (finds_nothing(members, source, label, flag)) return;
   end_probe(source == MPI_PROC_NULL ? pending() : members.probe(source, tag{label}), source, flag,
             status);
 }
@@ -59,11 +56,12 @@ void claim_from(int source, int label, MPI_Comm comm, int* flag, MPI_Message& me
     end_probe({}, source, flag, status);
     return;
   }
+  message = MPI_MESSAGE_NULL;
+  if (finds_nothing(members, source, label, flag)) return;
   const auto remove = [](MPI_Message unused) { claimed_messages.remove(unused); };
   std::unique_ptr<MPI_ABI_Message, decltype(remove)> made(claimed_messages.add(members, comm));
   const pending claiming =
       experimental::claim(members, source, tag{label}, static_cast<int>(slot_in(made.get())));
-  message = MPI_MESSAGE_NULL;
   if (!end_probe(claiming, source, flag, status)) return;
   claimed_messages.find(made.get())->source = claiming.received().source;
   message = made.release();
@@ -82,12 +80,10 @@ request_state start_claimed(const region& data, MPI_Message& message) {
   }
   const claimed_message* const found = claimed_messages.find(message);
   if (found == nullptr) refuse_handle(MPI_ERR_REQUEST, message, "message", "message");
-  const bool is_direct = data.is_one_run();
-  request_state started{experimental::receive_claimed(found->members, found->source,
-                                                      static_cast<int>(slot_in(message)),
-                                                      is_direct ? data.run() : writable_bytes{},
-                                                      is_direct ? nullptr : landing_for(data)),
-                        found->comm, room_of(data, found->source)};
+  request_state started{
+      experimental::receive_claimed(found->members, found->source,
+                                    static_cast<int>(slot_in(message)), data.view()),
+      found->comm, room_of(data, found->source)};
   claimed_messages.remove(std::exchange(message, MPI_MESSAGE_NULL));
   return started;
 }
@@ -99,10 +95,13 @@ extern "C" {
 int MPI_Recv(void* buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,
              MPI_Status* status) {
   return guarded(__func__, comm, [&] {
-    MPI_Count room = 0;
-    const pending received = post_receive(buf, count, datatype, source, tag, comm, room);
-    received.wait();
-    report(received, room, status);
+    const plain_message plain = plain_receive(buf, count, datatype, source, tag, comm);
+    if (plain.members != nullptr) [[likely]] {
+      return finish_plain_receive(start_plain_receive(plain, source, tag, comm), status);
+    }
+    const request_state started = post_any_receive(buf, count, datatype, source, tag, comm);
+    started.work.wait();
+    report(started.work, started.room, status);
   });
 }
 
@@ -110,9 +109,10 @@ int MPI_Irecv(void* buf, int count, MPI_Datatype datatype, int source, int tag, 
               MPI_Request* request) {
   return guarded(__func__, comm, [&] {
     MPI_Request& result = at(request, "request");
-    MPI_Count room = 0;
-    pending received = post_receive(buf, count, datatype, source, tag, comm, room);
-    result = request_table.add(std::move(received), comm, room);
+    const plain_message plain = plain_receive(buf, count, datatype, source, tag, comm);
+    result = plain.members != nullptr
+                 ? start_plain_receive(plain, source, tag, comm)
+                 : request_table.add(post_any_receive(buf, count, datatype, source, tag, comm));
   });
 }
 

@@ -42,6 +42,9 @@ struct request_state {
   MPI_Comm comm = MPI_COMM_NULL;  ///< For errors. It may have been freed.
   MPI_Count room = no_room;
   std::unique_ptr<request_extras> extras = {};
+
+  /// Once it has succeeded, the request and its operation serve the next such receive as they are.
+  bool is_plain_receive = false;
 };
 
 inline handle_table<MPI_Request, handle_kind::request, request_state> request_table;

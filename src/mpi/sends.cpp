@@ -1,5 +1,6 @@
 #include <list>
 
+#include "mpi/staging.hpp"
 #include "mpi/transfers.hpp"
 
 namespace parley::mpi {
@@ -24,7 +25,7 @@ attached_buffer bsend_buffer;
 
 pending send_copy(const group& members, const region& data, int dest, int label) {
   staging copies;
-  const bytes_view bytes = copies.copy(data);
+  const experimental::const_buffer_view bytes(copies.copy(data));
   return experimental::send(members, dest, bytes, tag{label}, std::move(copies).keeper());
 }
 
@@ -97,12 +98,6 @@ request_state start_exchange(MPI_Comm comm, const region& out, int dest, int sen
           std::move(extras)};
 }
 
-void finish_exchange(const request_state& both, MPI_Status* status) {
-  both.work.wait();
-  finish_all(both.extras->others);
-  report(both.work, both.room, status);
-}
-
 }  // namespace
 
 pending start_other_send(const group& members, const region& data, int dest, int label,
@@ -111,10 +106,9 @@ pending start_other_send(const group& members, const region& data, int dest, int
     send_buffered(members, data, dest, label);
     return {};
   }
-  staging copies;
-  const bytes_view bytes = copies.read(data);
-  return (mode == send_mode::synchronous ? experimental::send_synchronously : experimental::send)(
-      members, dest, bytes, tag{label}, std::move(copies).keeper());
+  return mode == send_mode::synchronous
+             ? experimental::send_synchronously(members, dest, data.view(), tag{label})
+             : experimental::send(members, dest, data.view(), tag{label});
 }
 
 void await_buffered_sends() {
@@ -203,6 +197,16 @@ int MPI_Sendrecv(const void* sendbuf, int sendcount, MPI_Datatype sendtype, int 
                  void* recvbuf, int recvcount, MPI_Datatype recvtype, int source, int recvtag,
                  MPI_Comm comm, MPI_Status* status) {
   return guarded(__func__, comm, [&] {
+    const plain_message plain_out(sendbuf, sendcount, sendtype, dest, sendtag, comm);
+    const plain_message plain_in =
+        plain_receive(recvbuf, recvcount, recvtype, source, recvtag, comm);
+    if (plain_out.members != nullptr && plain_in.members != nullptr) {
+      const pending sent = plain_out.members->send(dest, bytes_view(plain_out.bytes), {sendtag});
+      MPI_Request received = start_plain_receive(plain_in, source, recvtag, comm);
+      sent.wait();
+      finish_plain_receive(received, status);
+      return sent.finish();
+    }
     const group& members = communicator_of(comm).members;
     const region in = region_of(recvbuf, recvcount, recvtype, receive_names);
     check_source(members, source, recvtag);
@@ -229,7 +233,15 @@ int MPI_Sendrecv_replace(void* buf, int count, MPI_Datatype datatype, int dest, 
                          int source, int recvtag, MPI_Comm comm, MPI_Status* status) {
   return guarded(__func__, comm, [&] {
     const region data = region_of(buf, count, datatype);
-    finish_exchange(start_exchange(comm, data, dest, sendtag, data, source, recvtag), status);
+    const group& members = communicator_of(comm).members;
+    check_destination(members, dest, sendtag);
+    check_source(members, source, recvtag);
+    const pending sent =
+        dest != MPI_PROC_NULL ? send_copy(members, data, dest, sendtag) : pending();
+    const pending received = start_receive(members, data, source, recvtag);
+    received.wait();
+    sent.finish();
+    report(received, room_of(data, source), status);
   });
 }
 

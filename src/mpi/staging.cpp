@@ -1,6 +1,6 @@
 #include "mpi/staging.hpp"
 
-#include <algorithm>
+#include <vector>
 
 namespace parley::mpi {
 namespace {
@@ -31,24 +31,6 @@ struct staged_copies final : experimental::attachment {
   std::vector<packed_copy> all;
 };
 
-class landing final : public experimental::attachment {
- public:
-  explicit landing(const region& data) : copy_(data, 0) {}
-
-  writable_bytes make_room(std::size_t bytes) override {
-    copy_ = packed_copy(copy_.data, std::min(bytes, copy_.data.size()));
-    return copy_.bytes;
-  }
-
-  errc finish(const envelope& /*received*/) noexcept override {
-    copy_.data.unpack(std::exchange(copy_.bytes, {}));
-    return {};
-  }
-
- private:
-  packed_copy copy_;
-};
-
 }  // namespace
 
 writable_bytes staging::stage(const region& data, bool is_read, bool is_written) {
@@ -57,10 +39,6 @@ writable_bytes staging::stage(const region& data, bool is_read, bool is_written)
   made.is_written = is_written;
   if (is_read) data.pack(made.bytes.data());
   return made.bytes;
-}
-
-std::unique_ptr<experimental::attachment> landing_for(const region& data) {
-  return std::make_unique<landing>(data);
 }
 
 }  // namespace parley::mpi

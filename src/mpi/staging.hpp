@@ -5,7 +5,8 @@
 #include "mpi/region.hpp"
 #include "parley/binding.hpp"
 
-// Parley moves runs of bytes. Data that is one run goes as it is, and any other through a copy.
+// For what works on runs of bytes. Data that is one run goes as it is, and any other through a
+// copy.
 namespace parley::mpi {
 
 /// Gives the bytes for the regions of one operation, and owns the copies among them.
@@ -36,8 +37,5 @@ class staging {
 
   std::unique_ptr<experimental::attachment> copies_;
 };
-
-/// Receives a message, which may be shorter, into `data`.
-std::unique_ptr<experimental::attachment> landing_for(const region& data);
 
 }  // namespace parley::mpi

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "mpi/communicator.hpp"
+#include "mpi/region.hpp"
 #include "mpi/request.hpp"
-#include "mpi/staging.hpp"
 
 // Starting one send or one receive. The peer may be `MPI_PROC_NULL`.
 namespace parley::mpi {
@@ -35,8 +35,7 @@ pending start_other_send(const group& members, const region& data, int dest, int
                                                     int source, int label) {
   check_source(members, source, label);
   if (source == MPI_PROC_NULL) return {};
-  if (!data.is_one_run())
-    return experimental::receive(members, source, landing_for(data), tag{label});
+  if (!data.is_one_run()) return experimental::receive(members, source, data.view(), tag{label});
   return members.receive(source, data.run(), tag{label});
 }
 
@@ -60,6 +59,39 @@ struct plain_message {
   const group* members = nullptr;  ///< Null unless the message is such.
   writable_bytes bytes;
 };
+
+/// The same for a receive, which may have wildcards.
+[[gnu::always_inline]] inline plain_message plain_receive(void* buf, int count, MPI_Datatype type,
+                                                          int source, int label,
+                                                          MPI_Comm comm) noexcept {
+  return {buf, count, type, source == MPI_ANY_SOURCE ? 0 : source, label == MPI_ANY_TAG ? 0 : label,
+          comm};
+}
+
+/// Starts such a receive, in a request that an earlier one has left if there is any.
+[[gnu::always_inline]] inline MPI_Request start_plain_receive(const plain_message& plain,
+                                                              int source, int label,
+                                                              MPI_Comm comm) {
+  const auto [request, state] = request_table.revive();
+  state->comm = comm;
+  state->room = std::ssize(plain.bytes);
+  state->is_plain_receive = true;
+  state->work.receive_again(*plain.members, source, plain.bytes, tag{label});
+  return request;
+}
+
+/// Waits for such a request, describes it and frees it.
+[[gnu::always_inline]] inline void finish_plain_receive(MPI_Request request, MPI_Status* status) {
+  request_state& state = request_table.known(request);
+  state.work.wait();
+  if (state.work.failure() == errc{}) [[likely]] {
+    describe(status, state.work.received());
+    return request_table.set_aside(request);
+  }
+  const request_state failed = std::move(state);
+  request_table.remove(request);
+  report(failed.work, failed.room, status);
+}
 
 inline MPI_Count room_of(const region& data, int source) noexcept {
   return source == MPI_PROC_NULL ? room_for_nobody : static_cast<MPI_Count>(data.size());

@@ -62,13 +62,15 @@ void progress_loop::work() {
 clock::time_point progress_loop::take_turns() {
   auto next = clock::time_point::max();
   for (driven_lane& each : lanes_) {
-    if (each.due == clock::time_point{} || each.due <= clock::now()) {
+    const bool is_wanted = each.wanted != clock::time_point::max() && each.wanted <= clock::now();
+    if (is_wanted) each.wanted = clock::time_point::max();
+    if (is_wanted || each.due == clock::time_point{} || each.due <= clock::now()) {
       const progress::nap wanted = each.policy->take_turn();
       each.due =
           wanted.limit > duration::zero() ? deadline_after(wanted.limit) : clock::time_point{};
       each.watches_lane = wanted.watches_lane;
     }
-    next = std::min(next, each.due);
+    next = std::min({next, each.due, each.wanted});
   }
   return next;
 }
@@ -76,6 +78,7 @@ clock::time_point progress_loop::take_turns() {
 void progress_loop::sleep_until(clock::time_point limit) {
   watched_.clear();
   for (const driven_lane& each : lanes_) {
+    each.home->polling().set_watched(each.watches_lane);
     watched_.push_back({.fd = each.policy->alarm().get(), .events = POLLIN});
     watched_.push_back(
         {.fd = each.watches_lane ? each.home->descriptors().get() : -1, .events = POLLIN});
@@ -92,8 +95,12 @@ void progress_loop::sleep_until(clock::time_point limit) {
   for (driven_lane& each : lanes_) {
     const bool has_rung = seen++->revents != 0;
     const bool is_ready = seen++->revents != 0;
-    if (has_rung) clear_event(each.policy->alarm());
-    if (has_rung || is_ready) each.due = {};
+    each.home->polling().set_watched(false);
+    if (has_rung) {
+      clear_event(each.policy->alarm());
+      each.wanted = each.policy->wanted_turn();
+    }
+    if (is_ready) each.due = {};
     has_event = has_event || is_ready;
   }
   if (has_event && length > duration::zero()) ++wake_ups_;

@@ -44,6 +44,7 @@ class progress_loop {
     lane* home;
     std::shared_ptr<progress> policy;
     clock::time_point due = {};
+    clock::time_point wanted = clock::time_point::max();  // by `wake_in`
     bool watches_lane = false;
   };
 

@@ -1,8 +1,6 @@
 #include "parley/component/progress.hpp"
 
-#include <sys/timerfd.h>
-
-#include "base/timespec.hpp"
+#include "base/event.hpp"
 #include "progress/parameters.hpp"
 #include "reactor/lane.hpp"
 
@@ -28,16 +26,13 @@ progress::progress(const activation& given, duration spin_budget)
     : home(given.home),
       policy_(wait_policy_for(given.ranks, spin_budget)),
       batch_(given.config[progress_parameters::batch]),
-      alarm_(checked(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK), "timerfd")) {}
+      alarm_(make_event()) {}
 
 void progress::start(const address_book& /*addresses*/) {
   lane::of(home).waiting().set_policy(policy_);
 }
 
-void progress::stop() {
-  lane::of(home).on_next_use(nullptr);
-  lane::of(home).polling().on_heartbeat({}, nullptr);
-}
+void progress::stop() { lane::of(home).on_next_use(nullptr); }
 
 progress::visit progress::poll() {
   lane& driven = lane::of(home);
@@ -49,8 +44,6 @@ progress::visit progress::poll() {
   return visit::worked;
 }
 
-// The next use sets a timer rather than wake the actor, which would take the CPU from the
-// application just as that has work to do.
 progress::nap progress::arm(duration delay) {
   lane& driven = lane::of(home);
   const lane::guard held(driven, lane::guard::in_background{});
@@ -68,8 +61,8 @@ bool progress::application_has_polled() noexcept {
 }
 
 void progress::wake_in(duration delay) noexcept {
-  const itimerspec once{.it_value = to_timespec(std::max<duration>(delay, 1ns))};
-  timerfd_settime(alarm_.get(), 0, &once, nullptr);
+  wanted_turn_ = deadline_after(delay);
+  raise_event(alarm_);
 }
 
 }  // namespace parley::detail

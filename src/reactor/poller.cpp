@@ -13,11 +13,6 @@ constexpr duration descriptor_interval = std::chrono::microseconds{50};
 
 }  // namespace
 
-int poller::poll_all_sources(int work) {
-  for (event_source* source : sources_) source->slow_poll();
-  return poll_sources(work);
-}
-
 int poller::poll_thoroughly(std::int64_t times) {
   const int dispatched = descriptors_.dispatch();
   if (inbox_.has_rung()) {
@@ -43,10 +38,6 @@ int poller::poll_by_the_clock() {
   if (!armed_ && now < next_descriptor_check_) return poll_all_sources();
 
   next_descriptor_check_ = now + descriptor_interval;
-  if (heartbeat_ && now >= next_heartbeat_) {
-    next_heartbeat_ = now + heartbeat_interval_;
-    heartbeat_();
-  }
   disarm();
   return poll_thoroughly();
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <functional>
 #include <vector>
 
 #include "reactor/alarms.hpp"
@@ -29,6 +28,14 @@ class poller {
   /// A poll that reads the clock, and looks at the descriptors if that is due.
   int poll_by_the_clock();
 
+  /// A poll that the program has asked for, which may be its only one for long. It leaves the clock
+  /// and the descriptors alone while a progress actor watches those.
+  int poll_once() {
+    has_polled_once_.store(true, std::memory_order_relaxed);
+    return armed_ || !is_watched_.load(std::memory_order_relaxed) ? poll_by_the_clock()
+                                                                  : poll_all_sources();
+  }
+
   /// The next `poll_briefly` is such a poll.
   void expire() noexcept { polls_until_clock_ = 0; }
 
@@ -44,12 +51,6 @@ class poller {
   /// From now on every poll throws.
   void close_in_child() noexcept { armed_ = true; }
 
-  /// Calls `notify` about every `interval` while application threads poll.
-  void on_heartbeat(duration interval, std::function<void()> notify) {
-    heartbeat_interval_ = interval;
-    heartbeat_ = std::move(notify);
-  }
-
   [[nodiscard]] std::uint64_t polls() const noexcept { return polls_; }
   [[nodiscard]] std::uint64_t busy_polls() const noexcept { return busy_polls_; }
 
@@ -63,6 +64,17 @@ class poller {
     application_polls_.store(application_polls() + 1, std::memory_order_relaxed);
   }
 
+  /// Whether there has been a `poll_once` since the last call.
+  bool has_polled_once() noexcept {
+    return has_polled_once_.exchange(false, std::memory_order_relaxed);
+  }
+
+  /// Set by a progress actor for as long as it sleeps on the descriptors. It orders nothing: the
+  /// events stay in the kernel until a poll takes them.
+  void set_watched(bool is_watched) noexcept {
+    is_watched_.store(is_watched, std::memory_order_relaxed);
+  }
+
  private:
   /// `work` is what the descriptors have just brought, and counts as this poll's.
   int poll_sources(int work = 0) {
@@ -74,10 +86,18 @@ class poller {
     return work;
   }
 
-  int poll_all_sources(int work = 0);
+  int poll_all_sources(int work = 0) {
+    for (event_source* source : sources_) {
+      source->slow_poll();
+    }
+    return poll_sources(work);
+  }
+
   void disarm();
 
   bool armed_ = false;
+  std::atomic<bool> is_watched_{false};
+  std::atomic<bool> has_polled_once_{false};
   int polls_until_clock_ = 0;
   std::atomic<std::uint64_t> application_polls_{0};
   std::vector<event_source*> sources_;
@@ -92,9 +112,6 @@ class poller {
   int clock_stride_ = 1;
   clock::time_point last_clock_reading_{};
   clock::time_point next_descriptor_check_{};
-  clock::time_point next_heartbeat_{};
-  duration heartbeat_interval_{};
-  std::function<void()> heartbeat_;
 };
 
 /// A look at the clock costs several polls.

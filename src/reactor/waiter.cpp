@@ -68,15 +68,19 @@ inline std::uint64_t waiter::application_polls() const noexcept {
 }
 
 // It counts even if the lane is taken, so that a progress actor that has it steps back.
-inline int waiter::poll_for_application(bool mind_descriptors) {
+template <class Poll>
+[[gnu::always_inline]] inline int waiter::poll_for_application(Poll poll) {
   poller& sources = home_.polling();
   sources.count_application_poll();
   const lane::guard held(home_, lane::guard::if_free{});
-  if (!held) return 0;
-  if (mind_descriptors || sources.is_armed()) [[unlikely]] {
-    return sources.poll_by_the_clock();
-  }
-  return sources.poll_briefly();
+  return held ? poll(sources) : 0;
+}
+
+inline int waiter::poll_in_a_loop(bool mind_descriptors) {
+  return poll_for_application([=](poller& sources) {
+    return mind_descriptors || sources.is_armed() ? sources.poll_by_the_clock()
+                                                  : sources.poll_briefly();
+  });
 }
 
 inline int waiter::run_user_code(user_code continuations) {
@@ -84,13 +88,13 @@ inline int waiter::run_user_code(user_code continuations) {
 }
 
 int waiter::progress(user_code continuations) {
-  int work = poll_for_application(true);
+  int work = poll_for_application([](poller& sources) { return sources.poll_once(); });
   work += run_user_code(continuations);
   return home_.siblings().has_several() ? work + home_.siblings().help_others(home_, continuations)
                                         : work;
 }
 
-int waiter::poll_briefly() { return poll_for_application(false); }
+int waiter::poll_briefly() { return poll_in_a_loop(false); }
 
 // The shortest way from a packet's arrival to its reader, with the lock taken only once.
 inline bool waiter::busy_poll(const operation& awaited) {
@@ -164,7 +168,7 @@ bool waiter::wait_patiently(operation& awaited, user_code continuations,
   auto next_review = clock::time_point::max();
   std::uint64_t own_polls = application_polls();  // what the count would be with no other thread
   for (std::uint64_t round = 1;; ++round) {
-    int work = poll_for_application(!spinning);
+    int work = poll_in_a_loop(!spinning);
     ++own_polls;
     if (awaited.done()) return true;
     const bool looks_around = !spinning || has_deadline || round % polls_per_clock_reading == 0;

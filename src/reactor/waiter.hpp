@@ -69,7 +69,9 @@ class waiter {
   }
 
  private:
-  int poll_for_application(bool mind_descriptors);
+  template <class Poll>
+  int poll_for_application(Poll poll);
+  int poll_in_a_loop(bool mind_descriptors);
   int run_user_code(user_code continuations);
   [[nodiscard]] bool has_user_code() const noexcept;
   [[nodiscard]] std::uint64_t application_polls() const noexcept;

@@ -19,7 +19,7 @@
 namespace parley::detail::shm {
 
 TEST_CASE("a ring keeps packets whole and in order, and refuses only while it holds some") {
-  const unsigned seed = GENERATE(range(0U, 4U));
+  const unsigned seed = GENERATE(range(0U, 8U));
   CAPTURE(seed);
   std::mt19937 random(seed);
   const descriptor file = segment::make_file(least_data_size);
@@ -27,7 +27,8 @@ TEST_CASE("a ring keeps packets whole and in order, and refuses only while it ho
   const segment readers_view(file);
   ring_writer writer(writers_view.shared(), writers_view.data_size());
   ring_reader reader(readers_view.shared(), readers_view.data_size());
-  const std::size_t largest = seed % 2 == 0 ? packet_limit : 100;
+  const std::size_t largest = std::array<std::size_t, 4>{packet_limit, 100, 20, 60}[seed % 4];
+  std::size_t size = 0;
 
   std::deque<std::string> inside;
   std::uint64_t pushed = 0;
@@ -35,8 +36,10 @@ TEST_CASE("a ring keeps packets whole and in order, and refuses only while it ho
   int refusals = 0;
   int faults = 0;
   for (int burst = 0; burst < 40; ++burst) {
-    for (auto count = random() % 400; count > 0; --count) {
-      std::string packet(random() % (largest + 1), static_cast<char>(pushed));
+    for (auto count = random() % 500; count > 0; --count) {
+      // Packets of one size share slots.
+      if (random() % 5 == 0) size = random() % (largest + 1);
+      std::string packet(size, static_cast<char>(pushed));
       if (writer.try_push(pushed, std::as_bytes(std::span{packet}))) {
         inside.push_back(std::move(packet));
         ++pushed;
@@ -50,6 +53,7 @@ TEST_CASE("a ring keeps packets whole and in order, and refuses only while it ho
       reader.pop([&](std::uint64_t header, bytes_view payload) {
         const std::string_view text(reinterpret_cast<const char*>(payload.data()), payload.size());
         faults += static_cast<int>(header != popped++ || text != inside.front());
+        return true;
       });
       inside.pop_front();
     }
@@ -61,10 +65,22 @@ TEST_CASE("a ring keeps packets whole and in order, and refuses only while it ho
 
 TEST_CASE("a slot with an impossible size is not delivered") {
   const segment memory(segment::make_file(least_data_size));
-  REQUIRE(ring_writer(memory.shared(), memory.data_size()).try_push(1, {}));
-  memory.shared().slots[0].size = packet_limit + 1;
+  const std::array<std::byte, 100> payload{};
+  REQUIRE(ring_writer(memory.shared(), memory.data_size()).try_push(1, payload));
+  slot& first = memory.shared().slots[0];
+  SECTION("in its state") { first.state ^= slot_state::elsewhere ^ (small_copy_limit + 1); }
+  SECTION("behind its header") { first.packets[slot::header_size + 2] = std::byte{1}; }
   ring_reader reader(memory.shared(), memory.data_size());
-  REQUIRE_FALSE(reader.pop([](std::uint64_t, bytes_view) { FAIL("it was delivered"); }));
+  REQUIRE(reader.pop([](std::uint64_t, bytes_view) { return true; }) ==
+          ring_reader::outcome::damaged);
+}
+
+TEST_CASE("small packets in a burst share cache lines") {
+  const segment memory(segment::make_file(least_data_size));
+  ring_writer writer(memory.shared(), memory.data_size());
+  std::uint64_t pushed = 0;
+  while (writer.try_push(pushed, encode(pushed))) ++pushed;
+  CHECK(pushed > 2.9 * slot_count);
 }
 
 TEST_CASE("a file that could shrink is not mapped as a ring") {

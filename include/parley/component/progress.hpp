@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <string_view>
 
@@ -51,8 +53,11 @@ class progress : public instance {
   /// `start` and `stop`, by one thread at a time, without the lane.
   virtual nap take_turn() { return {}; }
 
-  /// For the progress actor: readable when the time of `wake_in` has come.
+  /// For the progress actor: readable after a `wake_in`, whose time `wanted_turn` then gives.
   [[nodiscard]] const descriptor& alarm() const noexcept { return alarm_; }
+  [[nodiscard]] std::chrono::steady_clock::time_point wanted_turn() const noexcept {
+    return wanted_turn_.load();
+  }
 
  protected:
   /// What came of a `poll`.
@@ -74,7 +79,7 @@ class progress : public instance {
   bool application_has_polled() noexcept;
 
   /// Brings a turn after `delay`, in place of one that an earlier call asked for. Any thread may
-  /// call it.
+  /// call it. It wakes the actor, which sets the timer.
   void wake_in(duration delay) noexcept;
 
   lane_interface& home;
@@ -84,6 +89,7 @@ class progress : public instance {
   wait_policy policy_;
   std::int64_t batch_;
   descriptor alarm_;
+  std::atomic<std::chrono::steady_clock::time_point> wanted_turn_;
   std::uint64_t polls_seen_ = 0;
 };
 

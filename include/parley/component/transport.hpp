@@ -7,6 +7,7 @@
 
 #include "parley/component/bytes.hpp"
 #include "parley/component/component.hpp"
+#include "parley/layout.hpp"
 #include "parley/verdict.hpp"
 
 // A transport moves packets between pairs of ranks, reliably and in order. Every call here, in
@@ -20,6 +21,20 @@ class packet_sink {
  public:
   /// `payload` lives only during the call.
   virtual void on_packet(int source, std::uint64_t header, bytes_view payload) = 0;
+
+  enum class uptake : std::uint8_t {
+    taken,
+    awaited,  ///< Taken, and the program may be waiting for it.
+    left,     ///< The sink would have to keep a copy, so offer it again in the next poll.
+  };
+
+  /// In place of `on_packet`, for a transport in whose queue a packet can stay at no cost.
+  /// `may_leave` is for those that follow an `awaited` one in the same poll.
+  virtual uptake offer_packet(int source, std::uint64_t header, bytes_view payload,
+                              bool /*may_leave*/) {
+    on_packet(source, header, payload);
+    return uptake::taken;
+  }
 
   /// Where the next bytes of the stream from `source` belong. Empty if none are expected.
   virtual writable_bytes stream_target(int /*source*/) { return {}; }
@@ -69,12 +84,15 @@ struct direct_access {
 };
 
 struct link_traits {
-  /// The largest payload of a packet, which is also the largest eager message. At least 256.
+  /// The largest payload of a packet. At least 256.
   std::size_t packet_limit;
   /// Sending costs a system call, so packets should be gathered with `more`.
   bool gathers = false;
   /// `try_stream` works. Otherwise bulk data that cannot be copied directly travels as packets.
   bool streams = false;
+  /// A packet costs little more than a copy on each side, so that these overlap if a message is cut
+  /// into several.
+  bool pipelines = false;
 };
 
 /// The way to one peer.
@@ -90,6 +108,11 @@ class link {
   /// With `more` it may hold the packet back until `flush`.
   virtual bool try_send(std::uint64_t header, bytes_view payload, bool more) = 0;
   virtual void flush() {}
+
+  /// The same for `size` bytes of `data` from `position` on. A link that packs them straight into
+  /// its packet saves the copy that this makes.
+  virtual bool try_pack(std::uint64_t header, const const_buffer_view& data, std::size_t position,
+                        std::size_t size, bool more);
 
   /// Takes bytes for the peer's `stream_target` straight from `data`, and returns how many; zero
   /// is a refusal. The next call continues with the rest. Packets may be sent in between.

@@ -7,6 +7,7 @@
 
 #include "parley/buffer.hpp"
 #include "parley/detail/operation.hpp"
+#include "parley/layout.hpp"
 
 // The attachments in which an operation keeps a buffer or a result.
 namespace parley::detail {
@@ -39,29 +40,29 @@ owned_bytes own(Buffer buffer) {
   return {bytes_of(keeper->value), std::move(keeper)};
 }
 
-template <class List>
-owned_bytes gather(const List& pieces) {
-  std::size_t total = 0;
-  for (const auto& piece : pieces) total += bytes_of(piece).size();
-  std::vector<std::byte> whole;
-  whole.reserve(total);
-  for (const auto& piece : pieces) {
-    const auto bytes = bytes_of(piece);
-    whole.insert(whole.end(), bytes.begin(), bytes.end());
+/// The view of a `send_buffer`, with the layout that a list needs.
+struct viewed_buffer {
+  template <class Buffer>
+  explicit viewed_buffer(Buffer& buffer) {
+    const auto writable = [](std::span<const std::byte> bytes) {
+      return std::span(const_cast<std::byte*>(bytes.data()), bytes.size());
+    };
+    if constexpr (buffer_list<Buffer>) {
+      layout::builder runs;
+      for (auto&& piece : buffer) {
+        const auto bytes = bytes_of(piece);
+        runs.add_run(reinterpret_cast<std::intptr_t>(bytes.data()), bytes.size());
+      }
+      shape = runs.build(0);
+      view = {nullptr, shape->size(), shape.get()};
+    } else {
+      view = buffer_view(writable(bytes_of(buffer)));
+    }
   }
-  return own(std::move(whole));
-}
 
-/// Storage that receives a message whole and then spreads it over `pieces`.
-std::unique_ptr<attachment> scatter_over(std::vector<std::span<std::byte>> pieces);
-
-template <class List>
-std::unique_ptr<attachment> scatter(List& list) {
-  std::vector<std::span<std::byte>> pieces;
-  pieces.reserve(static_cast<std::size_t>(std::ranges::distance(list)));
-  for (auto&& piece : list) pieces.push_back(bytes_of(piece));
-  return scatter_over(std::move(pieces));
-}
+  std::shared_ptr<const layout> shape;
+  buffer_view view;  ///< Only as writable as the buffer.
+};
 
 /// A receive buffer that was moved in.
 template <class Data>

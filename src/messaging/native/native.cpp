@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "messaging/native/assembly.hpp"
 #include "messaging/native/outbox.hpp"
 #include "messaging/native/rendezvous.hpp"
 #include "reactor/peer_failure.hpp"
@@ -18,6 +19,11 @@ const parameter<byte_count> credit_limit = declare_credit_limit();
 /// The memory that a message may take up at its receiver.
 constexpr std::size_t charge_for(std::size_t size) noexcept { return size + message_overhead; }
 
+// Where a link pipelines, a message above the first size is cut into parts. Up to the second it is
+// then faster than a direct copy, which must wait for the match.
+constexpr std::size_t largest_uncut = std::size_t{4} << 10U;
+constexpr std::size_t largest_pipelined = std::size_t{32} << 10U;
+
 /// Stands in for a link that could not be made, or whose peer is lost.
 class dead_link final : public link {
  public:
@@ -31,7 +37,9 @@ class dead_link final : public link {
 struct connection {
   connection(lane& home, backlog& list, link& way, std::size_t window, int rank)
       : credit(static_cast<std::int64_t>(window)),
-        eager_limit(way.traits.packet_limit),
+        uncut_limit(way.traits.pipelines ? std::min(way.traits.packet_limit, largest_uncut)
+                                         : way.traits.packet_limit),
+        eager_limit(way.traits.pipelines ? largest_pipelined : way.traits.packet_limit),
         out(home, list, way),
         large(home, out),
         peer(rank) {}
@@ -39,14 +47,17 @@ struct connection {
   /// Without credit every send takes the rendezvous, which refuses it.
   void close(errc cause) {
     credit = 0;
+    arriving.close(cause);
     large.close(cause);
     out.close(cause);
   }
 
   std::int64_t credit;  // below zero while the end of a loan is worked off
-  std::size_t eager_limit;
+  std::size_t uncut_limit;
+  std::size_t eager_limit;  // for one run; nothing could copy any other directly
   outbox out;
   rendezvous large;
+  assembly arriving;
   int peer;
 };
 
@@ -84,7 +95,7 @@ class engine final : public messaging, private packet_sink {
 
   [[nodiscard]] bool is_idle() const override {
     return std::ranges::all_of(connections_, [](const connection* each) {
-      return each->out.empty() && !each->large.is_fetching();
+      return each->out.empty() && !each->large.is_fetching() && each->arriving.taker() == nullptr;
     });
   }
 
@@ -108,35 +119,39 @@ class engine final : public messaging, private packet_sink {
     for (const connection* each : connections_) {
       each->large.list_transfers(each->peer, all);
       each->out.list_transfers(each->peer, all);
+      if (const operation* taker = each->arriving.taker()) all.push_back({each->peer, taker});
     }
     return all;
   }
 
   operation* send(match_key to, bytes_view data) override {
-    connection& peer = connection_to(to.peer);
-    traffic_.note_send(to.peer, to.tag, data.size());
+    connection* const peer = state_of(to.peer).connected.get();
     const auto charge = static_cast<std::int64_t>(charge_for(data.size()));
-    if (data.size() > peer.eager_limit || peer.credit < charge) [[unlikely]] {
-      const bool is_small = data.size() <= peer.eager_limit;
-      credit_stalls += is_small ? 1 : 0;
-      return peer.large.announce(is_small ? packet::stall : packet::announce, to, data);
+    if (peer == nullptr || data.size() > peer->uncut_limit || peer->credit < charge) [[unlikely]] {
+      return send_any(to, const_buffer_view(data));
     }
-    peer.credit -= charge;
-    return peer.out.send({packet::eager, to}, data);
+    traffic_.note_send(to.peer, to.tag, data.size());
+    peer->credit -= charge;
+    return peer->out.send({packet::eager, to}, data);
   }
 
-  operation* send_synchronously(match_key to, bytes_view data) override {
-    traffic_.note_send(to.peer, to.tag, data.size());
+  operation* send_strided(match_key to, const const_buffer_view& data) override {
+    return send_any(to, data);
+  }
+
+  operation* send_synchronously(match_key to, const const_buffer_view& data) override {
+    traffic_.note_send(to.peer, to.tag, data.size);
     return connection_to(to.peer).large.announce(packet::announce, to, data);
   }
 
   void send_active(int peer, active_channel channel, bytes_view payload) override {
     connection& to = connection_to(peer);
-    split_active(peer, channel, payload, to.eager_limit, [&](bytes_view part, bool is_last) {
-      to.out.post(header{is_last ? packet::active_end : packet::active_part,
-                         static_cast<std::uint32_t>(channel)},
-                  part);
-    });
+    split_active(peer, channel, payload, to.out.way().traits.packet_limit,
+                 [&](bytes_view part, bool is_last) {
+                   to.out.post(header{is_last ? packet::active_end : packet::active_part,
+                                      static_cast<std::uint32_t>(channel)},
+                               part);
+                 });
   }
 
   // It must not come between the parts of one that waits in the outbox.
@@ -178,13 +193,64 @@ class engine final : public messaging, private packet_sink {
     return *connections_.emplace_back(connected.get());
   }
 
+  [[gnu::noinline]] operation* send_any(match_key to, const const_buffer_view& data) {
+    connection& peer = connection_to(to.peer);
+    traffic_.note_send(to.peer, to.tag, data.size);
+    if (data.size > (data.is_one_run() ? peer.eager_limit : largest_eager)) {
+      return peer.large.announce(packet::announce, to, data);
+    }
+    const auto charge = static_cast<std::int64_t>(charge_for(data.size));
+    if (peer.credit < charge) {
+      ++credit_stalls;
+      return peer.large.announce(packet::stall, to, data);
+    }
+    peer.credit -= charge;
+    if (data.size <= peer.uncut_limit) return peer.out.send({packet::eager, to}, data);
+    peer.out.post({packet::eager_start, to}, encode(data.size));
+    return peer.out.send(header{packet::eager_part}, data);
+  }
+
   void on_packet(int source, std::uint64_t bits, bytes_view payload) override {
+    offer_packet(source, bits, payload, false);
+  }
+
+  uptake offer_packet(int source, std::uint64_t bits, bytes_view payload, bool may_leave) override {
     const header head{bits};
-    if (head.kind() == packet::eager) [[likely]] {
-      on_eager(head.key(source), payload);
+    if (head.kind() == packet::eager && on_expected(head.key(source), payload)) [[likely]] {
+      return uptake::awaited;
+    }
+    return offer_other_packet(source, head, payload, may_leave);
+  }
+
+  // A receive that is posted before the next poll then takes its message straight from the link.
+  [[gnu::noinline]] uptake offer_other_packet(int source, header head, bytes_view payload,
+                                              bool may_leave) {
+    const bool starts_message = head.kind() == packet::eager || head.kind() == packet::eager_start;
+    if (may_leave && starts_message) return uptake::left;
+    const std::uint64_t matches = matcher_.matches();
+    if (head.kind() == packet::eager) {
+      on_unexpected(head.key(source), payload);
     } else if (!on_other_packet(source, head, payload)) {
       reject(source, head);
     }
+    // A part counts, since the poll in which its message matched may be over.
+    const bool is_awaited = matcher_.matches() != matches || head.kind() == packet::eager_part;
+    return is_awaited ? uptake::awaited : uptake::taken;
+  }
+
+  bool on_eager_start(match_key key, bytes_view payload) {
+    const std::size_t size = decode<std::size_t>(payload).value_or(0);
+    assembly& arriving = connection_to(key.peer).arriving;
+    if (size == 0 || size > largest_eager || arriving.is_open()) return false;
+    arriving.begin(matcher_, key, size);
+    return true;
+  }
+
+  bool on_eager_part(int source, bytes_view payload) {
+    assembly& arriving = connection_to(source).arriving;
+    if (!arriving.add(payload)) return false;
+    if (!arriving.is_open() && arriving.end(matcher_)) release(source, arriving.size());
+    return true;
   }
 
   [[gnu::cold, gnu::noinline]] void reject(int source, header head) const {
@@ -194,9 +260,11 @@ class engine final : public messaging, private packet_sink {
                        .remedy = "Run the same build of Parley on all ranks."});
   }
 
-  [[gnu::noinline]] bool on_other_packet(int source, header head, bytes_view payload) {
+  bool on_other_packet(int source, header head, bytes_view payload) {
     if (state_of(source).is_lost) return true;
     switch (head.kind()) {
+      case packet::eager_start: return on_eager_start(head.key(source), payload);
+      case packet::eager_part: return on_eager_part(source, payload);
       case packet::announce:
       case packet::stall: {
         const auto message = decode<announcement>(payload);
@@ -232,7 +300,7 @@ class engine final : public messaging, private packet_sink {
 
   void adjust_credit(int peer, std::int32_t amount) override {
     if (state_of(peer).is_lost) return;
-    connection_to(peer).out.post(header{packet::credit, static_cast<std::uint32_t>(amount)});
+    connection_to(peer).out.post_soon(header{packet::credit, static_cast<std::uint32_t>(amount)});
   }
 
   std::vector<peer_state> peers_;

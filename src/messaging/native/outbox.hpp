@@ -5,11 +5,15 @@
 #include <vector>
 
 #include "messaging/native/wire.hpp"
+#include "messaging/send_operation.hpp"
 #include "reactor/lane.hpp"
 
 namespace parley::detail::native {
 
 class outbox;
+
+/// A run of this length is worth a system call of its own, and a shorter one is copied.
+inline constexpr std::size_t shortest_streamed_run = std::size_t{16} << 10U;
 
 /// The outboxes that hold something. The lane polls it only while there are any.
 class backlog final : public event_source {
@@ -37,21 +41,31 @@ class outbox {
 
   [[nodiscard]] link& way() const noexcept { return link_; }
   [[nodiscard]] bool has_packets() const noexcept { return !packets_.empty(); }
-  [[nodiscard]] bool empty() const noexcept { return packets_.empty() && streams_.empty(); }
+  [[nodiscard]] bool empty() const noexcept {
+    return packets_.empty() && streams_.empty() && !owes_flush_;
+  }
 
-  /// Returns null if the message has left. Otherwise it borrows `data` until the result completes.
+  // These return null if the message has left. Otherwise they borrow `data` until the result
+  // completes.
+
   operation* send(header head, bytes_view data) {
     if (packets_.empty() && !joins_a_burst() && link_.try_send(head.bits, data, false)) [[likely]] {
       return nullptr;
     }
-    return send_later(head, data);
+    return send_later(head, const_buffer_view(data), 0);
   }
+
+  /// As many packets as it takes if `head` is a `packet::eager_part`, and otherwise one.
+  operation* send(header head, const const_buffer_view& data);
 
   /// Sends a packet that nobody waits for, keeping a copy if it must.
   void post(header head, bytes_view payload = {});
 
-  /// Sends `data` to the peer's stream, after all earlier streams, and then completes `sender`.
-  void stream(bytes_view data, operation& sender);
+  /// The same, but it may wait for the next poll to share a system call.
+  void post_soon(header head, bytes_view payload = {});
+
+  /// Sends its data to the peer's stream, after all earlier streams, and then completes `sender`.
+  void stream(send_operation& sender);
 
   /// Fails all that waits, and drops what is posted from now on.
   void close(errc cause);
@@ -63,14 +77,8 @@ class outbox {
 
   struct waiting_packet {
     header head;
-    operation* sender;  // if null, the payload is `copy`
-    bytes_view borrowed;
+    send_operation* sender;  // if null, the payload is `copy`
     std::string copy;
-  };
-
-  struct waiting_stream {
-    operation* sender;
-    bytes_view rest;
   };
 
   // Where a send is a system call, only the first between two polls leaves at once. The others
@@ -81,8 +89,13 @@ class outbox {
     return std::exchange(polls_at_last_send_, polls) == polls;
   }
 
-  operation* send_later(header head, bytes_view data);
+  [[nodiscard]] std::size_t part_size_for(std::size_t whole) const noexcept;
+  bool try_part(header head, const const_buffer_view& data, std::size_t& position, std::size_t size,
+                bool more);
+  bool try_rest(header head, const const_buffer_view& data, std::size_t& position, bool more);
+  operation* send_later(header head, const const_buffer_view& data, std::size_t position);
   void enlist();
+  int drain();
   int drain_packets();
   int drain_streams();
 
@@ -90,8 +103,9 @@ class outbox {
   bool gathers_;
   bool is_listed_ = false;
   bool is_closed_ = false;
+  bool owes_flush_ = false;
   std::deque<waiting_packet> packets_;
-  std::deque<waiting_stream> streams_;
+  std::deque<send_operation*> streams_;
   std::uint64_t polls_at_last_send_ = UINT64_MAX;
   lane& lane_;
   backlog& backlog_;

@@ -4,18 +4,20 @@
 
 namespace parley::detail::native {
 
+constexpr std::size_t landing_size = std::size_t{64} << 10U;
+
 // The sender's side.
 
-operation* rendezvous::announce(packet what, match_key to, bytes_view data) {
+operation* rendezvous::announce(packet what, match_key to, const const_buffer_view& data) {
   if (is_closed()) return refuse_for(closed_for_);
-  // A message that lacked only credit is small, and is not worth exposing.
-  const bool is_large = data.size() > out_.way().traits.packet_limit;
-  const announced message{new operation(&lane_), data,
-                          is_large ? out_.way().expose(data) : std::nullopt, to};
+  // A message that fits a packet is not worth exposing.
+  const bool is_direct = data.is_one_run() && data.size > out_.way().traits.packet_limit;
+  const announced message{new send_operation(lane_, data),
+                          is_direct ? out_.way().expose(data.run()) : std::nullopt, to};
   const std::uint64_t number = next_number_++;
   announced_.emplace(number, message);
-  out_.post({what, to},
-            encode(announcement{number, data.size(), message.exposed.value_or(remote_memory{})}));
+  out_.post_soon({what, to}, encode(announcement{number, data.size,
+                                                 message.exposed.value_or(remote_memory{})}));
   return message.sender;
 }
 
@@ -30,8 +32,9 @@ bool rendezvous::on_pull(bytes_view payload) {
   const auto wanted = decode<request>(payload);
   if (!wanted || wanted->size == 0) return false;
   const auto found = announced_.find(wanted->number);
-  if (found == announced_.end() || wanted->size > found->second.data.size()) return false;
-  out_.stream(found->second.data.first(wanted->size), *found->second.sender);
+  if (found == announced_.end() || wanted->size > found->second.sender->data.size) return false;
+  found->second.sender->data.size = wanted->size;
+  out_.stream(*found->second.sender);
   retire(wanted->number);
   return true;
 }
@@ -47,17 +50,19 @@ bool rendezvous::on_taken(bytes_view payload) {
 
 void rendezvous::fetch(receive_operation& matched, const announcement& message) {
   reading wanted{&matched, message.number};
-  const bool has_choice = out_.way().is_costly_to_read(message.source) && !matched.room.empty();
+  const buffer_view& room = matched.room;
+  const bool may_read = message.source.address != 0 && room.is_one_run() && room.size != 0;
+  const bool has_choice = may_read && out_.way().is_costly_to_read(message.source);
   if (has_choice) {
-    wanted.timed_bytes = matched.room.size();
+    wanted.timed_bytes = room.size;
     if (!is_fetching()) tuner_.begin(wanted.timed_bytes, clock::now());
   }
   if (is_closed()) {
-    lane_.complete(matched, closed_for_);
-  } else if (matched.room.empty()) {
+    matched.fail(closed_for_);
+  } else if (room.size == 0) {
     confirm(wanted);
-  } else if (message.source.address != 0 && !(has_choice && tuner_.pulls()) &&
-             out_.way().read(matched.room, message.source, *this)) {
+  } else if (may_read && !(has_choice && tuner_.pulls()) &&
+             out_.way().read(room.run(), message.source, *this)) {
     reads_.push_back(wanted);
   } else {
     pull(wanted);
@@ -71,7 +76,7 @@ void rendezvous::on_copied(bool succeeded) {
 }
 
 void rendezvous::confirm(reading message) {
-  out_.post(header{packet::taken}, encode(message.number));
+  out_.post_soon(header{packet::taken}, encode(message.number));
   end(message);
 }
 
@@ -82,32 +87,47 @@ void rendezvous::end(reading message) {
 
 void rendezvous::pull(reading message) {
   pulls_.push_back(message);
-  out_.post(header{packet::pull}, encode(request{message.number, message.taker->room.size()}));
+  out_.post_soon(header{packet::pull}, encode(request{message.number, message.taker->room.size}));
 }
 
-writable_bytes rendezvous::stream_target() const noexcept {
-  return pulls_.empty() ? writable_bytes{} : pulls_.front().taker->room;
+writable_bytes rendezvous::stream_target() {
+  if (pulls_.empty()) return {};
+  const reading& oldest = pulls_.front();
+  const std::size_t rest = oldest.taker->room.size - oldest.position;
+  const writable_bytes run = oldest.taker->room.run_at(oldest.position);
+  streams_to_landing_ = run.size() < std::min(rest, shortest_streamed_run);
+  if (!streams_to_landing_) return run;
+  if (!landing_) landing_ = std::make_unique_for_overwrite<std::byte[]>(landing_size);
+  return {landing_.get(), std::min(rest, landing_size)};
 }
 
 void rendezvous::on_streamed(std::size_t bytes) {
-  const reading oldest = pulls_.front();
-  oldest.taker->room = oldest.taker->room.subspan(bytes);
-  if (!oldest.taker->room.empty()) return;
-  pulls_.pop_front();
-  end(oldest);
+  const reading& oldest = pulls_.front();
+  if (streams_to_landing_) oldest.taker->room.unpack(oldest.position, {landing_.get(), bytes});
+  advance(bytes);
 }
 
 bool rendezvous::on_bulk(bytes_view payload) {
-  const writable_bytes target = stream_target();
-  if (payload.empty() || payload.size() > target.size()) return false;
-  copy_bytes(target.data(), payload);
-  on_streamed(payload.size());
+  if (pulls_.empty() || payload.empty()) return false;
+  const reading& oldest = pulls_.front();
+  if (payload.size() > oldest.taker->room.size - oldest.position) return false;
+  oldest.taker->room.unpack(oldest.position, payload);
+  advance(payload.size());
   return true;
+}
+
+void rendezvous::advance(std::size_t bytes) {
+  pulls_.front().position += bytes;
+  const reading oldest = pulls_.front();
+  if (oldest.position < oldest.taker->room.size) return;
+  pulls_.pop_front();
+  if (pulls_.empty()) landing_.reset();
+  end(oldest);
 }
 
 void rendezvous::list_transfers(int peer, std::vector<open_transfer>& all) const {
   for (const auto& [number, each] : announced_) {
-    all.push_back({peer, each.sender, each.to, each.data.size()});
+    all.push_back({peer, each.sender, each.to, each.sender->data.size});
   }
   for (const reading& each : reads_) all.push_back({peer, each.taker});
   for (const reading& each : pulls_) all.push_back({peer, each.taker});
@@ -118,8 +138,8 @@ void rendezvous::close(errc cause) {
   for (const auto& [number, message] : std::exchange(announced_, {})) {
     lane_.complete(*message.sender, cause);
   }
-  for (const reading each : std::exchange(reads_, {})) lane_.complete(*each.taker, cause);
-  for (const reading each : std::exchange(pulls_, {})) lane_.complete(*each.taker, cause);
+  for (const reading each : std::exchange(reads_, {})) each.taker->fail(cause);
+  for (const reading each : std::exchange(pulls_, {})) each.taker->fail(cause);
 }
 
 }  // namespace parley::detail::native

@@ -18,12 +18,12 @@ class rendezvous final : private copy_observer {
   rendezvous(lane& home, outbox& out) : lane_(home), out_(out) {}
 
   /// `what` is `packet::announce` or `packet::stall`.
-  operation* announce(packet what, match_key to, bytes_view data);
+  operation* announce(packet what, match_key to, const const_buffer_view& data);
   bool on_pull(bytes_view payload);
   bool on_taken(bytes_view payload);
 
   void fetch(receive_operation& matched, const announcement& message);
-  [[nodiscard]] writable_bytes stream_target() const noexcept;
+  [[nodiscard]] writable_bytes stream_target();
   void on_streamed(std::size_t bytes);
   bool on_bulk(bytes_view payload);
 
@@ -37,8 +37,7 @@ class rendezvous final : private copy_observer {
 
  private:
   struct announced {
-    operation* sender;
-    bytes_view data;
+    send_operation* sender;
     std::optional<remote_memory> exposed;
     match_key to;
   };
@@ -47,11 +46,13 @@ class rendezvous final : private copy_observer {
     receive_operation* taker;
     std::uint64_t number;
     std::size_t timed_bytes = 0;  ///< Zero unless the chooser wants to hear of it.
+    std::size_t position = 0;
   };
 
   std::optional<announced> retire(std::uint64_t number);
   void on_copied(bool succeeded) override;
   void pull(reading message);
+  void advance(std::size_t bytes);
   void confirm(reading message);
   void end(reading message);
 
@@ -61,7 +62,9 @@ class rendezvous final : private copy_observer {
   std::uint64_t next_number_ = 0;
   std::unordered_map<std::uint64_t, announced> announced_;
   std::deque<reading> reads_;
-  std::deque<reading> pulls_;  // the `room` of each shrinks as it is filled
+  std::deque<reading> pulls_;
+  std::unique_ptr<std::byte[]> landing_;  // takes a stream's bytes for a room with short runs
+  bool streams_to_landing_ = false;
   protocol_tuner tuner_;
 };
 

@@ -10,10 +10,12 @@ namespace parley::detail::native {
 
 enum class packet : std::uint8_t {
   eager,        ///< A whole message.
+  eager_start,  ///< The envelope of one that follows at once, in parts. The payload is its size.
+  eager_part,
   announce,     ///< The envelope of a message that waits at its sender: an `announcement`.
   stall,        ///< The same for one that waits only for want of credit.
   pull,         ///< The receiver asks for the bytes of an announced message: a `request`.
-  bulk,         ///< The next bytes that were pulled, on a link that has no stream.
+  bulk,         ///< The next bytes that were pulled, unless they take the link's stream.
   taken,        ///< The receiver has all that it wants of an announced message: its number.
   credit,       ///< The argument, which has a sign, is added to the credit of this packet's reader.
   active_part,  ///< The start or middle of an active message. The argument is its channel.

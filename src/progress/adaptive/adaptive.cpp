@@ -1,7 +1,5 @@
 // The application drives its lane while it waits, and a progress actor does while it computes.
 #include <algorithm>
-#include <atomic>
-#include <tuple>
 
 #include "parley/component/progress.hpp"
 #include "reactor/lane.hpp"
@@ -14,7 +12,9 @@ using namespace std::chrono_literals;
 const parameter<duration> tick{
     .name = "tick",
     .default_value = 500us,
-    .help = "How often the progress actor checks whether the application has stopped polling.",
+    .help =
+        "How often the progress actor checks whether the application has stopped polling; up to "
+        "four times as seldom while it finds no work.",
     .minimum = 10us,
     .maximum = 1s};
 
@@ -30,6 +30,11 @@ const parameter<duration> linger{
 
 constexpr duration longest_turn = 500us;
 
+// A turn takes the CPU from the application for tens of microseconds. So after this many in a row
+// that have found nothing to do the tick doubles, up to that many times.
+constexpr int turns_in_vain_per_doubling = 8;
+constexpr int most_doublings = 2;
+
 class adaptive final : public progress {
  public:
   explicit adaptive(const activation& given)
@@ -39,47 +44,42 @@ class adaptive final : public progress {
                                           std::clamp(given.ranks.cpus_per_rank, 0.01, 1.0))),
         linger_(given.config[linger]) {}
 
-  // A tick takes the CPU from the application for tens of microseconds, so one that is polling puts
-  // it off. In a virtual machine even that can cost 20 µs, so it is done as late as possible.
-  void start(const address_book& addresses) override {
-    progress::start(addresses);
-    lane::of(home).polling().on_heartbeat(tick_ * 7 / 4, [this] {
-      put_off_until_.store(clock::now() + 2 * tick_, std::memory_order_relaxed);
-      wake_in(2 * tick_);
-    });
-  }
-
   // Polls for as long as there is work and nobody else does. The lane is free between polls.
   nap take_turn() override {
     const auto start = clock::now();
-    if (start >= put_off_until_.load(std::memory_order_relaxed)) {
-      // The application has missed its heartbeat, so the polls before that say nothing of now.
-      put_off_until_.store(clock::time_point::max(), std::memory_order_relaxed);
-      std::ignore = application_has_polled();
-    }
     while (!application_has_polled()) {
       const visit found = poll();
       if (found == visit::taken) break;
       const auto now = clock::now();
-      // That thread may need this CPU.
-      if (found == visit::worked) busy_until_ = has_handed_on ? now : now + linger_;
+      if (found == visit::worked) {
+        turns_in_vain_ = 0;
+        busy_until_ = has_handed_on ? now : now + linger_;  // that thread may need this CPU
+      }
       if (found == visit::watched || (found == visit::found_nothing && now >= busy_until_)) {
-        return arm(tick_);
+        return arm(next_tick());
       }
       if (now - start > longest_turn) return {.limit = duration::zero()};
     }
     busy_until_ = {};
-    const auto put_off_until = put_off_until_.load(std::memory_order_relaxed);
-    wake_in(put_off_until == clock::time_point::max() ? tick_ : put_off_until - clock::now());
-    return {};
+    // Watching saves a program that polls in a loop its system calls. But each event ends the nap,
+    // so the one after that goes without.
+    const duration length = next_tick();
+    const bool has_slept_well = start >= std::exchange(nap_end_, start + length);
+    return {.limit = length,
+            .watches_lane = lane::of(home).polling().has_polled_once() && has_slept_well};
   }
 
  private:
+  duration next_tick() noexcept {
+    turns_in_vain_ = std::min(turns_in_vain_ + 1, turns_in_vain_per_doubling * most_doublings);
+    return tick_ * (1 << turns_in_vain_ / turns_in_vain_per_doubling);
+  }
+
   duration tick_;
   duration linger_;
   clock::time_point busy_until_;
-  // Only a hint: a value that is lost or stale costs one tick or one needless poll.
-  std::atomic<clock::time_point> put_off_until_{clock::time_point::max()};
+  clock::time_point nap_end_;
+  int turns_in_vain_ = 0;
 };
 
 answer probe(const probe_context& /*context*/) {

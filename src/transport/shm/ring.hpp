@@ -7,8 +7,9 @@
 
 #include "parley/component/bytes.hpp"
 
-// A queue of packets from one process to another, in memory that both map. A small packet is one
-// cache line, which holds its ready flag too, and neither side uses a locked instruction.
+// A queue of packets from one process to another, in memory that both map. A small packet lies in
+// one cache line, which holds its ready flag too, and in a burst it shares that line with others.
+// Neither side uses a locked instruction.
 namespace parley::detail::shm {
 
 inline constexpr std::size_t line_size = 64;
@@ -17,17 +18,48 @@ inline constexpr std::uint32_t slot_count = 256;
 inline constexpr std::size_t packet_limit = std::size_t{16} << 10U;
 inline constexpr std::size_t least_data_size = 4 * packet_limit;
 
+/// Says what a slot holds. Its upper half, the *stamp*, only ever grows, and wraps: the slot's
+/// number since the ring was made, a bit that closes it to more packets, and two bits that count
+/// them. Its lower bytes are their sizes.
+struct slot_state {
+  static constexpr std::uint32_t closed = 4;
+  static constexpr std::uint32_t stamps_per_slot = 8;
+
+  /// The size of a packet whose payload lies in the data area. The slot has its real size instead.
+  static constexpr std::size_t elsewhere = 0xff;
+
+  [[nodiscard]] std::uint32_t stamp() const noexcept { return bits >> 32U; }
+  [[nodiscard]] std::uint32_t count() const noexcept { return stamp() % closed; }
+  [[nodiscard]] std::size_t size_of(std::uint32_t packet) const noexcept {
+    return bits >> 8 * packet & 0xffU;
+  }
+  [[nodiscard]] bool is_past(std::uint32_t other) const noexcept {
+    return static_cast<std::int32_t>(stamp() - other) > 0;
+  }
+
+  void add(std::size_t size) noexcept { bits += std::uint64_t{1} << 32U | size << 8 * count(); }
+  void close() noexcept { bits |= std::uint64_t{closed} << 32U; }
+
+  std::uint64_t bits = 0;
+};
+
+/// Up to three packets: each a header, and its payload in whole words.
 struct alignas(line_size) slot {
-  std::atomic<std::uint32_t> stamp;  ///< The packet's number, from 1. It is written last.
-  std::uint32_t size;
-  std::uint64_t header;
-  std::array<std::byte, small_copy_limit> payload;  ///< A longer one lies in the data area.
+  static constexpr std::size_t header_size = sizeof(std::uint64_t);
+  static constexpr std::size_t room = header_size + small_copy_limit;
+
+  static constexpr std::size_t room_for(std::size_t size) noexcept {
+    return (2 * header_size - 1 + size) / header_size * header_size;
+  }
+
+  std::atomic<std::uint64_t> state;  ///< It is written after the packet that it adds.
+  std::array<std::byte, room> packets;
 };
 static_assert(sizeof(slot) == line_size);
 
-/// Counts slots, and bytes of the data area, since the ring was made. Both wrap.
+/// Counts slots, in stamps, and bytes of the data area, since the ring was made. Both wrap.
 struct position {
-  std::uint32_t slots = 0;
+  std::uint32_t stamp = 0;
   std::uint32_t data = 0;
 };
 
@@ -72,10 +104,11 @@ class alignas(apart) sleep_flag {
 
 /// The start of the shared memory, which begins as zeros. The data area follows it.
 struct ring {
-  alignas(apart) std::atomic<std::uint32_t> consumed_slots;
+  alignas(apart) std::atomic<std::uint32_t> consumed_stamp;
   std::atomic<std::uint32_t> consumed_data;
   sleep_flag reader_sleeps;
   sleep_flag writer_sleeps;
+  alignas(apart) std::atomic<bool> writer_has_board;
   alignas(apart) joint_copy copy;
   alignas(apart) std::array<slot, slot_count> slots;
 };
@@ -95,7 +128,9 @@ class ring_end {
     std::uint32_t end;  // the next `position::data`
   };
 
-  [[nodiscard]] slot& next_slot() const noexcept { return ring_->slots[at_.slots % slot_count]; }
+  [[nodiscard]] slot& next_slot(std::uint32_t ahead = 0) const noexcept {
+    return ring_->slots[(at_.stamp / slot_state::stamps_per_slot + ahead) % slot_count];
+  }
 
   // A payload takes whole lines, and skips the rest of the area rather than wrap.
   [[nodiscard]] place next_place(std::size_t size) const noexcept {
@@ -108,7 +143,8 @@ class ring_end {
 
   ring* ring_;
   std::uint32_t data_size_;
-  position at_;
+  shm::position at_;
+  std::uint32_t used_ = 0;  // of the slot
 };
 
 class ring_writer : public ring_end {
@@ -117,38 +153,50 @@ class ring_writer : public ring_end {
 
   /// Whether a packet goes into a slot that is known to be free, so that `push_small` takes it.
   [[nodiscard]] bool is_easy(bytes_view payload) const noexcept {
-    return payload.size() <= small_copy_limit && at_.slots - consumed_.slots < slot_count;
+    return payload.size() <= small_copy_limit && has_free_slots();
   }
 
   /// Starts to take the next slot's line from the reader, for a packet that may follow at once.
   void claim_next_slot() noexcept {
     claim_line(&next_slot());
+    end_burst();
     is_silent_ = true;
   }
+
+  /// The reader has answered, so it is not behind.
+  void end_burst() noexcept { last_size_ = slot_state::elsewhere; }
 
   /// Whether nothing has been sent since the last claim.
   [[nodiscard]] bool is_silent() const noexcept { return is_silent_; }
 
   void push_small(std::uint64_t header, bytes_view payload) noexcept {
-    slot& next = next_slot();
-    copy_few_bytes(next.payload.data(), payload);
-    publish(next, header, payload.size());
+    push_small(header, payload.size(), [&](std::byte* to) { copy_few_bytes(to, payload); });
   }
 
-  /// `payload` is at most `packet_limit` long. Returns false if there is no room.
-  bool try_push(std::uint64_t header, bytes_view payload) noexcept {
-    if (payload.size() <= small_copy_limit) {
+  /// `fill(to)` writes the payload, of at most `packet_limit`. Returns false if there is no room.
+  template <class Fill>
+  bool try_push(std::uint64_t header, std::size_t size, Fill fill) noexcept {
+    if (size <= small_copy_limit) {
       if (!has_room(at_.data)) return false;
-      push_small(header, payload);
+      push_small(header, size, fill);
       return true;
     }
-    const place target = next_place(payload.size());
+    const place target = next_place(size);
     if (!has_room(target.end)) return false;
-    std::memcpy(target.start, payload.data(), payload.size());
+    if (used_ != 0) close_slot();
+    fill(target.start);
     at_.data = target.end;
-    publish(next_slot(), header, payload.size());
-    if (payload.size() <= longest_claimed_payload) claim_next_place(payload.size());
+    const std::array<std::uint64_t, 2> words{header, size};
+    std::memcpy(next_slot().packets.data(), &words, sizeof words);
+    state_.add(slot_state::elsewhere);
+    end_burst();
+    close_slot();
+    if (size <= longest_claimed_payload) claim_next_place(size);
     return true;
+  }
+
+  bool try_push(std::uint64_t header, bytes_view payload) noexcept {
+    return try_push(header, payload.size(), [&](std::byte* to) { copy_bytes(to, payload); });
   }
 
   [[nodiscard]] bool has_room_for_any() noexcept { return has_room(next_place(packet_limit).end); }
@@ -172,28 +220,56 @@ class ring_writer : public ring_end {
     for (std::size_t offset = 0; offset < size; offset += line_size) claim_line(start + offset);
   }
 
-  void publish(slot& next, std::uint64_t header, std::size_t size) noexcept {
-    next.size = static_cast<std::uint32_t>(size);
-    next.header = header;
-    // Shows the packet to the reader, who acquires the stamp.
-    next.stamp.store(++at_.slots, std::memory_order_release);
-    if (std::exchange(is_silent_, false)) return;
-    claim_line(&ring_->slots[(at_.slots + slots_claimed_ahead) % slot_count]);
+  // A slot stays open only from the third packet of one size on. If the next does not fit after
+  // all, the reader must see the closing before it looks for that packet, which is one miss more.
+  template <class Fill>
+  [[gnu::always_inline]] void push_small(std::uint64_t header, std::size_t size,
+                                         Fill fill) noexcept {
+    const std::size_t room = slot::room_for(size);
+    if (used_ + room > slot::room) [[unlikely]] {
+      close_slot();
+    }
+    slot& next = next_slot();
+    std::memcpy(next.packets.data() + used_, &header, sizeof header);
+    fill(next.packets.data() + used_ + sizeof header);
+    used_ += room;
+    state_.add(size);
+    repeats_ = std::exchange(last_size_, size) == size ? repeats_ + 1 : 0;
+    if (repeats_ < 2 || used_ + room > slot::room || state_.count() == 3) return close_slot();
+    next.state.store(state_.bits, std::memory_order_release);  // as below
+  }
+
+  [[gnu::always_inline]] void close_slot() noexcept {
+    state_.close();
+    // Shows the packets to the reader, who acquires the state.
+    next_slot().state.store(state_.bits, std::memory_order_release);
+    at_.stamp += slot_state::stamps_per_slot;
+    state_ = {std::uint64_t{at_.stamp} << 32U};
+    used_ = 0;
+    if (!std::exchange(is_silent_, false)) claim_line(&next_slot(slots_claimed_ahead));
+  }
+
+  // A packet may close one slot and take the next.
+  [[nodiscard]] bool has_free_slots() const noexcept {
+    return at_.stamp - consumed_.stamp < (slot_count - 1) * slot_state::stamps_per_slot;
   }
 
   [[nodiscard]] bool fits(std::uint32_t data_end) const noexcept {
-    return at_.slots - consumed_.slots < slot_count && data_end - consumed_.data <= data_size_;
+    return has_free_slots() && data_end - consumed_.data <= data_size_;
   }
 
   // Acquiring proves that the reader has left what it counts.
   bool has_room(std::uint32_t data_end) noexcept {
     if (fits(data_end)) return true;
-    consumed_.slots = ring_->consumed_slots.load(std::memory_order_acquire);
+    consumed_.stamp = ring_->consumed_stamp.load(std::memory_order_acquire);
     consumed_.data = ring_->consumed_data.load(std::memory_order_acquire);
     return fits(data_end);
   }
 
-  position consumed_;  // as last seen, so that the reader keeps that line in its cache
+  shm::position consumed_;  // as last seen, so that the reader keeps that line in its cache
+  slot_state state_;
+  std::size_t last_size_ = slot_state::elsewhere;
+  unsigned repeats_ = 0;
   bool is_silent_ = false;
 };
 
@@ -204,33 +280,62 @@ class ring_reader : public ring_end {
   /// Tells of the next packet without a look at the reader.
   struct next_packet {
     [[nodiscard]] bool has_come() const noexcept {
-      return stamp->load(std::memory_order_acquire) == number;
+      return slot_state{state->load(std::memory_order_acquire)}.is_past(stamp);
     }
 
-    const std::atomic<std::uint32_t>* stamp;
-    std::uint32_t number;
+    const std::atomic<std::uint64_t>* state;
+    std::uint32_t stamp;
   };
 
-  [[nodiscard]] next_packet watch() const noexcept { return {&next_slot().stamp, at_.slots + 1}; }
-  [[nodiscard]] bool has_packet() const noexcept { return watch().has_come(); }
-  [[nodiscard]] std::uint32_t slots_taken() const noexcept { return at_.slots; }
+  enum class outcome { empty, popped, left, damaged };
 
-  /// After `has_packet`, shows the packet to `take(header, payload)` and frees it. Returns false,
-  /// for ever, if its size is impossible.
+  [[nodiscard]] next_packet watch() const noexcept { return {&next_slot().state, at_.stamp}; }
+
+  /// It may be only the closing of a slot.
+  [[nodiscard]] bool has_packet() const noexcept { return watch().has_come(); }
+  [[nodiscard]] std::uint32_t position() const noexcept { return at_.stamp; }
+
+  /// Shows the next packet to `take(header, payload)`, and frees it unless that returns false. A
+  /// ring that is `damaged`, by an impossible size, stays so.
   template <class Take>
-  bool pop(Take take) {
-    const slot& next = next_slot();
-    const std::size_t size = next.size;
-    if (size <= small_copy_limit) [[likely]] {
-      take(next.header, bytes_view{next.payload.data(), size});
+  [[gnu::always_inline]] outcome pop(Take take) {
+    slot_state seen{next_slot().state.load(std::memory_order_acquire)};
+    if (!seen.is_past(at_.stamp)) return outcome::empty;
+    if (seen.stamp() == at_.stamp + slot_state::closed) [[unlikely]] {
+      leave_slot();
+      seen = {next_slot().state.load(std::memory_order_acquire)};
+      if (!seen.is_past(at_.stamp)) return outcome::empty;
+    }
+    const std::byte* const start = next_slot().packets.data() + used_;
+    const std::size_t size = seen.size_of(at_.stamp % slot_state::closed);
+    const std::size_t end = used_ + slot::room_for(size);
+    if (end <= slot::room) [[likely]] {
+      if (!take(word_at(start), bytes_view{start + slot::header_size, size})) return outcome::left;
+      used_ = static_cast<std::uint32_t>(end);
     } else {
-      if (size > packet_limit) return false;
-      const place source = next_place(size);
-      take(next.header, bytes_view{source.start, size});
+      if (used_ != 0 || size != slot_state::elsewhere) return outcome::damaged;
+      const std::size_t length = word_at(start + slot::header_size);
+      if (length > packet_limit) return outcome::damaged;
+      const place source = next_place(length);
+      if (!take(word_at(start), bytes_view{source.start, length})) return outcome::left;
       ring_->consumed_data.store(at_.data = source.end, std::memory_order_release);
     }
-    ring_->consumed_slots.store(++at_.slots, std::memory_order_release);
-    return true;
+    if (seen.stamp() == ++at_.stamp + slot_state::closed) leave_slot();
+    return outcome::popped;
+  }
+
+ private:
+  static std::uint64_t word_at(const std::byte* start) noexcept {
+    std::uint64_t word = 0;
+    std::memcpy(&word, start, sizeof word);
+    return word;
+  }
+
+  // Releasing lets the writer fill it again.
+  void leave_slot() noexcept {
+    at_.stamp = (at_.stamp | (slot_state::stamps_per_slot - 1)) + 1;
+    used_ = 0;
+    ring_->consumed_stamp.store(at_.stamp, std::memory_order_release);
   }
 };
 

@@ -10,23 +10,12 @@
 #include "platform/arena.hpp"
 #include "platform/doorbell.hpp"
 #include "transport/shm/cross_copy.hpp"
-#include "transport/shm/segment.hpp"
+#include "transport/shm/receivers.hpp"
 
-// The two ends of the rings between this rank and a peer.
 namespace parley::detail::shm {
 
-/// A peer's ring to this rank.
-struct ring_receiver {
-  explicit ring_receiver(const doorbell::handover& given)
-      : memory(given.file), reader(memory.shared(), memory.data_size()), peer(given.peer) {}
-
-  segment memory;
-  ring_reader reader;
-  int peer;
-  ring_writer* way_back = nullptr;  ///< Null until this rank sends to the peer.
-  std::uint32_t slots_at_last_survey = 0;
-  int silent_surveys = 0;
-};
+/// Tells what a file that is handed over is. That of a board has the writer's place added.
+enum class handover_label : std::uint64_t { ring, arena, board };
 
 class ring_sender;
 
@@ -36,7 +25,9 @@ struct surroundings {
   reporter log;
   int rank;
   bool may_cross;
-  std::map<int, ring_receiver> receivers = {};
+  receiver_set receivers{[this](int peer, descriptor file, std::size_t place) {
+    bell.ring(peer, std::move(file), static_cast<std::uint64_t>(handover_label::board) + place);
+  }};
   std::map<int, peer_memory> memories = {};
   std::vector<ring_sender*> busy = {};  ///< Those with a refused packet, or with a part in a copy.
 };
@@ -45,7 +36,7 @@ struct surroundings {
 class ring_sender final : public link {
  public:
   ring_sender(surroundings& shared, int peer, const descriptor& file)
-      : link({.packet_limit = packet_limit}),
+      : link({.packet_limit = packet_limit, .pipelines = true}),
         memory_(file),
         writer_(memory_.shared(), memory_.data_size()),
         shared_(shared),
@@ -60,6 +51,12 @@ class ring_sender final : public link {
     }
     writer_.push_small(header, payload);
     return announce_packet();
+  }
+
+  bool try_pack(std::uint64_t header, const const_buffer_view& data, std::size_t position,
+                std::size_t size, bool /*more*/) override {
+    const auto fill = [&](std::byte* to) { data.pack(position, {to, size}); };
+    return writer_.try_push(header, size, fill) ? announce_packet() : note_refusal();
   }
 
   std::optional<remote_memory> expose(bytes_view memory) override {
@@ -100,7 +97,15 @@ class ring_sender final : public link {
   }
 
   [[nodiscard]] ring_writer& writer() noexcept { return writer_; }
-  [[nodiscard]] int peer() const noexcept { return peer_; }
+
+  /// If it cannot be mapped, the peer goes on looking at the ring.
+  void take_board(const descriptor& file, std::size_t place) try {
+    if (board_ || place >= board::capacity) return;
+    board_.emplace(file);
+    place_on_board_ = place;
+    writer_.shared().writer_has_board.store(true, std::memory_order_relaxed);
+  } catch (const std::system_error&) {
+  }
 
   int attend() { return notice_room() + help_peer() + advance_read(); }
 
@@ -130,24 +135,28 @@ class ring_sender final : public link {
 
   // The rare paths are calls of their own, so that the common one needs no stack frame.
   [[gnu::noinline]] bool try_harder(std::uint64_t header, bytes_view payload) {
-    if (writer_.try_push(header, payload)) return announce_packet();
+    return writer_.try_push(header, payload) ? announce_packet() : note_refusal();
+  }
+
+  bool note_refusal() {
     was_refused_ = true;
     become_busy();
     return false;
   }
 
-  bool announce_packet() { return !writer_.shared().reader_sleeps.take() || ring_bell(); }
+  bool announce_packet() { return !writer_.shared().reader_sleeps.take() || alert_reader(); }
 
-  [[gnu::noinline]] bool ring_bell() {
-    shared_.bell.ring(peer_);
+  [[gnu::noinline]] bool alert_reader() {
+    if (!board_ || board_->mark(place_on_board_)) shared_.bell.ring(peer_);
     return true;
   }
 
-  // Returns the memory's key. A label tells the arena's file from a ring's, which has none.
+  // Returns the memory's key.
   std::uint64_t offer_arena_for(bytes_view memory) {
     const std::uint64_t key = arena::key_of(memory);
     if (key != 0 && !std::exchange(has_offered_arena_, true)) {
-      shared_.bell.ring(peer_, descriptor(::fcntl(arena::file().get(), F_DUPFD_CLOEXEC, 0)), 1);
+      shared_.bell.ring(peer_, descriptor(::fcntl(arena::file().get(), F_DUPFD_CLOEXEC, 0)),
+                        static_cast<std::uint64_t>(handover_label::arena));
     }
     return key;
   }
@@ -167,7 +176,7 @@ class ring_sender final : public link {
     const help result = help_with(writer_.shared().copy, theirs_);
     if (result == help::not_needed) return 0;
     may_help_ = result == help::given;
-    if (writer_.shared().reader_sleeps.take()) ring_bell();
+    announce_packet();
     return 1;
   }
 
@@ -175,10 +184,10 @@ class ring_sender final : public link {
     if (reads_.empty()) return 0;
     if (!current_read_) {
       // The message was announced through this ring, so it exists.
-      ring& theirs = shared_.receivers.at(peer_).reader.shared();
+      ring& theirs = shared_.receivers.find(peer_)->reader.shared();
       const wanted_read& next = reads_.front();
       current_read_.emplace(theirs.copy, theirs_, next.from, next.to, next.key_of_to);
-      if (current_read_->has_parts() && theirs.writer_sleeps.take()) ring_bell();
+      if (current_read_->has_parts() && theirs.writer_sleeps.take()) shared_.bell.ring(peer_);
     }
     const cross_read::outcome result = current_read_->advance();
     if (result == cross_read::outcome::waiting) return 0;
@@ -210,6 +219,8 @@ class ring_sender final : public link {
   int exposures_ = 0;
   std::deque<wanted_read> reads_;
   std::optional<cross_read> current_read_;
+  std::optional<board> board_;
+  std::size_t place_on_board_ = 0;
 };
 
 }  // namespace parley::detail::shm

@@ -1,8 +1,10 @@
 // Shared memory between the ranks of one host: a ring for each direction of each pair that talks.
+#include <sys/prctl.h>
+
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
-#include <deque>
+#include <map>
 
 #include "base/limits.hpp"
 #include "parley/component/transport.hpp"
@@ -29,11 +31,6 @@ constexpr std::uint64_t polls_for_a_near_answer = 12;
 // Enough to keep a burst cheap, and few enough to be fair to other senders.
 constexpr int packets_per_poll = 64;
 
-// Beyond this many, a ring that has been silent for that many slow polls is left out of the polls
-// in between, so that a rank's latency does not grow with the peers that it has ever heard from.
-constexpr std::size_t always_polled = 2;
-constexpr int slow_polls_until_dormant = 32;
-
 // A rank's neighbours tend to be its busiest peers. The others get small rings, to bound its
 // memory.
 constexpr int farthest_neighbour = 2;
@@ -51,7 +48,11 @@ class shared_memory final : private event_source, public transport, private desc
                 .log = given.log,
                 .rank = given.ranks.rank,
                 .may_cross = given.config[cross_memory]},
-        lane_(lane::of(given.home)) {}
+        lane_(lane::of(given.home)) {
+    // Under Yama only a process's ancestors may read its memory, unless it names others. Ranks
+    // are siblings, and only one process can be named. Without Yama the call fails.
+    if (shared_.may_cross && given.ranks.size > 1) ::prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+  }
 
   [[nodiscard]] std::string address() const override { return shared_.bell.address(); }
 
@@ -76,7 +77,7 @@ class shared_memory final : private event_source, public transport, private desc
     try {
       const bool is_neighbour = std::abs(peer - shared_.rank) <= farthest_neighbour;
       descriptor file = segment::make_file(is_neighbour ? large_data_size : least_data_size);
-      ring_sender& made = senders_.emplace_back(shared_, peer, file);
+      ring_sender& made = senders_.try_emplace(peer, shared_, peer, file).first->second;
       shared_.bell.ring(peer, std::move(file));
       pair_rings(peer);
       shared_.log.log(verbosity::connections, "made a ring to rank {}", peer);
@@ -100,14 +101,13 @@ class shared_memory final : private event_source, public transport, private desc
 
  private:
   void pair_rings(int peer) {
-    const auto in = shared_.receivers.find(peer);
-    const auto out = std::ranges::find(senders_, peer, &ring_sender::peer);
-    if (in != shared_.receivers.end() && out != senders_.end())
-      in->second.way_back = &out->writer();
+    ring_receiver* const in = shared_.receivers.find(peer);
+    const auto out = senders_.find(peer);
+    if (in != nullptr && out != senders_.end()) in->way_back = &out->second.writer();
   }
 
   int poll() override {
-    for (ring_receiver* source : polled_) {
+    for (ring_receiver* source : shared_.receivers.polled()) {
       if (!source->reader.has_packet()) continue;
       return empty_polls_ > 0 || is_conversing(*source) ? take_lone_packet(*source)
                                                         : take_packets();
@@ -135,7 +135,11 @@ class shared_memory final : private event_source, public transport, private desc
     const std::uint64_t waited = std::exchange(empty_polls_, 0);
     const bool seems_near = waited > 0 && waited <= polls_for_a_near_answer;
     if (way_back != nullptr && !seems_near) way_back->claim_next_slot();
-    if (!pass_on(source)) return 0;
+    const auto result = source.reader.pop([&](std::uint64_t header, bytes_view payload) {
+      sink().offer_packet(source.peer, header, payload, false);
+      return true;
+    });
+    if (result == ring_reader::outcome::damaged) return report_damage(source.peer);
     if (way_back != nullptr) way_back->claim_next_slot();
     announce_room(source);
     return 1;
@@ -143,30 +147,39 @@ class shared_memory final : private event_source, public transport, private desc
 
   [[gnu::noinline]] int take_packets() {
     int work = 0;
-    for (ring_receiver* source : polled_) {
-      int count = 0;
-      while (count < packets_per_poll && source->reader.has_packet() && pass_on(*source)) ++count;
-      if (count > 0) announce_room(*source);
-      work += count;
+    for (ring_receiver* source : shared_.receivers.polled()) {
+      if (source->reader.has_packet()) work += take_batch(*source);
     }
     return has_other_work() ? work + attend_to_the_rest() : work;
   }
 
-  bool pass_on(ring_receiver& source) {
-    const bool is_sound = source.reader.pop([&](std::uint64_t header, bytes_view payload) {
-      sink().on_packet(source.peer, header, payload);
-    });
-    if (!is_sound) report_damage(source.peer);
-    return is_sound;
+  int take_batch(ring_receiver& source) {
+    packet_sink& taker = sink();
+    bool may_leave = false;
+    const auto offer = [&, peer = source.peer](std::uint64_t header, bytes_view payload) {
+      const packet_sink::uptake answer = taker.offer_packet(peer, header, payload, may_leave);
+      may_leave |= answer == packet_sink::uptake::awaited;
+      return answer != packet_sink::uptake::left;
+    };
+    int count = 0;
+    auto result = ring_reader::outcome::popped;
+    while (count < packets_per_poll &&
+           (result = source.reader.pop(offer)) == ring_reader::outcome::popped)
+      ++count;
+    if (result == ring_reader::outcome::damaged) return report_damage(source.peer);
+    if (source.way_back != nullptr) source.way_back->end_burst();
+    announce_room(source);
+    return count;
   }
 
   void announce_room(const ring_receiver& source) {
     if (source.reader.shared().writer_sleeps.take()) shared_.bell.ring(source.peer);
   }
 
-  [[gnu::cold, gnu::noinline]] void report_damage(int peer) const {
+  [[gnu::cold, gnu::noinline]] int report_damage(int peer) const {
     shared_.log.lost(
         peer, {.code = "shm.bad_packet", .reason = "something has overwritten its shared memory"});
+    return 0;
   }
 
   [[gnu::noinline]] int attend_to_the_rest() {
@@ -180,64 +193,45 @@ class shared_memory final : private event_source, public transport, private desc
     return work;
   }
 
-  void slow_poll() override {
-    if (shared_.receivers.size() <= always_polled) return;
-    std::erase_if(polled_, [this](ring_receiver* source) {
-      const std::uint32_t slots = source->reader.slots_taken();
-      if (std::exchange(source->slots_at_last_survey, slots) != slots) source->silent_surveys = 0;
-      if (++source->silent_surveys < slow_polls_until_dormant) return false;
-      dormant_.push_back({source->reader.watch(), source});
-      return true;
-    });
-    std::erase_if(dormant_, [this](const dormant_inlet& each) {
-      if (!each.next.has_come()) return false;
-      polled_.emplace_back(each.source)->silent_surveys = 0;
-      return true;
-    });
-  }
+  void slow_poll() override { shared_.receivers.survey(); }
 
   duration arm() override {
-    bool must_look_again = shared_.bell.owes();
-    for (auto& [peer, source] : shared_.receivers)
-      must_look_again |= source.reader.shared().reader_sleeps.raise();
+    bool must_look_again = shared_.receivers.arm() || shared_.bell.owes();
     for (ring_sender* each : shared_.busy) must_look_again |= each->arm();
     return must_look_again ? short_sleep : no_limit;
   }
 
   void disarm() override {
-    for (auto& [peer, source] : shared_.receivers) source.reader.shared().reader_sleeps.lower();
+    shared_.receivers.disarm();
     for (ring_sender* each : shared_.busy) each->disarm();
   }
 
   void on_ready(std::uint32_t /*epoll_events*/) override {
+    constexpr auto first_board = static_cast<std::uint64_t>(handover_label::board);
     while (auto given = shared_.bell.answer()) {
-      if (given->label != 0) {
+      if (handover_label{given->label} == handover_label::ring) {
+        take_ring(*given);
+      } else if (handover_label{given->label} == handover_label::arena) {
         shared_.memories[given->peer].take_arena(std::move(given->file));
-        continue;
-      }
-      try {
-        if (!given->file) throw std::system_error(EMFILE, std::generic_category(), "recvmsg");
-        const auto [place, is_new] = shared_.receivers.try_emplace(given->peer, *given);
-        if (is_new) polled_.push_back(&place->second);
-        shared_.memories[given->peer].process = given->process;
-        pair_rings(given->peer);
-      } catch (const std::system_error& cause) {
-        shared_.log.lost(shared_.rank, no_ring(cause));
+      } else if (const auto found = senders_.find(given->peer); found != senders_.end()) {
+        found->second.take_board(given->file, given->label - first_board);
       }
     }
   }
 
-  struct dormant_inlet {
-    ring_reader::next_packet next;
-    ring_receiver* source;
-  };
+  void take_ring(const doorbell::handover& given) try {
+    if (!given.file) throw std::system_error(EMFILE, std::generic_category(), "recvmsg");
+    shared_.receivers.add(given.peer, given.file);
+    shared_.memories[given.peer].process = given.process;
+    pair_rings(given.peer);
+  } catch (const std::system_error& cause) {
+    shared_.log.lost(shared_.rank, no_ring(cause));
+  }
 
-  std::vector<ring_receiver*> polled_;
-  std::vector<dormant_inlet> dormant_;
   std::uint64_t empty_polls_ = 0;  // since the last packet
   unsigned conversational_turns_ = 0;
   surroundings shared_;
-  std::deque<ring_sender> senders_;
+  std::map<int, ring_sender> senders_;
   lane& lane_;
 };
 

@@ -109,6 +109,16 @@ bool connection::try_send(std::uint64_t header, bytes_view payload, bool more) {
   return true;
 }
 
+bool connection::try_pack(std::uint64_t header, const const_buffer_view& data, std::size_t position,
+                          std::size_t size, bool more) {
+  if (!has_room_) return false;
+  keep(encode(frame{header, static_cast<std::uint32_t>(size), frame::content::packet}));
+  output_.resize(output_.size() + size);
+  data.pack(position, std::span(output_).last(size));
+  if (!more || output_.size() > gather_limit) write_out({});
+  return true;
+}
+
 void connection::flush() {
   if (has_room_ && has_output()) write_out({});
 }

@@ -55,6 +55,8 @@ class connection final : public link, private descriptor_handler {
   [[nodiscard]] bool has_output() const noexcept { return !output_.empty(); }
 
   bool try_send(std::uint64_t header, bytes_view payload, bool more) override;
+  bool try_pack(std::uint64_t header, const const_buffer_view& data, std::size_t position,
+                std::size_t size, bool more) override;
   void flush() override;
   std::size_t try_stream(bytes_view data) override;
   void close() noexcept override;

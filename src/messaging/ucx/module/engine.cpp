@@ -2,19 +2,20 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <set>
 #include <utility>
 
+#include "messaging/send_operation.hpp"
 #include "reactor/peer_failure.hpp"
 #include "reactor/refusals.hpp"
 
 namespace parley::detail::ucx {
 namespace {
 
-// Up to the first size a message with credit never waits for a receive; above the second it always
-// does. In between UCX decides, by its transports and `UCX_RNDV_THRESH`.
+// Up to this size a message with credit never waits for a receive. From there to `largest_eager`
+// UCX decides, by its transports and `UCX_RNDV_THRESH`.
 constexpr std::size_t always_eager = std::size_t{8} << 10U;
-constexpr std::size_t largest_eager = std::size_t{64} << 10U;
 
 // UCX gathers an eager payload in one block, whose size it keeps in 32 bits.
 constexpr std::size_t largest_active_part = std::size_t{256} << 10U;
@@ -57,13 +58,12 @@ class fetching final : public transfer {
 
 }  // namespace
 
-class engine::send_operation final : public operation {
+class engine::send_operation final : public detail::send_operation {
  public:
-  send_operation(lane& owner, match_key key, bytes_view bytes) noexcept
-      : operation(&owner), to(key), data(bytes) {}
+  send_operation(lane& owner, match_key key, const const_buffer_view& given)
+      : detail::send_operation(owner, given), to(key) {}
 
   match_key to;
-  bytes_view data;
   std::optional<std::uint64_t> offered_as;
   int transfers = 0;  // that use `data`: the message itself, and the body of a demand
 };
@@ -141,7 +141,7 @@ void engine::stop() {
   worker_.stop();
   matcher_.close();
   for (const auto& [id, body] : std::exchange(awaited_, {})) {
-    lane_.complete(*body.taker, errc::closed);
+    body.taker->fail(errc::closed);
   }
   for (const auto& [id, pending] : std::exchange(offered_, {})) {
     lane_.complete(*pending, errc::closed);
@@ -151,11 +151,12 @@ void engine::stop() {
 void engine::lose(int peer) {
   account_of(peer).credit = 0;
   drop_unmatched(peer);
+  std::vector<receive_operation*> takers;
   std::vector<operation*> failed;
   std::erase_if(awaited_, [&](const auto& each) {
     if (peer_in(each.first) != peer) return false;
     worker_.drop(each.second.whole);
-    failed.push_back(each.second.taker);
+    takers.push_back(each.second.taker);
     return true;
   });
   // One with a transfer ends with that.
@@ -165,6 +166,7 @@ void engine::lose(int peer) {
     return true;
   });
   worker_.lose(peer);
+  for (receive_operation* each : takers) each->fail(loss_of(peer));
   for (operation* each : failed) lane_.complete(*each, loss_of(peer));
   matcher_.lose(peer);
 }
@@ -173,7 +175,7 @@ std::vector<open_transfer> engine::open_transfers() const {
   std::vector<open_transfer> all;
   for (const auto& [peer, message] : worker_.messages_in_flight()) all.push_back({peer, message});
   for (const auto& [id, each] : offered_) {
-    all.push_back({peer_in(id), each, each->to, each->data.size()});
+    all.push_back({peer_in(id), each, each->to, each->data.size});
   }
   for (const auto& [id, body] : awaited_) all.push_back({peer_in(id), body.taker});
   return all;
@@ -187,20 +189,34 @@ operation* engine::send(match_key to, bytes_view data) {
     state.credit -= charge_for(data.size());
     return nullptr;
   }
+  return start_send(to, const_buffer_view(data), true);
+}
+
+operation* engine::send_strided(match_key to, const const_buffer_view& data) {
+  account& state = account_of(to.peer);
+  traffic_.note_send(to.peer, to.tag, data.size);
+  if (data.size <= worker::largest_immediate && state.credit >= charge_for(data.size)) {
+    std::array<std::byte, worker::largest_immediate> packed;
+    data.pack(0, {packed.data(), data.size});
+    if (worker_.try_send(to.peer, envelope_of(packet::message, to), {packed.data(), data.size})) {
+      state.credit -= charge_for(data.size);
+      return nullptr;
+    }
+  }
   return start_send(to, data, true);
 }
 
-operation* engine::send_synchronously(match_key to, bytes_view data) {
-  traffic_.note_send(to.peer, to.tag, data.size());
+operation* engine::send_synchronously(match_key to, const const_buffer_view& data) {
+  traffic_.note_send(to.peer, to.tag, data.size);
   return start_send(to, data, false);
 }
 
-operation* engine::start_send(match_key to, bytes_view data, bool may_use_credit) {
+operation* engine::start_send(match_key to, const const_buffer_view& data, bool may_use_credit) {
   if (worker_.is_lost(to.peer)) return refuse_for(loss_of(to.peer));
   open_account(to.peer);
   account& state = account_of(to.peer);
-  const bool has_credit = may_use_credit && state.credit >= charge_for(data.size());
-  const protocol way = protocol_for(data.size());
+  const bool has_credit = may_use_credit && state.credit >= charge_for(data.size);
+  const protocol way = protocol_for(data.size);
   auto* const pending = new send_operation(lane_, to, data);
 
   if (!has_credit || way != protocol::eager) {
@@ -212,12 +228,12 @@ operation* engine::start_send(match_key to, bytes_view data, bool may_use_credit
     pending->offered_as = next_id();
   }
   if (has_credit) {
-    state.credit -= charge_for(data.size());
+    state.credit -= charge_for(data.size);
     worker_.send(to.peer, envelope_of(packet::message, to), data, way,
                  std::make_unique<sending>(*this, *pending));
   } else {
     credit_stalls += may_use_credit ? 1 : 0;
-    const announced message{data.size(), may_use_credit && way != protocol::rendezvous ? 1U : 0U};
+    const announced message{data.size, may_use_credit && way != protocol::rendezvous ? 1U : 0U};
     worker_.send_copy(to.peer, envelope_of(packet::announcement, to), encode(message));
   }
   return pending;
@@ -237,7 +253,7 @@ path engine::path_to(int peer) { return worker_.path_to(peer); }
 
 void engine::on_packet(const header& head, bytes_view payload) {
   if (head.kind() == packet::message) [[likely]] {
-    on_eager(key_of(head), payload);
+    if (!on_expected(key_of(head), payload)) on_unexpected(key_of(head), payload);
   } else if (!on_other_packet(head, payload)) {
     reject(head);
   }
@@ -258,7 +274,7 @@ bool engine::on_other_packet(const header& head, bytes_view payload) {
     case packet::body: {
       receive_operation* const taker = take_awaited(head, payload.size());
       if (taker == nullptr) return false;
-      copy_bytes(taker->room.data(), payload);
+      taker->room.unpack(0, payload);
       taker->finish_fetching();
       return true;
     }
@@ -291,7 +307,7 @@ void engine::on_remote(const header& head, std::size_t size, remote_payload payl
 
 void engine::fetch(receive_operation& matched, bytes_view kept) {
   const int source = matched.received.source;
-  if (worker_.is_lost(source)) return lane_.complete(matched, loss_of(source));
+  if (worker_.is_lost(source)) return matched.fail(loss_of(source));
   const std::size_t size = matched.received.bytes;
   const ticket message = decode<ticket>(kept).value();
   const std::uint64_t id = packet_id(source, message.sequence);
@@ -299,21 +315,21 @@ void engine::fetch(receive_operation& matched, bytes_view kept) {
   remote_payload whole = remote_payload::none;
   if (message.has_credit != 0) {
     const auto found = unmatched_.extract(id);
-    if (found.empty()) return lane_.complete(matched, errc::closed);  // after a farewell
+    if (found.empty()) return matched.fail(errc::closed);  // after a farewell
     whole = found.mapped();
     flow_.release(source, static_cast<std::size_t>(charge_for(size)));
-    if (matched.room.size() == size) {
+    if (matched.room.size == size) {
       return worker_.fetch(source, whole, matched.room, std::make_unique<fetching>(matched));
     }
   }
   awaited_.emplace(id, awaited_body{&matched, whole});
-  worker_.send_copy(source, header{packet::demand, message.sequence}, encode(matched.room.size()));
+  worker_.send_copy(source, header{packet::demand, message.sequence}, encode(matched.room.size));
 }
 
 bool engine::on_demand(int peer, std::uint32_t sequence, bytes_view payload) {
   const auto size = decode<std::size_t>(payload);
   const auto found = offered_.find(packet_id(peer, sequence));
-  if (!size || found == offered_.end() || *size > found->second->data.size()) return false;
+  if (!size || found == offered_.end() || *size > found->second->data.size) return false;
   send_operation& pending = *found->second;
   offered_.erase(found);
   pending.offered_as.reset();
@@ -325,7 +341,7 @@ bool engine::on_demand(int peer, std::uint32_t sequence, bytes_view payload) {
 /// The receive that demanded this body, if there is one and the size is right.
 receive_operation* engine::take_awaited(const header& head, std::size_t size) {
   const auto found = awaited_.find(packet_id(static_cast<int>(head.source), head.argument));
-  if (found == awaited_.end() || found->second.taker->room.size() != size) return nullptr;
+  if (found == awaited_.end() || found->second.taker->room.size != size) return nullptr;
   const awaited_body body = found->second;
   awaited_.erase(found);
   worker_.drop(body.whole);

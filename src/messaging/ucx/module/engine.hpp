@@ -25,7 +25,7 @@ class engine final : public messaging, private worker::sink {
   void stop() override;
 
   operation* send(match_key to, bytes_view data) override;
-  operation* send_synchronously(match_key to, bytes_view data) override;
+  operation* send_synchronously(match_key to, const const_buffer_view& data) override;
   void send_active(int peer, active_channel channel, bytes_view payload) override;
   [[nodiscard]] std::vector<open_transfer> open_transfers() const override;
   void lose(int peer) override;
@@ -58,7 +58,8 @@ class engine final : public messaging, private worker::sink {
 
   account& account_of(int peer) { return accounts_[static_cast<std::size_t>(peer)]; }
   void open_account(int peer);
-  operation* start_send(match_key to, bytes_view data, bool may_use_credit);
+  operation* send_strided(match_key to, const const_buffer_view& data) override;
+  operation* start_send(match_key to, const const_buffer_view& data, bool may_use_credit);
 
   void on_packet(const header& head, bytes_view payload) override;
   void on_remote(const header& head, std::size_t size, remote_payload payload) override;

@@ -229,11 +229,11 @@ ucp_ep_h worker::connect(int peer) {
 void worker::send_copy(int peer, header head, bytes_view payload) {
   if (payload.size() <= largest_immediate && try_send(peer, head, payload)) return;
   auto task = std::make_unique<sending_copy>(payload, copies_in_flight_);
-  const bytes_view copy = task->bytes;
+  const const_buffer_view copy(task->bytes);
   send(peer, head, copy, protocol::eager, std::move(task));
 }
 
-void worker::send(int peer, header head, bytes_view payload, protocol way,
+void worker::send(int peer, header head, const const_buffer_view& payload, protocol way,
                   std::unique_ptr<transfer> task) {
   ucp_ep_h endpoint = connect(peer);
   task->peer_ = peer;
@@ -247,19 +247,31 @@ void worker::send(int peer, header head, bytes_view payload, protocol way,
   how.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
   how.flags = static_cast<std::uint32_t>(way);
   how.cb.send = on_request_done;
-  settle(how.user_data, ucp_am_send_nbx(endpoint, handler_id, &kept, sizeof kept, payload.data(),
-                                        payload.size(), &how));
+  const auto [buffer, count] = describe(how, payload);
+  settle(how.user_data,
+         ucp_am_send_nbx(endpoint, handler_id, &kept, sizeof kept, buffer, count, &how));
 }
 
-void worker::fetch(int peer, remote_payload payload, writable_bytes room,
+void worker::fetch(int peer, remote_payload payload, const buffer_view& room,
                    std::unique_ptr<transfer> task) {
   connect(peer);  // or UCX makes an endpoint of its own, which `lose` could not close
   ucp_request_param_t how = begin(peer, std::move(task));
   how.cb.recv_am = [](void* request, ucs_status_t status, std::size_t /*size*/, void* fetched) {
     on_request_done(request, status, fetched);
   };
-  settle(how.user_data, ucp_am_recv_data_nbx(handle_.get(), descriptor_of(payload), room.data(),
-                                             room.size(), &how));
+  const auto [buffer, count] = describe(how, room);
+  settle(how.user_data,
+         ucp_am_recv_data_nbx(handle_.get(), descriptor_of(payload), buffer, count, &how));
+}
+
+/// Returns the buffer and the count that UCP takes for `data`.
+std::pair<void*, std::size_t> worker::describe(ucp_request_param_t& how,
+                                               const const_buffer_view& data) {
+  auto* const origin = const_cast<std::byte*>(data.origin);
+  if (data.is_one_run() || data.size == 0) return {origin, data.size};
+  how.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE;
+  how.datatype = strided_type_.get();
+  return {&(static_cast<transfer*>(how.user_data)->strided_ = {origin, data.size, data.shape}), 1};
 }
 
 void worker::drop(remote_payload payload) noexcept {

@@ -13,6 +13,7 @@
 #include "platform/ucx/module/context.hpp"
 #include "platform/ucx/module/endpoints.hpp"
 #include "platform/ucx/module/pinned_share.hpp"
+#include "platform/ucx/module/strided_type.hpp"
 #include "platform/ucx/module/wire.hpp"
 #include "reactor/lane.hpp"
 
@@ -41,7 +42,8 @@ class transfer : public pooled {
  private:
   friend class worker;
 
-  header head_;  // UCX does not copy it
+  header head_;          // UCX does not copy it
+  buffer_view strided_;  // likewise
   int peer_ = 0;
   worker* worker_ = nullptr;
   intrusive_list<transfer>::links in_flight_;
@@ -110,7 +112,7 @@ class worker final : private event_source, private descriptor_handler {
     return true;
   }
 
-  void send(int peer, header head, bytes_view payload, protocol way,
+  void send(int peer, header head, const const_buffer_view& payload, protocol way,
             std::unique_ptr<transfer> task);
 
   /// Sends eagerly, and keeps a copy of `payload` if UCX cannot take it at once.
@@ -130,7 +132,8 @@ class worker final : private event_source, private descriptor_handler {
   [[nodiscard]] ucp_context_h ucp() const noexcept { return context_->get(); }
 
   /// `room` must be as large as the payload.
-  void fetch(int peer, remote_payload payload, writable_bytes room, std::unique_ptr<transfer> task);
+  void fetch(int peer, remote_payload payload, const buffer_view& room,
+             std::unique_ptr<transfer> task);
   void drop(remote_payload payload) noexcept;
 
   /// The sequence number that the next packet to `peer` gets.
@@ -168,6 +171,7 @@ class worker final : private event_source, private descriptor_handler {
   int pass_on_deferred();
 
   ucp_request_param_t begin(int peer, std::unique_ptr<transfer> task);
+  std::pair<void*, std::size_t> describe(ucp_request_param_t& how, const const_buffer_view& data);
   void settle(void* task, ucs_status_ptr_t outcome) noexcept;
   static void on_request_done(void* request, ucs_status_t status, void* task) noexcept;
   void end(transfer& task, ucs_status_t status) noexcept;
@@ -186,6 +190,7 @@ class worker final : private event_source, private descriptor_handler {
   int copies_in_flight_ = 0;
   int refusals_ = 0;  // to sleep, since the last work
 
+  strided_type strided_type_;
   log_route log_;
   std::optional<context> context_;
   std::optional<pinned_share> pinned_;  // if it has an RDMA port

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "base/intrusive_list.hpp"
+#include "base/trace/recorder.hpp"
+#include "messaging/match_key.hpp"
+#include "parley/layout.hpp"
+#include "reactor/lane.hpp"
+
+namespace parley::detail {
+
+class matcher;
+class receive_operation;
+
+/// A group other than the world, as the receives that wait in it see it. The lane is held.
+class receive_scope {
+ public:
+  /// Completes `ended` in the group's terms, and lets go of the group.
+  virtual void complete(receive_operation& ended) noexcept = 0;
+
+ protected:
+  ~receive_scope() = default;
+};
+
+/// A receive or a probe. Only its own functions complete it.
+class receive_operation : public operation {
+ public:
+  receive_operation(lane& owner, matcher& table, match_key wanted,
+                    const buffer_view& buffer) noexcept
+      : operation(&owner), key(wanted), room(buffer), matcher_(&table) {}
+
+  bool cancel() noexcept final;
+  bool plan_stop(stop_plan& plan) noexcept final;
+
+  /// Completes it, once `room` is filled, with the failure that matching found, if any.
+  void finish() noexcept {
+    scope == nullptr ? home->complete(*this, failure) : scope->complete(*this);
+  }
+
+  /// The same after `matcher::owner::fetch`.
+  void finish_fetching() noexcept {
+    if (trace::is_on()) record(trace::kind::fetch_end);
+    finish();
+  }
+
+  void fail(errc cause) noexcept {
+    failure = cause;
+    finish();
+  }
+
+  match_key key;
+  buffer_view room;  ///< After matching, exactly the part that is to be filled.
+  receive_scope* scope = nullptr;
+  std::uint64_t group_id = 0;       ///< If `key.context` is not the world's.
+  bool counts_as_received = false;  ///< For the `scope`.
+
+ private:
+  friend class matcher;
+  template <class Node>
+  friend class match_table;
+
+  void record(trace::kind what) const noexcept;
+
+  bool has_matched_ = false;  // with a message that it takes, so never for a probe
+  matcher* matcher_;
+  // When it was posted, and once it has matched, when its message arrived. Of a probe: zero, or one
+  // more than the number that it claims under.
+  std::uint64_t sequence_ = 0;
+  intrusive_list<receive_operation>::links in_bucket;
+};
+
+/// One that keeps the layout of its room.
+class strided_receive final : public receive_operation {
+ public:
+  using receive_operation::receive_operation;
+
+ private:
+  std::shared_ptr<const layout> shape_ = room.keep_shape();
+};
+
+}  // namespace parley::detail
