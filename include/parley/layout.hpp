@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <functional>
 #include <memory>
 #include <span>
@@ -121,6 +120,9 @@ class layout::builder {
   std::vector<std::pair<const layout*, std::uint32_t>> imported_;
 };
 
+/// `memcpy` for what may be long.
+void copy_long(std::byte* to, const std::byte* from, std::size_t size) noexcept;
+
 enum class memory_kind : std::uint8_t { host };
 
 /// `size` bytes around `origin`. It borrows them, and the layout.
@@ -160,14 +162,14 @@ struct basic_buffer_view {
   void pack(std::size_t position, std::span<std::byte> to) const noexcept {
     if (to.empty()) return;
     if (shape != nullptr) return shape->pack(origin, position, to);
-    std::memcpy(to.data(), origin + position, to.size());
+    copy_long(to.data(), origin + position, to.size());
   }
 
   void unpack(std::size_t position, std::span<const std::byte> from) const noexcept
       requires(!std::is_const_v<Byte>) {
     if (from.empty()) return;
     if (shape != nullptr) return shape->unpack(origin, position, from);
-    std::memcpy(origin + position, from.data(), from.size());
+    copy_long(origin + position, from.data(), from.size());
   }
 
   /// For whoever uses the view after the call that gave it has returned.

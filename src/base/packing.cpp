@@ -34,7 +34,7 @@ template <class CopyAll>
   if (size <= 32) return by_both_ends.template operator()<16>();
   if (size <= 64) return by_both_ends.template operator()<32>();
   if (size <= 128) return by_both_ends.template operator()<64>();
-  copy_all([size](std::byte* to, const std::byte* from) { std::memcpy(to, from, size); });
+  copy_all([size](std::byte* to, const std::byte* from) { copy_long(to, from, size); });
 }
 
 /// Copies between memory and a message, in whatever order is quickest. `packed` is an address.

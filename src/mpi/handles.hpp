@@ -113,7 +113,7 @@ class handle_table {
   [[nodiscard]] Object& known(Handle handle) const noexcept { return at(slot_in(handle)).object; }
 
   void clear() noexcept {
-    while (first_aside_ != none) revive();
+    while (first_aside_ != none) first_aside_ = std::exchange(at(first_aside_).next_free, taken);
     for (std::uintptr_t index = 0; index < used_; ++index) {
       if (at(index).next_free == taken) remove(handle_from<Handle>(Kind, index));
     }

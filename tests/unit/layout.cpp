@@ -152,3 +152,19 @@ TEST_CASE("a regular pattern has a small description, however it was listed") {
   CHECK(block.bytes().shape->description_size() < 200);
   CHECK_THROWS_AS(parley::strided(none, SIZE_MAX / 4, 2), parley::error);
 }
+
+TEST_CASE("a long copy is exact at any alignment") {
+  std::mt19937 random(18);
+  std::vector<std::byte> from(5000);
+  for (std::byte& each : from) each = static_cast<std::byte>(random());
+  for (int round = 0; round < 300; ++round) {
+    std::vector<std::byte> to(from.size());
+    std::vector<std::byte> expected = to;
+    const std::size_t size = 2000 + random() % 2800;
+    const std::size_t source = random() % 128;
+    const std::size_t target = random() % 128;
+    std::copy_n(&from[source], size, &expected[target]);
+    parley::detail::copy_long(&to[target], &from[source], size);
+    REQUIRE((to == expected));
+  }
+}

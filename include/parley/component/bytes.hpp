@@ -7,6 +7,8 @@
 #include <string_view>
 #include <type_traits>
 
+#include "parley/layout.hpp"
+
 namespace parley::detail {
 
 using bytes_view = std::span<const std::byte>;
@@ -59,7 +61,7 @@ inline void copy_bytes(std::byte* to, bytes_view from) noexcept {
   if (from.size() <= small_copy_limit) {
     copy_few_bytes(to, from);
   } else {
-    std::memcpy(to, from.data(), from.size());
+    copy_long(to, from.data(), from.size());
   }
 }
 

@@ -75,7 +75,7 @@ int peer_memory::copy(direction way, writable_bytes local, remote_memory remote)
       moved = call(process.value_or(0), &here, 1, &there, 1, 0);
     } else if (std::byte* const piece = mapped_piece(place / piece_size)) {
       std::byte* const there = piece + place % piece_size;
-      std::memcpy(reads ? local.data() : there, reads ? there : local.data(), part);
+      copy_long(reads ? local.data() : there, reads ? there : local.data(), part);
     } else {
       const auto offset = static_cast<off_t>(place);
       moved = reads ? ::pread(arena_.get(), local.data(), part, offset)

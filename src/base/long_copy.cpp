@@ -1,0 +1,56 @@
+#include <cstdint>
+#include <cstring>
+
+#include "parley/layout.hpp"
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+namespace parley::detail {
+
+#if defined(__x86_64__)
+namespace {
+
+// Between these sizes glibc copies with `rep movsb`. On AMD's processors that is up to five times
+// slower than a loop if the two addresses are aligned differently, as a ring and a buffer are.
+constexpr std::size_t shortest_string_copy = 2048;
+constexpr std::size_t longest_string_copy = std::size_t{1} << 20U;
+
+const bool has_slow_string_copies = [] {
+  __builtin_cpu_init();
+  return __builtin_cpu_is("amd") && __builtin_cpu_supports("avx2");
+}();
+
+[[gnu::target("avx2")]] void copy_line(std::byte* to, const std::byte* from) noexcept {
+  const __m256i low = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from));
+  const __m256i high = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from) + 1);
+  _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), low);
+  _mm256_storeu_si256(reinterpret_cast<__m256i*>(to) + 1, high);
+}
+
+[[gnu::target("avx2")]] void copy_lines(std::byte* to, const std::byte* from,
+                                        std::size_t size) noexcept {
+  constexpr std::size_t line = 64;
+  copy_line(to, from);
+  std::size_t done = line - reinterpret_cast<std::uintptr_t>(to) % line;
+  for (; done + line < size; done += line) {
+    copy_line(to + done, from + done);
+    asm("" : "+r"(done));  // or the compiler makes a `memcpy` of the loop
+  }
+  copy_line(to + size - line, from + size - line);
+}
+
+}  // namespace
+#endif
+
+void copy_long(std::byte* to, const std::byte* from, std::size_t size) noexcept {
+#if defined(__x86_64__)
+  if (size >= shortest_string_copy && size <= longest_string_copy && has_slow_string_copies) {
+    return copy_lines(to, from, size);
+  }
+#endif
+  std::memcpy(to, from, size);
+}
+
+}  // namespace parley::detail
