@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdlib>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "support/catch.hpp"
@@ -50,7 +51,7 @@ TEST_CASE("every benchmark runs and gives figures") {
       GENERATE("latency", "rate", "bandwidth", "overlap", "idle", "memory", "limits", "shared-copy",
                "put", "get", "atomic", "window", "barrier", "allreduce", "alltoall", "batches",
                "slowdown", "thread-rate", "self-rate", "background-call", "span", "stencil", "call",
-               "post", "tasks", "tbb-tasks", "actors", "io-actors");
+               "post", "string-post", "tasks", "tbb-tasks", "actors", "io-actors");
   const auto report = report_of(brief_bench({name}));
   CAPTURE(report);
   CHECK(report.at("benchmark") == name);
@@ -114,6 +115,8 @@ TEST_CASE("a comparison that is asked for wrongly gives one error") {
   check_refused(comparison({"--fast"}), "no option --fast");
   check_refused(comparison({"--peer=/nowhere"}), "/nowhere holds no peer");
   check_refused(comparison({"--against=nobody"}), "matches no program");
+  check_refused(comparison({"--pattern=hallo", "patterns"}), "no pattern `hallo`");
+  check_refused(comparison({"--patience=-1"}), "--patience");
 }
 
 TEST_CASE("the comparison runs Parley, both MPIs and UCX") {
@@ -123,8 +126,8 @@ TEST_CASE("the comparison runs Parley, both MPIs and UCX") {
       skip(std::string{peer} + " is not installed");
     }
   }
-  const auto report =
-      report_of(comparison({"--rounds=1", "--seconds=0.05", "latency", "tcp", "start"}));
+  const auto report = report_of(
+      comparison({"--rounds=1", "--patience=0", "--seconds=0.05", "latency", "tcp", "start"}));
   CAPTURE(report);
   CHECK(report.at("notes").empty());
   std::string measured;
@@ -154,6 +157,61 @@ TEST_CASE("a peer that fails leaves its target open, and says why") {
   CHECK(report.at("placements").at(0).at("rows").at(0).at("verdict") == "open");
   CHECK(contains(report.at("notes").dump(),
                  "Open MPI 0.1 failed: mpicxx ended with status 3: no mpi.h"));
+}
+
+TEST_CASE("every pattern runs on Parley, and finds its data right") {
+  const std::string transport = GENERATE("shm", "tcp");
+  const std::string program = built("bench/bench_patterns");
+  const std::string names = run({program, "--list"}).out;
+  CHECK(occurrences(names, "\n") >= 40);
+  const auto run_patterns = [&](const command& chosen) {
+    const outcome result =
+        run(parley_command(command{"run", "-n2", "--set=transport=" + transport, program, "0"} +
+                           chosen),
+            {.deadline = std::chrono::seconds{200}});
+    CAPTURE(transport, result);
+    CHECK(result.status == 0);
+    return occurrences(result.out, "parley-series");
+  };
+  CHECK(run_patterns({}) == occurrences(names, "\n"));
+  CHECK(run_patterns({"strided-memory", "match-posted", "match-unexpected"}) == 3);
+}
+
+TEST_CASE("a peer that gives wrong data in one pattern is still compared in the others") {
+  need_two_cpus();
+  // This peer is Parley, with a broadcast that damages the last element.
+  const scratch_folder prefix;
+  const std::string damage = prefix.write("damage.c", R"(#include <mpi.h>
+int MPI_Bcast(void* data, int count, MPI_Datatype type, int root, MPI_Comm among) {
+  const int result = PMPI_Bcast(data, count, type, root, among);
+  ((double*)data)[count - 1] += 1;
+  return result;
+})");
+  REQUIRE(run(parley_command({"cc", "-shared", "-fPIC", damage, "-o", damage + ".so"})).status ==
+          0);
+  const std::string launcher =
+      "#!/bin/sh\n[ $1 = --version ] && exec echo 'mpiexec (Open MPI) 0.2'\nshift 5\nexec env -i " +
+      built("bin/parley") + " run -n2 /usr/bin/env LD_PRELOAD=" + damage + ".so " +
+      built("bench/bench_patterns") + " \"$@\"\n";
+  ::chmod(prefix.write("bin/mpiexec", launcher).c_str(), 0700);
+  ::chmod(prefix.write("bin/mpicxx", "#!/bin/sh\n").c_str(), 0700);
+  const auto report = report_of(comparison(
+      {"--peer", prefix.path(), "--against=mpi 0.2 over ucx", "--rounds=1", "--patience=3",
+       "--pattern=cg-classic", "--pattern=bcast-64k", "--pattern=exscan", "patterns-shm"}));
+  CAPTURE(report);
+  const std::string notes = report.at("notes").dump();
+  CHECK(occurrences(notes, "failed") == 1);
+  CHECK(contains(notes, "failed in bcast-64k"));
+  CHECK(contains(notes, "got wrong data"));
+  std::map<std::string, int> samples;
+  for (const auto& table : report.at("placements")) {
+    for (const auto& row : table.at("rows")) {
+      samples[row.at("name")] += row.at("programs").at(1).at("samples").get<int>();
+    }
+  }
+  CHECK(samples.at("patterns-shm cg-classic") > 0);
+  CHECK(samples.at("patterns-shm bcast-64k") == 0);
+  CHECK(samples.at("patterns-shm exscan") > 0);
 }
 
 TEST_CASE("the comparison fails when Parley does") {

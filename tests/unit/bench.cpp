@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "harness/catalogue.hpp"
+#include "harness/sequence.hpp"
 #include "report/bench_result.hpp"
 #include "report/comparison_result.hpp"
 #include "report/text.hpp"
@@ -142,6 +143,74 @@ TEST_CASE("a target stays open while its evidence is missing") {
   CHECK(verdict({{"Parley", {}}, slower}) == outcome::open);
   CHECK(verdict({{"Parley", {{100, 79, 286}}}, {"slower", {{200, 286, 79}}, true}}) ==
         outcome::open);
+}
+
+TEST_CASE("a row without a target shows its ratio, and has no verdict") {
+  const measured_row row{"row",
+                         "ns",
+                         {target::kind::ratio_at_most},
+                         true,
+                         {{"Parley", taken_at(79, 300)}, {"rival", taken_at(79, 100), true}}};
+  const comparison_result result{.tables = judge({row})};
+  CHECK(result.tables.at(0).rows.at(0).verdict == outcome::no_target);
+  CHECK(contains(as_text(result), "| 3.00  | none   | no target |"));
+}
+
+measured_row pattern_row(const std::string& name, std::vector<sample> ours,
+                         std::vector<sample> first, std::vector<sample> second) {
+  return {"patterns " + name,
+          "ns",
+          {.is = target::kind::ratio_at_most, .bound = 1.05, .mean = 0.65},
+          true,
+          {{"Parley", std::move(ours)},
+           {"first", std::move(first), true},
+           {"second", std::move(second), true}}};
+}
+
+TEST_CASE("the mean of a family is geometric, and against the best rival in each row") {
+  const auto mean_with = [](double ours, const std::vector<sample>& last_rival) {
+    return judge({pattern_row("a", taken_at(79, 25), taken_at(79, 100), taken_at(79, 900)),
+                  pattern_row("b", taken_at(79, ours), taken_at(79, 4000), last_rival)})
+        .at(0)
+        .rows.at(2);
+  };
+  const judged_row mean = mean_with(1000, taken_at(79, 1000));
+  CHECK(mean.name == "patterns mean");
+  CHECK(mean.entries.at(1).ratio.value_or(0) == Approx(0.5));
+  CHECK(mean.verdict == outcome::met);
+  CHECK(mean_with(2000, taken_at(79, 1000)).verdict == outcome::missed);
+  CHECK(mean_with(1000, {}).verdict == outcome::open);
+  CHECK(mean_with(8000, {}).verdict == outcome::missed);
+}
+
+TEST_CASE("over all placements, a pattern counts where it met every rival") {
+  // Where the cores are far, `a` has not met the faster rival.
+  const auto tables =
+      judge({pattern_row("a", mixed(taken_at(79, 120), taken_at(286, 100)), taken_at(79, 100),
+                         mixed(taken_at(79, 900), taken_at(286, 900))),
+             pattern_row("b", taken_at(286, 30), taken_at(286, 100), taken_at(286, 200))});
+  REQUIRE(tables.size() == 3);
+  CHECK(tables[0].rows.at(2).verdict == outcome::open);
+  CHECK(tables[1].rows.at(2).verdict == outcome::open);
+  const std::vector<judged_row>& overall = tables[2].rows;
+  CHECK(overall.at(0).name == "patterns worst: a");
+  CHECK(overall.at(0).verdict == outcome::missed);
+  CHECK(overall.at(1).entries.at(1).ratio.value_or(0) == Approx(0.6));
+  CHECK(overall.at(1).verdict == outcome::met);
+}
+
+TEST_CASE("the check of a sequence notices any wrong element, and only in its own elements") {
+  constexpr int count = 11;
+  const int stride = GENERATE(1, 3);
+  const int damaged = GENERATE_COPY(range(0, count * stride));
+  numbers values(count * stride);
+  const elements all{values.data(), count, stride};
+  write_sequence(all, 5);
+  CHECK(values.at((count - 1) * stride) == 15);
+  CHECK(is_sequence(all, 5));
+  CHECK_FALSE(is_sequence(all, 5, 2));
+  values.at(damaged) += 1;
+  CHECK(is_sequence(all, 5) == (damaged % stride != 0));
 }
 
 TEST_CASE("series are read back from among a library's own output") {

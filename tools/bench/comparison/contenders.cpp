@@ -25,8 +25,9 @@ series time_jobs(const command& job, const command& environment, seconds duratio
 }
 
 /// For a job whose ranks call `serve`.
-contender::measurement serving(const std::function<command()>& job, const command& environment) {
-  return [=](std::vector<std::string> names, seconds duration) {
+contender serving(const std::string& name, const std::string& wire,
+                  const std::function<command()>& job, const command& environment) {
+  const auto measure = [=](std::vector<std::string> names, seconds duration) {
     const bool times_start = std::erase(names, job_start) > 0;
     std::vector<series> results;
     if (!names.empty()) {
@@ -37,22 +38,7 @@ contender::measurement serving(const std::function<command()>& job, const comman
     if (times_start) results.push_back(time_jobs(job(), environment, duration));
     return results;
   };
-}
-
-/// For a job of `ranks/patterns.cpp`, which prints one series for each name, in order.
-contender::measurement serving_patterns(const std::function<command()>& job,
-                                        const command& environment) {
-  return [=](const std::vector<std::string>& names, seconds duration) {
-    child ranks(job() + command{std::to_string(duration.count())} + names, environment);
-    try {
-      return read_series(ranks.finish(limit_for(names.size(), duration)));
-    } catch (const std::runtime_error& failure) {
-      std::vector<series> results = read_series(ranks.output());
-      if (results.size() >= names.size()) throw;
-      const std::string& last = names[results.size()];
-      throw benchmark_failure(failure.what(), last, std::move(results));
-    }
-  };
+  return {.name = name, .wire = wire, .measure = measure, .job = job, .environment = environment};
 }
 
 contender mpi_with(const installation& mpi, const std::string& suffix, const command& environment,
@@ -67,10 +53,8 @@ contender mpi_with(const installation& mpi, const std::string& suffix, const com
                    program_for(mpi, has_patterns ? "patterns" : "mpi")};
   };
   const command as_anyone{"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1"};
-  if (has_patterns) {
-    return {mpi.name() + suffix, "patterns", serving_patterns(job, environment + as_anyone)};
-  }
-  return {mpi.name() + suffix, std::to_string(ranks), serving(job, environment + as_anyone)};
+  return serving(mpi.name() + suffix, has_patterns ? "patterns" : std::to_string(ranks), job,
+                 environment + as_anyone);
 }
 
 // Left to itself, UCX polls its sockets too.
@@ -99,7 +83,9 @@ contender parley_as(const std::string& name, int ranks, const command& options,
                     const command& program) {
   command job =
       command{built("bin/parley"), "run", "-n", std::to_string(ranks)} + options + program;
-  return {name, std::to_string(ranks), serving([job] { return job; }, {}), true};
+  contender parley = serving(name, std::to_string(ranks), [job] { return job; }, {});
+  parley.is_parley = true;
+  return parley;
 }
 
 contender parley_over(const installation& ucx, const std::string& transports,
@@ -126,13 +112,11 @@ contender threaded_mpi(const installation& mpi) {
 }
 
 contender parley_mpi(const command& options, mpi_program program) {
-  const std::string name = "Parley's MPI";
-  if (program == mpi_program::workloads) {
-    return parley_as(name, 2, options, {built("bench/bench_mpi")});
-  }
-  const command job = command{built("bin/parley"), "run", "-n", "2"} + options +
-                      command{built("bench/bench_patterns")};
-  return {name, "patterns", serving_patterns([job] { return job; }, {}), true};
+  const bool has_patterns = program == mpi_program::patterns;
+  contender parley = parley_as("Parley's MPI", 2, options,
+                               {built(has_patterns ? "bench/bench_patterns" : "bench/bench_mpi")});
+  if (has_patterns) parley.wire = "patterns";
+  return parley;
 }
 
 std::vector<std::string> pattern_names() {
@@ -185,7 +169,7 @@ contender tree_search(const command& options, bool is_serial) {
 
 contender plain_ucp(const installation& ucx, const std::string& transports) {
   const auto job = [ucx] { return command{program_for(ucx, "ucp")}; };
-  return {"UCP " + ucx.version, transports, serving(job, {"UCX_TLS=" + transports})};
+  return serving("UCP " + ucx.version, transports, job, {"UCX_TLS=" + transports});
 }
 
 contender ucx_perftest(const installation& ucx, const std::string& transports) {

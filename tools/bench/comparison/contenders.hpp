@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -22,15 +21,10 @@ struct contender {
   std::string wire;  ///< Tells apart two of one name, which are never in one row.
   measurement measure;
   bool is_parley = false;
-};
 
-/// Thrown by a `measurement` whose job ended in one benchmark, and may well run the others.
-struct benchmark_failure : std::runtime_error {
-  benchmark_failure(const std::string& cause, std::string name, std::vector<series> earlier)
-      : runtime_error(cause), benchmark(std::move(name)), results(std::move(earlier)) {}
-
-  std::string benchmark;
-  std::vector<series> results;  ///< Of the benchmarks before it.
+  /// If its ranks can take `turns`: the command that starts them, without their arguments.
+  std::function<command()> job;
+  command environment;
 };
 
 /// The name of a benchmark that times a whole job from outside, in milliseconds.

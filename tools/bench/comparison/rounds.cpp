@@ -1,171 +1,217 @@
 #include "comparison/rounds.hpp"
 
-#include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
-#include <map>
-#include <set>
+#include <deque>
+#include <future>
 #include <stdexcept>
+#include <thread>
 
+#include "comparison/runner.hpp"
+#include "harness/machine.hpp"
 #include "report/text.hpp"
 
 namespace parley::bench {
 
 namespace {
 
-using benchmark_names = std::set<std::string>;
+/// The time of a bare exchange between the two cores, as the host has placed them now.
+double current_exchange_ns() {
+  const std::string name = "/parley-compare-" + std::to_string(::getpid());
+  const std::array rings{bare_ring::open(name, 0), bare_ring::open(name, 1)};
+  bare_ring::unlink(name);
+  if (!rings[0] || !rings[1]) throw std::runtime_error("cannot map the shared memory " + name);
+  const std::vector<int> cores = allowed_cores();
+  const auto time_as = [&](std::size_t side) {
+    confine_to({cores.at(side)});
+    return rings.at(side)->placement_ns();
+  };
+  const auto other = std::async(std::launch::async, time_as, 1);
+  return std::async(std::launch::async, time_as, 0).get();
+}
 
-/// All that one contender runs and has found. Rows share it, since launchers are slow to start.
-struct runner {
-  const contender* who = nullptr;
-  std::map<std::string, int> rounds_of;  ///< By benchmark.
-  std::map<std::string, std::vector<sample>> samples;
-  benchmark_names beyond_it;  ///< Those in which its job failed.
-  bool failed = false;
-
-  [[nodiscard]] benchmark_names benchmarks_in(int round) const {
-    benchmark_names names;
-    for (const auto& [name, rounds] : rounds_of) {
-      if (round < rounds) names.insert(name);
-    }
-    return names;
-  }
-
-  [[nodiscard]] bool can_run(const std::string& name) const {
-    return !failed && !beyond_it.contains(name);
-  }
-
-  void keep(const std::vector<series>& results, benchmark_names& left) {
-    for (const series& result : results) {
-      if (result.samples.empty()) throw std::runtime_error("it gave no figure for " + result.name);
-      std::vector<sample>& kept = samples[result.name];
-      kept.insert(kept.end(), result.samples.begin(), result.samples.end());
-      left.erase(result.name);
-    }
-  }
+/// Programs of one row that run one after the other, and so most likely in one placement.
+struct lineup {
+  std::vector<const seat*> seats;
 };
 
-runner& runner_of(std::vector<runner>& all, const contender& who) {
-  for (runner& each : all) {
-    if (each.who->name == who.name && each.who->wire == who.wire) return each;
-  }
-  return all.emplace_back(runner{&who});
-}
+/// What lacks the samples for a verdict in one placement.
+struct shortfall {
+  double exchange_ns;
+  std::vector<lineup> lineups;
+};
 
-void take_turn(runner& next, benchmark_names left, seconds duration, measurements& found) {
-  std::erase_if(left, [&](const std::string& name) { return !next.can_run(name); });
-  if (left.empty()) return;
-  const auto note = [&](const std::string& what, const std::exception& failure) {
-    found.parley_failed = found.parley_failed || next.who->is_parley;
-    found.failures.push_back(fmt::format("{} {}: {}", next.who->name, what, failure.what()));
-  };
-  std::vector<std::string> names(left.begin(), left.end());
-  // Any other benchmark would raise the peak of memory.
-  std::ranges::stable_partition(names, [](const auto& name) { return name.ends_with("memory"); });
-  try {
-    next.keep(next.who->measure(names, duration), left);
-  } catch (const benchmark_failure& failure) {
-    note("failed in " + failure.benchmark, failure);
-    next.keep(failure.results, left);
-    next.beyond_it.insert(failure.benchmark);
-    // A job that has never given a figure may be unable to start.
-    next.failed = next.samples.empty() && next.beyond_it.size() > 1;
-    take_turn(next, std::move(left), duration, found);
-  } catch (const std::exception& failure) {
-    note("failed", failure);
-    next.failed = true;
-  }
-}
-
-std::vector<judged_table> judge_so_far(const std::vector<planned_row>& rows,
-                                       std::vector<runner>& runners) {
-  std::vector<measured_row> measured;
-  for (const planned_row& row : rows) {
-    measured.push_back({row.title(), row.unit, row.goal, row.by_placement});
-    for (const seat& each : row.seats) {
-      const runner& its = runner_of(runners, each.who);
-      const auto found = its.samples.find(each.quantity);
-      // A peer is no rival in what it alone cannot do, and Parley has no figure there.
-      const bool is_beyond_it = !its.failed && its.beyond_it.contains(each.benchmark);
-      const bool has_samples = !is_beyond_it && found != its.samples.end();
-      measured.back().entries.push_back({each.who.name,
-                                         has_samples ? found->second : std::vector<sample>{},
-                                         each.is_rival && !is_beyond_it, each.guide});
+class round_runner {
+ public:
+  round_runner(const std::vector<planned_row>& rows, seconds duration) : rows_(rows) {
+    for (const planned_row& row : rows) {
+      lineup all;
+      for (const seat& each : row.seats) {
+        if (find_runner(each) == runners_.end()) runners_.emplace_back(each.who, duration);
+        all.seats.push_back(&each);
+      }
+      if (row.by_placement) placed_.push_back(all);
     }
   }
-  return judge(measured);
-}
 
-using shortfall = std::map<runner*, benchmark_names>;
-
-void add_shortfall(const planned_row& row, const judged_row& judged, std::vector<runner>& runners,
-                   shortfall& all) {
-  if (row.goal.bound == 0) return;
-  const auto is_open = [&](std::size_t index) {
-    return judged.entries[index].verdict == outcome::open;
-  };
-  for (std::size_t index = 0; index < row.seats.size(); ++index) {
-    const seat& each = row.seats[index];
-    bool is_needed = index == 0 || is_open(index);
-    for (std::size_t other = 0; other < row.seats.size(); ++other) {
-      is_needed = is_needed || (is_open(other) && row.seats[other].guide == each.who.name);
+  /// `show` gets the activity, and the part of the round that is done.
+  void run_round(bool is_first, const std::function<void(std::string_view, double)>& show) {
+    for (runner& next : runners_) {
+      show(next.who.name, 0);
+      next.run(unplaced_benchmarks(next, is_first));
     }
-    runner& its = runner_of(runners, each.who);
-    if (is_needed && judged.entries[index].figures.count < fewest_placed_samples &&
-        its.can_run(each.benchmark)) {
-      all[&its].insert(each.benchmark);
+    run_lineups(placed_, [&](const lineup& next, double part) {
+      show(next.seats.front()->benchmark, part);
+      return true;
+    });
+  }
+
+  /// Asks `wanted` before each lineup whether to run it.
+  void run_lineups(const std::vector<lineup>& lineups,
+                   const std::function<bool(const lineup&, double part)>& wanted) {
+    for (const lineup& next : lineups) {
+      for (const seat* each : next.seats) runner_of(*each).plan_turn(each->benchmark);
+    }
+    for (double done = 0; const lineup& next : lineups) {
+      for (const seat* each : next.seats) runner_of(*each).prepare_turn(each->benchmark);
+      const bool runs = wanted(next, done++ / static_cast<double>(lineups.size()));
+      for (const seat* each : next.seats) {
+        runner_of(*each).take_turn(each->benchmark, runs ? turns::word::run : turns::word::skip);
+      }
+      for (const seat* each : next.seats) runner_of(*each).finish_turns();
     }
   }
-}
 
-/// Who has to run what, before every row can be judged against every rival in every placement.
-shortfall find_shortfall(const std::vector<planned_row>& rows,
-                         const std::vector<judged_table>& tables, std::vector<runner>& runners) {
-  shortfall all;
-  for (const planned_row& row : rows) {
+  std::vector<judged_table> judge_so_far() {
+    std::vector<measured_row> measured;
+    for (const planned_row& row : rows_) {
+      measured.push_back({row.title(), row.unit, row.goal, row.by_placement});
+      for (const seat& each : row.seats) {
+        const runner& its = runner_of(each);
+        // A peer is no rival in a benchmark that it cannot run.
+        const bool is_excused = !each.who.is_parley && its.fails_only_in(each.benchmark);
+        measured.back().entries.push_back({each.who.name,
+                                           its.samples_of(each.benchmark, each.quantity),
+                                           each.is_rival && !is_excused, each.guide});
+      }
+    }
+    return judge(measured);
+  }
+
+  std::vector<shortfall> shortfalls_in(const std::vector<judged_table>& tables) {
+    std::vector<shortfall> all;
     for (const judged_table& table : tables) {
-      const auto judged = std::ranges::find(table.rows, row.title(), &judged_row::name);
-      if (judged != table.rows.end() && table.exchange_ns)
-        add_shortfall(row, *judged, runners, all);
+      if (!table.exchange_ns) continue;
+      shortfall lacking{*table.exchange_ns};
+      for (const planned_row& row : rows_) {
+        const auto judged = std::ranges::find(table.rows, row.title(), &judged_row::name);
+        if (judged == table.rows.end() || row.goal.bound == 0) continue;
+        const lineup needed = needed_for(row, *judged);
+        if (!needed.seats.empty()) lacking.lineups.push_back(needed);
+      }
+      if (!lacking.lineups.empty()) all.push_back(lacking);
+    }
+    return all;
+  }
+
+  void add_failures(measurements& found) const {
+    for (const runner& each : runners_) {
+      found.failures = found.failures + each.failures();
+      if (each.who.is_parley && !each.failures().empty()) found.parley_failed = true;
     }
   }
-  return all;
-}
+
+ private:
+  std::deque<runner>::iterator find_runner(const seat& taken) {
+    return std::ranges::find_if(runners_, [&](const runner& each) {
+      return each.who.name == taken.who.name && each.who.wire == taken.who.wire;
+    });
+  }
+
+  runner& runner_of(const seat& taken) { return *find_runner(taken); }
+
+  /// A peer that is only shown runs these in the first round only.
+  std::vector<std::string> unplaced_benchmarks(const runner& next, bool is_first) {
+    std::set<std::string> names;
+    for (const planned_row& row : rows_) {
+      for (const seat& each : row.seats) {
+        const bool counts = is_first || each.is_rival || each.who.is_parley;
+        if (!row.by_placement && counts && &runner_of(each) == &next) names.insert(each.benchmark);
+      }
+    }
+    return {names.begin(), names.end()};
+  }
+
+  lineup needed_for(const planned_row& row, const judged_row& judged) {
+    const auto lacks = [&](std::size_t index) {
+      const seat& each = row.seats[index];
+      return judged.entries[index].figures.count < fewest_placed_samples &&
+             runner_of(each).can_run(each.benchmark);
+    };
+    const auto is_awaited = [&](const std::string& name) {
+      for (std::size_t index = 0; index < row.seats.size(); ++index) {
+        const seat& each = row.seats[index];
+        if (each.is_rival && lacks(index) && (each.who.name == name || each.guide == name)) {
+          return true;
+        }
+      }
+      return false;
+    };
+    lineup needed;
+    const seat& ours = row.seats.front();
+    if (!runner_of(ours).can_run(ours.benchmark)) return needed;
+    for (std::size_t index = 0; index < row.seats.size(); ++index) {
+      const seat& each = row.seats[index];
+      if (lacks(index) && (index == 0 || is_awaited(each.who.name))) needed.seats.push_back(&each);
+    }
+    return needed;
+  }
+
+  const std::vector<planned_row>& rows_;
+  std::deque<runner> runners_;
+  std::vector<lineup> placed_;
+};
 
 }  // namespace
 
 measurements run_rounds(const std::vector<planned_row>& rows, const schedule& plan) {
-  std::vector<runner> runners;
-  for (const planned_row& row : rows) {
-    for (const seat& each : row.seats) {
-      const bool counts = row.by_placement || each.is_rival || each.who.is_parley;
-      int& planned = runner_of(runners, each.who).rounds_of[each.benchmark];
-      planned = std::max(planned, counts ? plan.rounds : 1);
-    }
-  }
-
-  measurements found;
+  round_runner all(rows, plan.duration);
   progress_line progress(STDERR_FILENO);
   const stopwatch planned;
-  const auto turns = static_cast<double>(runners.size()) * plan.rounds;
-  for (int round = 0, done = 0; round < plan.rounds; ++round) {
-    for (runner& next : runners) {
-      progress.show(next.who->name, done++ / turns);
-      take_turn(next, next.benchmarks_in(round), plan.duration, found);
-    }
+  for (int round = 0; round < plan.rounds; ++round) {
+    all.run_round(round == 0, [&](std::string_view activity, double part) {
+      progress.show(activity, (round + part) / plan.rounds);
+    });
   }
 
   const seconds allowed = planned.elapsed() * plan.patience;
-  for (const stopwatch further;; ++found.further_rounds) {
-    found.tables = judge_so_far(rows, runners);
-    const shortfall lacking = find_shortfall(rows, found.tables, runners);
-    if (lacking.empty() || further.elapsed() >= allowed) return found;
-    for (const auto& [next, names] : lacking) {
-      if (further.elapsed() >= allowed) break;
-      progress.show("open rows: " + next->who->name, further.elapsed() / allowed);
-      take_turn(*next, names, plan.duration, found);
+  const stopwatch further;
+  const auto has_time = [&] {
+    if (further.elapsed() >= allowed) return false;
+    progress.show("open rows", further.elapsed() / allowed);
+    return true;
+  };
+  measurements found{all.judge_so_far()};
+  std::vector<shortfall> lacking = all.shortfalls_in(found.tables);
+  while (!lacking.empty() && has_time()) {
+    const double now = current_exchange_ns();
+    const auto here = std::ranges::find_if(
+        lacking, [&](const auto& each) { return alike(each.exchange_ns, now); });
+    if (here == lacking.end()) {
+      // Only the host can bring the missing placement back.
+      std::this_thread::sleep_for(std::chrono::milliseconds{20});
+      continue;
     }
+    all.run_lineups(here->lineups, [&](const lineup& /*next*/, double /*part*/) {
+      return has_time() && alike(here->exchange_ns, current_exchange_ns());
+    });
+    ++found.further_rounds;
+    found.tables = all.judge_so_far();
+    lacking = all.shortfalls_in(found.tables);
   }
+  all.add_failures(found);
+  return found;
 }
 
 }  // namespace parley::bench

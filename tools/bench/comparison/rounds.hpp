@@ -10,7 +10,7 @@ namespace parley::bench {
 struct measurements {
   std::vector<judged_table> tables;
   int further_rounds = 0;
-  std::vector<std::string> failures;  ///< One for each program that failed, and was not run again.
+  std::vector<std::string> failures;  ///< What failed is not run again.
   bool parley_failed = false;
 };
 
@@ -21,8 +21,9 @@ struct schedule {
 };
 
 /// In each round, every contender of `rows` runs each of its benchmarks for about the duration.
-/// Further rounds run only what lacks the samples for a verdict in some placement. Shows progress
-/// if standard error is a terminal.
+/// The programs of a row that depends on the placement run right after each other. Further rounds
+/// run what lacks the samples for a verdict in the present placement. Shows progress if standard
+/// error is a terminal.
 measurements run_rounds(const std::vector<planned_row>& rows, const schedule& plan);
 
 }  // namespace parley::bench

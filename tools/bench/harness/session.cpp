@@ -60,6 +60,11 @@ void session::note(const std::string& text) {
   if (std::find(notes_.begin(), notes_.end(), text) == notes_.end()) notes_.push_back(text);
 }
 
+void session::meet() {
+  trade(seed_);
+  if (ring_ != nullptr) ring_->meet(progress_);
+}
+
 double session::bracket() {
   if (ring_ == nullptr || !has_core_each_) return 0;
   // The other rank may be waiting for a message that the library has yet to push out.

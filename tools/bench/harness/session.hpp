@@ -56,6 +56,9 @@ class session {
     return rank_ == 0 ? mine : theirs;
   }
 
+  /// Returns when neither rank waits for the other's library any more, so that both may sleep.
+  void meet();
+
   /// Samples `loop` for about `duration`, a few milliseconds at a time. Where it can, it brackets
   /// each sample with bare exchanges.
   std::vector<sample> time(const timed_loop& loop, seconds duration);

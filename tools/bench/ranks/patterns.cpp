@@ -4,12 +4,11 @@
 // With `SECONDS [NAME]...` two ranks sample those patterns, or all, and rank 0 prints the samples.
 // With `--list`, and no launcher, it prints the names.
 
-#include <unistd.h>
-
 #include <iostream>
 #include <stdexcept>
 #include <string_view>
 
+#include "harness/turns.hpp"
 #include "patterns/collectives.hpp"
 #include "patterns/extremes.hpp"
 
@@ -116,6 +115,7 @@ pattern named(std::string_view name) {
 }
 
 void serve(std::span<char*> arguments) {
+  const turns paced(arguments);
   const mpi_communicator world;
   if (world.size() != 2 || arguments.empty()) {
     throw std::runtime_error("run this on 2 ranks, with the arguments SECONDS [NAME]...");
@@ -128,14 +128,12 @@ void serve(std::span<char*> arguments) {
   mpi_communicator apart = world.branch(1 - world.rank());
   session pair(apart);
   for (const pattern& each : chosen) {
-    // A library that hangs in one pattern must not hold up the comparison.
-    ::alarm(20 + static_cast<unsigned>(2 * duration.count()));
+    if (!paced.wait(&pair)) continue;
     trial job(pair, std::string(each.name), duration);
     each.run(job);
-    // The output tells which pattern failed, so both ranks must have passed this one.
-    pair.trade(0);
     if (world.rank() == 0) write_series(std::cout, job.result());
   }
+  paced.wait(&pair);
 }
 
 }  // namespace

@@ -6,12 +6,13 @@
 #include <string>
 
 #include "harness/catalogue.hpp"
+#include "harness/turns.hpp"
 
 namespace parley::bench {
 
 /// The body of the programs that `tools/bench/compare` starts. Their arguments are
 /// `SECONDS BENCHMARK[@BYTES[xTHREADS]]...`, and rank 0 prints the samples. With no arguments they
-/// send one message each way and end, which is how the start of a job is timed.
+/// send one message each way and end, which is how the start of a job is timed. See also `turns`.
 template <communicator Communicator>
 void serve(Communicator& other, std::span<char*> arguments) {
   if (arguments.empty()) {
@@ -21,9 +22,11 @@ void serve(Communicator& other, std::span<char*> arguments) {
     if (other.rank() == 1) other.send(greeting[0]);
     return;
   }
+  const turns paced(arguments);
   const seconds duration{std::stod(arguments[0])};
   benchmark_runner<Communicator> benchmarks(other);
   for (const std::string request : arguments.subspan(1)) {
+    if (!paced.wait(benchmarks.pair())) continue;
     const std::size_t mark = request.find('@');
     const std::string name = request.substr(0, mark);
     const std::size_t bytes = mark != std::string::npos
@@ -36,6 +39,7 @@ void serve(Communicator& other, std::span<char*> arguments) {
       if (other.rank() == 0) write_series(std::cout, result);
     }
   }
+  paced.wait(benchmarks.pair());
 }
 
 }  // namespace parley::bench

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <map>
+#include <set>
 #include <utility>
 
 #include "report/text.hpp"
@@ -94,54 +96,6 @@ std::string series_of(const judged_row& row) {
   return is_of_a_size(row) || row.goal.mean > 0 ? row.name.substr(0, row.name.find(' ')) : "";
 }
 
-/// The geometric means of Parley's medians and of the best rivals', over the rows of `family`.
-judged_row mean_of(const std::string& family, const std::vector<judged_row>& rows) {
-  judged_row mean{.name = family + " mean"};
-  double our_logs = 0;
-  double their_logs = 0;
-  std::size_t count = 0;
-  bool has_all_ratios = true;
-  bool has_all_rivals = true;
-  for (const judged_row& row : rows) {
-    if (series_of(row) != family) continue;
-    mean.unit = row.unit;
-    mean.goal = {row.goal.is, row.goal.mean};
-    const judged_entry* const best = best_rival(row);
-    has_all_ratios = has_all_ratios && best != nullptr;
-    for (const judged_entry& each : row.entries) {
-      has_all_rivals = has_all_rivals && each.verdict != outcome::open;
-    }
-    if (best == nullptr) continue;
-    our_logs += std::log(row.entries.front().figures.median);
-    their_logs += std::log(best->figures.median);
-    ++count;
-  }
-  const auto figures = [&](double logs) {
-    return count > 0 ? summarise({std::exp(logs / static_cast<double>(count))}) : summary{};
-  };
-  const judged_entry ours{"Parley", figures(our_logs)};
-  judged_entry best{fmt::format("the best in each of {}", count), figures(their_logs)};
-  if (count > 0) best.ratio = ours.figures.median / best.figures.median;
-  if (has_all_ratios) {
-    // A rival that is missing can only make the mean worse.
-    const outcome so_far = check(mean.goal, ours.figures.median, best.figures.median);
-    if (has_all_rivals || so_far == outcome::missed) mean.verdict = so_far;
-  }
-  best.verdict = mean.verdict;
-  mean.entries = {ours, best};
-  return mean;
-}
-
-void add_means(judged_table& judged) {
-  std::vector<judged_row> rows;
-  for (auto row = judged.rows.begin(); row != judged.rows.end(); ++row) {
-    rows.push_back(*row);
-    const bool is_last = row + 1 == judged.rows.end() || series_of(row[1]) != series_of(*row);
-    if (row->goal.mean > 0 && is_last) rows.push_back(mean_of(series_of(*row), judged.rows));
-  }
-  judged.rows = std::move(rows);
-}
-
 /// Above 1 if the best rival is ahead; zero if there is none.
 double lag_of(const judged_row& row) {
   const judged_entry* const best = best_rival(row);
@@ -149,12 +103,107 @@ double lag_of(const judged_row& row) {
   return row.goal.is == target::kind::ratio_at_least ? 1 / *best->ratio : *best->ratio;
 }
 
+/// The line for a series must not say `met` while another of its rows is open.
+bool is_worse(const judged_row& row, const judged_row& other) {
+  return std::pair(row.verdict, lag_of(row)) > std::pair(other.verdict, lag_of(other));
+}
+
+bool has_all_rivals(const judged_row& row) {
+  return best_rival(row) != nullptr &&
+         std::ranges::count(row.entries, outcome::open, &judged_entry::verdict) == 0;
+}
+
+/// One member of a family of rows, in each of some placements.
+using member = std::vector<judged_row>;
+
+/// Keeps of each member the placements in which it met all rivals, or else those in which it met
+/// any, or else one.
+std::vector<member> members_of(const std::string& family, std::span<const judged_table> tables) {
+  std::map<std::string, member> by_name;
+  for (const judged_table& table : tables) {
+    for (const judged_row& row : table.rows) {
+      if (series_of(row) == family) by_name[row.name].push_back(row);
+    }
+  }
+  const auto evidence = [](const judged_row& row) {
+    return std::pair(has_all_rivals(row), best_rival(row) != nullptr);
+  };
+  std::vector<member> members;
+  for (auto& [name, rows] : by_name) {
+    const auto most = evidence(std::ranges::max(rows, {}, evidence));
+    std::erase_if(rows, [&](const judged_row& row) { return evidence(row) != most; });
+    members.push_back(std::move(rows));
+  }
+  return members;
+}
+
+/// The geometric means of Parley's medians and of the best rivals'. All members weigh the same.
+judged_row mean_of(const std::string& family, const std::vector<member>& members) {
+  const judged_row& first = members.front().front();
+  judged_row mean{family + " mean", first.unit, {first.goal.is, first.goal.mean}};
+  double our_logs = 0;
+  double their_logs = 0;
+  std::size_t count = 0;
+  bool is_complete = true;
+  for (const member& rows : members) {
+    is_complete = is_complete && has_all_rivals(rows.front());
+    if (best_rival(rows.front()) == nullptr) continue;
+    ++count;
+    for (const judged_row& row : rows) {
+      our_logs += std::log(row.entries.front().figures.median) / static_cast<double>(rows.size());
+      their_logs += std::log(best_rival(row)->figures.median) / static_cast<double>(rows.size());
+    }
+  }
+  const auto figures = [&](double logs) {
+    return count > 0 ? summarise({std::exp(logs / static_cast<double>(count))}) : summary{};
+  };
+  const judged_entry ours{"Parley", figures(our_logs)};
+  judged_entry best{fmt::format("the best in each of {}", count), figures(their_logs)};
+  if (count > 0) best.ratio = ours.figures.median / best.figures.median;
+  if (count == members.size()) {
+    // A rival that is missing can only make the mean worse.
+    const outcome so_far = check(mean.goal, ours.figures.median, best.figures.median);
+    if (is_complete || so_far == outcome::missed) mean.verdict = so_far;
+  }
+  best.verdict = mean.verdict;
+  mean.entries = {ours, best};
+  return mean;
+}
+
+judged_row worst_of(const std::vector<member>& members) {
+  judged_row worst = members.front().front();
+  for (const member& rows : members) {
+    for (const judged_row& row : rows) {
+      if (is_worse(row, worst)) worst = row;
+    }
+  }
+  worst.name.insert(worst.name.find(' '), " worst:");
+  worst.goal.mean = 0;
+  return worst;
+}
+
+/// Gives each family its mean in each placement, and its mean and worst over all of them.
+void add_means(std::vector<judged_table>& placed, judged_table& anywhere) {
+  if (placed.empty()) return;
+  std::set<std::string> families;
+  for (const judged_row& row : placed.front().rows) {
+    if (row.goal.mean > 0) families.insert(series_of(row));
+  }
+  for (const std::string& family : families) {
+    for (judged_table& each : placed) {
+      each.rows.push_back(mean_of(family, members_of(family, {&each, 1})));
+    }
+    if (placed.size() == 1) continue;
+    const std::vector<member> members = members_of(family, placed);
+    anywhere.rows.push_back(worst_of(members));
+    anywhere.rows.push_back(mean_of(family, members));
+  }
+}
+
 bool is_worst_of_its_series(const judged_row& row, const judged_table& judged) {
   const judged_row* worst = nullptr;
-  // The line for the series must not say `met` while another of its rows is open.
-  const auto badness = [](const judged_row& each) { return std::pair(each.verdict, lag_of(each)); };
   for (const judged_row& each : judged.rows) {
-    if (series_of(each) == series_of(row) && (worst == nullptr || badness(each) > badness(*worst)))
+    if (series_of(each) == series_of(row) && (worst == nullptr || is_worse(each, *worst)))
       worst = &each;
   }
   return worst == &row;
@@ -265,8 +314,8 @@ std::vector<judged_table> judge(const std::vector<measured_row>& rows) {
       }
     }
   }
+  add_means(tables, anywhere);
   if (!anywhere.rows.empty()) tables.push_back(std::move(anywhere));
-  for (judged_table& each : tables) add_means(each);
   return tables;
 }
 
