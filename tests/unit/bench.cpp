@@ -176,7 +176,7 @@ TEST_CASE("the mean of a family is geometric, and against the best rival in each
   };
   const judged_row mean = mean_with(1000, taken_at(79, 1000));
   CHECK(mean.name == "patterns mean");
-  CHECK(mean.entries.at(1).ratio.value_or(0) == Approx(0.5));
+  CHECK(rounded(mean.entries.at(1).ratio.value_or(0)) == "0.500");
   CHECK(mean.verdict == outcome::met);
   CHECK(mean_with(2000, taken_at(79, 1000)).verdict == outcome::missed);
   CHECK(mean_with(1000, {}).verdict == outcome::open);
@@ -195,7 +195,7 @@ TEST_CASE("over all placements, a pattern counts where it met every rival") {
   const std::vector<judged_row>& overall = tables[2].rows;
   CHECK(overall.at(0).name == "patterns worst: a");
   CHECK(overall.at(0).verdict == outcome::missed);
-  CHECK(overall.at(1).entries.at(1).ratio.value_or(0) == Approx(0.6));
+  CHECK(rounded(overall.at(1).entries.at(1).ratio.value_or(0)) == "0.600");
   CHECK(overall.at(1).verdict == outcome::met);
 }
 

@@ -63,12 +63,11 @@ const command only_memory{"UCX_TLS=sm,self"};
 const command yielding{"OMPI_MCA_mpi_yield_when_idle=1", "MPIR_CVAR_POLLS_BEFORE_YIELD=1",
                        "MPIR_CVAR_ENABLE_HEAVY_YIELD=1"};
 
-// Open MPI's `sm` is its fastest for allocated windows, and the others serve created ones.
-const command native_windows{"OMPI_MCA_osc=^ucx", "OMPI_MCA_osc_rdma_priority=90"};
-
 command usual_settings(const installation& mpi) {
   if (mpi.is == installation::kind::mpich) return only_memory + command{"MPIR_CVAR_CH4_NETMOD=ucx"};
-  return native_windows + command{"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader"};
+  // `osc sm` is the fastest for allocated windows, and the others serve created ones.
+  return {"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader", "OMPI_MCA_osc=^ucx",
+          "OMPI_MCA_osc_rdma_priority=90"};
 }
 
 }  // namespace
@@ -145,8 +144,8 @@ contender mpi_over_tcp(const installation& mpi, mpi_program program) {
       mpi, " over TCP",
       mpi.is == installation::kind::mpich
           ? command{"MPIR_CVAR_CH4_NETMOD=ucx", "MPIR_CVAR_NOLOCAL=1", "UCX_TLS=tcp,self"}
-          : native_windows + command{"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,tcp",
-                                     "OMPI_MCA_btl_tcp_if_include=lo"},
+          : command{"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,tcp", "OMPI_MCA_osc=^sm,ucx",
+                    "OMPI_MCA_btl_tcp_if_include=lo"},
       program);
 }
 
