@@ -15,6 +15,9 @@ void free_sharable(void* start, std::size_t bytes, std::size_t alignment) noexce
 /// A standard allocator of the memory that travels fastest: the other ranks of the host map it, and
 /// so copy a large message without the kernel. Any thread may use it, with or without a runtime.
 ///
+/// Up to 256 MiB of freed blocks stay with the process for reuse; less on a host with under 4 GiB
+/// for each CPU.
+///
 /// A forked child gets a private copy, as of any memory, but `fork` makes that of the blocks of
 /// more than 16 KiB at once. Core dumps omit those.
 template <class T>

@@ -10,12 +10,13 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <set>
+#include <thread>
 
 #include "base/fork_private.hpp"
 #include "base/free_ranges.hpp"
 #include "base/limits.hpp"
 #include "parley/allocator.hpp"
+#include "platform/free_runs.hpp"
 
 namespace parley::detail {
 namespace arena {
@@ -24,56 +25,103 @@ namespace {
 // Blocks of up to a quarter of this share extents, since a process has only so many mappings.
 constexpr std::size_t common_extent_size = std::size_t{4} << 20U;
 
+// A block reuses only an extent that was made for one within four times its size. Otherwise a small
+// block that lives long could pin a large extent.
+int tier_for(std::size_t bytes) noexcept {
+  int tier = 0;
+  for (std::size_t most = common_extent_size / 4; bytes > most; most *= 4) ++tier;
+  return tier;
+}
+
 /// A mapped part of the file.
 struct extent {
-  extent(const descriptor& from, std::size_t start, std::size_t size)
-      : offset(start), mapping(from, start, size), room(size) {
+  extent(const descriptor& from, std::size_t start, std::size_t size, int level)
+      : offset(start), mapping(from, start, size), tier(level) {
     mapping.keep_out_of_core_dumps();
   }
 
   [[nodiscard]] std::byte* start() const noexcept { return mapping.bytes().data(); }
+  [[nodiscard]] std::size_t size() const noexcept { return mapping.bytes().size(); }
 
   std::size_t offset;
   shared_mapping mapping;
   private_after_fork copied{mapping.bytes()};
-  free_ranges room;
+  int tier;
+  std::size_t occupied = 0;  ///< By blocks, and by runs that may have pages.
 };
+
+using run = free_runs<extent>::run;
 
 struct store {
   // A larger file would raise SIGXFSZ.
   std::size_t size =
       std::min(memory_of_this_host(), soft_limit(RLIMIT_FSIZE)) / size_of_page() * size_of_page();
+  std::size_t address_space = soft_limit(RLIMIT_AS);
   descriptor file = make_shared_file(size);
   free_ranges room{size};
   std::map<const std::byte*, std::unique_ptr<extent>, std::greater<>> extents;  // by their starts
-  std::set<extent*> common;  // those of them that blocks share
+  free_runs<extent> kept;    // freed, with their pages
+  free_runs<extent> vacant;  // without pages
   pid_t owner = ::getpid();  // a forked child must neither take nor free its parent's pages
 
   extent* holding(bytes_view memory) const noexcept {
     const auto found = extents.lower_bound(memory.data());
     if (found == extents.end()) return nullptr;
-    const std::size_t length = found->second->mapping.bytes().size();
+    const std::size_t length = found->second->size();
     const std::size_t place =
         std::bit_cast<std::uintptr_t>(memory.data()) - std::bit_cast<std::uintptr_t>(found->first);
     return place < length && memory.size() <= length - place ? found->second.get() : nullptr;
   }
 
-  extent* add(std::size_t bytes) {
-    const std::optional<std::size_t> offset = room.take(bytes);
-    if (!offset) return nullptr;
-    try {
-      auto made = std::make_unique<extent>(file, *offset, bytes);
-      return extents.emplace(made->start(), std::move(made)).first->second.get();
-    } catch (const std::exception&) {
-      room.give_back(*offset, bytes);
-      throw;
+  std::byte* take(std::size_t bytes) {
+    const int tier = tier_for(bytes);
+    if (const auto reused = kept.take(tier, bytes)) return reused->start;
+    std::optional<run> fresh = vacant.take(tier, bytes);
+    if (!fresh && add_extent(tier == 0 ? common_extent_size : bytes, tier)) {
+      fresh = vacant.take(tier, bytes);
     }
+    if (!fresh) return nullptr;
+    fresh->home->occupied += bytes;
+    return fresh->start;
   }
 
-  void remove(extent& empty) {
-    room.give_back(empty.offset, empty.mapping.bytes().size());
-    common.erase(&empty);
-    extents.erase(empty.start());
+  bool add_extent(std::size_t bytes, int tier) {
+    const std::optional<std::size_t> offset = room.take(bytes);
+    if (!offset) return false;
+    extent* added = nullptr;
+    try {
+      auto made = std::make_unique<extent>(file, *offset, bytes, tier);
+      added = extents.emplace(made->start(), std::move(made)).first->second.get();
+    } catch (const std::exception&) {
+      room.give_back(*offset, bytes);
+      return false;
+    }
+    vacant.add({added, added->start(), bytes});
+    return true;
+  }
+
+  /// Needs no lock: the run is in neither set, and keeps its extent.
+  void drop_pages(const run& freed) const noexcept {
+    ::madvise(freed.start, freed.size, owner == ::getpid() ? MADV_REMOVE : MADV_DONTNEED);
+  }
+
+  /// After `drop_pages`.
+  void vacate(const run& freed) {
+    extent& home = *freed.home;
+    vacant.add(freed);
+    home.occupied -= freed.size;
+    if (home.occupied != 0) return;
+    vacant.remove(home.start());
+    room.give_back(home.offset, home.size());
+    extents.erase(home.start());
+  }
+
+  void drop_all_kept() {
+    while (kept.bytes() != 0) {
+      const run oldest = kept.take_oldest();
+      drop_pages(oldest);
+      vacate(oldest);
+    }
   }
 };
 
@@ -82,11 +130,25 @@ struct store {
 std::mutex mutex;
 std::atomic<store*> the_store{nullptr};
 
+// The child would get a copy of what is kept, and has no use for it.
+void prepare_fork() noexcept {
+  mutex.lock();
+  if (store* const own = the_store) own->drop_all_kept();
+}
+
 // Later than the handlers of `private_after_fork`, whose lock is taken inside this one.
-[[maybe_unused]] const int held_across_forks =
-    ::pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
+[[maybe_unused]] const int held_across_forks = ::pthread_atfork(
+    prepare_fork, [] { mutex.unlock(); }, [] { mutex.unlock(); });
 
 }  // namespace
+
+// With a rank on each CPU, all together keep at most a sixteenth of the host's memory.
+std::size_t most_kept() noexcept {
+  static const std::size_t most =
+      std::min(memory_of_this_host() / 16 / std::max(std::thread::hardware_concurrency(), 1U),
+               std::size_t{256} << 20U);
+  return most;
+}
 
 std::byte* take(std::size_t bytes) noexcept try {
   const std::scoped_lock lock(mutex);
@@ -94,16 +156,9 @@ std::byte* take(std::size_t bytes) noexcept try {
   store& own = *the_store;
   if (own.owner != ::getpid() || bytes > own.size) return nullptr;
   bytes = in_whole_pages(bytes);
-  const bool shares = bytes <= common_extent_size / 4;
-  if (shares) {
-    for (extent* each : own.common) {
-      if (const auto place = each->room.take(bytes)) return each->start() + *place;
-    }
-  }
-  extent* const added = own.add(shares ? common_extent_size : bytes);
-  if (added == nullptr) return nullptr;
-  if (shares) own.common.insert(added);
-  return added->start() + added->room.take(bytes).value();
+  if (std::byte* const block = own.take(bytes)) return block;
+  own.drop_all_kept();  // which frees room in the file, and address space
+  return own.take(bytes);
 } catch (const std::exception&) {
   return nullptr;
 }
@@ -114,13 +169,17 @@ bool give_back(std::byte* start, std::size_t bytes) noexcept {
   std::unique_lock lock(mutex);
   extent* const home = own->holding({start, bytes});
   if (home == nullptr) return false;
-  bytes = in_whole_pages(bytes);
-  lock.unlock();  // this is slow, and the block keeps its extent
-  ::madvise(start, bytes, own->owner == ::getpid() ? MADV_REMOVE : MADV_DONTNEED);
-  lock.lock();
-  home->room.give_back(static_cast<std::size_t>(start - home->start()), bytes);
-  const bool is_last_common = own->common.size() == 1 && own->common.contains(home);
-  if (home->room.is_all_free() && !is_last_common) own->remove(*home);
+  const auto drop = [&](const run& unwanted) {
+    lock.unlock();  // this is slow, and senders need the lock
+    own->drop_pages(unwanted);
+    lock.lock();
+    own->vacate(unwanted);
+  };
+  const run freed{home, start, in_whole_pages(bytes)};
+  // Under a limit, the address space of a kept extent could be what the program needs next.
+  const std::size_t most = std::min(most_kept(), own->address_space / 16);
+  freed.size > most ? drop(freed) : own->kept.add(freed);
+  while (own->kept.bytes() > most) drop(own->kept.take_oldest());
   return true;
 }
 

@@ -10,11 +10,15 @@
 // thread may call these, also with a lane held.
 namespace parley::detail::arena {
 
-/// Null if there is no room, or no file can be made.
+/// Null if there is no room, or no file can be made. The block may hold old data.
 std::byte* take(std::size_t bytes) noexcept;
 
-/// False if the block is not the arena's.
+/// False if the block is not the arena's. Its pages stay for the next `take`, since faulting them
+/// in again costs far more than writing them.
 bool give_back(std::byte* start, std::size_t bytes) noexcept;
+
+/// Beyond so many bytes of freed pages, the oldest go back to the system.
+std::size_t most_kept() noexcept;
 
 /// An address in `memory` plus its key is its offset in the file, modulo 2^64. Zero unless all of
 /// `memory` lies there.
