@@ -12,6 +12,10 @@ std::uint64_t activity::subtract(std::uint64_t amount) noexcept {
 
 // The last holder of a watched activity takes the lane first: afterwards it may be gone.
 void activity::release() noexcept {
+  if (reserve.scope == this) {
+    ++reserve.holds;
+    return;
+  }
   for (std::uint64_t seen = state_.load(std::memory_order_relaxed);
        (seen & ~owner_flag) != (watched_flag | 1U);) {
     if (state_.compare_exchange_weak(seen, seen - 1, std::memory_order_acq_rel)) {
@@ -21,6 +25,12 @@ void activity::release() noexcept {
   }
   const lane::guard held(home_);
   release_with_lane();
+}
+
+void activity::close_reserve() noexcept {
+  if (reserve.scope != this) return;
+  if (const std::uint64_t holds = std::exchange(reserve, {}).holds; holds > 1) subtract(holds - 1);
+  release();
 }
 
 void activity::release_with_lane() noexcept {

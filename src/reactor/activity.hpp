@@ -21,7 +21,29 @@ class activity {
   static handle make(lane& home) { return handle(new activity(home)); }
 
   /// What a holder does before it lets go is ordered by `release`, so this needs no ordering.
-  void retain() noexcept { state_.fetch_add(1, std::memory_order_relaxed); }
+  void retain() noexcept {
+    if (reserve.scope == this && reserve.holds > 1) {
+      --reserve.holds;
+    } else {
+      state_.fetch_add(1, std::memory_order_relaxed);
+    }
+  }
+
+  /// Holds it for this thread, unless it does already. Until `close_reserve`, the holds that the
+  /// thread releases stay in its *reserve* for its next `retain`, with no locked instruction.
+  void open_reserve() noexcept {
+    if (reserve.scope == this) return;
+    retain();
+    reserve = {this, 1};
+  }
+
+  /// Releases all of the reserve, if there is one. Without the lane.
+  void close_reserve() noexcept;
+
+  /// Whether the watcher waits for nothing but this thread's reserve. It is only a hint.
+  [[nodiscard]] bool awaits_reserve() const noexcept {
+    return (state_.load(std::memory_order_relaxed) & ~owner_flag) == (watched_flag | reserve.holds);
+  }
 
   [[nodiscard]] lane& home() const noexcept { return home_; }
 
@@ -54,6 +76,12 @@ class activity {
   static constexpr std::uint64_t owner_flag = std::uint64_t{1} << 63U;
   static constexpr std::uint64_t watched_flag = std::uint64_t{1} << 62U;
   static constexpr std::uint64_t count_mask = watched_flag - 1;
+
+  struct thread_reserve {
+    activity* scope;
+    std::uint64_t holds;
+  };
+  [[gnu::tls_model("initial-exec")]] static inline constinit thread_local thread_reserve reserve{};
 
   explicit activity(lane& home) : home_(home) {}
   std::uint64_t subtract(std::uint64_t amount) noexcept;

@@ -136,7 +136,10 @@ inline void worker_pool::offer_tasks() noexcept {
 
 // The last task stays only if a worker is about to take it.
 std::size_t worker_pool::tasks_to_keep() const noexcept {
-  return own_worker() != nullptr || idle_workers_.load(std::memory_order_relaxed) > 0 ? 1 : 0;
+  const auto is_idle = [](const worker& each) {
+    return each.is_idle.load(std::memory_order_relaxed);
+  };
+  return own_worker() != nullptr || std::ranges::any_of(workers_, is_idle) ? 1 : 0;
 }
 
 void worker_pool::push_from_outside(runnable& task, std::size_t queue) noexcept {
@@ -173,7 +176,7 @@ void worker_pool::submit(runnable& due, priority level) noexcept {
   if (self == nullptr || !self->is_looking || outside_mask_.load(std::memory_order_relaxed) != 0) {
     return push_from_outside(due, queue_for(level, mobility::fixed));
   }
-  scope_.retain();
+  scope_.open_reserve();
   self->is_looking = false;
   self->handed = {&due, level};
 }
@@ -247,9 +250,9 @@ void worker_pool::work(worker& self) noexcept {
   this_worker = &self;
   note_own_thread();
   pthread_setname_np(pthread_self(), "parley pool");
-  idle_workers_.fetch_add(1, std::memory_order_relaxed);
+  self.is_idle.store(true, std::memory_order_relaxed);
   while (await_work(self)) {
-    idle_workers_.fetch_sub(1, std::memory_order_relaxed);
+    self.is_idle.store(false, std::memory_order_relaxed);
     for (ticket next = find_task(self); next.task != nullptr; next = find_task(self)) {
       this_code = {.what = next.task, .where = {executor_, next.level}, .scope = &scope_};
       {
@@ -260,9 +263,9 @@ void worker_pool::work(worker& self) noexcept {
       look_around(self);
       admit_from_outside(self);
     }
-    idle_workers_.fetch_add(1, std::memory_order_relaxed);
-    scope_.release();
+    self.is_idle.store(true, std::memory_order_relaxed);
   }
+  scope_.close_reserve();
 }
 
 // Tasks take nanoseconds or seconds, so the number between two polls follows the time they took.
@@ -303,10 +306,11 @@ bool worker_pool::await_work(worker& self) noexcept {
     // Loaded first: acquiring it shows all that was pushed before the pool began to stop.
     const bool is_stopping = is_stopping_.load(std::memory_order_acquire);
     if (has_work()) {
-      scope_.retain();
+      scope_.open_reserve();
       return true;
     }
     if (is_stopping) return false;
+    if (scope_.awaits_reserve()) scope_.close_reserve();
     if (sharing_ != nullptr && sharing_->can_wish()) {
       const lane::guard held(*home_);
       sharing_->wish();
@@ -317,6 +321,7 @@ bool worker_pool::await_work(worker& self) noexcept {
     const wait_policy policy = home_->waiting().policy();
     if (policy.spin > duration::zero() && round % idle_polls_per_yield != 0) continue;
 
+    scope_.close_reserve();
     const auto now = clock::now();
     if (idle_since == clock::time_point{}) idle_since = now;
     if (now - idle_since < policy.spin + policy.yield) {

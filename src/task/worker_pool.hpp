@@ -19,7 +19,9 @@ namespace parley::detail {
 ///
 /// A worker takes its own newest task, or else the oldest from outside, for each priority in turn,
 /// and last of all another worker's oldest. Between tasks, and for a while when it has none, it
-/// polls the lane. `scope` is held once by each busy worker and by each task from outside.
+/// polls the lane. `scope` is held by each task from outside, and by each worker's reserve while it
+/// is busy and for a moment longer. So a task that a message makes due takes no locked instruction,
+/// which would wait for the last send's cache miss.
 class worker_pool final : private rpc::task_store {
  public:
   enum class mobility : unsigned char { fixed, movable };
@@ -57,8 +59,9 @@ class worker_pool final : private rpc::task_store {
   struct worker {
     queues<work_deque> own;
     worker_pool* pool = nullptr;
-    bool is_looking = false;  ///< It is idle, and polls the lane.
-    ticket handed;            ///< It runs next.
+    bool is_looking = false;           ///< It is idle, and polls the lane.
+    std::atomic<bool> is_idle{false};  ///< Only a hint.
+    ticket handed;                     ///< It runs next.
     int polling_stride = 1;
     int tasks_until_poll = 1;
     clock::time_point last_poll;
@@ -109,7 +112,6 @@ class worker_pool final : private rpc::task_store {
   queues<std::deque<runnable*>> outside_;
   std::atomic<unsigned> outside_mask_{0};  // which of them hold something; written under the mutex
   std::atomic<std::size_t> outside_movables_{0};  // likewise
-  std::atomic<int> idle_workers_{0};              // only a hint
 };
 
 }  // namespace parley::detail
