@@ -10,11 +10,6 @@ constexpr int longest_run = 64;
 
 }  // namespace
 
-void continuation_queue::push(runnable& ready) {
-  ready_.push_back(&ready);
-  update_due();
-}
-
 bool continuation_queue::erase(runnable& withdrawn) noexcept {
   const bool found = std::erase(ready_, &withdrawn) != 0;
   update_due();
@@ -32,7 +27,10 @@ void continuation_queue::update_due() noexcept {
   const bool due = (!running_ && !ready_.empty()) || !spent_.empty();
   const bool is_news = due && !is_due();
   due_.store(due, std::memory_order_relaxed);
-  if (!is_news) return;
+  if (is_news) announce();
+}
+
+[[gnu::flatten]] void continuation_queue::announce() noexcept {
   lane_.waiting().wake_sleepers();
   if (shares_turns_) lane_.siblings().announce_user_code(lane_);
 }
@@ -43,8 +41,8 @@ void continuation_queue::share_turns() noexcept {
   if (running_) static_cast<void>(lane_.siblings().take_turn());
 }
 
-int continuation_queue::run() {
-  sweep();
+[[gnu::flatten]] int continuation_queue::run() {
+  if (has_spent_.load(std::memory_order_relaxed)) sweep();
   if (!this_code.may_serve()) return 0;
   int count = 0;
   while (runnable* const next = take_turn(count)) {

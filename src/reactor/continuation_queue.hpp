@@ -28,7 +28,12 @@ class continuation_queue final {
   }
 
   /// The same for code that is placed on the application.
-  void push(runnable& ready);
+  void push(runnable& ready) {
+    ready_.push_back(&ready);
+    if (running_ || is_due()) return;
+    due_.store(true, std::memory_order_relaxed);
+    announce();
+  }
 
   /// Whether user code has gone to a thread of its own since the last call.
   bool has_handed_on() noexcept { return std::exchange(has_handed_on_, false); }
@@ -69,7 +74,7 @@ class continuation_queue final {
   bool has_served() noexcept { return has_served_.exchange(false, std::memory_order_relaxed); }
 
   /// Deletes the detached operations that have completed.
-  void sweep();
+  [[gnu::noinline]] void sweep();
 
   /// Discards all that is queued, and all that this makes due.
   void discard();
@@ -85,6 +90,7 @@ class continuation_queue final {
 
   runnable* take_turn(int run_so_far);
   void update_due() noexcept;
+  [[gnu::noinline]] void announce() noexcept;
 
   lane& lane_;
   std::atomic<bool> due_{false};

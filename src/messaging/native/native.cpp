@@ -145,6 +145,15 @@ class engine final : public messaging, private packet_sink {
   }
 
   void send_active(int peer, active_channel channel, bytes_view payload) override {
+    connection* const to = state_of(peer).connected.get();
+    if (to == nullptr || payload.size() > to->uncut_limit) [[unlikely]] {
+      return send_any_active(peer, channel, payload);
+    }
+    traffic_.note_active_send(peer, static_cast<int>(channel), payload.size());
+    to->out.post(header{packet::active_end, static_cast<std::uint32_t>(channel)}, payload);
+  }
+
+  [[gnu::noinline]] void send_any_active(int peer, active_channel channel, bytes_view payload) {
     connection& to = connection_to(peer);
     split_active(peer, channel, payload, to.out.way().traits.packet_limit,
                  [&](bytes_view part, bool is_last) {
@@ -219,7 +228,13 @@ class engine final : public messaging, private packet_sink {
     if (head.kind() == packet::eager && on_expected(head.key(source), payload)) [[likely]] {
       return uptake::awaited;
     }
+    if (head.kind() == packet::active_end) return take_active_end(source, head, payload);
     return offer_other_packet(source, head, payload, may_leave);
+  }
+
+  [[gnu::noinline]] uptake take_active_end(int source, header head, bytes_view payload) {
+    if (!state_of(source).is_lost) deliver_active(head.argument(), source, payload, true);
+    return uptake::taken;
   }
 
   // A receive that is posted before the next poll then takes its message straight from the link.
@@ -279,8 +294,7 @@ class engine final : public messaging, private packet_sink {
         connection_to(source).credit += static_cast<std::int32_t>(head.argument());
         return true;
       case packet::active_part:
-      case packet::active_end:
-        deliver_active(head.argument(), source, payload, head.kind() == packet::active_end);
+        deliver_active(head.argument(), source, payload, false);
         return true;
       default: return false;
     }

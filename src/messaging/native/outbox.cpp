@@ -67,8 +67,7 @@ operation* outbox::send_later(header head, const const_buffer_view& data, std::s
   return sender;
 }
 
-void outbox::post(header head, bytes_view payload) {
-  if (packets_.empty() && link_.try_send(head.bits, payload, false)) return;
+void outbox::post_later(header head, bytes_view payload) {
   if (is_closed_) return;
   packets_.push_back({.head = head, .copy = std::string{as_text(payload)}});
   enlist();

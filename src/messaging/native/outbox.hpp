@@ -59,7 +59,9 @@ class outbox {
   operation* send(header head, const const_buffer_view& data);
 
   /// Sends a packet that nobody waits for, keeping a copy if it must.
-  void post(header head, bytes_view payload = {});
+  void post(header head, bytes_view payload = {}) {
+    if (!packets_.empty() || !link_.try_send(head.bits, payload, false)) post_later(head, payload);
+  }
 
   /// The same, but it may wait for the next poll to share a system call.
   void post_soon(header head, bytes_view payload = {});
@@ -93,6 +95,7 @@ class outbox {
   bool try_part(header head, const const_buffer_view& data, std::size_t& position, std::size_t size,
                 bool more);
   bool try_rest(header head, const const_buffer_view& data, std::size_t& position, bool more);
+  void post_later(header head, bytes_view payload);
   operation* send_later(header head, const const_buffer_view& data, std::size_t position);
   void enlist();
   int drain();
