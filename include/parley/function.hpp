@@ -21,9 +21,9 @@ class function;
 /// and call. The posts and calls of one thread to one rank start in order.
 ///
 /// Arguments and results are types that cereal can serialise, standard containers, or else
-/// trivially copyable types. A `span` or `string_view` sends its contents. Arguments are copied,
-/// except that a large vector or string is moved in if it is an rvalue, and a large view is
-/// borrowed by `call`.
+/// trivially copyable types or aggregates. A `span` or `string_view` sends its contents. Arguments
+/// are copied, except that a large vector or string is moved in if it is an rvalue, and a large
+/// view is borrowed by `call`.
 ///
 /// Destroying it unregisters it, and waits for other threads that are running it. What has not run
 /// by then waits for the next function of its name, and fails if none comes.
@@ -54,14 +54,14 @@ class function<R(Args...)> {
   /// is dropped. A failure there is a `remote_error`.
   future<R> call(int rank, detail::argument_t<Args>... given) const {
     const auto start = [&](const detail::encoded& all) {
-      std::unique_ptr<detail::attachment> result;
+      detail::function_core::result_factory result = nullptr;
       if constexpr (!std::is_void_v<R> && detail::all_sendable<R>) {
-        result = std::make_unique<detail::reply_storage<R>>(core_);
+        result = detail::reply_storage<R>::make;
       }
       const auto is_borrowed = [](const detail::owned_bytes& piece) { return !piece.keeper; };
       const auto hold = std::ranges::any_of(all.pieces, is_borrowed) ? detail::hold::borrowing
                                                                      : detail::hold::owning;
-      return future<R>(core_.call(rank, all, std::move(result)), hold);
+      return future<R>(core_.call(rank, all, result), hold);
     };
     return arguments::encode(start, detail::most_pieces, true, given...);
   }
@@ -72,7 +72,13 @@ class function<R(Args...)> {
   /// `too_large` or `closed`.
   void post(int rank, detail::argument_t<Args>... given) const {
     if constexpr (arguments::is_fixed) {
-      if (core_.try_append(rank, arguments::pack(given...))) [[likely]] {
+      const auto bytes = arguments::pack(given...);
+      const auto write = [&bytes](std::byte* to) { std::memcpy(to, bytes.data(), bytes.size()); };
+      if (core_.try_append(rank, bytes.size(), write)) [[likely]] {
+        return;
+      }
+    } else if constexpr (arguments::are_direct()) {
+      if (arguments::try_append(core_, rank, given...)) [[likely]] {
         return;
       }
     }
@@ -86,7 +92,10 @@ class function<R(Args...)> {
   [[gnu::noinline]] void post_slowly(
       int rank, std::conditional_t<arguments::is_fixed, detail::stored_t<Args>,
                                    const detail::argument_t<Args>&>... given) const {
-    const auto send = [&](const detail::encoded& all) { core_.post(rank, all); };
+    const auto send = [&](const detail::encoded& all) {
+      const auto write = [&all](std::byte* to) { detail::copy_bytes(to, all.bytes); };
+      if (all.apart != 0 || !core_.try_append(rank, all.bytes.size(), write)) core_.post(rank, all);
+    };
     arguments::encode(send, detail::most_pieces, false, given...);
   }
 

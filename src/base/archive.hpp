@@ -10,7 +10,7 @@
 
 #include "parley/component/bytes.hpp"
 #include "parley/component/finding.hpp"
-#include "parley/detail/archives.hpp"
+#include "parley/detail/codec.hpp"
 
 // The records that ranks exchange outside the data path are encoded as the arguments of a remote
 // function are. A record takes part by specialising `fields_of` as a tuple of its members'

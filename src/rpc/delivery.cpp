@@ -31,11 +31,27 @@ void delivery::discard_pieces() {
 
 void delivery::submit() noexcept {
   bound_ = binding(*target.function);
+  is_on_application_ = target.function->where.host() == nullptr;
   owner().home().continuations().submit(*this, target.function->where);
 }
 
-// Returns false if the function has gone.
-inline bool delivery::take_turn() noexcept {
+// The lane orders this with a withdrawal and with the function's end, in place of `claim`.
+inline bool delivery::take_turn_on_application() noexcept {
+  {
+    const lane::guard held(owner().home());
+    if (is_claimed_.load(std::memory_order_relaxed)) return true;
+    if (!bound_.enter()) return false;
+    is_claimed_.store(is_call(), std::memory_order_relaxed);
+  }
+  invocation given{.arguments = request.body, .reply = reply()};
+  bound_.run_entered(given);
+  if (given.arguments.empty()) return true;
+  request.body = given.arguments;
+  return false;
+}
+
+// Returns false if the function has gone before it has run all.
+bool delivery::take_turn() noexcept {
   if (is_call() && !claim()) return true;
   invocation given{.arguments = request.body, .reply = reply()};
   if (pieces_) [[unlikely]] {
@@ -51,7 +67,7 @@ inline bool delivery::take_turn() noexcept {
       return true;
     }
   }
-  if (bound_.invoke(given)) return true;
+  if (bound_.invoke(given)) return (request.body = given.arguments).empty();
   unclaim();
   return false;
 }
@@ -62,7 +78,9 @@ inline void delivery::end_turn(bool has_run) noexcept {
   whole.receiving().on_turn_over(*this, has_run);
 }
 
-void delivery::run() noexcept { end_turn(take_turn()); }
+[[gnu::flatten]] void delivery::run() noexcept {
+  end_turn(is_on_application_ && !pieces_ ? take_turn_on_application() : take_turn());
+}
 
 void delivery::discard() noexcept { end_turn(false); }
 

@@ -99,11 +99,13 @@ class delivery final : public runnable, public pooled, private observer {
   };
 
   [[nodiscard]] endpoint& owner() const noexcept { return target.function->owner; }
-  bool take_turn() noexcept;
+  [[gnu::noinline]] bool take_turn() noexcept;
+  bool take_turn_on_application() noexcept;
   void end_turn(bool has_run) noexcept;
   void on_complete(operation& transfer) noexcept override;
 
   bool is_last_;
+  bool is_on_application_ = false;
   std::atomic<bool> is_claimed_{false};
   binding bound_;
   std::unique_ptr<fetched> pieces_;  // of plain values, so destroying them runs no user code

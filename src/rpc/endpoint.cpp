@@ -34,7 +34,18 @@ slot& endpoint::slot_named(const std::string& name) {
   return *slots_.emplace(name, std::move(made)).first->second;
 }
 
-void endpoint::on_batch(int rank, const batch_header& head, bytes_view records) {
+void endpoint::on_batch(int rank, batch_header head, bytes_view records) {
+  if (head.kind == batch_kind::result) {
+    if (!pending_.on_result(rank, head.value, records)) return reject(rank);
+    ++replies_run_;
+    note_progress();
+  } else if (head.kind != batch_kind::requests ||
+             !receiving_.try_accept_call(rank, head, records)) {
+    on_other_batch(rank, head, records);
+  }
+}
+
+void endpoint::on_other_batch(int rank, batch_header head, bytes_view records) {
   switch (head.kind) {
     case batch_kind::requests:
     case batch_kind::requests_with_pieces: receiving_.accept(rank, head, records); break;
@@ -163,6 +174,10 @@ void endpoint::refuse(const responder& to, errc code, const std::string& text) {
 void endpoint::note_deferred(const responder& to) {
   if (is_closing_) return refuse(to, errc::closed, "had not returned at that rank's end");
   deferred_.emplace(std::pair{to.caller, to.token}, to.function);
+}
+
+bool endpoint::end_deferred(const responder& to) {
+  return deferred_.erase({to.caller, to.token}) != 0;
 }
 
 void endpoint::attend() {

@@ -65,7 +65,7 @@ class endpoint {
 
   // Traffic.
 
-  void on_batch(int rank, const batch_header& head, bytes_view records);
+  void on_batch(int rank, batch_header head, bytes_view records);
 
   void send(int rank, bytes_view batch) {
     if (is_stopped_) return;
@@ -89,7 +89,7 @@ class endpoint {
   void discard_piece(int rank, stream_id stream);
 
   /// `rank` has sent nonsense, and so is lost.
-  void reject(int rank) const;
+  [[gnu::noinline]] void reject(int rank) const;
 
   /// Calls to `rank` fail, and posts to it are dropped.
   void lose(int rank);
@@ -112,13 +112,13 @@ class endpoint {
 
   /// False if this rank's end has answered for it.
   [[nodiscard]] bool may_answer(const responder& to) {
-    return !is_stopped() && (!to.is_deferred || deferred_.erase({to.caller, to.token}) != 0);
+    return !is_stopped() && (!to.is_deferred || end_deferred(to));
   }
 
   // Progress, and the end.
 
   /// Has the service `poll` this.
-  void attend();
+  [[gnu::noinline]] void attend();
 
   void note_progress() {
     if (quiescing_.is_under_way() || is_closing_) attend();
@@ -147,11 +147,14 @@ class endpoint {
   std::function<void(int rank)> on_loss;  ///< If set, `lose` calls it.
 
  private:
-  [[noreturn]] void throw_too_large(const slot& function, const char* what, std::size_t size) const;
-  void loop_back(bytes_view batch);
-  void query_after(int rank, bytes_view batch);
+  [[noreturn, gnu::noinline]] void throw_too_large(const slot& function, const char* what,
+                                                   std::size_t size) const;
+  [[gnu::noinline]] void on_other_batch(int rank, batch_header head, bytes_view records);
+  [[gnu::noinline]] bool end_deferred(const responder& to);
+  [[gnu::noinline]] void loop_back(bytes_view batch);
+  [[gnu::noinline]] void query_after(int rank, bytes_view batch);
   void give_up_on(int rank, errc cause);
-  [[nodiscard]] errc find_loss(int rank) const;
+  [[nodiscard, gnu::noinline]] errc find_loss(int rank) const;
   [[nodiscard]] std::string subject(const slot& function) const;
 
   function_service& service_;

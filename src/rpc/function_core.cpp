@@ -16,14 +16,32 @@ namespace {
 
 constexpr std::chrono::seconds patience_for_assignment{2};
 
+[[noreturn, gnu::cold, gnu::noinline]] void throw_no_such_rank(int rank, int size) {
+  throw no_such_rank(rank, size);
+}
+
+[[noreturn, gnu::cold, gnu::noinline]] void throw_closed() { throw error(errc::closed); }
+
 void check_target(const rpc::slot& function, int rank, const encoded& arguments) {
   const int size = function.owner.members().size;
-  if (rank < 0 || rank >= size) throw no_such_rank(rank, size);
+  if (rank < 0 || rank >= size) throw_no_such_rank(rank, size);
   function.owner.require_within_limit(function, "arguments", arguments);
 }
 
 void require_open(const rpc::endpoint& owner) {
-  if (owner.is_stopped()) throw error(errc::closed);
+  if (owner.is_stopped()) throw_closed();
+}
+
+// Beside the application, a function may have started just before it is assigned to its object.
+[[gnu::cold, gnu::noinline]] rpc::slot& await_assignment(rpc::slot* const& assigned) {
+  if (this_code.function != nullptr && this_code.where.host() != nullptr) {
+    for (const auto end = clock::now() + patience_for_assignment; clock::now() < end;) {
+      if (rpc::slot* const function = __atomic_load_n(&assigned, __ATOMIC_ACQUIRE))
+        return *function;
+      std::this_thread::sleep_for(std::chrono::microseconds{100});
+    }
+  }
+  throw error(errc::no_state, "the function is empty");
 }
 
 }  // namespace
@@ -58,18 +76,8 @@ function_core::~function_core() {
 }
 
 rpc::slot& function_core::registered() const {
-  const auto current = [this] { return __atomic_load_n(&state_.function, __ATOMIC_ACQUIRE); };
-  if (rpc::slot* const function = current()) [[likely]] {
-    return *function;
-  }
-  // Beside the application, a function may have started just before it is assigned to this.
-  if (this_code.function != nullptr && this_code.where.host() != nullptr) {
-    for (const auto end = clock::now() + patience_for_assignment; clock::now() < end;) {
-      if (rpc::slot* const function = current()) return *function;
-      std::this_thread::sleep_for(std::chrono::microseconds{100});
-    }
-  }
-  throw error(errc::no_state, "the function is empty");
+  rpc::slot* const function = __atomic_load_n(&state_.function, __ATOMIC_ACQUIRE);
+  return function != nullptr ? *function : await_assignment(state_.function);
 }
 
 std::string function_core::name() const { return valid() ? state_.function->name : std::string{}; }
@@ -102,8 +110,9 @@ void function_core::post(int rank, const encoded& arguments) const {
   if (!may_wait) owner.sending().require_room(function);
 }
 
-operation* function_core::call(int rank, const encoded& arguments,
-                               std::unique_ptr<attachment> result) const try {
+// One function, down to messaging; what a lone call does not need is `noinline`.
+[[gnu::flatten]] operation* function_core::call(int rank, const encoded& arguments,
+                                                result_factory result) const try {
   rpc::slot& function = registered();
   check_target(function, rank, arguments);
   rpc::endpoint& owner = function.owner;
@@ -111,8 +120,11 @@ operation* function_core::call(int rank, const encoded& arguments,
   const lane::guard held(owner.home());
   require_open(owner);
   if (const errc cause = owner.loss_at(rank); cause != errc{}) return refuse_for(cause);
-  rpc::pending_call& started = owner.pending().open(rank, function, std::move(result));
-  owner.sending().call(rank, function, arguments, started);
+  // The request travels while its future is made. No reply is read before the lane is free.
+  const bool has_left =
+      owner.sending().try_call_alone(rank, function, arguments, owner.pending().next_token());
+  rpc::pending_call& started = owner.pending().open(rank, function, *this, result);
+  if (!has_left) owner.sending().call(rank, function, arguments, started);
   return &started;
 } catch (const error& refused) {
   return refuse(refused);

@@ -8,6 +8,21 @@
 #include "rpc/endpoint.hpp"
 
 namespace parley::detail::rpc {
+namespace {
+
+errc make_room_for_result(pending_call& call, int rank, std::size_t size, writable_bytes& room) {
+  errc outcome{};
+  try {
+    if (call.attached) room = call.attached->make_room(size);
+    if (room.size() != size) outcome = errc::size_mismatch;
+  } catch (const std::bad_alloc&) {
+    outcome = errc::out_of_memory;
+  }
+  if (outcome != errc{}) call.received = {.source = rank, .bytes = size};
+  return outcome;
+}
+
+}  // namespace
 
 void pending_call::await(operation* transfer) noexcept {
   if (transfer == nullptr) return end_part({});
@@ -46,35 +61,56 @@ void pending_calls::withdraw(std::uint32_t token) {
   owner_.signal(entries_[token - 1].rank, batch_kind::withdrawal, token);
 }
 
-pending_call& pending_calls::open(int rank, const slot& function,
-                                  std::unique_ptr<attachment> result) {
-  if (unused_.empty()) {
-    entries_.emplace_back();
-    unused_.push_back(static_cast<std::uint32_t>(entries_.size()));
-  }
-  auto* const made = new pending_call(owner_.home(), *this, unused_.back());
-  unused_.pop_back();
-  made->attached = std::move(result);
-  entries_[made->token - 1] = {made, &function, rank};
-  return *made;
+void pending_calls::add_entry() {
+  entries_.emplace_back();
+  first_unused_ = static_cast<std::uint32_t>(entries_.size());
+}
+
+pending_call& pending_calls::open(int rank, const slot& function, const function_core& called,
+                                  function_core::result_factory result) {
+  const std::uint32_t token = first_unused_;
+  entry& own = entries_[token - 1];
+  first_unused_ = own.next_unused;
+  ++open_;
+  own = {nullptr, &function, rank};
+  auto made = std::make_unique<pending_call>(owner_.home(), *this, token);
+  if (result != nullptr) made->attached = result(called);
+  return *(own.waiting = made.release());
+}
+
+inline bool pending_calls::awaits(int rank, std::uint32_t token) const noexcept {
+  return token - 1 < entries_.size() && entries_[token - 1].function != nullptr &&
+         entries_[token - 1].rank == rank;
 }
 
 pending_call* pending_calls::take(std::uint32_t token) noexcept {
-  pending_call* const call = std::exchange(entries_[token - 1], {}).waiting;
-  unused_.push_back(token);
+  entry& own = entries_[token - 1];
+  pending_call* const call = std::exchange(own.waiting, nullptr);
+  own.function = nullptr;
+  own.next_unused = std::exchange(first_unused_, token);
+  --open_;
   if (call != nullptr) call->table_ = nullptr;
   return call;
 }
 
+bool pending_calls::on_result(int rank, std::uint32_t token, bytes_view result) {
+  if (!awaits(rank, token)) return false;
+  pending_call* const call = take(token);
+  if (call == nullptr) return true;
+  writable_bytes room;
+  const errc outcome = make_room_for_result(*call, rank, result.size(), room);
+  if (outcome == errc{}) copy_bytes(room.data(), result);
+  call->end_part(outcome);
+  return true;
+}
+
 bool pending_calls::on_reply(int rank, const record& reply) {
   const std::uint32_t token = reply.number;
-  if (token - 1 >= entries_.size()) return false;
-  if (const entry& known = entries_[token - 1]; known.function == nullptr || known.rank != rank) {
-    return false;
-  }
+  if (reply.head.kind == record_kind::result) return on_result(rank, token, reply.body);
   const bool is_failure = reply.head.kind == record_kind::failure;
   const bool is_apart = reply.head.kind == record_kind::result_apart;
-  if ((is_failure && reply.body.size() < sizeof(errc)) || (is_apart && reply.body.size() != 8)) {
+  if (!awaits(rank, token) ||
+      !(is_failure ? reply.body.size() >= sizeof(errc) : is_apart && reply.body.size() == 8)) {
     return false;
   }
   const bool is_excused = entries_[token - 1].is_excused;
@@ -95,34 +131,23 @@ bool pending_calls::on_reply(int rank, const record& reply) {
       report_dropped_failure(unclaimed);
     }
   } else if (call == nullptr) {
-    if (is_apart) owner_.discard_piece(rank, reply_stream);
+    owner_.discard_piece(rank, reply_stream);
   } else {
-    call->end_part(store_result(*call, rank, reply));
+    fetch_result(*call, rank, *decode<std::uint64_t>(reply.body));
   }
   return true;
 }
 
-errc pending_calls::store_result(pending_call& call, int rank, const record& reply) {
-  const bool is_apart = reply.head.kind == record_kind::result_apart;
-  const std::size_t size = is_apart ? *decode<std::uint64_t>(reply.body) : reply.body.size();
+void pending_calls::fetch_result(pending_call& call, int rank, std::size_t size) {
   writable_bytes room;
-  errc outcome{};
-  try {
-    if (call.attached) room = call.attached->make_room(size);
-    if (room.size() != size) outcome = errc::size_mismatch;
-  } catch (const std::bad_alloc&) {
-    outcome = errc::out_of_memory;
-  }
+  const errc outcome = make_room_for_result(call, rank, size, room);
   if (outcome != errc{}) {
-    call.received = {.source = rank, .bytes = size};
-    if (is_apart) owner_.discard_piece(rank, reply_stream);
-  } else if (is_apart) {
+    owner_.discard_piece(rank, reply_stream);
+  } else {
     call.expect_part();
     call.await(owner_.members().engine->receive(owner_.pieces_from(rank, reply_stream), room));
-  } else {
-    copy_bytes(room.data(), reply.body);
   }
-  return outcome;
+  call.end_part(outcome);
 }
 
 void pending_calls::fail(int rank, errc cause) noexcept {

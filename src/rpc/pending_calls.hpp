@@ -48,12 +48,25 @@ class pending_calls {
  public:
   explicit pending_calls(endpoint& owner) noexcept : owner_(owner) {}
 
-  pending_call& open(int rank, const slot& function, std::unique_ptr<attachment> result);
+  /// That of the call which is opened next.
+  std::uint32_t next_token() {
+    if (first_unused_ == 0) [[unlikely]] {
+      add_entry();
+    }
+    return first_unused_;
+  }
+
+  /// After `next_token`. If it throws, the call counts as abandoned.
+  pending_call& open(int rank, const slot& function, const function_core& called,
+                     function_core::result_factory result);
 
   /// Returns false if the record answers no call to `rank`.
   [[nodiscard]] bool on_reply(int rank, const record& reply);
 
-  [[nodiscard]] bool empty() const noexcept { return unused_.size() == entries_.size(); }
+  /// The same for the bytes of a result.
+  [[nodiscard]] bool on_result(int rank, std::uint32_t token, bytes_view result);
+
+  [[nodiscard]] bool empty() const noexcept { return open_ == 0; }
 
   /// Fails those to `rank`, which may be `any_rank`.
   void fail(int rank, errc cause) noexcept;
@@ -68,15 +81,19 @@ class pending_calls {
     const slot* function = nullptr;   ///< Null if the entry is unused.
     int rank = 0;
     bool is_excused = false;  ///< An exception has abandoned it, so a failure is no news.
+    std::uint32_t next_unused = 0;
   };
 
+  [[gnu::noinline]] void add_entry();
+  [[nodiscard]] bool awaits(int rank, std::uint32_t token) const noexcept;
   void withdraw(std::uint32_t token);
   pending_call* take(std::uint32_t token) noexcept;
-  errc store_result(pending_call& call, int rank, const record& reply);
+  void fetch_result(pending_call& call, int rank, std::size_t size);
 
   endpoint& owner_;
-  std::vector<entry> entries_;  // by token, less one
-  std::vector<std::uint32_t> unused_;
+  std::vector<entry> entries_;      // by token, less one
+  std::uint32_t first_unused_ = 0;  // a token, or zero
+  std::size_t open_ = 0;
 };
 
 }  // namespace parley::detail::rpc

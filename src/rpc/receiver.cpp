@@ -19,6 +19,12 @@ std::string readable_signature(const std::string& signature) {
                      signature.substr(space + 1));
 }
 
+/// The size of the first post's arguments; zero if they are not whole.
+std::size_t size_of_first(const slot& function, bytes_view arguments) noexcept {
+  if (function.stride == 0) return first_frame(arguments).size;
+  return function.stride <= arguments.size() ? function.stride : 0;
+}
+
 }  // namespace
 
 batch_receiver::batch_receiver(endpoint& owner, int ranks)
@@ -41,6 +47,18 @@ inline batch_receiver::source& batch_receiver::source_of(const delivery& made) c
   return *sources_[static_cast<std::size_t>(made.rank)];
 }
 
+inline bool batch_receiver::is_admitted(const remote_name& known) const noexcept {
+  return known.admitted_generation != 0 && !owner_.is_closing() &&
+         known.admitted_generation ==
+             known.target.function->generation.load(std::memory_order_relaxed);
+}
+
+inline void batch_receiver::give_turn(delivery& due) noexcept {
+  ++busy_;
+  ++due.target.function->queued;
+  due.submit();
+}
+
 void batch_receiver::accept(int rank, const batch_header& head, bytes_view records) {
   auto& from = sources_[static_cast<std::size_t>(rank)];
   if (!from) from = std::make_unique<source>();
@@ -50,13 +68,47 @@ void batch_receiver::accept(int rank, const batch_header& head, bytes_view recor
   read_batches(*from);
 }
 
+bool batch_receiver::try_accept_call(int rank, const batch_header& head, bytes_view records) {
+  constexpr std::size_t start = sizeof(record_header) + sizeof(std::uint32_t);
+  source* const from = sources_[static_cast<std::size_t>(rank)].get();
+  if (from == nullptr || from->first != nullptr || !from->stalled.empty() ||
+      records.size() <= start || !owner_.quiescing().has_seen(head.value)) {
+    return false;
+  }
+  const auto call = *decode<record_header>(records.first(sizeof(record_header)));
+  if (call.kind != record_kind::call || call.apart != 0 || call.size != records.size() - start ||
+      call.function >= from->names.size()) {
+    return false;
+  }
+  const remote_name& known = from->names[call.function];
+  if (!is_admitted(known) ||
+      size_of_first(*known.target.function, records.subspan(start)) != call.size) {
+    return false;
+  }
+  const auto token = *decode<std::uint32_t>(records.subspan(sizeof call, sizeof(std::uint32_t)));
+  arrival& batch = arrival::copy(rank, head, records);
+  auto* const made = new delivery(batch, {call, token, batch.rest().subspan(start)}, known.target,
+                                  from->stream, true);
+  batch.users = 1;  // it has no records left
+  from->calls.append<&delivery::among_calls>(*made);
+  give_turn(*made);
+  return true;
+}
+
 void batch_receiver::resume() {
   std::erase_if(returned_, [this](delivery* each) { return hand_on(*each); });
-  for (const auto& from : sources_) {
-    if (!from) continue;
+  // Each stays listed meanwhile, so the list does not change.
+  for (source* from : waiting_) {
     resume_streams(*from);
     read_batches(*from);
   }
+  std::erase_if(waiting_, [](source* from) {
+    return !(from->is_listed = from->first != nullptr || !from->stalled.empty());
+  });
+}
+
+void batch_receiver::note_waiting(source& from) {
+  if (!std::exchange(from.is_listed, true)) waiting_.push_back(&from);
 }
 
 void batch_receiver::resume_streams(source& from) {
@@ -76,8 +128,7 @@ void batch_receiver::describe_waits(std::vector<std::string>& lines) const {
                                 function.is_registered() ? " again" : ""));
   };
   if (!returned_.empty()) describe(returned_.front());
-  for (const auto& from : sources_) {
-    if (!from) continue;
+  for (const source* from : waiting_) {
     for (const auto& [stream, waiting] : from->stalled) describe(waiting.front());
   }
 }
@@ -90,7 +141,7 @@ void batch_receiver::read_batches(source& from) {
     // After a loss, a `quiesce` may have ended on the sender and failed here.
     if (!owner_.quiescing().has_seen(batch.head.value) && !owner_.is_closing() &&
         owner_.members().loss == errc{}) {
-      return;
+      return note_waiting(from);
     }
     while (batch.taken != batch.size) {
       const std::optional<record> next = first_record(batch.rest());
@@ -117,7 +168,10 @@ inline bool batch_receiver::take(source& from, arrival& batch, const record& nex
       new delivery(batch, next, known.target, from.stream, batch.taken + next.size() == batch.size);
   if (made->is_call()) from.calls.append<&delivery::among_calls>(*made);
   const bool is_behind_others = !from.stalled.empty() && from.stalled.contains(from.stream);
-  if (is_behind_others || !hand_on(*made, &known)) from.stalled[from.stream].push_back(made);
+  if (is_behind_others || !hand_on(*made, &known)) [[unlikely]] {
+    from.stalled[from.stream].push_back(made);
+    note_waiting(from);
+  }
   return true;
 }
 
@@ -143,13 +197,12 @@ bool batch_receiver::learn_name(source& from, const record& definition) {
 
 // Returns false if it has to wait. `known` remembers a verdict that holds for the records to come.
 inline bool batch_receiver::hand_on(delivery& next, remote_name* known) {
-  slot& function = *next.target.function;
-  const std::uint32_t generation = function.generation.load(std::memory_order_relaxed);
-  if (known == nullptr || known->admitted_generation != generation || generation == 0 ||
-      owner_.is_closing()) [[unlikely]] {
+  if (known == nullptr || !is_admitted(*known)) [[unlikely]] {
     const verdict reached = judge(next);
     if (reached != verdict::admitted) return reached == verdict::refused;
-    if (known != nullptr) known->admitted_generation = generation;
+    if (known != nullptr) {
+      known->admitted_generation = next.target.function->generation.load(std::memory_order_relaxed);
+    }
   }
   return submit(next);
 }
@@ -201,8 +254,11 @@ inline bool batch_receiver::submit(delivery& admitted) {
   const record& request = admitted.request;
   const std::size_t stride = function.stride;
   const std::size_t size = request.body.size();
-  const bool is_run = request.head.kind == record_kind::posts && stride != 0;
-  bool makes_sense = stride == 0 || (is_run ? size != 0 && size % stride == 0 : size == stride);
+  // The function finds a broken frame among the later posts of a run.
+  const bool is_run = request.head.kind == record_kind::posts && request.head.apart == 0;
+  const std::size_t first = size_of_first(function, request.body);
+  bool makes_sense =
+      first != 0 && (first == size || (is_run && (stride == 0 || size % stride == 0)));
   for (unsigned index = 0; request.head.apart >> index != 0; ++index) {
     makes_sense &= (request.head.apart >> index & 1U) == 0 || function.body->storage_for(index);
   }
@@ -219,26 +275,31 @@ inline bool batch_receiver::submit(delivery& admitted) {
   }
   if (std::exchange(admitted.is_returned, false)) --function.overdue;
 
-  const auto give_turn = [&](delivery& due) {
-    ++busy_;
-    ++function.queued;
-    due.submit();
-  };
   if (request.head.kind == record_kind::task &&
       owner_.sharing().take_in(admitted.rank, function, static_cast<int>(request.number),
                                request.body)) {
     end(admitted);
-  } else if (is_run && size > stride && function.where.host() != nullptr &&
+  } else if (size > first && function.where.host() != nullptr &&
              function.where.host()->is_concurrent()) {
-    for (std::size_t offset = 0; offset < size; offset += stride) {
-      const record one{request.head, 0, request.body.subspan(offset, stride)};
-      give_turn(*new delivery(*admitted.batch, one, admitted.target, admitted.stream, false));
-    }
-    end(admitted);
+    submit_each_post(admitted);
   } else {
     give_turn(admitted);
   }
   return true;
+}
+
+void batch_receiver::submit_each_post(delivery& run) {
+  for (bytes_view rest = run.request.body; !rest.empty();) {
+    const std::size_t size = size_of_first(*run.target.function, rest);
+    if (size == 0) {
+      owner_.reject(run.rank);
+      break;
+    }
+    const record one{run.request.head, 0, rest.first(size)};
+    give_turn(*new delivery(*run.batch, one, run.target, run.stream, false));
+    rest = rest.subspan(size);
+  }
+  end(run);
 }
 
 void batch_receiver::on_fetched(delivery& whole) {

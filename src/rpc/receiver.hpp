@@ -27,6 +27,9 @@ class batch_receiver {
 
   void accept(int rank, const batch_header& head, bytes_view records);
 
+  /// The same, shorter, for a lone call that has nothing to wait for. False for any other batch.
+  [[nodiscard]] bool try_accept_call(int rank, const batch_header& head, bytes_view records);
+
   /// Something that a stream may be stalled on has changed.
   void resume();
 
@@ -45,8 +48,8 @@ class batch_receiver {
 
   void on_fetched(delivery& whole);
 
-  /// It has had its turn. If it has not run, that is because its function has gone.
-  void on_turn_over(delivery& ended, bool has_run) noexcept;
+  /// It has had its turn. If it has not run in full, that is because its function has gone.
+  [[gnu::noinline]] void on_turn_over(delivery& ended, bool has_run) noexcept;
 
  private:
   /// What a sender means by one of its numbers.
@@ -63,11 +66,14 @@ class batch_receiver {
     std::vector<remote_name> names;
     std::map<stream_id, std::deque<delivery*>> stalled;
     intrusive_list<delivery> calls;  ///< Those that have not had their turn.
+    bool is_listed = false;          ///< Among `waiting_`.
   };
 
   enum class verdict : unsigned char { admitted, refused, stalled };
 
   source& source_of(const delivery& made) const noexcept;
+  [[nodiscard]] bool is_admitted(const remote_name& known) const noexcept;
+  void note_waiting(source& from);
   void read_batches(source& from);
   bool take(source& from, arrival& batch, const record& next);
   bool learn_name(source& from, const record& definition);
@@ -76,12 +82,15 @@ class batch_receiver {
   verdict judge(delivery& next);
   verdict refuse(delivery& next, errc code, const std::string& text);
   bool submit(delivery& admitted);
+  void give_turn(delivery& due) noexcept;
+  void submit_each_post(delivery& run);
   void end(delivery& ended) noexcept;
   void release(delivery& ended) noexcept;
   void release(arrival& batch) noexcept;
 
   endpoint& owner_;
   std::vector<std::unique_ptr<source>> sources_;
+  std::vector<source*> waiting_;  // those that may have stalled, so that `resume` visits no other
   std::vector<delivery*> returned_;  // by functions that were destroyed before they ran them
   int busy_ = 0;                     // the deliveries that are fetching, or submitted
   std::uint64_t finished_ = 0;

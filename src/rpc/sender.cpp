@@ -16,6 +16,9 @@ constexpr std::size_t most_credit = std::size_t{512} << 10U;
 constexpr std::size_t largest_batch = std::size_t{16} << 10U;  // one packet of shm
 constexpr std::size_t most_spare_buffers = 4;
 
+// A lone call or result of this size is put together on the stack.
+constexpr std::size_t largest_lone_body = 224;
+
 record record_of(record_kind kind, std::uint16_t function, std::uint32_t number, bytes_view body,
                  unsigned apart = 0) noexcept {
   return {
@@ -56,12 +59,14 @@ batch_sender::batch_sender(endpoint& owner, const settings& config, int ranks)
       runs_(static_cast<std::size_t>(ranks)),
       destinations_(static_cast<std::size_t>(ranks)) {}
 
+void batch_sender::add_destination(int rank) {
+  auto& made = destinations_[static_cast<std::size_t>(rank)] = std::make_unique<destination>();
+  made->credit = static_cast<std::int64_t>(credit_);
+}
+
 inline batch_sender::destination& batch_sender::destination_for(int rank) {
-  auto& known = destinations_[static_cast<std::size_t>(rank)];
-  if (!known) [[unlikely]] {
-    known = std::make_unique<destination>();
-    known->credit = static_cast<std::int64_t>(credit_);
-  }
+  const auto& known = destinations_[static_cast<std::size_t>(rank)];
+  if (!known) add_destination(rank);
   return *known;
 }
 
@@ -70,26 +75,12 @@ inline batch_header batch_sender::request_header(batch_kind kind) const noexcept
           static_cast<std::uint16_t>(credit_ / 4 / credit_unit)};
 }
 
-// The shortest way for a small call or reply. Returns the batch's size, or zero if it is too large.
-[[gnu::always_inline]] inline std::size_t batch_sender::send_alone(int rank,
-                                                                   const batch_header& head,
-                                                                   const record& made) {
-  alignas(batch_header) std::array<std::byte, 256> bytes;
-  const std::size_t size = sizeof head + made.size();
-  if (size > bytes.size()) return 0;
-  std::memcpy(bytes.data(), &head, sizeof head);
-  write_record(&bytes[sizeof head], made);
-  ++begun_;
-  owner_.send(rank, {bytes.data(), size});
-  return size;
-}
-
 bool batch_sender::post(int rank, slot& function, const encoded& arguments) {
   destination& to = destination_for(rank);
   open_run& run = runs_[static_cast<std::size_t>(rank)];
   const std::size_t size = arguments.bytes.size();
-  if (run.function == &function && run.next != run.end &&
-      run.thread == __builtin_thread_pointer()) {
+  if (run.function == &function && static_cast<std::size_t>(run.end - run.next) >= size &&
+      run.thread == __builtin_thread_pointer() && arguments.pieces.empty()) {
     copy_bytes(std::exchange(run.next, run.next + size), arguments.bytes);
     return false;
   }
@@ -103,33 +94,42 @@ bool batch_sender::post(int rank, slot& function, const encoded& arguments) {
     close_requests(rank, to);
     return true;
   }
-  if (function.stride != 0) {
-    to.run_start = open.size - made.size();
-    std::byte* const next = &open.bytes[open.size];
-    run = {next, next + (open.capacity - open.size) / size * size, &function,
-           __builtin_thread_pointer()};
-  }
+  to.run_start = open.size - made.size();
+  run = {&open.bytes[open.size], open.bytes.get() + open.capacity, &function,
+         __builtin_thread_pointer()};
   leave_open(rank, to);
   return has_closed;
 }
 
 // Of the calls between two polls only the first leaves at once. The others are a burst.
-void batch_sender::call(int rank, slot& function, const encoded& arguments, pending_call& started) {
+bool batch_sender::try_call_alone(int rank, slot& function, const encoded& arguments,
+                                  std::uint32_t token) {
   destination& to = destination_for(rank);
   introduce(rank, to, function);
-  const record made = record_of(record_kind::call, function.number, started.token, arguments.bytes,
-                                arguments.apart);
   const std::uint64_t polls = owner_.home().polling().application_polls();
-  const bool is_burst = std::exchange(polls_at_last_call_, polls) == polls;
-  if (!is_burst && to.requests.size == 0 && may_send(to) && arguments.apart == 0) {
-    const batch_header head = request_header(batch_kind::requests);
-    if (const std::size_t size = send_alone(rank, head, made); size != 0) {
-      to.credit -= static_cast<std::int64_t>(charge_of(head, size));
-      return;
-    }
+  is_burst_ = std::exchange(polls_at_last_call_, polls) == polls;
+  if (is_burst_ || to.requests.size != 0 || !may_send(to) || arguments.apart != 0 ||
+      arguments.bytes.size() > largest_lone_body) {
+    return false;
   }
-  append_request(rank, to, made);
-  if (is_burst && arguments.pieces.empty() && to.requests.size < batch_size_)
+  const batch_header head = request_header(batch_kind::requests);
+  const record made = record_of(record_kind::call, function.number, token, arguments.bytes);
+  std::array<std::byte, sizeof head + sizeof made.head + sizeof token + largest_lone_body> bytes;
+  std::memcpy(bytes.data(), &head, sizeof head);
+  write_record(&bytes[sizeof head], made);
+  const std::size_t size = sizeof head + made.size();
+  owner_.send(rank, {bytes.data(), size});
+  ++begun_;
+  to.credit -= static_cast<std::int64_t>(charge_of(head, size));
+  return true;
+}
+
+void batch_sender::call(int rank, slot& function, const encoded& arguments, pending_call& started) {
+  destination& to = destination_for(rank);
+  append_request(rank, to,
+                 record_of(record_kind::call, function.number, started.token, arguments.bytes,
+                           arguments.apart));
+  if (is_burst_ && arguments.pieces.empty() && to.requests.size < batch_size_)
     return leave_open(rank, to);
   attach_pieces(to, arguments, &started);
   close_requests(rank, to);
@@ -149,6 +149,20 @@ void batch_sender::return_task(int rank, const record& task) {
                record_of(record_kind::task_returned, task.head.function, task.number, task.body));
 }
 
+bool batch_sender::try_reply_alone(const responder& to, const encoded& result) {
+  if (!to.is_last || !result.pieces.empty() || result.bytes.size() > largest_lone_body ||
+      (has_open_batches() && destination_for(to.caller).replies.size != 0)) {
+    return false;
+  }
+  const batch_header head{owner_.id(), to.token, batch_kind::result};
+  std::array<std::byte, sizeof head + largest_lone_body> bytes;
+  std::memcpy(bytes.data(), &head, sizeof head);
+  copy_bytes(&bytes[sizeof head], result.bytes);
+  owner_.send(to.caller, {bytes.data(), sizeof head + result.bytes.size()});
+  ++begun_;
+  return true;
+}
+
 void batch_sender::reply(const responder& to, const encoded& result) {
   if (result.pieces.empty()) [[likely]] {
     return append_reply(to, record_of(record_kind::result, 0, to.token, result.bytes));
@@ -166,13 +180,17 @@ void batch_sender::reply_failure(const responder& to, errc code, const std::stri
 // Says whose request comes next, and what its function is, unless the target knows.
 inline void batch_sender::introduce(int rank, destination& to, const slot& function) {
   if (const stream_id own = stream_of_this_thread(); to.stream != own) [[unlikely]] {
-    append_request(rank, to, record_of(record_kind::thread, 0, own, {}));
-    to.stream = own;
+    switch_stream(rank, to, own);
   }
   if (function.number >= to.defined.size() ||
       to.defined[function.number] != registration_of(function)) [[unlikely]] {
     send_definition(rank, to, function);
   }
+}
+
+void batch_sender::switch_stream(int rank, destination& to, stream_id own) {
+  append_request(rank, to, record_of(record_kind::thread, 0, own, {}));
+  to.stream = own;
 }
 
 void batch_sender::send_definition(int rank, destination& to, const slot& function) {
@@ -213,10 +231,6 @@ inline bool batch_sender::append_request(int rank, destination& to, const record
 
 inline void batch_sender::append_reply(const responder& to, const record& made) {
   destination& caller = destination_for(to.caller);
-  if (to.is_last && caller.replies.size == 0 &&
-      send_alone(to.caller, {owner_.id(), 0, batch_kind::replies}, made) != 0) {
-    return;
-  }
   if (caller.replies.size + made.size() > caller.replies.capacity) close_replies(to.caller, caller);
   append(caller.replies, made);
   to.is_last ? close_replies(to.caller, caller) : leave_open(to.caller, caller);

@@ -27,10 +27,15 @@ class batch_sender {
 
   /// Returns whether a batch was closed.
   bool post(int rank, slot& function, const encoded& arguments);
-  void call(int rank, slot& function, const encoded& arguments, pending_call& started);
+
+  /// The shortest way for a small call. If it returns false, use `call`.
+  bool try_call_alone(int rank, slot& function, const encoded& arguments, std::uint32_t token);
+  [[gnu::noinline]] void call(int rank, slot& function, const encoded& arguments,
+                              pending_call& started);
   void give_task(int rank, const slot& function, int spawner, bytes_view arguments);
   void return_task(int rank, const record& task);
-  void reply(const responder& to, const encoded& result);
+  bool try_reply_alone(const responder& to, const encoded& result);
+  [[gnu::noinline]] void reply(const responder& to, const encoded& result);
   void reply_failure(const responder& to, errc code, const std::string& text);
 
   [[nodiscard]] bool is_held_back(int rank) const noexcept;
@@ -98,8 +103,10 @@ class batch_sender {
     return to.credit > 0 && to.held_back.empty();
   }
   [[nodiscard]] batch_header request_header(batch_kind kind) const noexcept;
-  std::size_t send_alone(int rank, const batch_header& head, const record& made);
-  [[gnu::cold]] void send_definition(int rank, destination& to, const slot& function);
+  [[gnu::cold, gnu::noinline]] void add_destination(int rank);
+  [[gnu::noinline]] void switch_stream(int rank, destination& to, stream_id own);
+  [[gnu::cold, gnu::noinline]] void send_definition(int rank, destination& to,
+                                                    const slot& function);
   void end_run(int rank, destination& to) noexcept;
   void introduce(int rank, destination& to, const slot& function);
   bool append_request(int rank, destination& to, const record& made);
@@ -112,7 +119,7 @@ class batch_sender {
   void send_requests(int rank, destination& to, batch& leaving);
   void recycle(batch& sent) noexcept;
   void drop(destination& to, errc cause) noexcept;
-  [[noreturn]] void overflow(const slot& function) const;
+  [[noreturn, gnu::noinline]] void overflow(const slot& function) const;
 
   endpoint& owner_;
   std::size_t credit_;
@@ -131,6 +138,7 @@ class batch_sender {
   std::uint64_t records_ = 0;
   std::uint64_t fill_at_last_look_ = 0;
   std::uint64_t polls_at_last_call_ = UINT64_MAX;
+  bool is_burst_ = false;  // whether the last call followed another with no poll between them
 };
 
 }  // namespace parley::detail::rpc

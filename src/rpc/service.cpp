@@ -51,23 +51,35 @@ void function_service::on_group_ended(group_state& members) noexcept {
   std::ranges::replace(visited_, made, nullptr);
 }
 
-void function_service::on_batch(int rank, bytes_view batch) {
+// One function, up to the queue or the future; what a lone call or result does not need is
+// `noinline`.
+[[gnu::flatten]] void function_service::on_batch(int rank, bytes_view batch) {
   if (batch.size() < sizeof(batch_header)) return reject(rank);
   const auto head = *decode<batch_header>(batch.first(sizeof(batch_header)));
   // To the last, requests are taken in, so that posts which never ran fail the job.
   if (is_stopped_ && head.kind > batch_kind::requests_with_pieces) return;
-  if (!refused_.empty() && head.kind <= batch_kind::requests_with_pieces &&
-      refused_.contains({head.group, rank}))
-    return;
-  if (recent_ == nullptr || recent_->id() != head.group) [[unlikely]] {
-    group_state* const found = context_.find_group(head.group);
-    if (found == nullptr) return on_unknown_group(rank, head, batch);
-    recent_ = &open(*found);
+  if (recent_ == nullptr || recent_->id() != head.group || !refused_.empty()) [[unlikely]] {
+    if (!find_endpoint(rank, batch)) return;
   }
   const group_state& members = recent_->members();
   if (!members.is_world() && !members.members->contains(rank)) return reject(rank);
   recent_->on_batch(members.is_world() ? rank : members.rank_of(rank), head,
                     batch.subspan(sizeof head));
+}
+
+bool function_service::find_endpoint(int rank, bytes_view batch) {
+  const auto head = *decode<batch_header>(batch.first(sizeof(batch_header)));
+  if (head.kind <= batch_kind::requests_with_pieces && refused_.contains({head.group, rank})) {
+    return false;
+  }
+  if (recent_ != nullptr && recent_->id() == head.group) return true;
+  group_state* const found = context_.find_group(head.group);
+  if (found == nullptr) {
+    on_unknown_group(rank, head, batch);
+    return false;
+  }
+  recent_ = &open(*found);
+  return true;
 }
 
 void function_service::on_unknown_group(int rank, const batch_header& head, bytes_view batch) {

@@ -42,7 +42,7 @@ class function_service final : public service, private event_source, private obs
   /// Sends to this rank.
   void loop_back(bytes_view batch);
   void attend(endpoint& busy);
-  void reject(int rank) const;
+  [[gnu::noinline]] void reject(int rank) const;
 
   /// Takes over a transfer, which may be null or done, and its buffer.
   void let_run(operation* transfer, std::unique_ptr<attachment> buffer) noexcept;
@@ -58,6 +58,9 @@ class function_service final : public service, private event_source, private obs
   void on_complete(operation& transfer) noexcept override { delete &transfer; }
 
   void on_batch(int rank, bytes_view batch);
+
+  /// Makes `recent_` that of the batch, or disposes of the batch and returns false.
+  [[gnu::noinline]] bool find_endpoint(int rank, bytes_view batch);
   void on_unknown_group(int rank, const batch_header& head, bytes_view batch);
   endpoint& open(group_state& members);
 

@@ -29,6 +29,21 @@ std::pair<errc, std::string> describe_failure(const std::exception_ptr& cause) {
   }
 }
 
+void run_body(const binding& bound, invocation& given,
+              std::shared_ptr<function_body>& inherited) noexcept {
+  this_code.scope = &bound.function->owner.tasks();
+  this_code.function = &bound.function->name;
+  heir = &inherited;
+  try {
+    const trace::scope traced(trace::kind::function, bound.function->name);
+    bound.body->run(given);
+  } catch (...) {
+    given.arguments = {};
+    given.reply.fail(std::current_exception());
+  }
+  this_code.function = nullptr;
+}
+
 }  // namespace
 
 // Sequentially consistent with `unregister`: either this sees the new generation, or that sees the
@@ -37,20 +52,16 @@ bool binding::invoke(invocation& given) const noexcept {
   std::shared_ptr<function_body> inherited;
   function->threads_inside.fetch_add(1);
   const bool can_run = is_current();
-  if (can_run) [[likely]] {
-    this_code.scope = &function->owner.tasks();
-    this_code.function = &function->name;
-    heir = &inherited;
-    try {
-      const trace::scope traced(trace::kind::function, function->name);
-      body->run(given);
-    } catch (...) {
-      given.reply.fail(std::current_exception());
-    }
-    this_code.function = nullptr;
-  }
+  if (can_run) run_body(*this, given, inherited);
   function->threads_inside.fetch_sub(1, std::memory_order_release);
   return can_run;
+}
+
+// `unregister` acquires the flag, and with it what the function has done.
+void binding::run_entered(invocation& given) const noexcept {
+  std::shared_ptr<function_body> inherited;
+  run_body(*this, given, inherited);
+  function->has_application_inside.store(false, std::memory_order_release);
 }
 
 void register_function(slot& function, std::shared_ptr<function_body> body, placement where) {
@@ -79,9 +90,11 @@ void unregister(slot& function) noexcept {
     function.was_unwound = std::uncaught_exceptions() > 0;
     function.overdue += std::exchange(function.queued, 0);
     function.generation.fetch_add(1);
+    function.body->has_ended.store(true, std::memory_order_relaxed);
   }
   const bool is_inside = this_code.function == &function.name;
-  while (function.threads_inside.load() > (is_inside ? 1 : 0)) {
+  while (function.threads_inside.load() + (function.has_application_inside.load() ? 1 : 0) >
+         (is_inside ? 1 : 0)) {
     std::this_thread::sleep_for(std::chrono::microseconds{20});
   }
   {
@@ -100,14 +113,16 @@ void responder::defer() noexcept {
   function->owner.note_deferred(*this);
 }
 
-void responder::succeed(const encoded& result) const {
+[[gnu::flatten]] void responder::succeed(const encoded& result) const {
   rpc::endpoint& owner = function->owner;
   owner.require_within_limit(*function, "result", result);
   const lane::guard held(owner.home());
-  if (owner.may_answer(*this)) owner.sending().reply(*this, result);
+  if (owner.may_answer(*this) && !owner.sending().try_reply_alone(*this, result)) {
+    owner.sending().reply(*this, result);
+  }
 }
 
-void responder::fail(const std::exception_ptr& cause) const noexcept {
+[[gnu::noinline]] void responder::fail(const std::exception_ptr& cause) const noexcept {
   rpc::endpoint& owner = function->owner;
   const auto [code, text] = rpc::describe_failure(cause);
   if (token == 0) {

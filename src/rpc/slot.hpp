@@ -51,6 +51,10 @@ struct slot {
 
   /// Odd while a function is registered, and never the same twice. Written with the lane held.
   std::atomic<std::uint32_t> generation{0};
+
+  // Who may be inside its function. The application's threads take turns, and enter with the lane
+  // held, which saves them the locked instructions.
+  std::atomic<bool> has_application_inside{false};
   std::atomic<int> threads_inside{0};
 
  private:
@@ -70,6 +74,16 @@ struct binding {
 
   /// Runs it, without the lane. Returns false if it has been destroyed since.
   [[nodiscard]] bool invoke(invocation& given) const noexcept;
+
+  /// With the lane held, for a thread of the application. If it returns true, call `run_entered`.
+  [[nodiscard]] bool enter() const noexcept {
+    if (!is_current()) return false;
+    function->has_application_inside.store(true, std::memory_order_relaxed);
+    return true;
+  }
+
+  /// Without the lane.
+  void run_entered(invocation& given) const noexcept;
 
   slot* function;
   function_body* body;

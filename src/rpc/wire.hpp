@@ -12,6 +12,7 @@ enum class batch_kind : std::uint16_t {
   requests,
   requests_with_pieces,  ///< Its last record has some.
   replies,
+  result,          ///< A lone one: its bytes follow, and `value` is the token of its call.
   credit,          ///< `value` is credit that the receiver gives back.
   wish,            ///< The sender's pool wants tasks, once.
   wish_withdrawn,  ///< It has no pool any more.
@@ -41,7 +42,7 @@ constexpr std::size_t charge_of(const batch_header& head, std::size_t size) noex
 enum class record_kind : std::uint8_t {
   define,  ///< What the sender means by `function`: its `succession`, name, a zero and signature.
   thread,  ///< The number of the sender's thread whose records follow.
-  posts,   ///< The arguments of one post, or of many if their size is fixed.
+  posts,   ///< The arguments of one post after another. One with pieces is alone.
   call,    ///< A token, and the arguments.
   task,    ///< The rank that spawned it, and the arguments. It may move on.
   result,  ///< The call's token, and the result.

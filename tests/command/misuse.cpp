@@ -16,6 +16,7 @@ const std::map<std::string, std::string> misuses{
     {R"(g.function("f", [] { return opaque<2>{}; }).call(0).get();)", "give it a serialize"},
     {R"(g.function("f", [](std::vector<opaque<3>>) {}).post(0, {});)", "give it a serialize"},
     {R"(g.function("f", [](std::vector<int*>) {}).post(0, {});)", "give it a serialize"},
+    {R"(g.function("f", [](pointing) {}).post(0, {});)", "give it a serialize"},
     {R"(g.function("f", [](int*) {}).post(0, nullptr);)", "a pointer means nothing"},
     {R"(g.function("f", [](unmade<1> x) { return x; }).call(0, 1).get();)", "cannot make this"},
     {R"(g.function("f", [](std::vector<unmade<2>>) {}).post(0, {});)", "cannot make this"},
@@ -32,7 +33,8 @@ const std::map<std::string, std::string> misuses{
 /// With uses that look wrong and are not, which must add no error.
 constexpr const char* misuse_prelude = R"(#include <parley/component.hpp>
 #include <parley/parley.hpp>
-template <int> struct opaque { std::string text; };
+template <int> class opaque { std::string text; };
+struct pointing { std::string text; int* where; };
 template <int> struct unmade { unmade(int); void serialize(auto& a) { a(text); } std::string text; };
 struct server {
   struct request { std::string text; int count = 0; };

@@ -16,10 +16,11 @@
 #include <cereal/types/variant.hpp>
 #include <cereal/types/vector.hpp>
 
+#include "parley/detail/aggregates.hpp"
 #include "parley/detail/encoding.hpp"
 
 // cereal's archives over `encoder` and `decoder`. Unlike its own, they take a trivially copyable
-// type that has no `serialize`, wherever it is nested.
+// type or an aggregate that has no `serialize`, wherever it is nested.
 namespace parley::detail {
 
 class output_archive;
@@ -30,6 +31,17 @@ concept unknown_to_cereal =
     plain_value<T> && !std::is_base_of_v<cereal::traits::detail::BaseCastBase, T> &&
     !cereal::traits::is_output_serializable<T, output_archive>::value &&
     !cereal::traits::is_input_serializable<T, input_archive>::value;
+
+/// Travels member by member. A `serialize` for other archives shows that this is not what is
+/// wanted.
+template <class T>
+concept plain_aggregate =
+    std::is_aggregate_v<T> && !std::is_array_v<T> && !std::is_trivially_copyable_v<T> &&
+    !cereal::traits::is_output_serializable<T, output_archive>::value &&
+    !cereal::traits::is_input_serializable<T, input_archive>::value && !requires {
+  &T::serialize;
+}
+&&decomposable<T>;
 
 template <class T, class Base>
 constexpr bool covers_all_of(void (Base::* /*unused*/)(output_archive&)) {
@@ -86,6 +98,8 @@ class output_archive
       out.write_counted(std::span<const typename type::value_type>(value));
     } else if constexpr (unknown_to_cereal<type>) {
       out.write(std::addressof(value), sizeof value);
+    } else if constexpr (plain_aggregate<type>) {
+      visit_members(value, *this);
     } else {
       OutputArchive::operator()(std::forward<Value>(value));
     }
@@ -112,6 +126,8 @@ class input_archive : public cereal::InputArchive<input_archive, cereal::AllowEm
       in.read_counted(value);
     } else if constexpr (unknown_to_cereal<type>) {
       in.read(std::addressof(value), sizeof value);
+    } else if constexpr (plain_aggregate<type>) {
+      visit_members(value, *this);
     } else {
       InputArchive::operator()(std::forward<Value>(value));
     }
@@ -157,55 +173,3 @@ void CEREAL_SERIALIZE_FUNCTION_NAME(Archive& archive, cereal::SizeTag<T>& count)
 CEREAL_REGISTER_ARCHIVE(parley::detail::output_archive)
 CEREAL_REGISTER_ARCHIVE(parley::detail::input_archive)
 CEREAL_SETUP_ARCHIVE_TRAITS(parley::detail::input_archive, parley::detail::output_archive)
-
-namespace parley::detail {
-
-template <class T>
-void encode_value(encoder& out, const T& value) {
-  if constexpr (bitwise<T>) {
-    out.write(std::addressof(value), sizeof value);
-  } else {
-    output_archive archive(out);
-    archive(value);
-    archive.serializeDeferments();
-  }
-}
-
-template <class Element>
-void encode_each(encoder& out, std::span<const Element> elements) {
-  output_archive archive(out);
-  archive(cereal::size_type{elements.size()});
-  for (const Element& each : elements) archive(each);
-  archive.serializeDeferments();
-}
-
-/// What `serialize` or `load` then fills.
-template <class T>
-T blank() {
-  if constexpr (plain_value<T> && !std::is_default_constructible_v<T>) {
-    return load_plain<T>(std::array<std::byte, sizeof(T)>{}.data());
-  } else {
-    return T();
-  }
-}
-
-template <class T>
-T decode_value(decoder& in) {
-  if constexpr (bitwise<T>) {
-    std::array<std::byte, sizeof(T)> bytes;
-    in.read(bytes.data(), bytes.size());
-    return load_plain<T>(bytes.data());
-  } else {
-    T value = blank<T>();
-    if constexpr (is_flat<T>) {
-      in.read_counted(value);
-    } else {
-      input_archive archive(in);
-      archive(value);
-      archive.serializeDeferments();
-    }
-    return value;
-  }
-}
-
-}  // namespace parley::detail

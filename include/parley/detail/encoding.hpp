@@ -1,10 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdint>
 #include <cstring>
 #include <initializer_list>
+#include <memory>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -12,6 +14,7 @@
 #include <vector>
 
 #include "parley/buffer.hpp"
+#include "parley/component/bytes.hpp"
 #include "parley/detail/storage.hpp"
 
 // The bytes of a remote function's arguments and result.
@@ -72,20 +75,59 @@ struct encoded {
   unsigned apart = 0;                  ///< Bit `i` says that argument `i` is a piece.
 };
 
+/// A *count* below this takes one byte. Any other is this byte, and then 64 bits.
+inline constexpr std::size_t long_count = 255;
+
+constexpr std::size_t count_size(std::size_t count) noexcept {
+  return count < long_count ? 1 : 1 + sizeof(std::uint64_t);
+}
+
+/// Returns its end.
+inline std::byte* write_count(std::byte* to, std::uint64_t count) noexcept {
+  if (count < long_count) [[likely]] {
+    *to = static_cast<std::byte>(count);
+    return to + 1;
+  }
+  *to = static_cast<std::byte>(long_count);
+  std::memcpy(to + 1, &count, sizeof count);
+  return to + 1 + sizeof count;
+}
+
+/// Arguments of no fixed size travel as a *frame*: the count of their bytes, and then those.
+struct argument_frame {
+  bytes_view contents;
+  std::size_t size = 0;  ///< With the count. Zero if there is no whole frame.
+};
+
+inline argument_frame first_frame(bytes_view bytes) noexcept {
+  if (bytes.empty()) return {};
+  auto count = std::to_integer<std::uint64_t>(bytes[0]);
+  std::size_t start = 1;
+  if (count == long_count) [[unlikely]] {
+    start = count_size(long_count);
+    if (bytes.size() < start) return {};
+    std::memcpy(&count, &bytes[1], sizeof count);
+  }
+  if (count > bytes.size() - start) return {};
+  return {{bytes.data() + start, count}, start + count};
+}
+
 class encoder {
  public:
   // NOLINTNEXTLINE(modernize-use-equals-default): that would clear the buffer
   encoder() noexcept {}
 
-  void write(const void* data, std::size_t size) {
-    const auto* const start = static_cast<const std::byte*>(data);
-    if (size_ + size > few_.size()) {
-      if (many_.empty()) many_.assign(few_.data(), few_.data() + size_);
-      many_.insert(many_.end(), start, start + size);
-    } else if (size != 0) {
-      std::memcpy(few_.data() + size_, start, size);
+  /// Room for the next bytes, until the next call.
+  std::byte* extend(std::size_t size) {
+    if (size_ + size <= few_.size()) [[likely]] {
+      return few_.data() + std::exchange(size_, size_ + size);
     }
-    size_ += size;
+    if (size_ + size > capacity_) grow(size_ + size);
+    return many_.get() + std::exchange(size_, size_ + size);
+  }
+
+  void write(const void* data, std::size_t size) {
+    if (size != 0) std::memcpy(extend(size), data, size);
   }
 
   template <class Element>
@@ -101,13 +143,34 @@ class encoder {
   }
 
   [[nodiscard]] encoded result() noexcept {
-    return {{many_.empty() ? few_.data() : many_.data(), size_}, pieces_, apart_};
+    return {{start() + headroom, size_ - headroom}, pieces_, apart_};
+  }
+
+  /// The same as a frame.
+  [[nodiscard]] encoded framed() noexcept {
+    const std::size_t count = size_ - headroom;
+    std::byte* const first = start() + headroom - count_size(count);
+    write_count(first, count);
+    return {{first, start() + size_}, pieces_, apart_};
   }
 
  private:
-  std::size_t size_ = 0;
+  static constexpr std::size_t headroom = count_size(long_count);
+
+  std::byte* start() noexcept { return many_ ? many_.get() : few_.data(); }
+
+  [[gnu::noinline]] void grow(std::size_t least) {
+    const std::size_t capacity = std::max(least, 2 * size_);
+    auto larger = std::make_unique_for_overwrite<std::byte[]>(capacity);
+    std::memcpy(larger.get(), start(), size_);
+    many_ = std::move(larger);
+    capacity_ = capacity;
+  }
+
+  std::size_t size_ = headroom;
+  std::size_t capacity_ = 0;  // of `many_`
   unsigned apart_ = 0;
-  std::vector<std::byte> many_;
+  std::unique_ptr<std::byte[]> many_;
   std::vector<owned_bytes> pieces_;
   std::array<std::byte, 256> few_;
 };
@@ -131,6 +194,16 @@ class decoder {
     if (size != 0) std::memcpy(data, take(size).data(), size);
   }
 
+  /// The count of elements that follow, of at least `each` bytes.
+  std::size_t read_count(std::size_t each) {
+    auto count = std::to_integer<std::uint64_t>(take(1)[0]);
+    if (count == long_count) [[unlikely]] {
+      read(&count, sizeof count);
+    }
+    require(count, each);
+    return count;
+  }
+
   template <class Container>
   void read_counted(Container& elements) {
     constexpr std::size_t each = sizeof(typename Container::value_type);
@@ -142,13 +215,20 @@ class decoder {
   }
 
   void require_end() const {
-    if (rest_.empty()) return;
-    throw decoding_failure("oversized: " + std::to_string(rest_.size()) + " bytes were not read");
+    if (!rest_.empty()) throw_oversized(rest_.size());
+  }
+
+  [[noreturn, gnu::cold, gnu::noinline]] static void throw_truncated() {
+    throw decoding_failure("truncated: more was read than sent");
   }
 
  private:
+  [[noreturn, gnu::cold, gnu::noinline]] static void throw_oversized(std::size_t left) {
+    throw decoding_failure("oversized: " + std::to_string(left) + " bytes were not read");
+  }
+
   void require(std::size_t count, std::size_t each) const {
-    if (count > rest_.size() / each) throw decoding_failure("truncated: more was read than sent");
+    if (count > rest_.size() / each) throw_truncated();
   }
 
   std::span<const std::byte> rest_;
@@ -166,10 +246,6 @@ T load_plain(const std::byte* from) noexcept {
     return std::bit_cast<T>(bytes);
   }
 }
-
-/// Writes `elements` as cereal writes a vector of them. See archives.hpp.
-template <class Element>
-void encode_each(encoder& out, std::span<const Element> elements);
 
 /// What a caller may give for a vector, a string or a view of either. It refers to that.
 template <class Container>
@@ -189,18 +265,12 @@ class flat_argument {
                !(std::is_array_v<Range> && std::same_as<Container, std::string>))
       : elements_(range), is_view_(std::ranges::borrowed_range<Range>) {}
 
-  void encode(encoder& out, unsigned index, bool may_borrow) const {
-    if constexpr (!is_flat<Container>) {
-      encode_each(out, elements_);
-    } else if (elements_.size_bytes() < least_piece_size || index >= most_pieces) {
-      out.write_counted(elements_);
-    } else if (movable_ != nullptr) {
-      out.set_apart(index, own(std::move(*movable_)));
-    } else if (is_view_ && may_borrow) {
-      out.set_apart(index, {std::as_bytes(elements_), nullptr});
-    } else {
-      out.set_apart(index, own(Container(elements_.begin(), elements_.end())));
-    }
+  [[nodiscard]] std::span<const element> elements() const noexcept { return elements_; }
+
+  [[nodiscard]] owned_bytes as_piece(bool may_borrow) const {
+    if (movable_ != nullptr) return own(std::move(*movable_));
+    if (is_view_ && may_borrow) return {std::as_bytes(elements_), nullptr};
+    return own(Container(elements_.begin(), elements_.end()));
   }
 
  private:

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <cstring>
 #include <exception>
@@ -42,7 +43,7 @@ struct responder {
 
 /// A call, or one or more posts.
 struct invocation {
-  std::span<const std::byte> arguments;
+  std::span<const std::byte> arguments;  ///< After a run, those of the posts that are left.
   std::span<const std::unique_ptr<operation>> pieces;
   unsigned apart;
   responder reply;
@@ -57,7 +58,7 @@ class function_body : public std::enable_shared_from_this<function_body> {
   function_body& operator=(const function_body&) = delete;
   virtual ~function_body() = default;
 
-  /// Runs the user's code, and answers unless it throws.
+  /// Runs the user's code, and answers. Throws `decoding_failure` if a frame is not whole.
   virtual void run(invocation& given) = 0;
 
   /// Storage for an argument that comes as a piece; null if that one cannot. Lane held.
@@ -66,13 +67,16 @@ class function_body : public std::enable_shared_from_this<function_body> {
   const group home;
   const std::string signature;
   const std::size_t stride;  ///< The size of all arguments if it is fixed and small, or else zero.
+
+  /// It has been unregistered, so further posts are for its successor. It orders nothing.
+  std::atomic<bool> has_ended{false};
 };
 
 /// The end of the batch to one rank, if more posts of `function` can simply be appended there. The
 /// lane guards it.
 struct open_run {
   std::byte* next = nullptr;
-  std::byte* end = nullptr;  ///< A whole number of posts after `next`.
+  std::byte* end = nullptr;
   const rpc::slot* function = nullptr;
   const void* thread = nullptr;  ///< Whose posts they are.
 };
@@ -86,9 +90,12 @@ class function_core {
   function_core& operator=(function_core&& other) noexcept;
   ~function_core();
 
-  /// The whole cost of most posts.
-  template <std::size_t Size>
-  [[nodiscard]] bool try_append(int rank, const std::array<std::byte, Size>& bytes) const noexcept {
+  /// Makes what receives a call's result. Lane held.
+  using result_factory = std::unique_ptr<attachment> (*)(const function_core& called);
+
+  /// The whole cost of most posts. `write(to)` fills `size` bytes, with the lane held.
+  template <class Write>
+  [[nodiscard]] bool try_append(int rank, std::size_t size, Write write) const noexcept {
     if (static_cast<unsigned>(rank) >= __atomic_load_n(&state_.ranks, __ATOMIC_ACQUIRE))
         [[unlikely]] {
       return false;
@@ -100,20 +107,19 @@ class function_core {
       return false;
     }
     std::byte* const next = run.next;
-    if (run.function != function || next == run.end || run.thread != __builtin_thread_pointer())
-        [[unlikely]] {
+    if (run.function != function || static_cast<std::size_t>(run.end - next) < size ||
+        run.thread != __builtin_thread_pointer()) [[unlikely]] {
       biased_mutex::leave_biased(*inside);
       return false;
     }
-    run.next = next + Size;
-    std::memcpy(next, bytes.data(), Size);
+    run.next = next + size;
+    write(next);
     biased_mutex::leave_biased(*inside);
     return true;
   }
 
   void post(int rank, const encoded& arguments) const;
-  [[nodiscard]] operation* call(int rank, const encoded& arguments,
-                                std::unique_ptr<attachment> result) const;
+  [[nodiscard]] operation* call(int rank, const encoded& arguments, result_factory result) const;
 
   /// Throws `errc::no_state`.
   [[nodiscard]] rpc::slot& registered() const;

@@ -7,7 +7,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "parley/detail/archives.hpp"
+#include "parley/detail/codec.hpp"
 #include "parley/detail/function_core.hpp"
 #include "parley/future.hpp"
 
@@ -15,14 +15,23 @@
 namespace parley::detail {
 
 template <class T>
-concept has_format = plain_value<T> || std::is_empty_v<T> ||
-    (!std::is_pointer_v<T> && cereal::traits::is_output_serializable<T, output_archive>::value);
+constexpr bool has_format() {
+  if constexpr (plain_aggregate<T>) {
+    return []<class... Members>(type_list<Members...> /*unused*/) {
+      return ((!std::is_const_v<Members> && has_format<Members>()) && ...);
+    }(member_types<T>{});
+  } else if constexpr (plain_value<T> || std::is_empty_v<T> || std::is_pointer_v<T>) {
+    return !std::is_pointer_v<T>;
+  } else {
+    return cereal::traits::is_output_serializable<T, output_archive>::value;
+  }
+}
 
 /// Asserts once for each type that it can be sent. Callers skip their code if not, so no errors
 /// follow. Use it only in function bodies: a `serialize` may be declared after a `function` is.
 template <class T, bool IsMade = plain_value<T> || std::is_default_constructible_v<T>>
-struct sendable : std::bool_constant<has_format<T> && IsMade> {
-  static constexpr bool is_written = has_format<T>;  // A concept in the assert would add notes.
+struct sendable : std::bool_constant<has_format<T>() && IsMade> {
+  static constexpr bool is_written = has_format<T>();  // A call in the assert would add notes.
   static_assert(is_written,
                 "a remote function cannot send this type: give it a serialize member, or make it "
                 "trivially copyable; in place of a pointer, send what it points to");
@@ -32,18 +41,6 @@ struct sendable : std::bool_constant<has_format<T> && IsMade> {
 
 template <bool IsMade>
 struct sendable<void, IsMade> : std::true_type {};
-
-namespace rival {
-// Ambiguous with cereal's `load` for vectors, so a call compiles only if the user has a better one.
-template <class Archive, class T, class Allocator>
-void CEREAL_LOAD_FUNCTION_NAME(Archive&, std::vector<T, Allocator>&);
-
-template <class T>
-concept has_users_format = cereal::traits::is_specialized<T, input_archive>::value ||
-    requires(input_archive& archive, T& value) {
-  CEREAL_LOAD_FUNCTION_NAME(archive, value);
-};
-}  // namespace rival
 
 template <class T>
 requires(!rival::has_users_format<std::vector<T>>) struct sendable<std::vector<T>, true>
@@ -63,6 +60,9 @@ struct argument_list {
   /// Such arguments are simply copied one behind the other. None at all take a byte.
   static constexpr bool is_fixed = (bitwise<stored_t<Args>> && ...) && total_size <= 128;
   static constexpr std::size_t stride = is_fixed ? std::max<std::size_t>(total_size, 1) : 0;
+
+  /// Like `sendable`, this is only for function bodies.
+  static constexpr bool are_direct() { return (is_direct<stored_t<Args>>() && ...); }
 
   static std::array<std::byte, stride> pack(const stored_t<Args>&... given) noexcept {
     std::array<std::byte, stride> bytes{};
@@ -86,21 +86,34 @@ struct argument_list {
     } else {
       encoder out;
       unsigned index = 0;
-      const auto add = [&](const auto& each) {
-        if constexpr (requires { each.encode(out, index, may_borrow); }) {
-          each.encode(out, index < first_inline ? index : most_pieces, may_borrow);
-        } else {
-          encode_value(out, each);
+      const auto add = [&]<class T>(std::type_identity<T> /*unused*/, const auto& each) {
+        const unsigned own_index = index++;
+        if constexpr (is_flat<T>) {
+          if (own_index < first_inline && each.elements().size_bytes() >= least_piece_size) {
+            return out.set_apart(own_index, each.as_piece(may_borrow));
+          }
         }
-        ++index;
+        encode_value(out, each);
       };
-      if constexpr (all_sendable<Args...>) (add(given), ...);
-      return use(out.result());
+      if constexpr (all_sendable<Args...>) (add(std::type_identity<stored_t<Args>>{}, given), ...);
+      return use(out.framed());
     }
   }
 
-  static values decode(const invocation& given) {
-    decoder in(given.arguments);
+  /// Writes their frame straight into the open batch, if that can be done.
+  static bool try_append(const function_core& core, int rank,
+                         const argument_t<Args>&... given) noexcept {
+    const std::size_t size = (std::size_t{0} + ... + direct_codec::size_of(given));
+    return size < least_piece_size &&
+           core.try_append(rank, count_size(size) + size, [&](std::byte* to) {
+             to = write_count(to, size);
+             ((to = direct_codec::write(to, given)), ...);
+           });
+  }
+
+  /// `bytes` are the contents of their frame.
+  static values decode(bytes_view bytes, const invocation& given) {
+    decoder in(bytes);
     unsigned apart = given.apart;
     auto piece = given.pieces.begin();
     const auto next = [&]<class T>(std::type_identity<T> /*unused*/) {
@@ -132,21 +145,44 @@ template <class T>
 concept can_travel = !std::is_pointer_v<stored_t<T>> && !std::is_member_pointer_v<stored_t<T>> &&
                      !std::ranges::enable_view<stored_t<T>>;
 
-/// Receives the result of a call: the bytes of a value or of its elements, or cereal's.
+/// Room for bytes, which needs no allocation if they are few.
+class byte_room {
+ public:
+  // NOLINTNEXTLINE(modernize-use-equals-default): that would clear the buffer
+  byte_room() noexcept {}
+
+  void resize(std::size_t size) {
+    if (size > few_.size()) many_ = std::make_unique_for_overwrite<std::byte[]>(size);
+    size_ = size;
+  }
+  std::byte* begin() noexcept { return many_ ? many_.get() : few_.data(); }
+  std::byte* end() noexcept { return begin() + size_; }
+
+ private:
+  std::unique_ptr<std::byte[]> many_;
+  std::size_t size_ = 0;
+  std::array<std::byte, 64> few_;
+};
+
+/// Receives the result of a call: the bytes of a value or of its elements, or its encoding.
 template <class R>
 class reply_storage final : public result<R> {
-  static constexpr bool is_archived = !bitwise<R> && !is_flat<R>;
+  static constexpr bool is_encoded = !bitwise<R> && !is_flat<R>;
 
   using room = std::conditional_t<bitwise<R>, std::array<std::byte, sizeof(R)>,
-                                  std::conditional_t<is_flat<R>, R, std::vector<std::byte>>>;
+                                  std::conditional_t<is_flat<R>, R, byte_room>>;
 
  public:
   explicit reply_storage(const function_core& called) {
-    if constexpr (is_archived) function_ = called.name();
+    if constexpr (is_encoded) function_ = called.name();
+  }
+
+  static std::unique_ptr<attachment> make(const function_core& called) {
+    return std::make_unique<reply_storage>(called);
   }
 
   std::span<std::byte> make_room([[maybe_unused]] std::size_t bytes) override {
-    if constexpr (!bitwise<R>) room_.resize(bytes / sizeof room_[0]);
+    if constexpr (!bitwise<R>) room_.resize(bytes / sizeof *room_.begin());
     return bytes_of(room_);
   }
 
@@ -157,7 +193,7 @@ class reply_storage final : public result<R> {
       return std::move(room_);
     } else {
       try {
-        decoder in(room_);
+        decoder in(bytes_of(room_));
         R value = decode_value<R>(in);
         in.require_end();
         return value;
@@ -169,7 +205,7 @@ class reply_storage final : public result<R> {
 
  private:
   room room_;
-  [[no_unique_address]] std::conditional_t<is_archived, std::string, nothing> function_;
+  [[no_unique_address]] std::conditional_t<is_encoded, std::string, nothing> function_;
 };
 
 template <class R>
@@ -251,15 +287,15 @@ class typed_body final : public function_body {
         callable_(std::move(callable)) {}
 
   void run(invocation& given) override {
+    // A copy, so that the compiler knows that the function does not change it.
+    const responder reply = given.reply;
     if constexpr (arguments::is_fixed) {
-      // A copy, so that the compiler knows that the function does not change it.
-      const responder reply = given.reply;
-      const std::byte* const end = given.arguments.data() + given.arguments.size();
-      for (const std::byte* next = given.arguments.data(); next != end; next += arguments::stride) {
-        run_once(arguments::unpack(next), reply);
-      }
+      run_each(given, [&](bytes_view one) { run_once(arguments::unpack(one.data()), reply); });
     } else {
-      run_once(arguments::decode(given), given.reply);
+      if constexpr (can_reuse_arguments()) {
+        if (given.apart == 0) return run_reusing_arguments(given, reply);
+      }
+      run_each(given, [&](bytes_view one) { run_once(arguments::decode(one, given), reply); });
     }
   }
 
@@ -282,19 +318,21 @@ class typed_body final : public function_body {
   static constexpr std::size_t plain_sizes =
       (size_if_plain<R>() + ... + size_if_plain<stored_t<Args>>());
 
-  /// A view is made of the stored value, a reference refers to it, and anything else takes it.
-  template <class Arg>
-  static decltype(auto) pass(stored_t<Arg>& value) {
-    if constexpr (std::is_same_v<std::remove_cvref_t<Arg>, stored_t<Arg>>) {
+  /// A view or a string is made of what is held, a reference refers to it, and anything else takes
+  /// it.
+  template <class Arg, class Held>
+  static decltype(auto) pass(Held& value) {
+    if constexpr (std::is_same_v<std::remove_cvref_t<Arg>, Held>) {
       return std::forward<Arg>(value);
     } else {
       return std::remove_cvref_t<Arg>(value);
     }
   }
 
-  static decltype(auto) invoke(Callable& callable, values& all, int from) {
+  template <class... Held>
+  static decltype(auto) invoke(Callable& callable, std::tuple<Held...>& all, int from) {
     return std::apply(
-        [&](stored_t<Args>&... each) -> decltype(auto) {
+        [&](Held&... each) -> decltype(auto) {
           if constexpr (std::invocable<Callable&, Args...>) {
             return callable(pass<Args>(each)...);
           } else {
@@ -302,6 +340,47 @@ class typed_body final : public function_body {
           }
         },
         all);
+  }
+
+  /// Calls `step` with the bytes of each post, or of the call.
+  template <class Step>
+  void run_each(invocation& given, Step step) {
+    const std::byte* next = given.arguments.data();
+    const std::byte* const end = next + given.arguments.size();
+    do {
+      const argument_frame one = arguments::is_fixed
+                                     ? argument_frame{{next, arguments::stride}, arguments::stride}
+                                     : first_frame({next, end});
+      if (one.size == 0) decoder::throw_truncated();
+      next += one.size;
+      try {
+        step(one.contents);
+      } catch (...) {
+        given.reply.fail(std::current_exception());
+      }
+    } while (next != end && !has_ended.load(std::memory_order_relaxed));
+    given.arguments = {next, end};
+  }
+
+  // Nothing that the function returns may refer to them.
+  static constexpr bool can_reuse_arguments() {
+    using returned = decltype(invoke(std::declval<Callable&>(), std::declval<values&>(), 0));
+    return std::is_same_v<returned, R> && arguments::are_direct();
+  }
+
+  template <class Arg>
+  using reused = std::conditional_t<std::is_same_v<Arg, std::string> ||
+                                        std::is_same_v<std::remove_cvref_t<Arg>, std::string_view>,
+                                    std::string_view, stored_t<Arg>>;
+
+  void run_reusing_arguments(invocation& given, const responder& reply) {
+    std::tuple<reused<Args>...> all{blank<reused<Args>>()...};
+    run_each(given, [&](bytes_view one) {
+      decoder in(one);
+      std::apply([&in](auto&... each) { (direct_codec::read(in, each), ...); }, all);
+      in.require_end();
+      answer_with<R>(reply, [&]() -> R { return invoke(callable_, all, reply.caller); });
+    });
   }
 
   void run_once(values&& all, const responder& reply) {
