@@ -116,6 +116,8 @@ endif()
 include(job/suite.cmake)
 add_subdirectory(mpi)
 parley_test(job mpi ${launcher} run -n 3 $<TARGET_FILE:mpi_suite>)
+parley_test(job mpi-messages ${launcher} run -n 4 --set=collective.shared_memory=never
+            $<TARGET_FILE:mpi_suite>)
 add_subdirectory(fuzz)
 add_subdirectory(rdma)
 include(ucx.cmake)

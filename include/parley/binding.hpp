@@ -22,7 +22,9 @@ using detail::builtin;
 using detail::builtin_reduction;
 using detail::collective_call;
 using detail::collective_kind;
+using detail::completion;
 using detail::const_buffer_view;
+using detail::copy_mapped;
 using detail::fold_function;
 using detail::lock_kind;
 using detail::lock_mode;
@@ -70,9 +72,14 @@ class [[nodiscard]] pending {
   /// As `future::cancel`.
   bool cancel() const { return !done() && base_.cancel(); }  // NOLINT(modernize-use-nodiscard)
 
-  /// Receives as `group::receive` does. It is empty, or an earlier such receive that has succeeded,
-  /// whose operation then serves again.
+  /// Receives as `group::receive` does, from a valid source and tag. It is empty, or an earlier
+  /// such receive that has succeeded, whose operation then serves again.
   void receive_again(const group& members, int source, std::span<std::byte> buffer, tag label);
+
+  /// Whether it is done, has succeeded and is not empty.
+  [[nodiscard]] bool has_result() const noexcept {
+    return !is_empty() && base_.state()->done() && base_.state()->failure == errc{};
+  }
 
   // Once it is done.
 
@@ -84,6 +91,9 @@ class [[nodiscard]] pending {
   [[nodiscard]] const envelope& received() const noexcept { return base_.state()->received; }
 
  private:
+  [[gnu::noinline]] void receive_again_slowly(const group& members, int source,
+                                              std::span<std::byte> buffer, tag label);
+
   detail::future_base base_;
 };
 
@@ -130,5 +140,9 @@ pending claim(const group& members, int source, tag label, int number);
 pending receive_claimed(const group& members, int source, int number, const buffer_view& buffer);
 
 pending start(const group& members, collective_call&& call);
+
+/// The same, but it waits and throws any failure. A user's operation runs on the calling thread as
+/// soon as its operands are there, and not as a continuation.
+void run(const group& members, collective_call&& call);
 
 }  // namespace parley::experimental

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "parley/detail/window_core.hpp"
+#include "parley/strided.hpp"
 
 namespace parley {
 
@@ -20,6 +21,10 @@ struct window_options {
   /// On each host the allocated parts follow each other without gaps, in the order of their ranks.
   /// Otherwise each starts on a page of its own.
   bool contiguous = false;
+
+  /// The program will not use `std::atomic_ref` on elements that the window's atomics may be
+  /// changing. An accumulate of a range then takes vector instructions, and is many times faster.
+  bool vector_accumulates = false;
 };
 
 /// Tells a rank that a `put_and_notify` is complete in its part.
@@ -35,7 +40,52 @@ namespace detail {
 template <class Range, class T>
 concept range_of = contiguous<Range> && std::same_as<std::ranges::range_value_t<Range>, T>;
 
+template <class View, class T>
+concept strided_view_of = std::same_as<std::remove_cvref_t<View>, strided_view<T>> ||
+    std::same_as<std::remove_cvref_t<View>, strided_view<const T>>;
+
+template <class Buffer, class T>
+concept elements_of = range_of<Buffer, T> || strided_view_of<Buffer, T>;
+
+template <class Buffer, class T>
+concept room_for = std::same_as<std::remove_cvref_t<Buffer>, strided_view<T>> ||
+    (range_of<Buffer, T>&& is_borrowed<Buffer>&& writable<Buffer>);
+
 }  // namespace detail
+
+template <class T>
+class window;
+
+/// Elements of a part that lie at regular distances, such as a column of a matrix. It is to a part
+/// what a `strided_view` is to local memory, and holds for any rank and window.
+template <class T>
+class section {
+ public:
+  /// `count` blocks of `length` elements. The first starts at `offset`, and each other `stride`
+  /// elements after the one before. Throws `errc::invalid_argument` if that leaves 64 bits.
+  section(std::size_t offset, std::size_t count, std::ptrdiff_t stride, std::size_t length = 1)
+      : section(offset, detail::repeat_layout(nullptr, length, count, stride, sizeof(T))) {}
+
+  /// How many elements it has.
+  [[nodiscard]] std::size_t size() const noexcept { return shape_->size() / sizeof(T); }
+
+  /// The same pattern from another offset on. This costs less than making it anew.
+  [[nodiscard]] section at(std::size_t offset) const { return {offset, shape_}; }
+
+  /// This section `count` times, each `stride` elements after the last.
+  [[nodiscard]] section repeated(std::size_t count, std::ptrdiff_t stride) const {
+    return {offset_, detail::repeat_layout(shape_.get(), 0, count, stride, sizeof(T))};
+  }
+
+ private:
+  friend class window<T>;
+
+  section(std::size_t offset, std::shared_ptr<const detail::layout> shape) noexcept
+      : offset_(offset), shape_(std::move(shape)) {}
+
+  std::size_t offset_;
+  std::shared_ptr<const detail::layout> shape_;
+};
 
 /// An array of `T` on each rank of a group, its *part*, which all ranks read and write without its
 /// owner's help. Offsets and sizes count elements. docs/windows.md has the memory model.
@@ -44,7 +94,8 @@ concept range_of = contiguous<Range> && std::same_as<std::ranges::range_value_t<
 /// an accumulate has reached its target only after a later `flush`, `unlock` or `fence`.
 ///
 /// An lvalue or a view of a range is borrowed until the future is ready or destroyed. Any other
-/// operand is moved in or copied, and the operation goes on if the future is dropped.
+/// operand is moved in or copied, and the operation goes on if the future is dropped. The elements
+/// of a `strided_view` are borrowed too, but the view and a `section` may go at once.
 ///
 /// A mistake fails that one future, and changes nothing: `errc::invalid_rank`, `errc::out_of_range`
 /// for an access that leaves the part, and `errc::closed` once the window is closed. Any thread may
@@ -104,9 +155,16 @@ class window {
   [[nodiscard]] parley::verdict::framework verdict() const { return core_.choice(); }
 
   /// Writes `values` into the part of `rank`, from `offset` on.
-  template <detail::range_of<T> Range>
+  template <detail::elements_of<T> Range>
   future<void> put(int rank, std::size_t offset, Range&& values) const {
     return write(rank, {.kind = kind::put, .offset = offset}, std::forward<Range>(values));
+  }
+  /// The same into a section. Fails with `errc::size_mismatch` unless that has as many elements.
+  template <detail::elements_of<T> Range>
+  future<void> put(int rank, const section<T>& where, Range&& values) const {
+    if (detail::operation* const refused = refuse_unlike(where, values))
+      return {refused, detail::hold::owning};
+    return write(rank, aimed_at(where, kind::put), std::forward<Range>(values));
   }
   /// The same for one element, which is copied.
   future<void> put(int rank, std::size_t offset, const T& value) const {
@@ -114,13 +172,16 @@ class window {
   }
 
   /// Fills `buffer` from the part of `rank`, from `offset` on.
-  template <detail::range_of<T> Range>
-  future<void> get(int rank, std::size_t offset, Range&& buffer) const
-      requires(detail::is_borrowed<Range>&& detail::writable<Range>) {
-    const std::span<std::byte> bytes = detail::bytes_of(buffer);
-    const detail::access wanted{
-        .kind = kind::get, .offset = offset, .bytes = bytes.size(), .result = bytes.data()};
-    return {core_.start(rank, wanted), detail::hold::borrowing};
+  template <detail::room_for<T> Range>
+  future<void> get(int rank, std::size_t offset, Range&& buffer) const {
+    return read(rank, {.kind = kind::get, .offset = offset}, view_of(buffer));
+  }
+  /// The same from a section. Fails with `errc::size_mismatch` unless that has as many elements.
+  template <detail::room_for<T> Range>
+  future<void> get(int rank, const section<T>& where, Range&& buffer) const {
+    if (detail::operation* const refused = refuse_unlike(where, buffer))
+      return {refused, detail::hold::owning};
+    return read(rank, aimed_at(where, kind::get), view_of(buffer));
   }
   /// The same for one element.
   future<void> get(int rank, std::size_t offset, T& value) const {
@@ -154,9 +215,17 @@ class window {
   // element in the order of their calls.
 
   /// Combines each of `values` with the element at its place: `op::sum` adds it.
-  template <detail::range_of<T> Range, detail::atomic_operation<T> Op>
+  template <detail::elements_of<T> Range, detail::atomic_operation<T> Op>
   future<void> accumulate(int rank, std::size_t offset, Range&& values, Op operation) const {
     return write(rank, {kind::combine, detail::arithmetic_of<T>(operation), offset},
+                 std::forward<Range>(values));
+  }
+  /// The same for a section. Fails with `errc::size_mismatch` unless that has as many elements.
+  template <detail::elements_of<T> Range, detail::atomic_operation<T> Op>
+  future<void> accumulate(int rank, const section<T>& where, Range&& values, Op operation) const {
+    if (detail::operation* const refused = refuse_unlike(where, values))
+      return {refused, detail::hold::owning};
+    return write(rank, aimed_at(where, kind::combine, detail::arithmetic_of<T>(operation)),
                  std::forward<Range>(values));
   }
   /// The same for one element.
@@ -196,7 +265,7 @@ class window {
   future<void> flush(int rank) const { return {core_.flush(rank), detail::hold::owning}; }
 
   /// The same for all ranks.
-  future<void> flush() const { return {core_.flush(), detail::hold::owning}; }
+  future<void> flush() const { return {core_.flush_all(), detail::hold::owning}; }
 
   /// Collective. Becomes ready when what every rank started before its own call is complete. Fails
   /// with `errc::collective_mismatch` if a rank has closed or destroyed the window instead.
@@ -233,12 +302,41 @@ class window {
     return {.kind = kind::put, .offset = offset, .bytes = bytes.size(), .source = bytes.data()};
   }
 
+  static detail::access aimed_at(const section<T>& where, kind what,
+                                 detail::arithmetic how = {}) noexcept {
+    return {.kind = what, .how = how, .offset = where.offset_, .target_shape = where.shape_.get()};
+  }
+
+  template <class Values>
+  static auto view_of(Values& values) noexcept {
+    if constexpr (detail::strided_buffer<Values>) {
+      return values.bytes();
+    } else {
+      const auto bytes = detail::bytes_of(values);
+      return detail::basic_buffer_view<typename decltype(bytes)::element_type>(bytes);
+    }
+  }
+
+  template <class Values>
+  static detail::operation* refuse_unlike(const section<T>& where, Values& values) {
+    const std::size_t count = view_of(values).size / sizeof(T);
+    return count != where.size() ? detail::window_core::refuse_sizes(count, where.size()) : nullptr;
+  }
+
+  future<void> read(int rank, detail::access wanted, const detail::buffer_view& buffer) const {
+    wanted.bytes = buffer.size;
+    wanted.result = buffer.origin;
+    wanted.result_shape = buffer.shape;
+    return {core_.start(rank, wanted), detail::hold::borrowing};
+  }
+
   template <class Values>
   future<void> write(int rank, detail::access wanted, Values&& values) const {
-    const std::span<const std::byte> bytes = detail::bytes_of(values);
-    wanted.bytes = bytes.size();
-    wanted.source = bytes.data();
-    if constexpr (detail::is_borrowed<Values>) {
+    const auto bytes = view_of(values);
+    wanted.bytes = bytes.size;
+    wanted.source = bytes.origin;
+    wanted.source_shape = bytes.shape;
+    if constexpr (detail::strided_buffer<Values> || detail::is_borrowed<Values>) {
       return {core_.start(rank, wanted), detail::hold::borrowing};
     } else {
       if (core_.try_mapped(rank, wanted)) return {nullptr, detail::hold::owning};

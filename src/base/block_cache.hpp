@@ -30,6 +30,9 @@ constexpr std::size_t class_of(std::size_t size) noexcept {
   return size <= sizes[0] ? 0 : size <= sizes[1] ? 1 : 2;
 }
 
+/// Whether `take` would call nothing.
+inline bool has_one(std::size_t size) noexcept { return lists[class_of(size)].first != nullptr; }
+
 inline void* take(std::size_t size) {
   if (size > sizes.back()) return ::operator new(size);
   free_list& list = lists[class_of(size)];

@@ -37,6 +37,13 @@ struct intrusive_list {
     (next != nullptr ? (next->*Links).previous : last) = previous;
   }
 
+  /// It must not be empty.
+  template <links Node::*Links>
+  void pop_first() noexcept {
+    first = (first->*Links).next;
+    (first != nullptr ? (first->*Links).previous : last) = nullptr;
+  }
+
   Node* first = nullptr;
   Node* last = nullptr;
 };

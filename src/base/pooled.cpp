@@ -18,7 +18,7 @@ constexpr bool keeps_blocks = true;
 
 struct cache_keeper {
   cache_keeper() noexcept {
-    if (keeps_blocks) lists = {{{.room = 4096}, {.room = 4096}, {.room = 64}}};
+    if (keeps_blocks) lists = {{{.room = 16384}, {.room = 16384}, {.room = 64}}};
   }
   ~cache_keeper() {
     for (free_list& each : lists) {

@@ -41,12 +41,13 @@ possible_fault fault_in_parts(const collective_call& call, const collective_buff
 }
 
 possible_fault fault_in_alltoall(const collective_call& call, int rank, int size) {
-  const auto& [whole, list, is_list] = call.input;
+  const auto& list = call.input.list;
   const auto index = static_cast<std::size_t>(rank);
-  const std::size_t own_size =
-      is_list
-          ? (index < list.size() ? list[index].size() : 0)
-          : whole.size() / (static_cast<std::size_t>(size) * call.element_size) * call.element_size;
+  const std::size_t own_size = call.input.is_list
+                                   ? (index < list.size() ? list[index].size() : 0)
+                                   : call.input.whole.size() /
+                                         (static_cast<std::size_t>(size) * call.element_size) *
+                                         call.element_size;
   if (auto found = fault_in_parts(call, call.input, rank, size, own_size)) return found;
   return fault_in_parts(call, call.output, rank, size, own_size);
 }

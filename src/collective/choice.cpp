@@ -40,13 +40,17 @@ routine barrier_among(team ranks, bytes_view /*in*/ = {}, writable_bytes /*out*/
   return barrier_dissemination(ranks);
 }
 
-routine broadcast_among(team ranks, int root, writable_bytes data) {
+algorithm broadcast_algorithm(team ranks, std::size_t size) noexcept {
   algorithm best = algorithm::binomial;
-  if (ranks.size >= many_ranks && data.size() >= long_message) best = algorithm::ring;
+  if (ranks.size >= many_ranks && size >= long_message) best = algorithm::ring;
   if (prefers_flat(ranks)) best = algorithm::flat;
-  const algorithm chosen = forced_or(tuning_of(ranks).broadcast, best);
+  return forced_or(tuning_of(ranks).broadcast, best);
+}
+
+routine broadcast_among(team ranks, int root, writable_bytes data) {
+  const algorithm chosen = broadcast_algorithm(ranks, data.size());
   if (chosen == algorithm::ring) return broadcast_ring(ranks, root, data);
-  return broadcast_tree(ranks, root, data, shape_of(chosen));
+  return broadcast_tree(ranks, root, buffer_view(data), shape_of(chosen));
 }
 
 routine reduce_among(team ranks, int root, bytes_view in, writable_bytes out) {
@@ -79,13 +83,39 @@ routine allreduce_among(team ranks, bytes_view in, writable_bytes out) {
   return allreduce_rabenseifner(ranks, in, out);
 }
 
+algorithm allgather_algorithm(team ranks, const output_parts& data) noexcept {
+  algorithm best = algorithm::ring;
+  if (ranks.size > 3 && data.total_size() <= long_message) best = algorithm::bruck;
+  if (prefers_flat(ranks) && data.total_size() <= short_message) best = algorithm::flat;
+  const algorithm chosen = forced_or(tuning_of(ranks).allgather, best);
+  return chosen == algorithm::flat && data.is_list() ? algorithm::bruck : chosen;
+}
+
 routine allgather_among(team ranks, output_parts data) {
-  const bool saves_rounds = ranks.size > 3 && data.total_size() <= long_message;
-  const algorithm best = saves_rounds ? algorithm::bruck : algorithm::ring;
-  if (forced_or(tuning_of(ranks).allgather, best) == algorithm::bruck) {
-    return allgather_bruck(ranks, data);
-  }
-  return allgather_ring(ranks, data);
+  const algorithm chosen = allgather_algorithm(ranks, data);
+  if (chosen == algorithm::flat) return allgather_flat(ranks, data);
+  return chosen == algorithm::bruck ? allgather_bruck(ranks, data) : allgather_ring(ranks, data);
+}
+
+/// For a gather, a scatter or an alltoall: whether parts pass through other ranks. `forced` is its
+/// parameter's value, and `straight` the algorithm in which they do not.
+bool relays(team ranks, bool is_list, std::size_t part_size, algorithm forced,
+            algorithm straight) noexcept {
+  if (is_list) return false;
+  return forced == algorithm::automatic ? relays_parts(ranks, part_size) : forced != straight;
+}
+
+bool gather_relays(team ranks, const output_parts& out, std::size_t part_size) noexcept {
+  return relays(ranks, out.is_list(), part_size, tuning_of(ranks).gather, algorithm::flat);
+}
+
+bool scatter_relays(team ranks, const input_parts& in, std::size_t part_size) noexcept {
+  return relays(ranks, in.is_list(), part_size, tuning_of(ranks).scatter, algorithm::flat);
+}
+
+bool alltoall_relays(team ranks, const input_parts& in, const output_parts& out) noexcept {
+  return relays(ranks, in.is_list() || out.is_list(), in[0].size(), tuning_of(ranks).alltoall,
+                algorithm::pairwise);
 }
 
 // Within each host, and between their leaders.
@@ -99,6 +129,10 @@ bool works_by_host(team all) noexcept { return works_by_host(all.run->members())
 
 bool reduces_by_host(team all) noexcept {
   return works_by_host(all) && (all.commutes() || all.run->members().members->is_sorted_by_host());
+}
+
+bool gathers_by_host(team all, const output_parts& data) noexcept {
+  return works_by_host(all) && !data.is_list() && all.run->members().members->is_sorted_by_host();
 }
 
 struct host_teams {
@@ -200,34 +234,49 @@ routine allreduce(team all, bytes_view in, writable_bytes out) {
 }
 
 routine gather(team all, int root, bytes_view in, output_parts out) {
-  const algorithm best = relays_parts(all, in.size()) ? algorithm::binomial : algorithm::flat;
-  if (out.is_list() || forced_or(tuning_of(all).gather, best) == algorithm::flat) {
-    return gather_flat(all, root, in, out);
-  }
-  return gather_binomial(all, root, in, out.whole());
+  return gather_relays(all, out, in.size()) ? gather_binomial(all, root, in, out.whole())
+                                            : gather_flat(all, root, const_buffer_view(in), out);
 }
 
 routine scatter(team all, int root, input_parts in, writable_bytes out) {
-  const algorithm best = relays_parts(all, out.size()) ? algorithm::binomial : algorithm::flat;
-  if (in.is_list() || forced_or(tuning_of(all).scatter, best) == algorithm::flat) {
-    return scatter_flat(all, root, in, out);
-  }
-  return scatter_binomial(all, root, in.whole(), out);
+  return scatter_relays(all, in, out.size()) ? scatter_binomial(all, root, in.whole(), out)
+                                             : scatter_flat(all, root, in, buffer_view(out));
 }
 
 routine allgather(team all, output_parts data) {
-  const bool by_host =
-      works_by_host(all) && !data.is_list() && all.run->members().members->is_sorted_by_host();
-  return by_host ? allgather_by_host(all, data) : allgather_among(all, data);
+  return gathers_by_host(all, data) ? allgather_by_host(all, data) : allgather_among(all, data);
 }
 
 routine alltoall(team all, input_parts in, output_parts out) {
-  const algorithm best = relays_parts(all, in[0].size()) ? algorithm::bruck : algorithm::pairwise;
-  if (in.is_list() || out.is_list() ||
-      forced_or(tuning_of(all).alltoall, best) == algorithm::pairwise) {
-    return alltoall_pairwise(all, in, out);
+  return alltoall_relays(all, in, out) ? alltoall_bruck(all, in.whole(), out.whole())
+                                       : alltoall_pairwise(all, in, out);
+}
+
+std::optional<routine> move_strided(team all, const collective_call& call) {
+  const auto in = input_parts::of(call.input, all.size);
+  const auto out = output_parts::of(call.output, all.size);
+  switch (call.kind) {
+    case collective_kind::broadcast: {
+      const algorithm chosen = broadcast_algorithm(all, call.output.whole.size());
+      if (works_by_host(all) || chosen == algorithm::ring) return std::nullopt;
+      return broadcast_tree(all, call.root, view_of(call.output), shape_of(chosen));
+    }
+    case collective_kind::gather:
+      if (gather_relays(all, out, call.input.whole.size())) return std::nullopt;
+      return gather_flat(all, call.root, view_of(call.input), out);
+    case collective_kind::scatter:
+      if (scatter_relays(all, in, call.output.whole.size())) return std::nullopt;
+      return scatter_flat(all, call.root, in, view_of(call.output));
+    case collective_kind::allgather:
+      if (gathers_by_host(all, out) || allgather_algorithm(all, out) != algorithm::ring) {
+        return std::nullopt;
+      }
+      all.copy(out.view(all.rank), view_of(call.input));
+      return allgather_ring(all, out);
+    default:
+      if (alltoall_relays(all, in, out) || is_in_place(in, out, all.size)) return std::nullopt;
+      return alltoall_pairwise(all, in, out);
   }
-  return alltoall_bruck(all, in.whole(), out.whole());
 }
 
 routine reduce_scatter(team all, input_parts in, writable_bytes out) {
@@ -235,8 +284,11 @@ routine reduce_scatter(team all, input_parts in, writable_bytes out) {
   const bool has_long_parts = total >= short_message * static_cast<std::size_t>(all.size);
   algorithm best = has_long_parts ? algorithm::ring : algorithm::pairwise;
   if (all.size >= many_ranks && total <= short_message) best = algorithm::binomial;
+  if (prefers_flat(all) && total <= short_message) best = algorithm::flat;
   const algorithm chosen = forced_or(tuning_of(all).reduce_scatter, best);
-  if (chosen == algorithm::binomial) return reduce_scatter_binomial(all, in, out);
+  if (chosen == algorithm::binomial || chosen == algorithm::flat) {
+    return reduce_scatter_tree(all, in, out, shape_of(chosen));
+  }
   if (chosen == algorithm::ring && all.commutes()) return reduce_scatter_ring(all, in, out);
   return reduce_scatter_pairwise(all, in, out);
 }

@@ -20,4 +20,7 @@ routine allgather(team all, output_parts data);
 routine alltoall(team all, input_parts in, output_parts out);
 routine reduce_scatter(team all, input_parts in, writable_bytes out);
 
+/// For a sound call with a strided buffer. Nothing if its algorithm needs runs of bytes.
+std::optional<routine> move_strided(team all, const collective_call& call);
+
 }  // namespace parley::detail

@@ -57,6 +57,25 @@ void collective_base::note_failure(operation& step) noexcept {
   if (steps_.fail(step.failure) && !exception) exception = std::move(step.exception);
 }
 
+void collective_base::note_failed_round(const shared_round* ended, errc cause,
+                                        collective_kind kind) noexcept {
+  if (cause == errc{}) cause = ended->failure;
+  if (cause == errc::closed) {
+    members_.context->is_ending = true;
+  } else if (const int peer = ended->odd_peer; peer >= 0) {
+    declare_odd_part(kind, peer, ended->odd_size, ended->share_of(ended->out[peer].size()));
+  }
+  if (cause == errc::collective_mismatch) return note_wrong_size();
+  steps_.fail(cause);
+}
+
+void collective_base::declare_odd_part(collective_kind kind, int sender, std::size_t given,
+                                       std::size_t expected) noexcept {
+  members_.comparison->declare_mismatch(
+      members_, fmt::format("rank {} called {} with {} bytes for rank {}, which expects {}", sender,
+                            name_of(kind), given, members_.rank, expected));
+}
+
 void collective_base::explain_failure(bool may_be_mismatch) noexcept {
   members_.calls_at_last_failure = members_.calls.count();
   if (steps_.failure() == errc::collective_mismatch && may_be_mismatch) {
@@ -76,7 +95,7 @@ void collective_base::explain_failure(bool may_be_mismatch) noexcept {
 }
 
 operation* collective::enter(std::uint64_t number, bool is_held) {
-  has_pairwise_sizes_ =
+  has_pairwise_sizes =
       (call_.input.is_list || call_.output.is_list) &&
       (call_.kind == collective_kind::gather || call_.kind == collective_kind::scatter ||
        call_.kind == collective_kind::alltoall) &&
@@ -100,15 +119,12 @@ void collective::compare_part(const envelope& sent) noexcept {
   const std::size_t expected = call_.kind == collective_kind::scatter
                                    ? call_.output.whole.size()
                                    : output_parts::of(call_.output, members_.size)[sender].size();
-  if (sent.bytes == expected) return;
-  members_.comparison->declare_mismatch(
-      members_, fmt::format("rank {} called {} with {} bytes for rank {}, which expects {}", sender,
-                            name_of(call_.kind), sent.bytes, members_.rank, expected));
+  if (sent.bytes != expected) declare_odd_part(call_.kind, sender, sent.bytes, expected);
 }
 
 void collective::end_step(operation& step) noexcept {
   // Only a receive that has matched has a tag, and that of a turn is never zero.
-  if (has_pairwise_sizes_ && step.received.tag.value == tag_ && !steps_.has_failed() &&
+  if (has_pairwise_sizes && step.received.tag.value == tag_ && !steps_.has_failed() &&
       (step.failure == errc{} || step.failure == errc::truncated)) {
     compare_part(step.received);
   }
@@ -118,6 +134,15 @@ void collective::end_step(operation& step) noexcept {
 
 void collective::on_complete(operation& step) noexcept {
   end_step(step);
+  resume_if_settled();
+}
+
+void collective::end_shared_wait(const shared_round* ended, errc cause) noexcept {
+  take_outcome(ended, cause, call_.kind);
+  resume_if_settled();
+}
+
+void collective::resume_if_settled() noexcept {
   if (!steps_.end_one()) return;
   if (waiting_ && steps_.failure() != errc::closed) {
     steps_.add();
@@ -141,8 +166,7 @@ void collective::finish() noexcept {
     // A fence that has met another rank's close has no counterpart there.
     if (is_fence() && steps_.failure() == errc::collective_mismatch) --members_.fences_begun;
   }
-  leave_turn(call_.kind == collective_kind::barrier || call_.kind == collective_kind::allreduce ||
-             call_.kind == collective_kind::allgather || call_.kind == collective_kind::alltoall);
+  leave_turn(hears_all(call_.kind));
   members_.release();
   is_abandoned_ ? end_pause() : home->complete(*this, steps_.failure());
 }
@@ -152,11 +176,39 @@ writable_bytes collective::allocate(std::size_t bytes) {
 }
 
 void collective::start_user_fold(bytes_view left, bytes_view right, writable_bytes out) {
+  if (call_.is_blocking) {
+    steps_.add();
+    due_fold_ = {left.data(), right.data(), out};
+    if (awaited) home->waiting().wake_sleepers();
+    // Nobody but `drive` looks at this operation, and it acquires the operands with this.
+    return finished.store(true, std::memory_order_release);
+  }
   user_fold_ = new user_fold(*this, left, right, out);
   track(user_fold_);
   if (!is_abandoned_) return home->continuations().push(*user_fold_);
   is_fold_withheld_ = true;
   end_pause();
+}
+
+void collective::drive() {
+  for (;;) {
+    if (!done()) home->wait(*this, lane::user_code::runs);
+    if (!due_fold_) return;
+    std::exception_ptr caught;
+    try {
+      const code_frame inside({.what = this});
+      const auto [left, right, out] = *due_fold_;
+      call_.combine.fold(call_.combine.state.get(), left, right, out.data(), out.size());
+    } catch (...) {
+      caught = std::current_exception();
+    }
+    const lane::guard held(*home);
+    due_fold_.reset();
+    finished.store(false, std::memory_order_relaxed);
+    if (caught && steps_.fail(thrown)) exception = caught;
+    if (members_.context->is_stopped()) steps_.fail(errc::closed);
+    resume_if_settled();
+  }
 }
 
 // A future that is dropped waits without running user code, which this needs in order to end. So

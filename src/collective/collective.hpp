@@ -22,20 +22,36 @@ class collective;
 
 const char* name_of(collective_kind kind) noexcept;
 
+/// Whether each rank's result depends on every other rank's call.
+constexpr bool hears_all(collective_kind kind) noexcept {
+  return kind == collective_kind::barrier || kind == collective_kind::allreduce ||
+         kind == collective_kind::allgather || kind == collective_kind::alltoall;
+}
+
 /// What a collective that has failed sends in place of `data`: something of another size.
 inline bytes_view poisoned(bytes_view data) noexcept {
   static constexpr std::byte stray{};
   return {&stray, data.empty() ? 1U : 0U};
 }
 
-/// What the two engines share: the general one below, and that of shortcut.cpp. A collective holds
-/// its group until it completes.
+/// What the general engine below shares with the short collectives of shortcut.cpp and
+/// shared_calls.cpp. A collective holds its group until it completes.
 class collective_base : public operation, public observer {
  public:
   [[nodiscard]] collective_group& members() const noexcept { return members_; }
 
   /// Only the first failure counts.
   [[gnu::cold]] void fail(errc code, const std::string& cause) noexcept;
+
+  /// See `shared_place::wait_for`. `cause` is zero unless the lane is closing.
+  virtual void end_shared_wait(const shared_round* /*ended*/, errc /*cause*/) noexcept {}
+
+  /// Fails as a round has, which may be null, or for `cause`.
+  void take_outcome(const shared_round* ended, errc cause, collective_kind kind) noexcept {
+    if (cause != errc{} || (ended != nullptr && ended->has_failed())) [[unlikely]] {
+      note_failed_round(ended, cause, kind);
+    }
+  }
 
  protected:
   explicit collective_base(collective_group& group) noexcept
@@ -63,6 +79,8 @@ class collective_base : public operation, public observer {
   }
 
   [[gnu::cold]] void explain_failure(bool may_be_mismatch) noexcept;
+  [[gnu::cold]] void declare_odd_part(collective_kind kind, int sender, std::size_t given,
+                                      std::size_t expected) noexcept;
 
   collective_group& members_;
   completion_counter steps_;
@@ -72,6 +90,8 @@ class collective_base : public operation, public observer {
  private:
   [[gnu::cold]] void note_failure(operation& step) noexcept;
   [[gnu::cold]] void note_wrong_size() noexcept;
+  [[gnu::cold]] void note_failed_round(const shared_round* ended, errc cause,
+                                       collective_kind kind) noexcept;
 };
 
 /// Awaits all steps that have been started.
@@ -102,10 +122,12 @@ struct team {
     return after(start, size - distance);
   }
 
-  void send(int to, bytes_view data) const;
+  void send(int to, bytes_view data) const { send(to, const_buffer_view(data)); }
+  void send(int to, const const_buffer_view& data) const;
 
   /// The message must fill `room` exactly.
-  void receive(int from, writable_bytes room) const;
+  void receive(int from, writable_bytes room) const { receive(from, buffer_view(room)); }
+  void receive(int from, const buffer_view& room) const;
 
   settling settle() const noexcept { return {run}; }
 
@@ -120,6 +142,7 @@ struct team {
 
   /// `to` may overlap `from`, and is at least as large.
   void copy(writable_bytes to, bytes_view from) const noexcept;
+  void copy(const buffer_view& to, const const_buffer_view& from) const noexcept;
 
   /// Memory that lives as long as the collective.
   [[nodiscard]] writable_bytes scratch(std::size_t bytes) const;
@@ -230,6 +253,7 @@ class collective final : public collective_base {
   [[nodiscard]] team everyone() noexcept { return whole_team(members_, this); }
 
   [[nodiscard]] collective_call& call() noexcept { return call_; }
+  [[nodiscard]] int tag() const noexcept { return tag_; }
   [[nodiscard]] bool is_fence() const noexcept { return call_.kind == collective_kind::fence; }
 
   [[gnu::cold]] void run_out_of_memory() noexcept;
@@ -245,16 +269,33 @@ class collective final : public collective_base {
     if (step != nullptr && !steps_.follow(*step, *this)) end_step(*step);
   }
 
+  /// A step that `end_shared_wait` ends.
+  void begin_shared_wait() noexcept { steps_.add(); }
+  void end_shared_wait(const shared_round* ended, errc cause) noexcept override;
+
   bool abandon() noexcept override;
+
+  /// For the thread that has started a call that `is_blocking`, without the lane. Waits for the
+  /// end, and meanwhile runs each step of the user's operation as soon as it is due.
+  void drive();
+
+  bool has_pairwise_sizes = false;  ///< Which only two ranks know, so no signature has them.
 
  private:
   friend struct settling;
   friend struct team;
   class user_fold;
 
+  struct operands {
+    const std::byte* left;
+    const std::byte* right;
+    writable_bytes out;
+  };
+
   void on_complete(operation& step) noexcept override;
   [[nodiscard]] const char* purpose() const noexcept override { return name_of(call_.kind); }
   void end_step(operation& step) noexcept;
+  void resume_if_settled() noexcept;
   void compare_part(const envelope& sent) noexcept;
 
   /// Whether the group's loss has failed it. Those who make a subgroup need no other rank.
@@ -275,21 +316,23 @@ class collective final : public collective_base {
   traffic traffic_ = traffic::collective;
   int tag_;
   bool is_aside_ = false;
-  bool has_pairwise_sizes_ = false;  // which only two ranks know, so no signature has them
   std::coroutine_handle<> waiting_;
   routine body_;
   collective_call call_;
 
   continuation* user_fold_ = nullptr;  // the one that is among the steps
   operation* pause_ = nullptr;         // what `see_through` waits for
+  std::optional<operands> due_fold_;   // for `drive`
   bool is_abandoned_ = false;
   bool is_fold_withheld_ = false;  // from the queue, for `see_through`
   bool has_ended_ = false;
 
   bool is_small_scratch_taken_ = false;
-  alignas(std::max_align_t) std::array<std::byte, 64> small_scratch_;
+  alignas(std::max_align_t) std::array<std::byte, 128> small_scratch_;
   std::vector<std::unique_ptr<std::byte[]>> scratch_;
 };
+
+static_assert(sizeof(collective) <= 640, "it would outgrow the blocks of `pooled`");
 
 inline bool settling::await_ready() const noexcept {
   return run->steps_.has_only_one() && run->steps_.failure() != errc::closed;
@@ -301,18 +344,20 @@ inline void settling::await_suspend(std::coroutine_handle<> waiting) const noexc
 
 inline void settling::await_resume() const noexcept { run->require_all_bytes(); }
 
-inline void team::send(int to, bytes_view data) const {
+inline void team::send(int to, const const_buffer_view& data) const {
   if (run->meets_loss()) return;
-  if (has_failed()) data = poisoned(data);
   collective_group& members = run->members_;
-  run->track(members.engine->send(members.key_to(in_group(to), run->traffic_, run->tag_), data));
+  const match_key key = members.key_to(in_group(to), run->traffic_, run->tag_);
+  run->track(has_failed() ? members.engine->send(key, poisoned(data.run()))
+                          : members.engine->send(key, data));
 }
 
-inline void team::receive(int from, writable_bytes room) const {
+inline void team::receive(int from, const buffer_view& room) const {
   collective_group& members = run->members_;
-  run->bytes_due_ += room.size();
-  run->track(
-      members.engine->receive(members.key_from(in_group(from), run->traffic_, run->tag_), room));
+  const match_key key = members.key_from(in_group(from), run->traffic_, run->tag_);
+  run->bytes_due_ += room.size;
+  run->track(room.is_one_run() ? members.engine->receive(key, room.run())
+                               : members.engine->receive(key, room));
 }
 
 inline settling team::fold(bytes_view left, bytes_view right, writable_bytes out) const {
@@ -328,7 +373,16 @@ inline settling team::fold(bytes_view left, bytes_view right, writable_bytes out
 
 inline void team::copy(writable_bytes to, bytes_view from) const noexcept {
   if (to.data() == from.data() || from.empty() || has_failed()) return;
-  std::memmove(to.data(), from.data(), from.size());
+  if (overlap(to.first(from.size()), from)) {
+    std::memmove(to.data(), from.data(), from.size());
+  } else {
+    copy_bytes(to.data(), from);
+  }
+}
+
+inline void team::copy(const buffer_view& to, const const_buffer_view& from) const noexcept {
+  if (to.is_one_run() && from.is_one_run()) return copy(to.run(), from.run());
+  if (!is_same(to, from) && !has_failed()) copy_between(to, from);
 }
 
 inline writable_bytes team::scratch(std::size_t bytes) const {

@@ -35,7 +35,7 @@ routine retire(team all) {
     if (!all.has_failed() && sum[1] != hash * static_cast<std::uint32_t>(all.size)) {
       // No such message comes. The wait keeps the history until the mismatch is declared.
       state.comparison->claim_all_calls(state);
-      all.receive(all.after(all.rank, 1), {});
+      all.receive(all.after(all.rank, 1), writable_bytes{});
       co_await all.settle();
     }
     if (all.has_failed()) {

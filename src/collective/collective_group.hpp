@@ -1,6 +1,7 @@
 #pragma once
 
 #include "collective/comparison.hpp"
+#include "collective/shared_queue.hpp"
 #include "collective/tuning.hpp"
 #include "collective/turn_window.hpp"
 #include "group/group_state.hpp"
@@ -37,6 +38,8 @@ struct collective_group final : group_state {
   int subgroups_started = 0;
   collective_tuning tuning{};
   short_ways shortcuts;
+  std::unique_ptr<shared_queue> shared;  ///< Null until it has earned an area,
+  std::uint32_t shared_use = 0;          ///< by this measure of its calls.
   call_comparison* comparison = &context->get<call_comparison>();
 
  private:

@@ -60,6 +60,11 @@ std::string name_of_turn(const collective_group& members, std::uint64_t number) 
       members.is_world() ? "the world" : fmt::format("a group of {} ranks", members.size));
 }
 
+const collective_base* collective_behind(const operation& step) {
+  const auto* const queue = dynamic_cast<const shared_queue*>(step.follower);
+  return queue != nullptr ? &queue->first() : dynamic_cast<const collective_base*>(step.follower);
+}
+
 /// What two ranks of the group did at a turn.
 std::string contrast(const collective_group& members, std::uint64_t number,
                      std::pair<int, std::string> one, std::pair<int, std::string> other) {
@@ -172,7 +177,7 @@ void call_comparison::review_steps(const std::set<const collective_group*>& stal
   std::map<std::tuple<const collective_group*, int, bool>, std::uint64_t> oldest;
   std::set<std::uint64_t> in_awaited_fence;
   for (const auto& [step, key] : steps) {
-    const auto* const run = dynamic_cast<const collective_base*>(step->follower);
+    const collective_base* const run = collective_behind(*step);
     if (run == nullptr || !stalled.contains(&run->members())) continue;
     const bool is_awaited = run->awaited;
     const auto* const general = dynamic_cast<const collective*>(run);
@@ -240,9 +245,10 @@ void call_comparison::send(int peer, const note& said) {
 
 // Comparing.
 
-// The acknowledgement travels behind the answers, and leaves only if the job goes on.
+// The acknowledgement travels behind the answers, and leaves only if the job goes on. An empty
+// message is the wake-up of a `shared_queue`.
 void call_comparison::on_message(int source, bytes_view payload) try {
-  if (context_.is_stopped()) return;
+  if (context_.is_stopped() || payload.empty()) return;
   const auto said = unpack<note>(as_text(payload));
   collective_group* const members = find(said.group);
   switch (said.what) {

@@ -13,6 +13,9 @@ namespace {
 // Of all lanes, so that no two groups get one id.
 std::atomic<std::uint32_t> groups_begun{0};
 
+// A leader needs only two steps, but sends the square of the ranks in bytes.
+constexpr std::size_t most_ranks_with_a_leader = 8;
+
 bool all_have_contexts(collective& run, const std::vector<application>& applications) {
   const auto full = std::ranges::find(applications, context_lease::none, &application::context);
   if (full == applications.end()) return true;
@@ -54,19 +57,13 @@ int fingerprint_of(const std::vector<int>& ranks) noexcept {
   return static_cast<int>(hash);
 }
 
-// The first listed rank collects the applications and hands out all. Requests leave and are awaited
-// in the order of the calls, but replies may leave in another, so each rank names a tag for its
-// own.
-routine form_by_list(team parent, std::vector<int> ranks, int label) {
+// The ranks of a subgroup send their requests, and await each other's, in the order of their calls.
+// But replies may leave in another, so each rank's `key` names a tag for those to it.
+
+// The first listed rank collects the applications and hands out all.
+routine exchange_through_leader(team parent, const std::vector<int>& ranks, const application& mine,
+                                std::vector<application>& applications) {
   collective& run = *parent.run;
-  context_lease lease(run.members().context->contexts);
-  const application mine{.context = lease.first(),
-                         .parent_rank = parent.rank,
-                         .colour = fingerprint_of(ranks),
-                         .key = next_tag(run.members().subgroups_started),
-                         .serial = next_serial()};
-  std::vector<application> applications(ranks.size(), mine);
-  run.switch_to(traffic::subgroup_request, label);
   if (parent.rank == ranks.front()) {
     for (std::size_t index = 1; index < ranks.size(); ++index) {
       parent.receive(ranks[index], bytes_of(applications[index]));
@@ -82,6 +79,60 @@ routine form_by_list(team parent, std::vector<int> ranks, int label) {
     parent.receive(ranks.front(), bytes_of(applications));
   }
   co_await parent.settle();
+}
+
+// Bruck's allgather, in which each rank sends no more applications than it gets. It goes by the
+// sorted list, so that ranks whose lists differ only in their order still meet.
+routine exchange_by_doubling(team parent, const std::vector<int>& ranks, const application& mine,
+                             std::vector<application>& applications) {
+  collective& run = *parent.run;
+  std::vector<int> sorted = ranks;
+  std::ranges::sort(sorted);
+  const auto place_of = [&sorted](int rank) {
+    return static_cast<int>(std::ranges::lower_bound(sorted, rank) - sorted.begin());
+  };
+  const team all{&run, sorted.data(), place_of(parent.rank), static_cast<int>(sorted.size()),
+                 false};
+
+  // A rank that has failed must still name its tag, or the replies that it awaits would miss it.
+  std::array<int, sizeof(int) * CHAR_BIT> tags{};
+  for (int held = 1, round = 0; held < all.size; held *= 2, ++round) {
+    const match_key to = run.members().key_to(all.in_group(all.after(all.rank, held)),
+                                              traffic::subgroup_request, run.tag());
+    run.track(run.members().engine->send(to, bytes_of(mine.key)));
+    all.receive(all.before(all.rank, held), bytes_of(tags[static_cast<std::size_t>(round)]));
+  }
+  co_await all.settle();
+
+  std::vector<application> collected = applications;  // in the order that starts with this rank
+  for (int held = 1, round = 0; held < all.size; held *= 2, ++round) {
+    const auto count = static_cast<std::size_t>(std::min(held, all.size - held));
+    run.switch_to(traffic::subgroup_reply, tags[static_cast<std::size_t>(round)]);
+    all.send(all.before(all.rank, held), std::as_bytes(std::span(collected).first(count)));
+    run.switch_to(traffic::subgroup_reply, mine.key);
+    all.receive(all.after(all.rank, held), std::as_writable_bytes(std::span(collected).subspan(
+                                               static_cast<std::size_t>(held), count)));
+    co_await all.settle();
+  }
+  for (std::size_t index = 0; index < ranks.size(); ++index) {
+    applications[index] =
+        collected[static_cast<std::size_t>(all.before(place_of(ranks[index]), all.rank))];
+  }
+}
+
+routine form_by_list(team parent, std::vector<int> ranks, int label) {
+  collective& run = *parent.run;
+  context_lease lease(run.members().context->contexts);
+  const application mine{.context = lease.first(),
+                         .parent_rank = parent.rank,
+                         .colour = fingerprint_of(ranks),
+                         .key = next_tag(run.members().subgroups_started),
+                         .serial = next_serial()};
+  std::vector<application> applications(ranks.size(), mine);
+  run.switch_to(traffic::subgroup_request, label);
+  const auto exchange =
+      ranks.size() <= most_ranks_with_a_leader ? exchange_through_leader : exchange_by_doubling;
+  co_await exchange(parent, ranks, mine, applications);
 
   for (const application& each : applications) {
     if (each.colour == mine.colour) continue;

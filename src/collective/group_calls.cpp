@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "collective/formation.hpp"
-#include "collective/shortcut.hpp"
+#include "collective/shared_calls.hpp"
 #include "collective/start.hpp"
 #include "parley/binding.hpp"
 #include "parley/recovery.hpp"
@@ -42,11 +42,7 @@ operation* group::start(detail::collective_call&& call) const {
       [&] { return detail::start_collective(state_of(*this), std::move(call)); });
 }
 
-future<void> group::barrier() const {
-  operation* const started =
-      state_->start_if_open([&] { return detail::try_short_barrier(state_of(*this)); });
-  return {started != nullptr ? started : start({.kind = kind::barrier}), hold::owning};
-}
+future<void> group::barrier() const { return {start({.kind = kind::barrier}), hold::owning}; }
 
 future<group> group::duplicate() const {
   return {state_->start_if_open([&] { return detail::start_duplicate(state_of(*this)); }),
@@ -83,6 +79,20 @@ experimental::pending experimental::start(const group& members, collective_call&
   collective_group& state = state_of(members);
   return pending(
       state.start_if_open([&] { return detail::start_collective(state, std::move(call)); }));
+}
+
+void experimental::run(const group& members, collective_call&& call) {
+  collective_group& state = state_of(members);
+  call.is_blocking = detail::this_code.may_serve();
+  const bool is_driven = call.is_blocking && call.combine.is_user_code;
+  if (is_driven && detail::try_short_user_reduction(state, call)) return;
+  operation* const started =
+      state.start_if_open([&] { return detail::start_collective(state, std::move(call)); });
+  if (started == nullptr) return;
+  detail::future_base result(started, hold::owning);
+  // Only a refusal has no lane. Any other call with a user's operation takes the general engine.
+  if (is_driven && started->home != nullptr) static_cast<detail::collective*>(started)->drive();
+  result.consume();
 }
 
 }  // namespace parley

@@ -31,19 +31,38 @@ struct vector_of {
   using type [[gnu::vector_size(Width)]] = T;
 };
 
-// The last integers go as vectors of one, which are not promoted to `int` and so cannot overflow.
+// Integers go as vectors of one, which are not promoted to `int` and so cannot overflow.
+template <builtin Which, class T>
+[[gnu::always_inline]] inline std::size_t fold_singly(const std::byte* left, const std::byte* right,
+                                                      std::byte* out, std::size_t at,
+                                                      std::size_t bytes) noexcept {
+  if constexpr (std::is_integral_v<T>) {
+    return fold_lanes<Which, typename vector_of<T, sizeof(T)>::type>(left, right, out, at, bytes);
+  } else {
+    return fold_lanes<Which, T>(left, right, out, at, bytes);
+  }
+}
+
+// From this size on it pays to start with a few elements, so that no store straddles two lines.
+constexpr std::size_t shortest_aligned_fold = 2048;
+
 template <builtin Which, class T, std::size_t Width>
 [[gnu::always_inline]] inline void fold_all(const std::byte* left, const std::byte* right,
                                             std::byte* out, std::size_t bytes) noexcept {
   std::size_t at = 0;
   if constexpr (!std::is_same_v<T, long double>) {
-    at = fold_lanes<Which, typename vector_of<T, Width>::type>(left, right, out, at, bytes);
+    using narrow = typename vector_of<T, 16>::type;
+    if constexpr (Width > sizeof(narrow)) {
+      if (bytes >= shortest_aligned_fold) {
+        const std::size_t ahead = -reinterpret_cast<std::uintptr_t>(out) % Width;
+        at = fold_lanes<Which, narrow>(left, right, out, at, ahead);
+        at = fold_singly<Which, T>(left, right, out, at, ahead);
+      }
+      at = fold_lanes<Which, typename vector_of<T, Width>::type>(left, right, out, at, bytes);
+    }
+    at = fold_lanes<Which, narrow>(left, right, out, at, bytes);
   }
-  if constexpr (std::is_integral_v<T>) {
-    fold_lanes<Which, typename vector_of<T, sizeof(T)>::type>(left, right, out, at, bytes);
-  } else {
-    fold_lanes<Which, T>(left, right, out, at, bytes);
-  }
+  fold_singly<Which, T>(left, right, out, at, bytes);
 }
 
 template <builtin Which, class T>
@@ -58,11 +77,21 @@ template <builtin Which, class T>
                                        const std::byte* right, std::byte* out, std::size_t bytes) {
   fold_all<Which, T, 32>(left, right, out, bytes);
 }
+
+template <builtin Which, class T>
+[[gnu::target("avx512f,avx512bw,avx512dq,avx512vl")]] void fold_avx512(attachment* /*state*/,
+                                                                       const std::byte* left,
+                                                                       const std::byte* right,
+                                                                       std::byte* out,
+                                                                       std::size_t bytes) {
+  fold_all<Which, T, 64>(left, right, out, bytes);
+}
 #endif
 
 template <builtin Which, class T>
 fold_function kernel_for([[maybe_unused]] instruction_set allowed) noexcept {
 #if defined(__x86_64__)
+  if (allowed == instruction_set::avx512) return fold_avx512<Which, T>;
   if (allowed == instruction_set::avx2) return fold_avx2<Which, T>;
 #endif
   return fold_baseline<Which, T>;
@@ -99,6 +128,8 @@ fold_function arithmetic_kernel(number_kind kind, std::size_t size,
 
 instruction_set best_instruction_set() noexcept {
 #if defined(__x86_64__)
+  // The CPUs without VBMI2 slow their clock for these vectors. Those with it have the other parts.
+  if (__builtin_cpu_supports("avx512vbmi2")) return instruction_set::avx512;
   if (__builtin_cpu_supports("avx2")) return instruction_set::avx2;
 #endif
   return instruction_set::baseline;

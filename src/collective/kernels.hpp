@@ -4,7 +4,7 @@
 
 namespace parley::detail {
 
-enum class instruction_set : bool { baseline, avx2 };
+enum class instruction_set : std::uint8_t { baseline, avx2, avx512 };
 
 /// The best that this CPU has. All give the same results.
 instruction_set best_instruction_set() noexcept;

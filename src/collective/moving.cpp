@@ -29,7 +29,7 @@ routine barrier_dissemination(team ranks) {
   }
 }
 
-routine broadcast_tree(team ranks, int root, writable_bytes data, tree_shape shape) {
+routine broadcast_tree(team ranks, int root, buffer_view data, tree_shape shape) {
   const rank_tree tree(ranks, root, shape);
   if (!tree.is_root()) {
     ranks.receive(tree.parent_rank(), data);
@@ -44,7 +44,7 @@ routine broadcast_tree(team ranks, int root, writable_bytes data, tree_shape sha
 
 routine broadcast_ring(team ranks, int root, writable_bytes data) {
   const output_parts pieces(data, ranks.size);
-  co_await scatter_flat(ranks, root, input_parts(data, ranks.size), pieces[ranks.rank]);
+  co_await scatter_flat(ranks, root, input_parts(data, ranks.size), pieces.view(ranks.rank));
   // The root lacks nothing, and its buffer is only read.
   const int next = ranks.after(ranks.rank, 1);
   for (int step = 0; step < ranks.size - 1; ++step) {
@@ -56,11 +56,11 @@ routine broadcast_ring(team ranks, int root, writable_bytes data) {
   }
 }
 
-routine gather_flat(team ranks, int root, bytes_view in, output_parts out) {
+routine gather_flat(team ranks, int root, const_buffer_view in, output_parts out) {
   if (ranks.rank == root) {
-    ranks.copy(out[root], in);
+    ranks.copy(out.view(root), in);
     for (int peer = 0; peer < ranks.size; ++peer) {
-      if (peer != root) ranks.receive(peer, out[peer]);
+      if (peer != root) ranks.receive(peer, out.view(peer));
     }
   } else {
     ranks.send(root, in);
@@ -92,16 +92,16 @@ routine gather_binomial(team ranks, int root, bytes_view in, writable_bytes out)
   }
 }
 
-routine scatter_flat(team ranks, int root, input_parts in, writable_bytes out) {
+routine scatter_flat(team ranks, int root, input_parts in, buffer_view out) {
   if (ranks.rank == root) {
     for (int peer = 0; peer < ranks.size; ++peer) {
-      if (peer != root) ranks.send(peer, in[peer]);
+      if (peer != root) ranks.send(peer, in.view(peer));
     }
   } else {
     ranks.receive(root, out);
   }
   co_await ranks.settle();
-  if (ranks.rank == root) ranks.copy(out, in[root]);
+  if (ranks.rank == root) ranks.copy(out, in.view(root));
 }
 
 routine scatter_binomial(team ranks, int root, bytes_view in, writable_bytes out) {
@@ -128,9 +128,15 @@ routine scatter_binomial(team ranks, int root, bytes_view in, writable_bytes out
 
 routine allgather_ring(team ranks, output_parts data) {
   for (int step = 0; step < ranks.size - 1; ++step) {
-    co_await ranks.exchange(ranks.after(ranks.rank, 1), data[ranks.before(ranks.rank, step)],
-                            ranks.before(ranks.rank, 1), data[ranks.before(ranks.rank, step + 1)]);
+    ranks.send(ranks.after(ranks.rank, 1), data.view(ranks.before(ranks.rank, step)));
+    ranks.receive(ranks.before(ranks.rank, 1), data.view(ranks.before(ranks.rank, step + 1)));
+    co_await ranks.settle();
   }
+}
+
+routine allgather_flat(team ranks, output_parts data) {
+  co_await gather_flat(ranks, 0, data.view(ranks.rank), data);
+  co_await broadcast_tree(ranks, 0, buffer_view(data.whole()), tree_shape::flat);
 }
 
 // A rank collects the parts in the order that starts with its own, and doubles them in each round.
@@ -161,11 +167,11 @@ routine alltoall_pairwise(team ranks, input_parts in, output_parts out) {
   for (int distance = 1; distance < ranks.size; ++distance) {
     const int to = ranks.after(ranks.rank, distance);
     const int from = ranks.before(ranks.rank, distance);
-    ranks.send(to, in[to]);
-    ranks.receive(from, out[from]);
+    ranks.send(to, in.view(to));
+    ranks.receive(from, out.view(from));
     if (distance % peers_at_once == 0) co_await ranks.settle();
   }
-  ranks.copy(out[ranks.rank], in[ranks.rank]);
+  ranks.copy(out.view(ranks.rank), in.view(ranks.rank));
   co_await ranks.settle();
 }
 

@@ -21,6 +21,14 @@ inline const parameter<bool> by_host{
     .default_value = true,
     .help = "Work within each host first, so that only one rank of it talks to other hosts."};
 
+inline const parameter<std::string> shared_memory{
+    .name = "collective.shared_memory",
+    .default_value = "auto",
+    .help =
+        "Whether a group within one host passes its collectives through memory that all its ranks "
+        "map, in place of messages.",
+    .choices = {"auto", "always", "never"}};
+
 inline const parameter<std::string> barrier{.name = "collective.barrier",
                                             .default_value = "auto",
                                             .help = "The algorithm of barriers.",
@@ -54,10 +62,11 @@ inline const parameter<std::string> scatter{
     .help = "The algorithm of scatter. A list of parts always takes `flat`.",
     .choices = {"auto", "binomial", "flat"}};
 
-inline const parameter<std::string> allgather{.name = "collective.allgather",
-                                              .default_value = "auto",
-                                              .help = "The algorithm of allgather.",
-                                              .choices = {"auto", "bruck", "ring"}};
+inline const parameter<std::string> allgather{
+    .name = "collective.allgather",
+    .default_value = "auto",
+    .help = "The algorithm of allgather. A list of parts takes `bruck` for `flat`.",
+    .choices = {"auto", "bruck", "flat", "ring"}};
 
 inline const parameter<std::string> alltoall{
     .name = "collective.alltoall",
@@ -69,11 +78,11 @@ inline const parameter<std::string> reduce_scatter{
     .name = "collective.reduce_scatter",
     .default_value = "auto",
     .help = "The algorithm of reduce-scatter. A user's operation takes `pairwise` for `ring`.",
-    .choices = {"auto", "binomial", "pairwise", "ring"}};
+    .choices = {"auto", "binomial", "flat", "pairwise", "ring"}};
 
 inline std::vector<any_parameter> all() {
-  return {&check,  &by_host, &barrier,   &broadcast, &reduce,        &allreduce,
-          &gather, &scatter, &allgather, &alltoall,  &reduce_scatter};
+  return {&check,     &by_host, &shared_memory, &barrier,   &broadcast, &reduce,
+          &allreduce, &gather,  &scatter,       &allgather, &alltoall,  &reduce_scatter};
 }
 
 }  // namespace parley::detail::collective_parameters

@@ -141,12 +141,12 @@ routine reduce_rabenseifner(team ranks, int root, bytes_view in, writable_bytes 
       ranks.rank == root ? results[root] : ranks.scratch(operands[ranks.rank].size());
   const auto reduce_scatter = ranks.commutes() ? reduce_scatter_ring : reduce_scatter_pairwise;
   co_await reduce_scatter(ranks, operands, mine);
-  co_await gather_flat(ranks, root, mine, results);
+  co_await gather_flat(ranks, root, buffer_view(mine), results);
 }
 
 routine allreduce_flat(team ranks, bytes_view in, writable_bytes out) {
   co_await reduce_tree(ranks, 0, in, out, tree_shape::flat);
-  co_await broadcast_tree(ranks, 0, out, tree_shape::flat);
+  co_await broadcast_tree(ranks, 0, buffer_view(out), tree_shape::flat);
 }
 
 routine allreduce_doubling(team ranks, bytes_view in, writable_bytes out) {
@@ -164,7 +164,7 @@ routine allreduce_ring(team ranks, bytes_view in, writable_bytes out) {
   co_await allgather_ring(ranks, results);
 }
 
-routine reduce_scatter_binomial(team ranks, input_parts in, writable_bytes out) {
+routine reduce_scatter_tree(team ranks, input_parts in, writable_bytes out, tree_shape shape) {
   const writable_bytes sum = ranks.scratch(in.total_size());
   std::vector<bytes_view> results;
   writable_bytes rest = sum;
@@ -173,9 +173,9 @@ routine reduce_scatter_binomial(team ranks, input_parts in, writable_bytes out) 
     results.emplace_back(rest.first(in[peer].size()));
     rest = rest.subspan(in[peer].size());
   }
-  co_await reduce_tree(ranks, 0, sum, sum, tree_shape::binomial);
-  if (in.is_list()) {
-    co_await scatter_flat(ranks, 0, input_parts(results), out);
+  co_await reduce_tree(ranks, 0, sum, sum, shape);
+  if (in.is_list() || shape == tree_shape::flat) {
+    co_await scatter_flat(ranks, 0, input_parts(results), buffer_view(out));
   } else {
     co_await scatter_binomial(ranks, 0, sum, out);
   }

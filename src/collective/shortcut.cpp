@@ -132,6 +132,43 @@ class short_alltoall final : public short_collective {
   }
 };
 
+operation* try_short_barrier(collective_group& members, const call_signature& called) {
+  if (!members.shortcuts.barrier) return nullptr;
+  const turn taken = take_turn(members, called);
+  return (new short_doubling(members, taken, {}, nullptr))->run();
+}
+
+operation* try_short_allreduce(collective_group& members, collective_call& call,
+                               const call_signature& called) {
+  const bytes_view in = call.input.whole;
+  const writable_bytes out = call.output.whole;
+  if (call.combine.is_user_code || in.size() > small_copy_limit || in.size() != out.size() ||
+      (in.data() != out.data() && overlap(in, out)) || !members.shortcuts.allreduce) {
+    return nullptr;
+  }
+  if (in.data() != out.data()) copy_few_bytes(out.data(), in);
+  const turn taken = take_turn(members, called);
+  auto* const started = new short_doubling(members, taken, out, call.combine.fold);
+  started->attached = std::move(call.keeper);
+  return started->run();
+}
+
+operation* try_short_alltoall(collective_group& members, collective_call& call,
+                              const call_signature& called) {
+  const bytes_view in = call.input.whole;
+  const writable_bytes out = call.output.whole;
+  if (!members.shortcuts.alltoall || members.loss != errc{} || call.input.is_list ||
+      call.output.is_list || in.size() != out.size() ||
+      in.size() > small_copy_limit * static_cast<std::size_t>(members.size) || overlap(in, out)) {
+    return nullptr;
+  }
+  if (in.size() % (static_cast<std::size_t>(members.size) * call.element_size) != 0) return nullptr;
+  const turn taken = take_turn(members, called);
+  auto* const started = new short_alltoall(members, taken);
+  started->attached = std::move(call.keeper);
+  return started->run({in, members.size}, {out, members.size});
+}
+
 }  // namespace
 
 short_ways short_ways_of(const collective_group& members) noexcept {
@@ -142,41 +179,16 @@ short_ways short_ways_of(const collective_group& members) noexcept {
                       takes_the_plain_way(members, members.tuning.alltoall)};
 }
 
-operation* try_short_barrier(collective_group& members) {
-  if (!members.shortcuts.barrier || members.turns.is_full()) return nullptr;
-  const turn taken = take_turn(members, call_signature::of_kind(collective_kind::barrier));
-  return (new short_doubling(members, taken, {}, nullptr))->run();
-}
-
-operation* try_short_allreduce(collective_group& members, collective_call& call) {
-  const bytes_view in = call.input.whole;
-  const writable_bytes out = call.output.whole;
-  if (call.combine.is_user_code || in.size() > small_copy_limit || in.size() != out.size() ||
-      (in.data() != out.data() && overlap(in, out)) || !members.shortcuts.allreduce ||
-      members.turns.is_full()) {
+operation* try_shortcut(collective_group& members, collective_call& call,
+                        const call_signature& called) {
+  if (members.turns.is_full() || call.input.is_strided() || call.output.is_strided())
     return nullptr;
+  switch (call.kind) {
+    case collective_kind::barrier: return try_short_barrier(members, called);
+    case collective_kind::allreduce: return try_short_allreduce(members, call, called);
+    case collective_kind::alltoall: return try_short_alltoall(members, call, called);
+    default: return nullptr;
   }
-  if (in.data() != out.data()) copy_few_bytes(out.data(), in);
-  const turn taken = take_turn(members, call_signature::of_plain(call, in.size()));
-  auto* const started = new short_doubling(members, taken, out, call.combine.fold);
-  started->attached = std::move(call.keeper);
-  return started->run();
-}
-
-operation* try_short_alltoall(collective_group& members, collective_call& call) {
-  const bytes_view in = call.input.whole;
-  const writable_bytes out = call.output.whole;
-  if (!members.shortcuts.alltoall || members.loss != errc{} || call.input.is_list ||
-      call.output.is_list || in.size() != out.size() ||
-      in.size() > small_copy_limit * static_cast<std::size_t>(members.size) || overlap(in, out) ||
-      members.turns.is_full()) {
-    return nullptr;
-  }
-  if (in.size() % (static_cast<std::size_t>(members.size) * call.element_size) != 0) return nullptr;
-  const turn taken = take_turn(members, call_signature::of_plain(call, in.size()));
-  auto* const started = new short_alltoall(members, taken);
-  started->attached = std::move(call.keeper);
-  return started->run({in, members.size}, {out, members.size});
 }
 
 }  // namespace parley::detail

@@ -10,9 +10,8 @@ namespace parley::detail {
 
 short_ways short_ways_of(const collective_group& members) noexcept;
 
-/// Each returns null if the collective needs the general engine.
-operation* try_short_barrier(collective_group& members);
-operation* try_short_allreduce(collective_group& members, collective_call& call);
-operation* try_short_alltoall(collective_group& members, collective_call& call);
+/// Null if the collective needs the general engine.
+operation* try_shortcut(collective_group& members, collective_call& call,
+                        const call_signature& called);
 
 }  // namespace parley::detail

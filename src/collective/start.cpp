@@ -2,6 +2,7 @@
 
 #include "collective/algorithms.hpp"
 #include "collective/choice.hpp"
+#include "collective/shared_calls.hpp"
 #include "collective/shortcut.hpp"
 #include "reactor/refusals.hpp"
 
@@ -21,6 +22,11 @@ void give_parts(team all, collective_buffer<Byte>& buffer, std::size_t part_size
 // A rank with bad buffers still takes its steps, on buffers of the shape that the others assume.
 [[gnu::cold]] void replace_bad_buffers(team all, collective_call& call) {
   const std::size_t in = call.input.whole.size();
+  // Its steps may still receive, so a strided output gets room that is one run.
+  if (call.output.shape != nullptr) call.output.whole = all.scratch(call.output.whole.size());
+  if (call.output.shapes != nullptr) call.output.list.clear();
+  call.input.shape = call.output.shape = nullptr;
+  call.input.shapes = call.output.shapes = nullptr;
   switch (call.kind) {
     case collective_kind::alltoall:
       give_parts(all, call.input, in / static_cast<std::size_t>(all.size));
@@ -34,9 +40,9 @@ void give_parts(team all, collective_buffer<Byte>& buffer, std::size_t part_size
   }
 }
 
-bytes_view copy_of(team all, bytes_view original) {
-  const writable_bytes copy = all.scratch(original.size());
-  all.copy(copy, original);
+bytes_view packed_copy(team all, const const_buffer_view& original) {
+  const writable_bytes copy = all.scratch(original.size);
+  if (!all.has_failed()) original.pack(0, copy);
   return copy;
 }
 
@@ -44,31 +50,17 @@ bytes_view copy_of(team all, bytes_view original) {
 bytes_view operand_of(team all, const collective_call& call) {
   const bytes_view in = call.input.whole;
   const bool is_shifted = in.data() != call.output.whole.data() && overlap(in, call.output.whole);
-  return is_shifted ? copy_of(all, in) : in;
+  return is_shifted ? packed_copy(all, const_buffer_view(in)) : in;
 }
 
 routine alltoall_maybe_in_place(team all, collective_call& call) {
   const auto out = output_parts::of(call.output, all.size);
-  auto in = input_parts::of(call.input, all.size);
-  bool is_in_place = overlap(in.whole(), out.whole());
-  for (int peer = 0; peer < all.size && (in.is_list() || out.is_list()); ++peer) {
-    is_in_place = is_in_place || overlap(in[peer], out[peer]);
-  }
-  if (is_in_place) {
-    call.input.whole = copy_of(all, call.input.whole);
-    for (bytes_view& part : call.input.list) part = copy_of(all, part);
-    in = input_parts::of(call.input, all.size);
-  }
-  return alltoall(all, in, out);
+  if (is_in_place(input_parts::of(call.input, all.size), out, all.size)) copy_input(all);
+  return alltoall(all, input_parts::of(call.input, all.size), out);
 }
 
-routine run_call(team all) {
+routine run_on_runs(team all) {
   collective_call& call = all.run->call();
-  if (const auto fault = find_fault(call, all.rank, all.size)) [[unlikely]] {
-    all.run->fail(fault->code, fault->cause);
-    if (fault->code == errc::invalid_rank) return {};
-    replace_bad_buffers(all, call);
-  }
   const bool is_root = all.rank == call.root;
   const writable_bytes out = call.output.whole;
   // Away from the root a list may be empty, and is only asked whether it is one.
@@ -93,7 +85,67 @@ routine run_call(team all) {
   }
 }
 
+// The algorithm gets packed copies of the strided buffers.
+routine run_staged(team all) {
+  collective_call& call = all.run->call();
+  const bool is_root = all.rank == call.root;
+  // The program's buffer may be read-only in these two cases.
+  const bool keeps_output =
+      is_root &&
+      (call.kind == collective_kind::broadcast ||
+       (call.kind == collective_kind::scatter &&
+        is_same(view_of(call.output), input_parts::of(call.input, all.size).view(all.rank))));
+  if (call.input.is_strided()) copy_input(all);
+  std::vector<std::pair<buffer_view, bytes_view>> staged;
+  const auto stage = [&](writable_bytes& range, const layout* shape) {
+    if (shape == nullptr && !(keeps_output && call.kind == collective_kind::scatter)) return;
+    const buffer_view given(range.data(), range.size(), shape);
+    range = all.scratch(range.size());
+    keeps_output ? given.pack(0, range) : static_cast<void>(staged.emplace_back(given, range));
+  };
+  stage(call.output.whole, std::exchange(call.output.shape, nullptr));
+  if (const layout* const* shapes = std::exchange(call.output.shapes, nullptr)) {
+    for (writable_bytes& part : call.output.list) stage(part, *shapes++);
+  }
+  co_await run_on_runs(all);
+  for (const auto& [given, bytes] : staged) {
+    if (!all.has_failed()) given.unpack(0, bytes);
+  }
+}
+
 }  // namespace
+
+bool make_call_sound(team all) {
+  collective_call& call = all.run->call();
+  const auto fault = find_fault(call, all.rank, all.size);
+  if (!fault) [[likely]] {
+    return true;
+  }
+  all.run->fail(fault->code, fault->cause);
+  if (fault->code == errc::invalid_rank) return false;
+  replace_bad_buffers(all, call);
+  return true;
+}
+
+void copy_input(team all) {
+  collective_buffer<const std::byte>& input = all.run->call().input;
+  input.whole = packed_copy(all, view_of(input));
+  for (std::size_t index = 0; index < input.list.size(); ++index) {
+    bytes_view& part = input.list[index];
+    part = packed_copy(
+        all, {part.data(), part.size(), input.shapes != nullptr ? input.shapes[index] : nullptr});
+  }
+  input.shape = nullptr;
+  input.shapes = nullptr;
+}
+
+routine run_by_messages(team all) {
+  if (!make_call_sound(all)) return {};
+  const collective_call& call = all.run->call();
+  if (!call.input.is_strided() && !call.output.is_strided()) return run_on_runs(all);
+  std::optional<routine> direct = move_strided(all, call);
+  return direct ? std::move(*direct) : run_staged(all);
+}
 
 operation* refuse_collective(collective_group& members) {
   operation* const refused = refuse_for(members.loss);
@@ -102,13 +154,15 @@ operation* refuse_collective(collective_group& members) {
 }
 
 operation* start_collective(collective_group& members, collective_call&& call) {
-  if (call.kind == collective_kind::allreduce) {
-    if (operation* const started = try_short_allreduce(members, call)) return started;
-  } else if (call.kind == collective_kind::alltoall) {
-    if (operation* const started = try_short_alltoall(members, call)) return started;
-  }
+  return members.shared && members.shared->area ? start_beside_area(members, std::move(call))
+                                                : start_by_signature(members, std::move(call));
+}
+
+operation* start_by_signature(collective_group& members, collective_call&& call) {
   const call_signature called = call_signature::of(call);
-  return start_in_turn(members, std::move(call), called, [](team all) { return run_call(all); });
+  if (takes_shared_memory(members, called)) return start_shared(members, std::move(call), called);
+  if (operation* const started = try_shortcut(members, call, called)) return started;
+  return start_in_turn(members, std::move(call), called, run_by_messages);
 }
 
 }  // namespace parley::detail

@@ -37,7 +37,22 @@ inline int take_turn_to_quiesce(collective_group& members) {
 /// For a collective in a group whose `loss` is set.
 operation* refuse_collective(collective_group& members);
 
+/// This alone returns null if the collective has succeeded at once, and has no keeper.
 operation* start_collective(collective_group& members, collective_call&& call);
+
+/// The same by the choices that any call can take.
+operation* start_by_signature(collective_group& members, collective_call&& call);
+
+// Parts of that, for a call in the general engine.
+
+routine run_by_messages(team all);
+
+/// Fails a call with bad arguments, and gives it buffers with which it can still take its steps.
+/// Returns false if it cannot know those.
+bool make_call_sound(team all);
+
+/// Replaces the input by a packed copy.
+void copy_input(team all);
 
 /// `entry` may be null.
 template <class Body>

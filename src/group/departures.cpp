@@ -190,6 +190,9 @@ void departures::answer_askers() {
   }
   matcher& matching = context_.engine->matching();
   for (const receive_operation* each : matching.waiting()) running.push_back(turn_of(each->key));
+  std::vector<match_key> unmatched;
+  for (const auto& each : context_.services()) each->list_unmatched_turns(unmatched);
+  for (const match_key key : unmatched) running.push_back(turn_of(key));
 
   const std::set<int> answered = std::exchange(askers_, {});
   const std::string farewell = pack(running);

@@ -69,13 +69,50 @@ template <class Post>
   });
 }
 
-template <class... Room>
-[[gnu::always_inline]] inline operation* receive_into(group_state& members, int source, tag label,
-                                                      Room&&... room) {
+template <class Room>
+[[gnu::noinline]] operation* receive_into(group_state& members, int source, tag label, Room room) {
   return start_matching(members, source, label, detail::on_match::consumes,
                         [&](detail::matcher& matching, detail::match_key from) {
-                          return matching.receive(from, std::forward<Room>(room)...);
+                          return matching.receive(from, std::move(room));
                         });
+}
+
+// A small message is so little work that the generality above would double it. What follows does
+// the commonest cases with next to no stack frame, and leaves all others to that.
+
+/// Takes the lane by its bias, unless that fails or the lane has closed.
+[[gnu::always_inline]] inline detail::biased_mutex::thread_flag* enter_quickly(
+    lane& home) noexcept {
+  detail::biased_mutex::thread_flag* const inside = home.gate().enter_biased();
+  if (inside == nullptr || !home.is_closed()) [[likely]] {
+    return inside;
+  }
+  detail::biased_mutex::leave_biased(*inside);
+  return nullptr;
+}
+
+/// Posts what `make(matcher, key)` returns, or returns null. `source` and `label` are valid.
+template <class Make>
+[[gnu::always_inline]] inline operation* post_quickly(group_state& members, int source, tag label,
+                                                      Make make) noexcept {
+  detail::biased_mutex::thread_flag* const inside = enter_quickly(*members.home);
+  if (inside == nullptr) return nullptr;
+  detail::matcher& matching = members.engine->matching();
+  detail::receive_operation* posted = nullptr;
+  if (matching.is_clear()) [[likely]] {
+    const bool is_world = members.is_world();
+    if (!is_world && source != any_rank) source = members.job_rank(source);
+    posted = &make(matching, detail::match_key{members.user_context, source, label.value});
+    if (!is_world) detail::translate_source_later(members, *posted, detail::on_match::consumes);
+    matching.enqueue(*posted);
+  }
+  detail::biased_mutex::leave_biased(*inside);
+  return posted;
+}
+
+[[gnu::noinline]] operation* send_bytes(group_state& members, int destination,
+                                        detail::bytes_view data, tag label) {
+  return send_data(members, destination, data, label);
 }
 
 }  // namespace
@@ -104,7 +141,19 @@ group::group(std::shared_ptr<group_state> state) noexcept
     : state_(std::move(state)), rank_(state_->rank), size_(state_->size) {}
 
 operation* group::start_send(int destination, std::span<const std::byte> data, tag label) const {
-  return send_data(*state_, destination, data, label);
+  group_state& members = *state_;
+  const bool is_other = static_cast<unsigned>(destination) < static_cast<unsigned>(size_) &&
+                        destination != rank_ && label.value >= 0;
+  detail::biased_mutex::thread_flag* const inside =
+      is_other ? enter_quickly(*members.home) : nullptr;
+  if (inside == nullptr) [[unlikely]] {
+    return send_bytes(members, destination, data, label);
+  }
+  const auto leave = [](auto* flag) { detail::biased_mutex::leave_biased(*flag); };
+  const std::unique_ptr<detail::biased_mutex::thread_flag, decltype(leave)> held(inside);
+  const detail::match_key to{0, destination, label.value};
+  return members.engine->send(members.is_world() ? to : detail::translate_destination(members, to),
+                              data);
 }
 
 operation* group::start_send(int destination, const detail::const_buffer_view& data, tag label,
@@ -113,6 +162,13 @@ operation* group::start_send(int destination, const detail::const_buffer_view& d
 }
 
 operation* group::start_receive(int source, std::span<std::byte> buffer, tag label) const {
+  if (source >= any_rank && source < size_ && (label.value >= 0 || label == any_tag) &&
+      detail::block_cache::has_one(sizeof(detail::receive_operation))) [[likely]] {
+    const auto make = [&](detail::matcher & matching, detail::match_key from) -> auto& {
+      return matching.make_receive(from, buffer);
+    };
+    if (operation* const posted = post_quickly(*state_, source, label, make)) return posted;
+  }
   return receive_into(*state_, source, label, buffer);
 }
 
@@ -165,8 +221,27 @@ pending receive(const group& members, int source, const buffer_view& buffer, tag
 
 void pending::receive_again(const group& members, int source, detail::writable_bytes buffer,
                             tag label) {
-  operation* const spent = base_.state();
-  operation* const started = receive_into(group_state::of(members), source, label, buffer, spent);
+  auto* const spent = static_cast<detail::receive_operation*>(base_.state());
+  group_state& state = group_state::of(members);
+  const auto renew = [&](detail::matcher & matching, detail::match_key from) -> auto& {
+    spent->renew(*state.home, matching, from, buffer);
+    return *spent;
+  };
+  if (spent == nullptr || post_quickly(state, source, label, renew) == nullptr) [[unlikely]] {
+    receive_again_slowly(members, source, buffer, label);
+  }
+}
+
+void pending::receive_again_slowly(const group& members, int source, detail::writable_bytes buffer,
+                                   tag label) {
+  auto* const spent = static_cast<detail::receive_operation*>(base_.state());
+  group_state& state = group_state::of(members);
+  const auto post = [&](detail::matcher& matching, detail::match_key from) {
+    if (spent == nullptr) return matching.receive(from, buffer);
+    spent->renew(*state.home, matching, from, buffer);
+    return matching.post(*spent);
+  };
+  operation* const started = start_matching(state, source, label, detail::on_match::consumes, post);
   if (started != spent) *this = pending(started);
 }
 

@@ -14,7 +14,7 @@ void yield_if_crowded(detail::lane& home) {
   if (home.waiting().policy().spin == detail::duration::zero()) ::sched_yield();
 }
 
-void poll_politely(detail::lane& home) {
+[[gnu::always_inline]] inline void poll_politely(detail::lane& home) {
   if (home.waiting().progress(detail::lane::user_code::runs) == 0) yield_if_crowded(home);
 }
 
@@ -53,13 +53,18 @@ bool may_have_message(const group& members, int source, tag label) {
   const detail::group_state& state = detail::group_state::of(members);
   const detail::match_key wanted{state.user_context,
                                  source == any_rank ? source : state.job_rank(source), label.value};
-  const auto would_answer = [&] {
-    const detail::lane::guard held(*state.home);
-    return state.home->is_closed() || state.engine->matching().would_answer(wanted);
-  };
-  if (would_answer()) return true;
-  if (state.home->waiting().progress(detail::lane::user_code::runs) != 0) return would_answer();
-  yield_if_crowded(*state.home);
+  detail::lane& home = *state.home;
+  int work = 0;
+  {
+    const detail::lane::guard held(home);
+    if (home.is_closed()) return true;
+    detail::matcher& matching = state.engine->matching();
+    if (matching.would_answer(wanted)) return true;
+    home.polling().count_application_poll();
+    work = home.polling().poll_once();
+    if (work != 0 && matching.would_answer(wanted)) return true;
+  }
+  if (work + home.waiting().follow_up(detail::lane::user_code::runs) == 0) yield_if_crowded(home);
   return false;
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "messaging/match_key.hpp"
 #include "parley/detail/future_base.hpp"
 
 namespace parley::detail {
@@ -37,6 +38,10 @@ class service {
 
   // Peers that are gone; see `losses` and `departures`.
 
+  /// Comes before `on_peer_lost`, on any thread and without the lane, whose holder may be waiting
+  /// for that rank in shared memory.
+  virtual void on_peer_ended(int /*rank*/) {}
+
   /// Every group knows of the loss already. An operation that fails may start others, or end its
   /// group.
   virtual void on_peer_lost(int /*rank*/) {}
@@ -55,6 +60,9 @@ class service {
 
   /// Whether something has yet to reach another rank, other than by a tagged message.
   [[nodiscard]] virtual bool is_sending() const { return false; }
+
+  /// Adds the keys of the running collectives that need not have a waiting send or receive.
+  virtual void list_unmatched_turns(std::vector<match_key>& /*keys*/) const {}
   [[nodiscard]] virtual bool has_running_code() const { return false; }
 
   // The end of the runtime, in this order. The caller waits for a valid future without the lane.

@@ -22,17 +22,11 @@ void group_state::complete(receive_operation& ended) noexcept {
   if (--open_receives == 0 && has_no_copies) drop();
 }
 
-match_key translate_destination(group_state& members, match_key to) {
-  ++members.sent;
-  return members.key_to(to.peer, traffic::user, to.tag);
-}
-
 void translate_source(group_state& members, receive_operation& posted, on_match effect) noexcept {
+  if (!posted.done()) return translate_source_later(members, posted, effect);
   posted.group_id = members.id;
   posted.counts_as_received = effect == on_match::consumes;
-  if (posted.done()) return note_match(members, posted);
-  posted.scope = &members;
-  ++members.open_receives;
+  note_match(members, posted);
 }
 
 std::optional<int> translate_put_back(const lane_context& groups, const receive_operation& undone) {

@@ -30,8 +30,8 @@ constexpr bool has_wildcard(match_key key) noexcept { return (key.peer | key.tag
 
 constexpr bool accepts(match_key wanted, match_key message) noexcept {
   return wanted.context == message.context &&
-         (wanted.peer == any_rank || wanted.peer == message.peer) &&
-         (wanted.tag == any_tag.value || wanted.tag == message.tag);
+         (wanted.peer == message.peer || wanted.peer == any_rank) &&
+         (wanted.tag == message.tag || wanted.tag == any_tag.value);
 }
 
 constexpr std::array<match_key, 3> wildcard_keys_for(match_key message) noexcept {

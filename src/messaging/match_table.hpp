@@ -8,6 +8,9 @@
 
 namespace parley::detail {
 
+/// A search along a list costs less than hashing for so many steps.
+inline constexpr int longest_linear_search = 8;
+
 /// A hash table from `Node::key` to the nodes with exactly that key, oldest first. Nodes are linked
 /// through `Node::in_bucket`, and are not owned.
 template <class Node>
@@ -16,14 +19,6 @@ class match_table {
   [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
 
   [[nodiscard]] Node* oldest(match_key key) noexcept { return first_with(key, bucket(key)); }
-
-  /// Finds and erases with one lookup.
-  Node* take_oldest(match_key key) noexcept {
-    intrusive_list<Node>& nodes = bucket(key);
-    Node* const node = first_with(key, nodes);
-    if (node != nullptr) erase(*node, nodes);
-    return node;
-  }
 
   void insert(Node& node) {
     if (size_ > mask_) grow();
@@ -54,17 +49,7 @@ class match_table {
  private:
   static constexpr std::size_t first_buckets = 64;
 
-  // Traffic comes in runs with one key. A guess that is right lets the processor go on before the
-  // hash would be known.
   intrusive_list<Node>& bucket(match_key key) noexcept {
-    if (!(key == last_key_)) {
-      last_key_ = key;
-      last_bucket_ = &hashed(key);
-    }
-    return *last_bucket_;
-  }
-
-  intrusive_list<Node>& hashed(match_key key) noexcept {
     const std::uint64_t packed = static_cast<std::uint32_t>(key.tag) ^
                                  (std::uint64_t{static_cast<std::uint32_t>(key.peer)} << 20U) ^
                                  (std::uint64_t{key.context} << 36U);
@@ -89,15 +74,12 @@ class match_table {
     const std::vector<Node*> nodes = all();
     buckets_ = std::vector<intrusive_list<Node>>(buckets_.size() * 4);
     mask_ = buckets_.size() - 1;
-    last_bucket_ = &hashed(last_key_);
     for (Node* node : nodes) link(*node);
   }
 
   std::vector<intrusive_list<Node>> buckets_ = std::vector<intrusive_list<Node>>(first_buckets);
   std::size_t mask_ = first_buckets - 1;
   std::size_t size_ = 0;
-  match_key last_key_{};
-  intrusive_list<Node>* last_bucket_ = &hashed(last_key_);
 };
 
 }  // namespace parley::detail

@@ -61,9 +61,8 @@ void matcher::answer(receive_operation& probing, unexpected_message& message) {
                          claimed_key(message.key.peer, static_cast<int>(probing.sequence_ - 1)));
 }
 
-bool matcher::on_unexpected(match_key key, bytes_view payload) {
-  traffic_.note_eager(key.peer, key.tag, payload.size());
-  return !keep(copy_of(key, const_buffer_view(payload)));
+[[gnu::flatten]] bool matcher::keep_copy(match_key key, bytes_view payload) {
+  return keep(copy_of(key, const_buffer_view(payload)));
 }
 
 receive_operation* matcher::on_eager_start(match_key key, std::size_t size,
@@ -118,7 +117,8 @@ void matcher::fetch(receive_operation& taker, match_key key, std::size_t size, b
   owner_.fetch(taker, ticket);
 }
 
-unexpected_queue::handle matcher::unlist(unexpected_message& message) noexcept {
+[[gnu::always_inline]] inline unexpected_queue::handle matcher::unlist(
+    unexpected_message& message) noexcept {
   --depth_;
   if (!message.announced) {
     bytes_held_ -= message.size + message_overhead;
@@ -162,18 +162,6 @@ void matcher::find_room(receive_operation& taker) noexcept {
   taker.room.size = std::min(size, taker.room.size);
 }
 
-receive_operation* matcher::take_with_wildcards(match_key key) noexcept {
-  receive_operation* oldest = receives_.oldest(key);
-  for (const match_key pattern : wildcard_keys_for(key)) {
-    receive_operation* const other = receives_.oldest(pattern);
-    if (other != nullptr && (oldest == nullptr || other->sequence_ < oldest->sequence_)) {
-      oldest = other;
-    }
-  }
-  if (oldest != nullptr) unpost(*oldest);
-  return oldest;
-}
-
 bool matcher::take_unexpected(receive_operation& taker) {
   unexpected_message* const found = unexpected_.find(taker.key);
   if (found == nullptr) return false;
@@ -212,8 +200,12 @@ bool matcher::keep(unexpected_queue::handle made, std::optional<std::uint64_t> a
   } else if (message.lacks_credit) {
     ++stalled_[message.key.peer];
   }
-  if (probes_.empty()) return true;
-  // The end of a probe may lead to a receive of the message, so all see it first.
+  if (!probes_.empty()) answer_probes(message);
+  return true;
+}
+
+// The end of a probe may lead to a receive of the message, so all see it first.
+[[gnu::noinline]] void matcher::answer_probes(unexpected_message& message) {
   intrusive_list<receive_operation> answered;
   std::erase_if(probes_, [&](receive_operation* probing) {
     if (!accepts(probing->key, message.key)) return false;
@@ -224,7 +216,6 @@ bool matcher::keep(unexpected_queue::handle made, std::optional<std::uint64_t> a
   for (receive_operation* next = answered.first; next != nullptr;) {
     std::exchange(next, next->in_bucket.next)->finish();
   }
-  return true;
 }
 
 // The message takes the place that it would have had, so one sender's order holds.
@@ -243,7 +234,7 @@ void matcher::put_back(const receive_operation& undone) {
 }
 
 void matcher::withdraw(receive_operation& waiting, errc cause) noexcept {
-  if (std::erase(probes_, &waiting) == 0) unpost(waiting);
+  if (std::erase(probes_, &waiting) == 0) receives_.erase(waiting);
   waiting.fail(cause);
 }
 
@@ -337,7 +328,7 @@ errc matcher::ban_on(match_key wanted) const noexcept {
 }
 
 // A message that followed a discarded one would be taken for that.
-bool matcher::is_banned(match_key message, bool is_announced) {
+[[gnu::noinline]] bool matcher::is_banned(match_key message, bool is_announced) {
   const auto found = bans_.find(message.context);
   if (found == bans_.end()) return false;
   auto& [what, cause, cut_off] = found->second;

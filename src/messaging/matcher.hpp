@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/block_cache.hpp"
-#include "messaging/receive_operation.hpp"
+#include "messaging/posted_queue.hpp"
 #include "messaging/traffic_log.hpp"
 #include "messaging/unexpected_queue.hpp"
 
@@ -37,11 +37,27 @@ class matcher {
   matcher(const matcher&) = delete;
   matcher& operator=(const matcher&) = delete;
 
-  /// It takes the memory of `spent`, unless that is null: a receive of this kind that has
-  /// succeeded.
-  receive_operation* receive(match_key from, writable_bytes buffer, operation* spent = nullptr) {
-    void* const memory = spent != nullptr ? spent : block_cache::take(sizeof(receive_operation));
-    return post(*::new (memory) receive_operation(lane_, *this, from, buffer_view(buffer)));
+  /// Not yet posted.
+  [[gnu::always_inline]] receive_operation& make_receive(match_key from, writable_bytes buffer) {
+    return *::new (block_cache::take(sizeof(receive_operation)))
+        receive_operation(lane_, *this, from, buffer_view(buffer));
+  }
+
+  /// Whether `post` would only have to `enqueue`.
+  [[nodiscard]] bool is_clear() const noexcept {
+    return unexpected_.first() == nullptr && !has_bans_;
+  }
+  void enqueue(receive_operation& posted) noexcept { receives_.append(posted); }
+
+  receive_operation* post(receive_operation& posted) {
+    if (is_clear() || !(take_unexpected(posted) || (has_bans_ && turn_away(posted)))) {
+      enqueue(posted);
+    }
+    return &posted;
+  }
+
+  receive_operation* receive(match_key from, writable_bytes buffer) {
+    return post(make_receive(from, buffer));
   }
   receive_operation* receive(match_key from, const buffer_view& buffer);
   receive_operation* receive(match_key from, std::unique_ptr<attachment> storage);
@@ -59,24 +75,34 @@ class matcher {
     return {context_count, peer, number};
   }
 
-  /// A whole message has arrived. Returns false, and does nothing, unless a receive takes it.
-  bool on_expected(match_key key, bytes_view payload) noexcept {
-    receive_operation* const taker = take_receive(key);
-    if (taker == nullptr) return false;
+  /// A whole message has arrived. Returns false if a copy of it is kept for a later receive.
+  bool on_eager(match_key key, bytes_view payload) {
     traffic_.note_eager(key.peer, key.tag, payload.size());
+    receive_operation* const taker = take_receive(key);
+    if (taker == nullptr) return !keep_copy(key, payload);
     deliver(*taker, key, payload);
     return true;
   }
 
-  /// After that has refused. Returns false if a copy of it is kept for a later receive.
-  bool on_unexpected(match_key key, bytes_view payload);
+  /// The same, but the caller notes the traffic. Returns false, and does nothing, unless the oldest
+  /// receive of all takes it.
+  [[gnu::always_inline]] bool try_first(match_key key, bytes_view payload) noexcept {
+    receive_operation* const taker = receives_.take_first(key);
+    if (taker == nullptr) return false;
+    taker->sequence_ = next_sequence_++;
+    deliver(*taker, key, payload);
+    return true;
+  }
+
+  [[nodiscard]] bool expects_any() const noexcept { return !receives_.empty(); }
+  [[nodiscard]] bool is_expected(match_key message) { return receives_.find(message) != nullptr; }
 
   /// The start of a message that comes in parts. Returns the receive that is to be filled and
   /// finished, or else gives `kept`, which is to be filled and passed to `on_eager_end`.
   receive_operation* on_eager_start(match_key key, std::size_t size,
                                     unexpected_queue::handle& kept);
 
-  /// Returns as `on_unexpected` does.
+  /// Returns as `on_eager` does.
   bool on_eager_end(unexpected_queue::handle whole);
 
   /// Takes a message of this rank to itself, which needs no credit. Returns false, and does
@@ -151,27 +177,12 @@ class matcher {
     std::set<int> cut_off = {};  // the senders of which a message has been discarded
   };
 
-  receive_operation* post(receive_operation& posted) {
-    if (unexpected_.first() != nullptr && take_unexpected(posted)) return &posted;
-    if (has_bans_ && turn_away(posted)) [[unlikely]] {
-      return &posted;
-    }
-    posted.sequence_ = next_sequence_++;
-    receives_.insert(posted);
-    wildcard_receives_ += has_wildcard(posted.key) ? 1 : 0;
-    return &posted;
-  }
-
-  receive_operation* take_receive(match_key key) noexcept {
-    receive_operation* const taker =
-        wildcard_receives_ == 0 ? receives_.take_oldest(key) : take_with_wildcards(key);
-    if (taker != nullptr) taker->sequence_ = next_sequence_++;
+  receive_operation* take_receive(match_key key) {
+    receive_operation* const taker = receives_.find(key);
+    if (taker == nullptr) return nullptr;
+    receives_.erase(*taker);
+    taker->sequence_ = next_sequence_++;
     return taker;
-  }
-
-  void unpost(receive_operation& posted) noexcept {
-    receives_.erase(posted);
-    wildcard_receives_ -= has_wildcard(posted.key) ? 1 : 0;
   }
 
   void bind(receive_operation& taker, match_key key, std::size_t size) noexcept {
@@ -185,7 +196,8 @@ class matcher {
     }
   }
 
-  void deliver(receive_operation& taker, match_key key, bytes_view payload) noexcept {
+  [[gnu::always_inline]] void deliver(receive_operation& taker, match_key key,
+                                      bytes_view payload) noexcept {
     bind(taker, key, payload.size());
     payload = payload.first(taker.room.size);
     if (taker.room.is_one_run()) [[likely]] {
@@ -200,10 +212,11 @@ class matcher {
   unexpected_queue::handle unlist(unexpected_message& message) noexcept;
   void end_stall(unexpected_message& message) noexcept;
   void fetch(receive_operation& taker, match_key key, std::size_t size, bytes_view ticket);
-  receive_operation* take_with_wildcards(match_key key) noexcept;
+  bool keep_copy(match_key key, bytes_view payload);
   bool take_unexpected(receive_operation& taker);
   unexpected_queue::handle copy_of(match_key key, const const_buffer_view& data);
   bool keep(unexpected_queue::handle made, std::optional<std::uint64_t> arrival = {});
+  void answer_probes(unexpected_message& message);
   void put_back(const receive_operation& undone);
   void answer(receive_operation& probing, unexpected_message& message);
 
@@ -216,10 +229,9 @@ class matcher {
   lane& lane_;
   owner& owner_;
   traffic_log& traffic_;
-  match_table<receive_operation> receives_;  // under their keys as given, wildcards included
+  posted_queue receives_;
   std::uint64_t next_sequence_ = 0;
   std::uint64_t matches_ = 0;
-  int wildcard_receives_ = 0;
   bool has_bans_ = false;
   unexpected_queue unexpected_;
   std::size_t depth_ = 0;

@@ -15,10 +15,6 @@ bool messaging::try_send_to_self(match_key to, const const_buffer_view& data) {
   return own.sent.messages == own.received.messages && matcher_.on_own(to, data, may_keep);
 }
 
-void messaging::on_unexpected(match_key key, bytes_view payload) {
-  if (matcher_.on_unexpected(key, payload)) release(key.peer, payload.size());
-}
-
 void messaging::on_announced(match_key key, std::size_t size, bytes_view ticket,
                              bool lacks_credit) {
   matcher_.on_announced(key, size, ticket, lacks_credit);

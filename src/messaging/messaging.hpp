@@ -20,6 +20,8 @@ namespace parley::detail {
 /// A larger message always waits for its receive.
 inline constexpr std::size_t largest_eager = std::size_t{64} << 10U;
 
+class packet_filler;
+
 /// The users of active messages.
 enum class active_channel : std::uint8_t {
   diagnostics,
@@ -96,6 +98,12 @@ class messaging : public instance, private matcher::owner, private flow_control:
     return false;
   }
 
+  /// Likewise, as `link::try_fill` would.
+  virtual bool try_fill_active(int /*peer*/, active_channel /*channel*/, std::size_t /*size*/,
+                               packet_filler& /*source*/) {
+    return false;
+  }
+
   /// Set it before the lane is first polled: a message without a handler is dropped.
   void on_active(active_channel channel, active_handler handler) {
     handlers_.at(static_cast<std::size_t>(channel)) = std::move(handler);
@@ -130,15 +138,10 @@ class messaging : public instance, private matcher::owner, private flow_control:
 
   virtual operation* send_strided(match_key to, const const_buffer_view& data) = 0;
 
-  /// A whole message has arrived. Returns false, and does nothing, unless a receive takes it.
-  bool on_expected(match_key key, bytes_view payload) {
-    if (!matcher_.on_expected(key, payload)) return false;
-    release(key.peer, payload.size());
-    return true;
+  /// A whole message has arrived.
+  void on_eager(match_key key, bytes_view payload) {
+    if (matcher_.on_eager(key, payload)) release(key.peer, payload.size());
   }
-
-  /// After that has refused.
-  void on_unexpected(match_key key, bytes_view payload);
 
   void release(int source, std::size_t bytes) final {
     flow_.release(source, bytes + message_overhead);

@@ -31,6 +31,19 @@ class receive_operation : public operation {
                     const buffer_view& buffer) noexcept
       : operation(&owner), key(wanted), room(buffer), matcher_(&table) {}
 
+  /// Makes one that has succeeded, with one run and no attachment, as good as new.
+  void renew(lane& owner, matcher& table, match_key wanted, std::span<std::byte> buffer) noexcept {
+    finished.store(false, std::memory_order_relaxed);  // no other thread knows of it
+    awaited = has_matched_ = false;
+    home = &owner;
+    follower = nullptr;
+    key = wanted;
+    room.origin = buffer.data();
+    room.size = buffer.size();
+    scope = nullptr;
+    matcher_ = &table;
+  }
+
   bool cancel() noexcept final;
   bool plan_stop(stop_plan& plan) noexcept final;
 
@@ -58,15 +71,17 @@ class receive_operation : public operation {
 
  private:
   friend class matcher;
+  friend class posted_queue;
   template <class Node>
   friend class match_table;
 
   void record(trace::kind what) const noexcept;
 
   bool has_matched_ = false;  // with a message that it takes, so never for a probe
+  bool is_hashed_ = false;
   matcher* matcher_;
-  // When it was posted, and once it has matched, when its message arrived. Of a probe: zero, or one
-  // more than the number that it claims under.
+  // Its place among those that are hashed, and once it has matched, when its message arrived. Of a
+  // probe: zero, or one more than the number that it claims under.
   std::uint64_t sequence_ = 0;
   intrusive_list<receive_operation>::links in_bucket;
 };

@@ -39,6 +39,13 @@ class traffic_log {
     note(&peer_traffic::received, trace::kind::eager_arrival, peer, tag, bytes);
   }
 
+  /// Several at once, while nothing is traced.
+  void count_eager(int peer, std::size_t messages, std::size_t bytes) noexcept {
+    flow& counted = peers_[static_cast<std::size_t>(peer)].received;
+    counted.messages += messages;
+    counted.bytes += bytes;
+  }
+
   void note_announced(int peer, int tag, std::size_t bytes) noexcept {
     ++peers_[static_cast<std::size_t>(peer)].announced;
     note(&peer_traffic::received, trace::kind::announced_arrival, peer, tag, bytes);

@@ -1,16 +1,11 @@
 #include "messaging/unexpected_queue.hpp"
 
-#include "base/block_cache.hpp"
 #include "messaging/early_fetch.hpp"
 
 namespace parley::detail {
 namespace {
 
-// The pool would round a larger message up to more than its sender was charged.
-constexpr std::size_t largest_pooled = message_overhead;
-
 constexpr std::size_t most_spare_bytes = std::size_t{1} << 20U;
-constexpr int longest_wildcard_search = 16;
 
 }  // namespace
 
@@ -19,24 +14,13 @@ unexpected_queue::~unexpected_queue() {
   while (spares_ != nullptr) ::operator delete(std::exchange(spares_, spares_->next));
 }
 
-unexpected_queue::handle unexpected_queue::make(match_key key, std::size_t size,
-                                                std::size_t stored_size) {
-  const std::size_t whole = sizeof(unexpected_message) + stored_size;
-  void* block = nullptr;
-  if (whole <= largest_pooled) {
-    block = block_cache::take(largest_pooled);
-  } else if (whole == spare_size_ && spares_ != nullptr) {
-    block = std::exchange(spares_, spares_->next);
-    spare_bytes_ -= whole;
-  } else {
-    block = ::operator new(whole);
-  }
-  return {new (block) unexpected_message{
-              .key = key, .sent_tag = key.tag, .size = size, .stored_size = stored_size},
-          {this}};
+void* unexpected_queue::allocate(std::size_t whole) {
+  if (whole != spare_size_ || spares_ == nullptr) return ::operator new(whole);
+  spare_bytes_ -= whole;
+  return std::exchange(spares_, spares_->next);
 }
 
-void unexpected_queue::destroy(unexpected_message* message) noexcept {
+void unexpected_queue::destroy_any(unexpected_message* message) noexcept {
   if (message->fetched != nullptr) message->fetched->hand_over(nullptr);
   const std::size_t whole = sizeof(unexpected_message) + message->stored_size;
   if (whole <= largest_pooled) return block_cache::give_back(message, largest_pooled);
@@ -53,33 +37,16 @@ void unexpected_queue::destroy(unexpected_message* message) noexcept {
   spare_bytes_ -= spare_size_;
 }
 
-unexpected_message& unexpected_queue::append(handle made) {
-  table_.insert(*made);
-  unexpected_message& message = *made.release();
-  arrivals_.append<&unexpected_message::in_arrivals>(message);
-  if (index_) index(message);
-  return message;
-}
-
-unexpected_queue::handle unexpected_queue::take(unexpected_message& message) noexcept {
-  table_.erase(message);
-  arrivals_.erase<&unexpected_message::in_arrivals>(message);
-  if (index_) [[unlikely]] {
-    unindex(message);
-    if (first() == nullptr) index_.reset();
-  }
-  return {&message, {this}};
-}
-
-// No search with wildcards looks for the new key.
+// No other message has the new key, and no search with wildcards looks for it.
 void unexpected_queue::change_key(unexpected_message& message, match_key key) {
   unindex(message);
-  table_.erase(message);
+  if (message.is_hashed) table_.erase(message);
   message.key = key;
-  table_.insert(message);
+  if (message.is_hashed) table_.insert(message);
 }
 
-void unexpected_queue::move_forward(unexpected_message& message) noexcept {
+void unexpected_queue::move_forward(unexpected_message& message) {
+  hash_all();
   const auto is_later = [&](const unexpected_message& other) {
     return other.sequence > message.sequence;
   };
@@ -92,10 +59,28 @@ void unexpected_queue::move_forward(unexpected_message& message) noexcept {
   }
 }
 
+void unexpected_queue::hash_all() {
+  for (; first_unhashed_ != nullptr; first_unhashed_ = first_unhashed_->in_arrivals.next) {
+    table_.insert(*first_unhashed_);
+    first_unhashed_->is_hashed = true;
+  }
+}
+
+unexpected_message* unexpected_queue::find_exactly(match_key wanted) {
+  if (unexpected_message* const found = table_.empty() ? nullptr : table_.oldest(wanted))
+    return found;
+  unexpected_message* each = first_unhashed_;
+  for (int steps = 0; steps < longest_linear_search; ++steps, each = each->in_arrivals.next) {
+    if (each == nullptr || each->key == wanted) return each;
+  }
+  hash_all();
+  return table_.oldest(wanted);
+}
+
 unexpected_message* unexpected_queue::find_with_wildcards(match_key wanted) {
   if (!index_) {
     unexpected_message* each = first();
-    for (int steps = 0; steps < longest_wildcard_search; ++steps, each = each->in_arrivals.next) {
+    for (int steps = 0; steps < longest_linear_search; ++steps, each = each->in_arrivals.next) {
       if (each == nullptr || accepts(wanted, each->key)) return each;
     }
     index_ = std::make_unique<match_table<wildcard_entries::entry>>();
@@ -116,8 +101,10 @@ void unexpected_queue::index(unexpected_message& message) {
 
 void unexpected_queue::unindex(unexpected_message& message) noexcept {
   const std::unique_ptr<wildcard_entries> entries(std::exchange(message.indexed, nullptr));
-  if (!entries) return;
-  for (wildcard_entries::entry& each : entries->all) index_->erase(each);
+  if (entries) {
+    for (wildcard_entries::entry& each : entries->all) index_->erase(each);
+  }
+  if (first() == nullptr) index_.reset();
 }
 
 }  // namespace parley::detail

@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/block_cache.hpp"
 #include "messaging/match_table.hpp"
 #include "parley/component/bytes.hpp"
 #include "parley/detail/operation.hpp"
@@ -20,7 +21,8 @@ struct unexpected_message {
   bool announced = false;
   bool lacks_credit = false;
   bool is_uncharged = false;  ///< Its sender has the credit for it again, or needed none.
-  int sent_tag;               ///< Also once it is claimed.
+  bool is_hashed = false;
+  int sent_tag;  ///< Also once it is claimed.
   std::size_t size;
   std::size_t stored_size;
   std::uint64_t sequence = 0;
@@ -44,8 +46,8 @@ struct wildcard_entries : pooled {
 };
 
 /// Owns the unexpected messages, in the order of their arrival. The cost of finding one does not
-/// depend on how many there are: once a search with wildcards has been long, it keeps an index for
-/// such searches until it is empty.
+/// depend on how many there are. They are hashed when a search has been long, and after a long one
+/// with wildcards it keeps an index for such searches until it is empty.
 class unexpected_queue {
  public:
   struct deleter {
@@ -63,30 +65,66 @@ class unexpected_queue {
   ~unexpected_queue();
 
   /// Leaves the `stored_size` bytes to be filled.
-  handle make(match_key key, std::size_t size, std::size_t stored_size);
+  handle make(match_key key, std::size_t size, std::size_t stored_size) {
+    const std::size_t whole = sizeof(unexpected_message) + stored_size;
+    void* const block =
+        whole <= largest_pooled ? block_cache::take(largest_pooled) : allocate(whole);
+    return {new (block) unexpected_message{
+                .key = key, .sent_tag = key.tag, .size = size, .stored_size = stored_size},
+            {this}};
+  }
 
   /// The others follow through `in_arrivals`.
   [[nodiscard]] unexpected_message* first() const noexcept { return arrivals_.first; }
 
   /// The oldest that `wanted` accepts.
   unexpected_message* find(match_key wanted) {
-    return has_wildcard(wanted) ? find_with_wildcards(wanted) : table_.oldest(wanted);
+    if (first() == nullptr || accepts(wanted, first()->key)) return first();
+    return has_wildcard(wanted) ? find_with_wildcards(wanted) : find_exactly(wanted);
   }
 
-  unexpected_message& append(handle made);
-  handle take(unexpected_message& message) noexcept;
+  unexpected_message& append(handle made) {
+    unexpected_message& message = *made.release();
+    arrivals_.append<&unexpected_message::in_arrivals>(message);
+    if (first_unhashed_ == nullptr) first_unhashed_ = &message;
+    if (index_) index(message);
+    return message;
+  }
+
+  handle take(unexpected_message& message) noexcept {
+    if (message.is_hashed) table_.erase(message);
+    if (&message == first_unhashed_) first_unhashed_ = message.in_arrivals.next;
+    arrivals_.erase<&unexpected_message::in_arrivals>(message);
+    if (index_) unindex(message);
+    return {&message, {this}};
+  }
+
   void change_key(unexpected_message& message, match_key key);
 
   /// Moves it before those with a higher `sequence`.
-  void move_forward(unexpected_message& message) noexcept;
+  void move_forward(unexpected_message& message);
 
  private:
+  // The pool would round a larger message up to more than its sender was charged.
+  static constexpr std::size_t largest_pooled = message_overhead;
+
+  void destroy(unexpected_message* message) noexcept {
+    if (message->fetched != nullptr || sizeof *message + message->stored_size > largest_pooled) {
+      return destroy_any(message);
+    }
+    block_cache::give_back(message, largest_pooled);
+  }
+
+  [[gnu::noinline]] void* allocate(std::size_t whole);
+  void destroy_any(unexpected_message* message) noexcept;
+  unexpected_message* find_exactly(match_key wanted);
   unexpected_message* find_with_wildcards(match_key wanted);
-  void index(unexpected_message& message);
+  void hash_all();
+  [[gnu::noinline]] void index(unexpected_message& message);
   void unindex(unexpected_message& message) noexcept;
-  void destroy(unexpected_message* message) noexcept;
 
   intrusive_list<unexpected_message> arrivals_;
+  unexpected_message* first_unhashed_ = nullptr;  // no later one is hashed either
   match_table<unexpected_message> table_;
   std::unique_ptr<match_table<wildcard_entries::entry>> index_;
 

@@ -1,5 +1,4 @@
-// Puts, gets and accumulates. Data is never packed for the first two: each stretch that is a run at
-// both ends is an access of its own.
+// Puts, gets and accumulates. Each call is one access, whatever its datatypes.
 #include <algorithm>
 
 #include "mpi/reduction.hpp"
@@ -15,41 +14,67 @@ using experimental::access_kind;
 constexpr region_names origin_names{"origin_addr", "origin_count", "origin_datatype"};
 constexpr region_names result_names{"result_addr", "result_count", "result_datatype"};
 
-/// Hands out the bytes of a region in order.
-class run_cursor {
- public:
-  explicit run_cursor(const region* data) {
-    auto keep = [this](MPI_Aint start, MPI_Count bytes) {
-      runs_.push_back({start, static_cast<std::size_t>(bytes)});
-      return true;
-    };
-    if (data != nullptr) for_each_run(*data->shape, data->count, data->origin, keep);
-  }
-
-  [[nodiscard]] std::size_t room() const {
-    return next_ < runs_.size() ? runs_[next_].bytes : SIZE_MAX;
-  }
-
-  /// Null if there is no region.
-  std::byte* take(std::size_t bytes) {
-    if (runs_.empty()) return nullptr;
-    run& current = runs_[next_];
-    if ((current.bytes -= bytes) == 0) ++next_;
-    return reinterpret_cast<std::byte*>(
-        std::exchange(current.start, current.start + static_cast<MPI_Aint>(bytes)));
-  }
-
- private:
-  struct run {
-    MPI_Aint start;
-    std::size_t bytes;
-  };
-
-  std::vector<run> runs_;
-  std::size_t next_ = 0;
+/// What a `compare_and_swap` sends: the desired value, and then the expected one.
+struct swap_operands final : experimental::attachment {
+  std::array<std::byte, 2 * sizeof(std::uint64_t)> bytes{};
 };
 
-/// The accesses of one call to one target, whose arguments it checks.
+void copy_element(std::byte* to, bytes_view from) noexcept {
+  if (from.size() == sizeof(std::uint64_t)) {
+    std::memcpy(to, from.data(), sizeof(std::uint64_t));
+  } else {
+    std::memcpy(to, from.data(), from.size());
+  }
+}
+
+/// How Parley's atomics treat a predefined type, if they can.
+[[gnu::always_inline]] inline std::optional<experimental::arithmetic> arithmetic_for(
+    const element_type& element, experimental::builtin operation) {
+  if (element.kind && element.size <= sizeof(std::uint64_t)) [[likely]] {
+    return experimental::arithmetic_of(operation, *element.kind, element.size);
+  }
+  if (element.family != type_family::complex || element.size > 2 * sizeof(double)) return {};
+  auto halves =
+      experimental::arithmetic_of(operation, experimental::number_kind::floating, element.size / 2);
+  halves.type |= experimental::arithmetic::paired;
+  return halves;
+}
+
+/// Parley's own operation for it, if there is one.
+[[gnu::always_inline]] inline std::optional<experimental::builtin> builtin_for(
+    MPI_Op operation, const element_type& element) {
+  const type_family family = element.family;
+  if (operation == MPI_SUM && (family == type_family::integer || family == type_family::floating ||
+                               family == type_family::complex)) {
+    return experimental::builtin::sum;
+  }
+  return native_operation(operation, element);
+}
+
+/// Where a put or a get of a predefined type goes, if it is correct and its target is mapped.
+/// Otherwise it is empty, and the call takes the general way.
+[[gnu::always_inline]] inline writable_bytes find_mapped(const void* buffer, int count,
+                                                         MPI_Datatype type, int rank,
+                                                         MPI_Aint displacement,
+                                                         MPI_Win win) noexcept {
+  window* const owner = windows.find(win);
+  const std::uintptr_t index = bits_of(type) - bits_of(MPI_DATATYPE_NULL);
+  if (owner == nullptr || static_cast<std::size_t>(rank) >= owner->parts.size() ||
+      index >= plain_sizes.size() || count < 0 || bits_of(buffer) <= bits_of(MPI_IN_PLACE) ||
+      (owner->epoch_on(rank) < target_epoch::started && !owner->is_after_fence)) {
+    return {};
+  }
+  const part_facts& part = owner->parts[static_cast<std::size_t>(rank)];
+  const std::size_t bytes = static_cast<std::size_t>(count) * plain_sizes[index];
+  std::size_t offset = 0;
+  if (__builtin_mul_overflow(displacement, part.unit, &offset) || offset >= part.mapped.size() ||
+      bytes > part.mapped.size() - offset) {
+    return {};
+  }
+  return part.mapped.subspan(offset, bytes);
+}
+
+/// The access of one call to one target, whose arguments it checks.
 class target_access {
  public:
   /// With `request`, the call gives one.
@@ -64,8 +89,8 @@ class target_access {
                 &committed_layout(type, "target_datatype")} {
     if (rank == MPI_PROC_NULL) return;
     const auto index = static_cast<std::size_t>(checked_rank(rank, owner_.members, "target_rank"));
-    if (owner_.epoch_on(rank) == target_epoch::none && !owner_.is_after_fence)
-      refuse(MPI_ERR_RMA_SYNC, "no epoch is open on target_rank");
+    if (owner_.epoch_on(rank) < target_epoch::started && !owner_.is_after_fence)
+      open_epoch_on(owner_, rank);
     if (__builtin_mul_overflow(not_negative(displacement, "target_disp", MPI_ERR_DISP),
                                owner_.parts[index].unit, &target_.origin)) {
       refuse(MPI_ERR_RMA_RANGE, "target_disp ({}) lies beyond any window", displacement);
@@ -73,22 +98,20 @@ class target_access {
   }
 
   [[gnu::always_inline]] void put(const region& origin) {
-    if (rank_ != MPI_PROC_NULL)
-      start({.kind = access_kind::put}, &origin, nullptr, size_of(origin, target_));
-    conclude();
+    if (rank_ == MPI_PROC_NULL) return conclude(nullptr);
+    conclude(start({.kind = access_kind::put}, &origin, nullptr, size_of(origin, target_)));
   }
 
   [[gnu::always_inline]] void get(const region& origin) {
-    if (rank_ != MPI_PROC_NULL)
-      start({.kind = access_kind::get}, nullptr, &origin, size_of(target_, origin));
-    conclude();
+    if (rank_ == MPI_PROC_NULL) return conclude(nullptr);
+    conclude(start({.kind = access_kind::get}, nullptr, &origin, size_of(target_, origin)), true);
   }
 
   /// `origin` is null for `MPI_NO_OP`, and `result` if none is wanted.
   [[gnu::always_inline]] void accumulate(const region* origin, const region* result,
                                          MPI_Op operation) {
     const element_type* const element = target_.shape->element;
-    if (rank_ == MPI_PROC_NULL || target_.size() == 0) return conclude();
+    if (rank_ == MPI_PROC_NULL || target_.size() == 0) return conclude(nullptr);
     const auto is_alike = [element](const region* other) {
       const element_type* const its =
           other != nullptr && other->count != 0 ? other->shape->element : element;
@@ -102,35 +125,41 @@ class target_access {
     const std::size_t bytes =
         result != nullptr && origin == nullptr ? target_.size() : origin->size();
 
-    const auto native = native_operation(operation, *element);
     const access_kind kind = operation == MPI_NO_OP     ? access_kind::load
                              : operation == MPI_REPLACE ? access_kind::exchange
                                                         : access_kind::combine;
-    if ((native || kind != access_kind::combine) && is_atomic(*element)) {
-      start({kind, arithmetic_for(*element, native.value_or(experimental::builtin::sum))}, origin,
-            result, bytes);
-    } else {
-      accumulate_under_lock(origin, result, operation);
-    }
-    conclude();
+    const auto builtin = kind == access_kind::combine ? builtin_for(operation, *element)
+                                                      : experimental::builtin::sum;
+    const auto how = builtin ? atomic_arithmetic(*builtin) : std::nullopt;
+    if (how) return conclude(start({kind, *how}, origin, result, bytes), result != nullptr);
+    accumulate_under_lock(origin, result, operation);
+    conclude(nullptr);
   }
 
-  void compare_and_swap(const region& desired, const region& expected, const region& result) {
+  [[gnu::always_inline]] void compare_and_swap(const region& desired, const region& expected,
+                                               const region& result) {
     const element_type* const element = target_.shape->element;
     if (find_predefined(type_) == nullptr || !element->kind ||
         element->family == type_family::floating) {
       refuse(MPI_ERR_TYPE, "datatype must be a predefined integer, logical or byte type");
     }
     if (rank_ == MPI_PROC_NULL) return;
-    std::array<std::byte, 2 * sizeof(std::uint64_t)> operands{};
-    desired.pack(operands.data());
-    expected.pack(operands.data() + element->size);
-    if (is_atomic(*element)) {
-      return pending(owner_.core.start(rank_,
-                                       {access_kind::compare_and_swap, arithmetic_for(*element, {}),
-                                        static_cast<std::size_t>(target_.origin), element->size,
-                                        operands.data(), result.run().data()}))
-          .finish();
+    decltype(swap_operands::bytes) operands{};
+    const std::size_t size = element->size;
+    copy_element(operands.data(), desired.run());
+    copy_element(operands.data() + size, expected.run());
+    if (const auto how = atomic_arithmetic({})) {
+      access wanted{access_kind::compare_and_swap,
+                    *how,
+                    static_cast<std::size_t>(target_.origin),
+                    size,
+                    operands.data(),
+                    result.run().data()};
+      if (owner_.core.try_mapped(rank_, wanted)) return;
+      auto kept = std::make_unique<swap_operands>();
+      kept->bytes = operands;
+      wanted.source = kept->bytes.data();
+      return conclude(owner_.core.start(rank_, wanted, std::move(kept)), true);
     }
     change_under_lock(&result, [&](writable_bytes values) {
       if (std::ranges::equal(values, std::span(operands).subspan(values.size(), values.size())))
@@ -146,69 +175,69 @@ class target_access {
     return given.size();
   }
 
-  static experimental::arithmetic arithmetic_for(const element_type& element,
-                                                 experimental::builtin operation) {
-    return experimental::arithmetic_of(operation, *element.kind, element.size);
+  /// Empty unless the processor can change each of the target's elements atomically.
+  [[nodiscard, gnu::always_inline]] std::optional<experimental::arithmetic> atomic_arithmetic(
+      experimental::builtin operation) const {
+    const auto how = arithmetic_for(*target_.shape->element, operation);
+    if (!how) return {};
+    const detail::buffer_view there = target_.view();
+    std::uintptr_t bits =
+        bits_of(there.origin) +
+        static_cast<std::uintptr_t>(owner_.parts[static_cast<std::size_t>(rank_)].misalignment);
+    if (!there.is_one_run()) bits = address_bits(bits, there);
+    return (bits & (how->size() - 1)) == 0 ? how : std::nullopt;
   }
 
-  /// Whether the processor can change each of the target's elements atomically.
-  [[nodiscard]] bool is_atomic(const element_type& element) const {
-    if (!element.kind || element.size > sizeof(std::uint64_t)) return false;
-    const auto mask = static_cast<MPI_Aint>(element.size) - 1;
-    auto is_aligned = [mask](MPI_Aint start, MPI_Count /*bytes*/) { return (start & mask) == 0; };
-    return for_each_run(*target_.shape, target_.count,
-                        target_.origin + owner_.parts[static_cast<std::size_t>(rank_)].misalignment,
-                        is_aligned);
+  /// Those that are set in the address of any run.
+  static std::uintptr_t address_bits(std::uintptr_t origin, const detail::buffer_view& there) {
+    std::uintptr_t bits = 0;
+    there.shape->for_each_run(
+        0, there.size,
+        [&](std::int64_t offset, std::size_t /*bytes*/, std::size_t count, std::int64_t stride) {
+          bits |= origin + static_cast<std::uintptr_t>(offset);
+          if (count > 1) bits |= static_cast<std::uintptr_t>(stride);
+        });
+    return bits;
   }
 
-  [[gnu::always_inline]] void start(access wanted, const region* source, const region* result,
-                                    std::size_t bytes) {
-    if (bytes == 0) return;
-    if (!target_.is_one_run() || (source != nullptr && !source->is_one_run()) ||
-        (result != nullptr && !result->is_one_run())) {
-      return start_runs(wanted, source, result, bytes);
-    }
-    wanted.offset = static_cast<std::size_t>(target_.origin + target_.shape->true_lower);
+  [[gnu::always_inline]] experimental::operation* start(access wanted, const region* source,
+                                                        const region* result, std::size_t bytes) {
+    if (bytes == 0) return nullptr;
+    const detail::buffer_view there = target_.view();
+    wanted.offset = bits_of(there.origin);
     wanted.bytes = bytes;
-    if (source != nullptr) wanted.source = source->run().data();
-    if (result != nullptr) wanted.result = result->run().data();
-    if (!owner_.core.try_mapped(rank_, wanted)) start_one(wanted);
-  }
-
-  void start_runs(access wanted, const region* source, const region* result, std::size_t bytes) {
-    run_cursor there(&target_);
-    run_cursor from(source);
-    run_cursor to(result);
-    for (; bytes > 0; bytes -= wanted.bytes) {
-      wanted.bytes = std::min({bytes, there.room(), from.room(), to.room()});
-      wanted.offset = bits_of(there.take(wanted.bytes));
-      wanted.source = from.take(wanted.bytes);
-      wanted.result = to.take(wanted.bytes);
-      start_one(wanted);
+    wanted.target_shape = there.shape;
+    if (source != nullptr) {
+      const detail::buffer_view from = source->view();
+      wanted.source = from.origin;
+      wanted.source_shape = from.shape;
     }
+    if (result != nullptr) {
+      const detail::buffer_view to = result->view();
+      wanted.result = to.origin;
+      wanted.result_shape = to.shape;
+    }
+    return owner_.core.start(rank_, wanted);
   }
 
-  void start_one(const access& wanted) {
-    pending started(owner_.core.start(rank_, wanted));
+  [[gnu::always_inline]] void conclude(experimental::operation* started, bool has_result = false) {
+    if (started != nullptr) return hand_over(owner_, win_, pending(started), request_, has_result);
+    if (request_ != nullptr) *request_ = finished_request();
+  }
+
+  static void hand_over(window& owner, MPI_Win win, pending started, MPI_Request* request,
+                        bool has_result) {
     if (started.done()) {
       started.finish();
-    } else if (request_ != nullptr || wanted.result != nullptr) {
-      open_.push_back(std::move(started));
+      if (request != nullptr) *request = finished_request();
+    } else if (request != nullptr) {
+      std::vector<pending> open;
+      open.push_back(std::move(started));
+      *request = request_for(std::move(open), MPI_COMM_NULL, win);
+    } else if (has_result) {
+      const thread_lock held(owner.mutex);
+      owner.reads.push_back(std::move(started));
     }
-  }
-
-  [[gnu::always_inline]] void conclude() {
-    if (request_ != nullptr || !open_.empty()) hand_over();
-  }
-
-  void hand_over() {
-    if (request_ != nullptr) {
-      *request_ =
-          open_.empty() ? finished_request() : request_for(std::move(open_), MPI_COMM_NULL, win_);
-      return;
-    }
-    const thread_lock held(owner_.mutex);
-    std::ranges::move(open_, std::back_inserter(owner_.reads));
   }
 
   void accumulate_under_lock(const region* origin, const region* result, MPI_Op operation) {
@@ -230,30 +259,27 @@ class target_access {
   void change_under_lock(const region* result, Change change) {
     std::vector<std::byte> values(target_.size());
     const region packed = region_of(values.data(), std::ssize(values), MPI_BYTE);
-    const auto move = [&](access_kind kind) {
-      start({.kind = kind}, kind == access_kind::put ? &packed : nullptr,
-            kind == access_kind::get ? &packed : nullptr, values.size());
-      pending(owner_.core.flush(rank_)).finish();
-      finish_all(std::exchange(open_, {}));
-    };
-    const auto unlock = [&] {
-      return pending(owner_.core.unlock(rank_, experimental::lock_kind::inner));
-    };
+    // Loads take no lock, so they must see whole elements.
+    const auto how = atomic_arithmetic({});
+    const access reading{how ? access_kind::load : access_kind::get,
+                         how.value_or(experimental::arithmetic{})};
+    const access writing{how ? access_kind::exchange : access_kind::put, reading.how};
+    constexpr auto inner = experimental::lock_kind::inner;
     pending(owner_.core.flush(rank_)).finish();
-    pending(
-        owner_.core.lock(rank_, experimental::lock_mode::exclusive, experimental::lock_kind::inner))
-        .finish();
+    const target_epoch held = take_lock(owner_, rank_, experimental::lock_mode::exclusive, inner);
     try {
-      move(access_kind::get);
+      pending(start(reading, nullptr, &packed, values.size())).finish();
       if (result != nullptr) result->unpack(values);
       const std::vector<std::byte> before = values;
       change(writable_bytes(values));
-      if (values != before) move(access_kind::put);
+      if (values != before) pending(start(writing, &packed, nullptr, values.size())).finish();
     } catch (...) {
-      unlock().wait();
+      const pending given_up = give_up_lock(owner_, rank_, held, inner);
+      given_up.wait();
+      std::ignore = given_up.failure();
       throw;
     }
-    unlock().finish();
+    give_up_lock(owner_, rank_, held, inner).finish();
   }
 
   MPI_Win win_;
@@ -262,10 +288,10 @@ class target_access {
   MPI_Datatype type_;
   MPI_Request* request_;
   region target_;  // its origin is an offset in the part
-  std::vector<pending> open_;
 };
 
-void accumulate_only(target_access&& target, const region& origin, MPI_Op operation) {
+[[gnu::always_inline]] inline void accumulate_only(target_access&& target, const region& origin,
+                                                   MPI_Op operation) {
   if (operation == MPI_NO_OP) refuse(MPI_ERR_OP, "op is MPI_NO_OP");
   target.accumulate(&origin, nullptr, operation);
 }
@@ -279,6 +305,26 @@ void accumulate_only(target_access&& target, const region& origin, MPI_Op operat
   target.accumulate(has_origin ? &origin : nullptr, &result, operation);
 }
 
+[[gnu::noinline]] int put_in_general(const void* origin_addr, int origin_count,
+                                     MPI_Datatype origin_datatype, int target_rank,
+                                     MPI_Aint target_disp, int target_count,
+                                     MPI_Datatype target_datatype, MPI_Win win) {
+  return guarded("MPI_Put", win, [&] {
+    target_access(win, target_rank, target_disp, target_count, target_datatype)
+        .put(region_of(origin_addr, origin_count, origin_datatype, origin_names));
+  });
+}
+
+[[gnu::noinline]] int get_in_general(void* origin_addr, int origin_count,
+                                     MPI_Datatype origin_datatype, int target_rank,
+                                     MPI_Aint target_disp, int target_count,
+                                     MPI_Datatype target_datatype, MPI_Win win) {
+  return guarded("MPI_Get", win, [&] {
+    target_access(win, target_rank, target_disp, target_count, target_datatype)
+        .get(region_of(origin_addr, origin_count, origin_datatype, origin_names));
+  });
+}
+
 }  // namespace
 
 extern "C" {
@@ -286,10 +332,14 @@ extern "C" {
 int MPI_Put(const void* origin_addr, int origin_count, MPI_Datatype origin_datatype,
             int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype,
             MPI_Win win) {
-  return guarded(__func__, win, [&] {
-    target_access(win, target_rank, target_disp, target_count, target_datatype)
-        .put(region_of(origin_addr, origin_count, origin_datatype, origin_names));
-  });
+  const writable_bytes there =
+      find_mapped(origin_addr, origin_count, origin_datatype, target_rank, target_disp, win);
+  if (there.empty() || origin_count != target_count || origin_datatype != target_datatype) {
+    return put_in_general(origin_addr, origin_count, origin_datatype, target_rank, target_disp,
+                          target_count, target_datatype, win);
+  }
+  experimental::copy_mapped(there.data(), static_cast<const std::byte*>(origin_addr), there.size());
+  return MPI_SUCCESS;
 }
 
 int MPI_Rput(const void* origin_addr, int origin_count, MPI_Datatype origin_datatype,
@@ -304,10 +354,14 @@ int MPI_Rput(const void* origin_addr, int origin_count, MPI_Datatype origin_data
 
 int MPI_Get(void* origin_addr, int origin_count, MPI_Datatype origin_datatype, int target_rank,
             MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, MPI_Win win) {
-  return guarded(__func__, win, [&] {
-    target_access(win, target_rank, target_disp, target_count, target_datatype)
-        .get(region_of(origin_addr, origin_count, origin_datatype, origin_names));
-  });
+  const writable_bytes there =
+      find_mapped(origin_addr, origin_count, origin_datatype, target_rank, target_disp, win);
+  if (there.empty() || origin_count != target_count || origin_datatype != target_datatype) {
+    return get_in_general(origin_addr, origin_count, origin_datatype, target_rank, target_disp,
+                          target_count, target_datatype, win);
+  }
+  experimental::copy_mapped(static_cast<std::byte*>(origin_addr), there.data(), there.size());
+  return MPI_SUCCESS;
 }
 
 int MPI_Rget(void* origin_addr, int origin_count, MPI_Datatype origin_datatype, int target_rank,

@@ -121,7 +121,8 @@ void retire(MPI_Request& request) {
   }
   if (state->is_plain_receive) [[likely]] {
     describe(status, state->work.received());
-    return request_table.set_aside(std::exchange(request, MPI_REQUEST_NULL));
+    request = MPI_REQUEST_NULL;
+    return request_table.set_aside(*state);
   }
   if (state->extras && !state->extras->is_active) return conclude_slowly(request, status);
   report(state->work, state->room, status);
@@ -130,7 +131,7 @@ void retire(MPI_Request& request) {
   state->extras->is_active = false;
 }
 
-/// Calls `fill(index, status)` for each, even if some fail.
+/// Calls `fill(index, status)` for each, even if some fail. That may advance the index.
 template <class Fill>
 void for_each_status(int count, MPI_Status* statuses, Fill fill) {
   std::optional<fault> first;
@@ -153,9 +154,27 @@ void for_each_status(int count, MPI_Status* statuses, Fill fill) {
   throw fault(*first);
 }
 
+/// Concludes the first of those that have succeeded and need nothing more, and returns how many.
+[[gnu::noinline]] std::size_t conclude_the_plain(std::span<MPI_Request> all) noexcept {
+  if (has_threads) return 0;
+  for (MPI_Request& each : all) {
+    if (each != finished_request()) {
+      request_state* const state = request_table.find(each);
+      if (state == nullptr || !state->is_plain_receive || !state->work.has_result()) {
+        return static_cast<std::size_t>(&each - all.data());
+      }
+      request_table.set_aside(*state);
+    }
+    each = MPI_REQUEST_NULL;
+  }
+  return all.size();
+}
+
 void conclude_all(std::span<MPI_Request> all, MPI_Status* statuses) {
-  for_each_status(static_cast<int>(all.size()), statuses,
-                  [&](int index, MPI_Status* status) { conclude(all.data()[index], status); });
+  for_each_status(static_cast<int>(all.size()), statuses, [&](int& index, MPI_Status* status) {
+    conclude(all.data()[index], status);
+    if (status == nullptr) index += static_cast<int>(conclude_the_plain(all.subspan(index + 1)));
+  });
 }
 
 bool have_ended(std::span<const MPI_Request> all) {

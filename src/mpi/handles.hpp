@@ -92,28 +92,32 @@ class handle_table {
   }
 
   /// Ends the handle, but keeps its object for `revive`.
-  [[gnu::always_inline]] void set_aside(Handle handle) noexcept {
-    const auto index = static_cast<std::uint32_t>(slot_in(handle));
+  [[gnu::always_inline]] void set_aside(Object& object) noexcept {
+    slot& place = slot_of(object);
     const thread_lock held(mutex_);
-    at(index).next_free = std::exchange(first_aside_, index);
+    place.next_free = none;
+    place.next_aside = std::exchange(first_aside_, &place);
   }
 
+  /// Whether `revive` would call nothing.
+  [[nodiscard]] bool can_revive() const noexcept { return !has_threads && first_aside_ != nullptr; }
+
   /// An object that was set aside, or else a new one.
-  [[gnu::always_inline]] std::pair<Handle, Object*> revive() {
-    if (const thread_lock held(mutex_); first_aside_ != none) [[likely]] {
-      const std::uint32_t index = first_aside_;
-      slot& place = at(index);
-      first_aside_ = std::exchange(place.next_free, taken);
-      return {handle_from<Handle>(Kind, index), &place.object};
+  [[gnu::always_inline]] Object& revive() {
+    if (const thread_lock held(mutex_); first_aside_ != nullptr) [[likely]] {
+      slot& place = *std::exchange(first_aside_, first_aside_->next_aside);
+      place.next_free = taken;
+      return place.object;
     }
     return add_default();
   }
 
-  /// For a handle that is known to be good.
-  [[nodiscard]] Object& known(Handle handle) const noexcept { return at(slot_in(handle)).object; }
+  static Handle handle_of(Object& object) noexcept { return slot_of(object).handle; }
 
   void clear() noexcept {
-    while (first_aside_ != none) first_aside_ = std::exchange(at(first_aside_).next_free, taken);
+    for (; first_aside_ != nullptr; first_aside_ = first_aside_->next_aside) {
+      first_aside_->next_free = taken;
+    }
     for (std::uintptr_t index = 0; index < used_; ++index) {
       if (at(index).next_free == taken) remove(handle_from<Handle>(Kind, index));
     }
@@ -131,7 +135,11 @@ class handle_table {
       Object object;
     };
     std::uint32_t next_free = none;
+    slot* next_aside = nullptr;
+    Handle handle = nullptr;
   };
+
+  static slot& slot_of(Object& object) noexcept { return *reinterpret_cast<slot*>(&object); }
 
   [[nodiscard]] slot& at(std::uintptr_t index) const noexcept {
     return chunks_[index / chunk_size][index % chunk_size];
@@ -151,21 +159,19 @@ class handle_table {
     return std::exchange(first_free_, at(first_free_).next_free);
   }
 
-  [[gnu::noinline]] std::pair<Handle, Object*> add_default() {
-    Handle made = add();
-    return {made, &known(made)};
-  }
+  [[gnu::noinline]] Object& add_default() { return at(slot_in(add())).object; }
 
   [[gnu::noinline]] std::uint32_t take_new() {
     const std::uint32_t index = used_;
     if (index == chunk_size * chunks_.size()) throw std::bad_alloc();
     if (index % chunk_size == 0) chunks_[index / chunk_size] = new slot[chunk_size];
+    at(index).handle = handle_from<Handle>(Kind, index);
     return used_++;
   }
 
   std::mutex mutex_;
   std::uint32_t first_free_ = none;
-  std::uint32_t first_aside_ = none;
+  slot* first_aside_ = nullptr;
   std::atomic<std::uint32_t> used_ = 0;
   std::uint32_t hidden_ = 0;
   static inline std::array<slot*, 1U << 16U> chunks_{};  // static, to stay out of the binary

@@ -1,4 +1,7 @@
 // Collectives among the neighbours in a topology.
+#include <array>
+#include <memory_resource>
+
 #include "mpi/parts.hpp"
 #include "mpi/topology.hpp"
 #include "mpi/transfers.hpp"
@@ -8,34 +11,59 @@ namespace {
 
 enum class giving : bool { all_the_same, each_its_own };
 
-std::vector<pending> start_among_neighbours(MPI_Comm comm, const buffer_parts& out,
-                                            const buffer_parts& in, giving how) {
+/// Holds the lists of a rank with few neighbours, so that they need no allocation.
+struct list_memory {
+  std::array<std::byte, 2048> bytes;
+  std::pmr::monotonic_buffer_resource source{bytes.data(), bytes.size()};
+};
+
+template <class Transfers>
+void start_transfers(Transfers& all, list_memory& memory, MPI_Comm comm, const buffer_parts& out,
+                     const buffer_parts& in, giving how) {
   const communicator& owner = communicator_of(comm);
   if (!owner.shape) refuse(MPI_ERR_TOPOLOGY, "comm has no topology");
   const topology& shape = *owner.shape;
-  std::vector<region> given;
-  std::vector<region> taken;
-  given.reserve(shape.destinations.size());
-  taken.reserve(shape.sources.size());
+  const std::size_t sends = shape.destinations.size();
+  std::pmr::vector<region> parts(&memory.source);  // all are checked before the first starts
+  parts.reserve(sends + shape.sources.size());
   for (int part = 0; part < std::ssize(shape.destinations); ++part)
-    given.push_back(out.part(how == giving::each_its_own ? part : 0, send_names));
+    parts.push_back(out.part(how == giving::each_its_own ? part : 0, send_names));
   for (int part = 0; part < std::ssize(shape.sources); ++part)
-    taken.push_back(in.part(part, receive_names));
+    parts.push_back(in.part(part, receive_names));
 
   // On a small periodic grid one rank is both neighbours, so the tag gives the direction.
   const auto label = [&](std::size_t direction) {
     return shape.kind == MPI_CART ? static_cast<int>(direction) : 0;
   };
+  const auto keep = [&all](pending started) {
+    if (!started.is_empty()) all.push_back(std::move(started));
+  };
+  all.reserve(parts.size());
+  // The sends are on their way while the receives are posted.
+  for (std::size_t part = 0; part < sends; ++part) {
+    keep(start_send(*owner.neighbourhood, parts[part], shape.destinations[part], label(part)));
+  }
+  for (std::size_t part = 0; part < shape.sources.size(); ++part) {
+    keep(start_receive(*owner.neighbourhood, parts[sends + part], shape.sources[part],
+                       label(part ^ 1U)));
+  }
+}
+
+std::vector<pending> start_among_neighbours(MPI_Comm comm, const buffer_parts& out,
+                                            const buffer_parts& in, giving how) {
+  list_memory memory;
   std::vector<pending> all;
-  for (std::size_t part = 0; part < taken.size(); ++part) {
-    all.push_back(
-        start_receive(*owner.neighbourhood, taken[part], shape.sources[part], label(part ^ 1U)));
-  }
-  for (std::size_t part = 0; part < given.size(); ++part) {
-    all.push_back(
-        start_send(*owner.neighbourhood, given[part], shape.destinations[part], label(part)));
-  }
+  start_transfers(all, memory, comm, out, in, how);
   return all;
+}
+
+void run_among_neighbours(MPI_Comm comm, const buffer_parts& out, const buffer_parts& in,
+                          giving how) {
+  list_memory memory;
+  std::pmr::vector<pending> all(&memory.source);
+  start_transfers(all, memory, comm, out, in, how);
+  for (const pending& each : all) each.wait();
+  for (const pending& each : all) each.finish();
 }
 
 }  // namespace
@@ -45,8 +73,8 @@ extern "C" {
 int MPI_Neighbor_allgather(const void* sendbuf, int sendcount, MPI_Datatype sendtype, void* recvbuf,
                            int recvcount, MPI_Datatype recvtype, MPI_Comm comm) {
   return guarded(__func__, comm, [&] {
-    finish_all(start_among_neighbours(comm, {sendbuf, sendcount, sendtype},
-                                      {recvbuf, recvcount, recvtype}, giving::all_the_same));
+    run_among_neighbours(comm, {sendbuf, sendcount, sendtype}, {recvbuf, recvcount, recvtype},
+                         giving::all_the_same);
   });
 }
 
@@ -63,9 +91,8 @@ int MPI_Neighbor_allgatherv(const void* sendbuf, int sendcount, MPI_Datatype sen
                             void* recvbuf, const int* recvcounts, const int* rdispls,
                             MPI_Datatype recvtype, MPI_Comm comm) {
   return guarded(__func__, comm, [&] {
-    finish_all(start_among_neighbours(comm, {sendbuf, sendcount, sendtype},
-                                      {recvbuf, recvcounts, rdispls, recvtype},
-                                      giving::all_the_same));
+    run_among_neighbours(comm, {sendbuf, sendcount, sendtype},
+                         {recvbuf, recvcounts, rdispls, recvtype}, giving::all_the_same);
   });
 }
 
@@ -81,8 +108,8 @@ int MPI_Ineighbor_allgatherv(const void* sendbuf, int sendcount, MPI_Datatype se
 int MPI_Neighbor_alltoall(const void* sendbuf, int sendcount, MPI_Datatype sendtype, void* recvbuf,
                           int recvcount, MPI_Datatype recvtype, MPI_Comm comm) {
   return guarded(__func__, comm, [&] {
-    finish_all(start_among_neighbours(comm, {sendbuf, sendcount, sendtype},
-                                      {recvbuf, recvcount, recvtype}, giving::each_its_own));
+    run_among_neighbours(comm, {sendbuf, sendcount, sendtype}, {recvbuf, recvcount, recvtype},
+                         giving::each_its_own);
   });
 }
 
@@ -99,9 +126,8 @@ int MPI_Neighbor_alltoallv(const void* sendbuf, const int* sendcounts, const int
                            MPI_Datatype sendtype, void* recvbuf, const int* recvcounts,
                            const int* rdispls, MPI_Datatype recvtype, MPI_Comm comm) {
   return guarded(__func__, comm, [&] {
-    finish_all(start_among_neighbours(comm, {sendbuf, sendcounts, sdispls, sendtype},
-                                      {recvbuf, recvcounts, rdispls, recvtype},
-                                      giving::each_its_own));
+    run_among_neighbours(comm, {sendbuf, sendcounts, sdispls, sendtype},
+                         {recvbuf, recvcounts, rdispls, recvtype}, giving::each_its_own);
   });
 }
 
@@ -119,9 +145,8 @@ int MPI_Neighbor_alltoallw(const void* sendbuf, const int* sendcounts, const MPI
                            const MPI_Datatype* sendtypes, void* recvbuf, const int* recvcounts,
                            const MPI_Aint* rdispls, const MPI_Datatype* recvtypes, MPI_Comm comm) {
   return guarded(__func__, comm, [&] {
-    finish_all(start_among_neighbours(comm, {sendbuf, sendcounts, sdispls, sendtypes},
-                                      {recvbuf, recvcounts, rdispls, recvtypes},
-                                      giving::each_its_own));
+    run_among_neighbours(comm, {sendbuf, sendcounts, sdispls, sendtypes},
+                         {recvbuf, recvcounts, rdispls, recvtypes}, giving::each_its_own);
   });
 }
 

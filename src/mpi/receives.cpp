@@ -32,19 +32,26 @@ bool end_probe(const pending& probing, int source, int* flag, MPI_Status* status
   return true;
 }
 
+[[gnu::noinline]] void run_probe(const group& members, int source, int label, int* flag,
+                                 MPI_Status* status) {
+  end_probe(source == MPI_PROC_NULL ? pending() : members.probe(source, tag{label}), source, flag,
+            status);
+}
+
 /// Whether a probe that does not wait can be answered, with no, without starting one.
-bool finds_nothing(const group& members, int source, int label, int* flag) {
+[[gnu::always_inline]] inline bool finds_nothing(const group& members, int source, int label,
+                                                 int* flag) {
   if (flag == nullptr || source == MPI_PROC_NULL) return false;
   *flag = experimental::may_have_message(members, source, tag{label});
   return !*flag;
 }
 
-void probe_for(int source, int label, MPI_Comm comm, int* flag, MPI_Status* status) {
+[[gnu::always_inline]] inline void probe_for(int source, int label, MPI_Comm comm, int* flag,
+                                             MPI_Status* status) {
   const group& members = communicator_of(comm).members;
   check_source(members, source, label);
   if (finds_nothing(members, source, label, flag)) return;
-  end_probe(source == MPI_PROC_NULL ? pending() : members.probe(source, tag{label}), source, flag,
-            status);
+  run_probe(members, source, label, flag, status);
 }
 
 void claim_from(int source, int label, MPI_Comm comm, int* flag, MPI_Message& message,
@@ -88,32 +95,54 @@ request_state start_claimed(const region& data, MPI_Message& message) {
   return started;
 }
 
-}  // namespace
-
-extern "C" {
-
-int MPI_Recv(void* buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,
-             MPI_Status* status) {
-  return guarded(__func__, comm, [&] {
-    const plain_message plain = plain_receive(buf, count, datatype, source, tag, comm);
-    if (plain.members != nullptr) [[likely]] {
-      return finish_plain_receive(start_plain_receive(plain, source, tag, comm), status);
-    }
-    const request_state started = post_any_receive(buf, count, datatype, source, tag, comm);
+[[gnu::noinline]] int receive_now(void* buf, int count, MPI_Datatype datatype, int source,
+                                  int label, MPI_Comm comm, MPI_Status* status) {
+  return guarded("MPI_Recv", comm, [&] {
+    const request_state started = post_any_receive(buf, count, datatype, source, label, comm);
     started.work.wait();
     report(started.work, started.room, status);
   });
 }
 
+[[gnu::noinline]] int receive_later(void* buf, int count, MPI_Datatype datatype, int source,
+                                    int label, MPI_Comm comm, MPI_Request* request) {
+  return guarded("MPI_Irecv", comm, [&] {
+    MPI_Request& result = at(request, "request");
+    const plain_message plain = plain_receive(buf, count, datatype, source, label, comm);
+    if (plain.members != nullptr) {
+      start_plain_receive(plain, source, label, comm, &result);
+    } else {
+      result = request_table.add(post_any_receive(buf, count, datatype, source, label, comm));
+    }
+  });
+}
+
+}  // namespace
+
+void fail_plain_receive(request_state& state, MPI_Status* status) {
+  const request_state failed = std::move(state);
+  request_table.remove(request_table.handle_of(state));
+  report(failed.work, failed.room, status);
+}
+
+extern "C" {
+
+int MPI_Recv(void* buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,
+             MPI_Status* status) {
+  const plain_message plain = plain_receive(buf, count, datatype, source, tag, comm);
+  if (plain.members == nullptr) return receive_now(buf, count, datatype, source, tag, comm, status);
+  return guarded(__func__, comm, [&] {
+    finish_plain_receive(start_plain_receive(plain, source, tag, comm), status);
+  });
+}
+
 int MPI_Irecv(void* buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,
               MPI_Request* request) {
-  return guarded(__func__, comm, [&] {
-    MPI_Request& result = at(request, "request");
-    const plain_message plain = plain_receive(buf, count, datatype, source, tag, comm);
-    result = plain.members != nullptr
-                 ? start_plain_receive(plain, source, tag, comm)
-                 : request_table.add(post_any_receive(buf, count, datatype, source, tag, comm));
-  });
+  const plain_message plain(buf, count, datatype, source, tag, comm);
+  if (plain.members == nullptr || request == nullptr || !request_table.can_revive()) [[unlikely]] {
+    return receive_later(buf, count, datatype, source, tag, comm, request);
+  }
+  return guarded(__func__, comm, [&] { start_plain_receive(plain, source, tag, comm, request); });
 }
 
 int MPI_Recv_init(void* buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,

@@ -1,8 +1,10 @@
 // The collectives that combine data.
 #include <numeric>
 
+#include "mpi/communicator.hpp"
 #include "mpi/reduction.hpp"
-#include "mpi/transfers.hpp"
+#include "mpi/request.hpp"
+#include "mpi/staging.hpp"
 
 namespace parley::mpi {
 namespace {
@@ -18,11 +20,6 @@ struct reduction_arguments {
     return region_of(sendbuf, count, type, {"sendbuf", "count", "datatype"});
   }
 
-  [[nodiscard]] collective_call call(collective_kind kind) const {
-    packed_reduction how = reduction_for(operation, type);
-    return {.kind = kind, .element_size = how.element_size, .combine = std::move(how.combine)};
-  }
-
   const void* sendbuf;
   void* recvbuf;
   MPI_Datatype type;
@@ -30,52 +27,68 @@ struct reduction_arguments {
   MPI_Comm comm;
 };
 
-pending start_reduction(collective_kind kind, const reduction_arguments& given, int count,
-                        int root = 0) {
-  const group& members = communicator_of(given.comm).members;
-  collective_call call = given.call(kind);
-  call.root = checked_rank(root, members, "root", MPI_ERR_ROOT);
-  const bool is_in_place = given.sendbuf == MPI_IN_PLACE;
-  const bool has_output =
-      kind == collective_kind::reduce
-          ? members.rank() == root
-          : kind != collective_kind::exclusive_scan || members.rank() != 0 || is_in_place;
-  staging copies;
-  if (has_output) {
-    const region out = given.output(count);
-    call.output.whole = is_in_place ? copies.update(out) : copies.write(out);
-  } else if (kind == collective_kind::exclusive_scan) {
-    call.output.whole = copies.scratch(given.input(count));
+/// Puts together one collective.
+class combination {
+ public:
+  [[gnu::always_inline]] combination(collective_kind kind, const reduction_arguments& given)
+      : members_(communicator_of(given.comm).members), given_(given) {
+    call_.kind = kind;
+    call_.element_size = describe_reduction(call_.combine, given.operation, given.type);
   }
-  call.input.whole =
-      has_output && is_in_place ? call.output.whole : copies.read(given.input(count));
-  call.keeper = std::move(copies).keeper();
-  return experimental::start(members, std::move(call));
-}
 
-/// Each rank's share is `count` or, if there are any, one of `counts`.
-pending start_reduce_scatter(const reduction_arguments& given, int count, const int* counts) {
-  const group& members = communicator_of(given.comm).members;
-  collective_call call = given.call(collective_kind::reduce_scatter);
-  const std::span<const int> shares(
-      counts, counts != nullptr ? static_cast<std::size_t>(members.size()) : 0);
-  const MPI_Count total =
-      std::accumulate(shares.begin(), shares.end(), MPI_Count{count} * members.size());
-  const region out = given.output(counts != nullptr ? counts[members.rank()] : count);
-  staging copies;
-  bytes_view rest = given.sendbuf == MPI_IN_PLACE ? copies.copy(given.output(total))
-                                                  : copies.read(given.input(total));
-  call.input.is_list = counts != nullptr;
-  if (counts == nullptr) call.input.whole = rest;
-  for (const int each : shares) not_negative(each, "one of recvcounts");
-  for (const int each : shares) {
-    const auto bytes = static_cast<std::size_t>(each * out.shape->size);
-    call.input.list.push_back(std::exchange(rest, rest.subspan(bytes)).first(bytes));
+  combination& of(int count, int root = 0) {
+    call_.root = checked_rank(root, members_, "root", MPI_ERR_ROOT);
+    const bool is_in_place = given_.sendbuf == MPI_IN_PLACE;
+    const bool is_exclusive = call_.kind == collective_kind::exclusive_scan;
+    const bool has_output = call_.kind == collective_kind::reduce
+                                ? members_.rank() == root
+                                : !is_exclusive || members_.rank() != 0 || is_in_place;
+    staging copies;
+    if (has_output) {
+      const region out = given_.output(count);
+      call_.output.whole = is_in_place ? copies.update(out) : copies.write(out);
+    }
+    call_.input.whole =
+        has_output && is_in_place ? call_.output.whole : copies.read(given_.input(count));
+    if (!has_output && is_exclusive) {  // the first rank's output is never written
+      call_.output.whole = {const_cast<std::byte*>(call_.input.whole.data()),
+                            call_.input.whole.size()};
+    }
+    call_.keeper = std::move(copies).keeper();
+    return *this;
   }
-  call.output.whole = copies.write(out);
-  call.keeper = std::move(copies).keeper();
-  return experimental::start(members, std::move(call));
-}
+
+  /// Each rank's share is `count` or, if there are any, one of `counts`.
+  combination& of_shares(int count, const int* counts) {
+    const std::span<const int> shares(
+        counts, counts != nullptr ? static_cast<std::size_t>(members_.size()) : 0);
+    const MPI_Count total =
+        std::accumulate(shares.begin(), shares.end(), MPI_Count{count} * members_.size());
+    const region out = given_.output(counts != nullptr ? counts[members_.rank()] : count);
+    staging copies;
+    bytes_view rest = given_.sendbuf == MPI_IN_PLACE ? copies.copy(given_.output(total))
+                                                     : copies.read(given_.input(total));
+    call_.input.is_list = counts != nullptr;
+    if (counts == nullptr) call_.input.whole = rest;
+    for (const int each : shares) not_negative(each, "one of recvcounts");
+    call_.input.list.reserve(shares.size());
+    for (const int each : shares) {
+      const auto bytes = static_cast<std::size_t>(each * out.shape->size);
+      call_.input.list.push_back(std::exchange(rest, rest.subspan(bytes)).first(bytes));
+    }
+    call_.output.whole = copies.write(out);
+    call_.keeper = std::move(copies).keeper();
+    return *this;
+  }
+
+  pending start() { return experimental::start(members_, std::move(call_)); }
+  void run() { experimental::run(members_, std::move(call_)); }
+
+ private:
+  const group& members_;
+  const reduction_arguments& given_;
+  collective_call call_;
+};
 
 }  // namespace
 
@@ -84,69 +97,77 @@ extern "C" {
 int MPI_Reduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
                int root, MPI_Comm comm) {
   return guarded(__func__, comm, [&] {
-    start_reduction(collective_kind::reduce, {sendbuf, recvbuf, datatype, op, comm}, count, root)
-        .finish();
+    combination(collective_kind::reduce, {sendbuf, recvbuf, datatype, op, comm})
+        .of(count, root)
+        .run();
   });
 }
 
 int MPI_Ireduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
                 int root, MPI_Comm comm, MPI_Request* request) {
   return starting(__func__, comm, request, [&] {
-    return start_reduction(collective_kind::reduce, {sendbuf, recvbuf, datatype, op, comm}, count,
-                           root);
+    return combination(collective_kind::reduce, {sendbuf, recvbuf, datatype, op, comm})
+        .of(count, root)
+        .start();
   });
 }
 
 int MPI_Allreduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
                   MPI_Comm comm) {
   return guarded(__func__, comm, [&] {
-    start_reduction(collective_kind::allreduce, {sendbuf, recvbuf, datatype, op, comm}, count)
-        .finish();
+    combination(collective_kind::allreduce, {sendbuf, recvbuf, datatype, op, comm}).of(count).run();
   });
 }
 
 int MPI_Iallreduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
                    MPI_Comm comm, MPI_Request* request) {
   return starting(__func__, comm, request, [&] {
-    return start_reduction(collective_kind::allreduce, {sendbuf, recvbuf, datatype, op, comm},
-                           count);
+    return combination(collective_kind::allreduce, {sendbuf, recvbuf, datatype, op, comm})
+        .of(count)
+        .start();
   });
 }
 
 int MPI_Scan(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
              MPI_Comm comm) {
   return guarded(__func__, comm, [&] {
-    start_reduction(collective_kind::scan, {sendbuf, recvbuf, datatype, op, comm}, count).finish();
+    combination(collective_kind::scan, {sendbuf, recvbuf, datatype, op, comm}).of(count).run();
   });
 }
 
 int MPI_Iscan(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
               MPI_Comm comm, MPI_Request* request) {
   return starting(__func__, comm, request, [&] {
-    return start_reduction(collective_kind::scan, {sendbuf, recvbuf, datatype, op, comm}, count);
+    return combination(collective_kind::scan, {sendbuf, recvbuf, datatype, op, comm})
+        .of(count)
+        .start();
   });
 }
 
 int MPI_Exscan(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
                MPI_Comm comm) {
   return guarded(__func__, comm, [&] {
-    start_reduction(collective_kind::exclusive_scan, {sendbuf, recvbuf, datatype, op, comm}, count)
-        .finish();
+    combination(collective_kind::exclusive_scan, {sendbuf, recvbuf, datatype, op, comm})
+        .of(count)
+        .run();
   });
 }
 
 int MPI_Iexscan(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
                 MPI_Comm comm, MPI_Request* request) {
   return starting(__func__, comm, request, [&] {
-    return start_reduction(collective_kind::exclusive_scan, {sendbuf, recvbuf, datatype, op, comm},
-                           count);
+    return combination(collective_kind::exclusive_scan, {sendbuf, recvbuf, datatype, op, comm})
+        .of(count)
+        .start();
   });
 }
 
 int MPI_Reduce_scatter_block(const void* sendbuf, void* recvbuf, int recvcount,
                              MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) {
   return guarded(__func__, comm, [&] {
-    start_reduce_scatter({sendbuf, recvbuf, datatype, op, comm}, recvcount, nullptr).finish();
+    combination(collective_kind::reduce_scatter, {sendbuf, recvbuf, datatype, op, comm})
+        .of_shares(recvcount, nullptr)
+        .run();
   });
 }
 
@@ -154,23 +175,27 @@ int MPI_Ireduce_scatter_block(const void* sendbuf, void* recvbuf, int recvcount,
                               MPI_Datatype datatype, MPI_Op op, MPI_Comm comm,
                               MPI_Request* request) {
   return starting(__func__, comm, request, [&] {
-    return start_reduce_scatter({sendbuf, recvbuf, datatype, op, comm}, recvcount, nullptr);
+    return combination(collective_kind::reduce_scatter, {sendbuf, recvbuf, datatype, op, comm})
+        .of_shares(recvcount, nullptr)
+        .start();
   });
 }
 
 int MPI_Reduce_scatter(const void* sendbuf, void* recvbuf, const int* recvcounts,
                        MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) {
   return guarded(__func__, comm, [&] {
-    start_reduce_scatter({sendbuf, recvbuf, datatype, op, comm}, 0, &at(recvcounts, "recvcounts"))
-        .finish();
+    combination(collective_kind::reduce_scatter, {sendbuf, recvbuf, datatype, op, comm})
+        .of_shares(0, &at(recvcounts, "recvcounts"))
+        .run();
   });
 }
 
 int MPI_Ireduce_scatter(const void* sendbuf, void* recvbuf, const int* recvcounts,
                         MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request* request) {
   return starting(__func__, comm, request, [&] {
-    return start_reduce_scatter({sendbuf, recvbuf, datatype, op, comm}, 0,
-                                &at(recvcounts, "recvcounts"));
+    return combination(collective_kind::reduce_scatter, {sendbuf, recvbuf, datatype, op, comm})
+        .of_shares(0, &at(recvcounts, "recvcounts"))
+        .start();
   });
 }
 

@@ -2,6 +2,8 @@
 #include "mpi/reduction.hpp"
 
 #include <algorithm>
+#include <atomic>
+#include <cstring>
 
 #include "mpi/staging.hpp"
 
@@ -42,25 +44,50 @@ void require_predefined(MPI_Op operation) {
 
 /// The program's function wants its operands as they lie in memory, and changes the second.
 struct user_fold final : experimental::attachment {
-  user_fold(MPI_User_function* given, MPI_Datatype handle)
-      : function(given), type(hold_on(handle)) {}
+  user_fold(MPI_User_function* given, MPI_Datatype datatype, const layout& items)
+      : operation(given), handle(datatype), shape(items) {
+    if (find_predefined(handle) == nullptr) type = hold_on(handle);
+  }
 
   static void run(attachment* state, const std::byte* left, const std::byte* right, std::byte* out,
                   std::size_t bytes) {
     if (bytes == 0) return;
     auto& self = static_cast<user_fold&>(*state);
+    if (self.is_packed_in_memory(left, right, out))
+      return self.fold_in_place(left, right, out, bytes);
     const region in = self.unpacked({left, bytes}, self.rooms[0]);
     const region inout = self.unpacked({right, bytes}, self.rooms[1]);
-    int count = static_cast<int>(in.count);
-    MPI_Datatype handle = self.type.get();
-    self.function(reinterpret_cast<void*>(in.origin), reinterpret_cast<void*>(inout.origin), &count,
-                  &handle);
+    self.call(reinterpret_cast<void*>(in.origin), reinterpret_cast<void*>(inout.origin), bytes);
     inout.pack(out);
+  }
+
+  [[nodiscard]] bool is_packed_in_memory(const void* left, const void* right,
+                                         const void* out) const noexcept {
+    const auto misalignment = static_cast<std::uintptr_t>(shape.alignment - 1);
+    return shape.is_dense && shape.extent() == shape.size && shape.lower == 0 &&
+           shape.true_lower == 0 &&
+           ((bits_of(left) | bits_of(right) | bits_of(out)) & misalignment) == 0;
+  }
+
+  // The operands never change sides, even if they commute, so that all ranks get the same bits.
+  void fold_in_place(const std::byte* left, const std::byte* right, std::byte* out,
+                     std::size_t bytes) {
+    if (out == left) {
+      rooms[0].assign(left, left + bytes);
+      left = rooms[0].data();
+    }
+    if (out != right) std::memcpy(out, right, bytes);
+    call(left, out, bytes);
+  }
+
+  void call(const void* in, void* inout, std::size_t bytes) const {
+    auto count = static_cast<int>(bytes / static_cast<std::size_t>(shape.size));
+    MPI_Datatype given = handle;
+    operation(const_cast<void*>(in), inout, &count, &given);
   }
 
   region unpacked(bytes_view packed, std::vector<std::byte>& room) const {
     constexpr MPI_Aint alignment = alignof(std::max_align_t);
-    const layout& shape = *type_of(type.get()).shape;
     const MPI_Count count = std::ssize(packed) / shape.size;
     const MPI_Aint row = (count - 1) * shape.extent();
     // A function may copy whole structures, with their padding.
@@ -73,10 +100,27 @@ struct user_fold final : experimental::attachment {
     return made;
   }
 
-  MPI_User_function* function;
-  datatype_hold type;
+  MPI_User_function* operation;
+  MPI_Datatype handle;
+  const layout& shape;
+  datatype_hold type;  // empty for a predefined one
   std::array<std::vector<std::byte>, 2> rooms;
 };
+
+/// What `reduction_for` gave for a predefined operation on a predefined type. Threads may race to
+/// store the same values, and `fold` comes last.
+struct known_reduction {
+  std::atomic<experimental::fold_function> fold;
+  std::atomic<std::uint16_t> identity;
+  std::atomic<std::uint16_t> element_size;
+};
+
+known_reduction* find_known(MPI_Op operation, MPI_Datatype type) noexcept {
+  static constinit std::array<std::array<known_reduction, 256>, 32> table{};
+  const std::uintptr_t row = bits_of(operation) - bits_of(MPI_OP_NULL);
+  const std::uintptr_t column = bits_of(type) - bits_of(MPI_DATATYPE_NULL);
+  return row < table.size() && column < table[0].size() ? &table[row][column] : nullptr;
+}
 
 }  // namespace
 
@@ -98,7 +142,7 @@ packed_reduction reduction_for(MPI_Op operation, MPI_Datatype type) {
   const layout& shape = committed_layout(type);
   if (const user_operation* const made = user_operations.find(operation)) {
     return {{.fold = user_fold::run,
-             .state = std::make_unique<user_fold>(made->function, type),
+             .state = std::make_unique<user_fold>(made->function, type, shape),
              .identity = 1,  // ranks may give different datatypes with one type signature
              .commutes = made->commutes,
              .is_user_code = true},
@@ -117,6 +161,26 @@ packed_reduction reduction_for(MPI_Op operation, MPI_Datatype type) {
            .identity = static_cast<std::uint16_t>(bits_of(operation)),
            .commutes = true},
           element->size};
+}
+
+std::size_t describe_reduction(experimental::reduction& combine, MPI_Op operation,
+                               MPI_Datatype type) {
+  known_reduction* const known = find_known(operation, type);
+  const experimental::fold_function fold =
+      known != nullptr ? known->fold.load(std::memory_order_acquire) : nullptr;
+  if (fold == nullptr) [[unlikely]] {
+    auto [made, element_size] = reduction_for(operation, type);
+    combine = std::move(made);
+    if (known == nullptr) return element_size;
+    known->identity.store(combine.identity, std::memory_order_relaxed);
+    known->element_size.store(static_cast<std::uint16_t>(element_size), std::memory_order_relaxed);
+    known->fold.store(combine.fold, std::memory_order_release);
+    return element_size;
+  }
+  combine.fold = fold;
+  combine.identity = known->identity.load(std::memory_order_relaxed);
+  combine.commutes = true;
+  return known->element_size.load(std::memory_order_relaxed);
 }
 
 extern "C" {

@@ -19,6 +19,10 @@ struct packed_reduction {
 /// Throws unless the standard defines `operation` on `type`, or the program made it.
 packed_reduction reduction_for(MPI_Op operation, MPI_Datatype type);
 
+/// The same, into a new `combine`, and from a table for predefined ones. Returns the element size.
+std::size_t describe_reduction(experimental::reduction& combine, MPI_Op operation,
+                               MPI_Datatype type);
+
 bool is_made_by_program(MPI_Op operation);
 
 }  // namespace parley::mpi

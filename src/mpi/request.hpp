@@ -54,8 +54,12 @@ inline MPI_Request finished_request() noexcept {
   return handle_from<MPI_Request>(handle_kind::finished_request, 0);
 }
 
-inline MPI_Request request_for(pending&& work, MPI_Comm comm) {
-  return work.is_empty() ? finished_request() : request_table.add(std::move(work), comm);
+[[gnu::noinline]] inline MPI_Request add_request(pending work, MPI_Comm comm) {
+  return request_table.add(std::move(work), comm);
+}
+
+[[gnu::always_inline]] inline MPI_Request request_for(pending&& work, MPI_Comm comm) {
+  return work.is_empty() ? finished_request() : add_request(std::move(work), comm);
 }
 
 inline MPI_Request request_for(std::vector<pending>&& all, MPI_Comm comm,

@@ -133,9 +133,10 @@ int MPI_Send(const void* buf, int count, MPI_Datatype datatype, int dest, int ta
 
 int MPI_Isend(const void* buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm,
               MPI_Request* request) {
-  if (const plain_message plain(buf, count, datatype, dest, tag, comm); plain.members != nullptr) {
-    return starting(__func__, comm, request, [&] {
-      return pending(plain.members->send(dest, bytes_view(plain.bytes), {tag}));
+  if (const plain_message plain(buf, count, datatype, dest, tag, comm);
+      plain.members != nullptr && request != nullptr) [[likely]] {
+    return guarded(__func__, comm, [&] {
+      *request = request_for(plain.members->send(dest, bytes_view(plain.bytes), {tag}), comm);
     });
   }
   return send_later<send_mode::standard>(__func__, buf, count, datatype, dest, tag, comm, request);
@@ -201,10 +202,16 @@ int MPI_Sendrecv(const void* sendbuf, int sendcount, MPI_Datatype sendtype, int 
     const plain_message plain_in =
         plain_receive(recvbuf, recvcount, recvtype, source, recvtag, comm);
     if (plain_out.members != nullptr && plain_in.members != nullptr) {
+      // Another rank is waiting for the message. This one can take it without a copy in between.
+      request_state* received = nullptr;
+      const auto receive = [&] {
+        received = &start_plain_receive(plain_in, source, recvtag, comm);
+      };
+      if (dest == plain_out.members->rank()) receive();
       const pending sent = plain_out.members->send(dest, bytes_view(plain_out.bytes), {sendtag});
-      MPI_Request received = start_plain_receive(plain_in, source, recvtag, comm);
+      if (received == nullptr) receive();
       sent.wait();
-      finish_plain_receive(received, status);
+      finish_plain_receive(*received, status);
       return sent.finish();
     }
     const group& members = communicator_of(comm).members;

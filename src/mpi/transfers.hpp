@@ -69,28 +69,27 @@ struct plain_message {
 }
 
 /// Starts such a receive, in a request that an earlier one has left if there is any.
-[[gnu::always_inline]] inline MPI_Request start_plain_receive(const plain_message& plain,
-                                                              int source, int label,
-                                                              MPI_Comm comm) {
-  const auto [request, state] = request_table.revive();
-  state->comm = comm;
-  state->room = std::ssize(plain.bytes);
-  state->is_plain_receive = true;
-  state->work.receive_again(*plain.members, source, plain.bytes, tag{label});
-  return request;
+[[gnu::always_inline]] inline request_state& start_plain_receive(const plain_message& plain,
+                                                                 int source, int label,
+                                                                 MPI_Comm comm,
+                                                                 MPI_Request* handle = nullptr) {
+  request_state& state = request_table.revive();
+  if (handle != nullptr) *handle = request_table.handle_of(state);
+  state.comm = comm;
+  state.room = std::ssize(plain.bytes);
+  state.is_plain_receive = true;
+  state.work.receive_again(*plain.members, source, plain.bytes, tag{label});
+  return state;
 }
 
+[[gnu::cold]] void fail_plain_receive(request_state& state, MPI_Status* status);
+
 /// Waits for such a request, describes it and frees it.
-[[gnu::always_inline]] inline void finish_plain_receive(MPI_Request request, MPI_Status* status) {
-  request_state& state = request_table.known(request);
+[[gnu::always_inline]] inline void finish_plain_receive(request_state& state, MPI_Status* status) {
   state.work.wait();
-  if (state.work.failure() == errc{}) [[likely]] {
-    describe(status, state.work.received());
-    return request_table.set_aside(request);
-  }
-  const request_state failed = std::move(state);
-  request_table.remove(request);
-  report(failed.work, failed.room, status);
+  if (!state.work.has_result()) return fail_plain_receive(state, status);
+  describe(status, state.work.received());
+  request_table.set_aside(state);
 }
 
 inline MPI_Count room_of(const region& data, int source) noexcept {

@@ -7,12 +7,22 @@
 namespace parley::mpi {
 
 /// How this rank may access one target, beside what holds for all.
-enum class target_epoch : unsigned char { none, started, locked, locked_without_check };
+enum class target_epoch : unsigned char {
+  none,
+  being_locked,  ///< By another thread, for `MPI_Win_lock_all`.
+  started,
+  locked,
+  locked_in_memory,
+  locked_without_check
+};
 
-/// What the other ranks need to know of a part.
+/// `MPI_Win_lock_all` takes each lock at the first access.
+enum class locking_all : unsigned char { no, checked, without_check };
+
 struct part_facts {
-  int unit;          ///< Its `disp_unit`.
-  int misalignment;  ///< Of its start, against the widest atomic.
+  int unit;                     ///< Its `disp_unit`.
+  int misalignment;             ///< Of its start, against the widest atomic.
+  std::span<std::byte> mapped;  ///< Empty unless loads and stores are the way to it.
 };
 
 /// The core's window has bytes for elements, and displacements are scaled here.
@@ -31,12 +41,21 @@ struct window {
   std::vector<std::atomic<target_epoch>> targets =
       std::vector<std::atomic<target_epoch>>(parts.size());
   std::atomic<bool> is_after_fence = false;
-  std::atomic<bool> has_locked_all = false;
-  std::optional<std::vector<int>> started = {};     ///< The targets, until `MPI_Win_complete`.
-  std::optional<std::vector<pending>> posted = {};  ///< The origins' words that they are complete.
+  std::atomic<locking_all> lock_all = locking_all::no;
+  std::atomic<int> single_locks = 0;
 
-  std::mutex mutex = {};
-  std::vector<pending> reads = {};  ///< Kept for their failures. The mutex guards it.
+  /// The program may have pointers to other ranks' parts, and so use them with no call.
+  std::atomic<bool> has_shown_parts = flavour == MPI_WIN_FLAVOR_SHARED;
+
+  bool is_started = false;
+  bool is_posted = false;
+  std::vector<int> started = {};     ///< The targets, until `MPI_Win_complete`.
+  std::vector<pending> posted = {};  ///< The origins' words that they are complete.
+  std::vector<std::pair<int, int>> by_world_rank = {};  ///< Each rank, once a group has been named.
+
+  std::mutex mutex = {};            ///< Guards `by_world_rank` and the rest.
+  std::vector<pending> reads = {};  ///< Kept for their failures.
+  std::vector<int> locked_for_all = {};
 
   [[nodiscard]] std::atomic<target_epoch>& epoch_on(int rank) {
     return targets[static_cast<std::size_t>(rank)];
@@ -50,6 +69,21 @@ inline window& window_of(MPI_Win win) {
   if (found == nullptr) refuse_handle(MPI_ERR_WIN, win, "win", "window");
   return *found;
 }
+
+/// For an access outside any epoch on that rank so far: takes its lock for `MPI_Win_lock_all`, or
+/// throws.
+void open_epoch_on(window& owner, int rank);
+
+/// Waits for a lock, and says how it is held.
+target_epoch take_lock(const window& owner, int rank, experimental::lock_mode mode,
+                       experimental::lock_kind which = {});
+
+/// Flushes that rank, and gives up such a lock, also if the flush fails.
+pending give_up_lock(const window& owner, int rank, target_epoch held,
+                     experimental::lock_kind which = {});
+
+/// The program is about to get a pointer to that part.
+void show_part(window& owner, int rank);
 
 /// Throws if an epoch is open, other than that of a fence.
 void require_no_epoch(window& owner);

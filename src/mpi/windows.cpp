@@ -27,16 +27,26 @@ MPI_Win make_window(MPI_Comm comm, int flavour, void* base, MPI_Aint size, int u
   const bool is_contiguous =
       is_shared &&
       members.allreduce(hint(info, "alloc_shared_noncontig") != "true", op::logical_or).get();
+  constexpr std::uint64_t widest = sizeof(std::uint64_t);
+  const std::uint64_t note = static_cast<std::uint64_t>(unit) * widest + bits_of(base) % widest;
   experimental::window_core core(members,
                                  {.element_size = 1,
                                   .count = bytes,
                                   .is_allocated = is_allocated,
                                   .given = static_cast<std::byte*>(base),
-                                  .is_dynamic = flavour == MPI_WIN_FLAVOR_DYNAMIC},
-                                 {.contiguous = is_contiguous});
+                                  .is_dynamic = flavour == MPI_WIN_FLAVOR_DYNAMIC,
+                                  .note = note},
+                                 {.contiguous = is_contiguous, .vector_accumulates = true});
   if (is_allocated) base = core.direct(members.rank()).data();
-  const part_facts own{unit, static_cast<int>(bits_of(base) % sizeof(std::uint64_t))};
-  return windows.add(std::move(core), members, flavour, base, size, members.allgather(own).get());
+  std::vector<part_facts> parts;
+  parts.reserve(static_cast<std::size_t>(members.size()));
+  for (int rank = 0; rank < members.size(); ++rank) {
+    const std::byte* const start = is_allocated ? core.direct(rank).data() : nullptr;
+    parts.push_back({static_cast<int>(core.note(rank) / widest),
+                     static_cast<int>((core.note(rank) + bits_of(start)) % widest),
+                     core.mapped(rank)});
+  }
+  return windows.add(std::move(core), members, flavour, base, size, std::move(parts));
 }
 
 int allocate_window(const char* call, int flavour, MPI_Aint size, int unit, MPI_Info info,
@@ -86,13 +96,14 @@ int MPI_Win_allocate_shared(MPI_Aint size, int disp_unit, MPI_Info info, MPI_Com
 
 int MPI_Win_shared_query(MPI_Win win, int rank, MPI_Aint* size, int* disp_unit, void* baseptr) {
   return guarded(__func__, win, [&] {
-    const window& owner = window_of(win);
+    window& owner = window_of(win);
     if (owner.flavour == MPI_WIN_FLAVOR_DYNAMIC) refuse(MPI_ERR_RMA_FLAVOR, "win is dynamic");
     int chosen = rank == MPI_PROC_NULL ? 0 : checked_rank(rank, owner.members, "rank");
     while (rank == MPI_PROC_NULL && chosen + 1 < owner.members.size() &&
            owner.core.size(chosen) == 0)
       ++chosen;
     const std::span<std::byte> part = owner.core.direct(chosen);
+    if (!part.empty()) show_part(owner, chosen);
     at(size, "size") = std::ssize(part);
     at(disp_unit, "disp_unit") = owner.parts[static_cast<std::size_t>(chosen)].unit;
     at(static_cast<void**>(baseptr), "baseptr") = part.empty() ? nullptr : part.data();

@@ -32,8 +32,8 @@ class poller {
   /// and the descriptors alone while a progress actor watches those.
   int poll_once() {
     has_polled_once_.store(true, std::memory_order_relaxed);
-    return armed_ || !is_watched_.load(std::memory_order_relaxed) ? poll_by_the_clock()
-                                                                  : poll_all_sources();
+    if (armed_ || !is_watched_.load(std::memory_order_relaxed)) return poll_by_the_clock();
+    return poll_sources(0, true);
   }
 
   /// The next `poll_briefly` is such a poll.
@@ -77,10 +77,12 @@ class poller {
 
  private:
   /// `work` is what the descriptors have just brought, and counts as this poll's.
-  int poll_sources(int work = 0) {
+  [[gnu::always_inline]] int poll_sources(int work = 0, bool is_slow = false) {
     ++polls_;
     for (event_source* source : sources_) {
-      if (source->wants_poll) work += source->poll();
+      if (!source->wants_poll) continue;
+      if (is_slow) source->slow_poll();
+      work += source->poll();
     }
     if (work != 0) ++busy_polls_;
     return work;

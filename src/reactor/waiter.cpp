@@ -88,8 +88,12 @@ inline int waiter::run_user_code(user_code continuations) {
 }
 
 int waiter::progress(user_code continuations) {
-  int work = poll_for_application([](poller& sources) { return sources.poll_once(); });
-  work += run_user_code(continuations);
+  const int work = poll_for_application([](poller& sources) { return sources.poll_once(); });
+  return work + follow_up(continuations);
+}
+
+int waiter::follow_up(user_code continuations) {
+  const int work = run_user_code(continuations);
   return home_.siblings().has_several() ? work + home_.siblings().help_others(home_, continuations)
                                         : work;
 }

@@ -31,8 +31,11 @@ class waiter {
   /// Polls once, unless another thread is doing so. Returns the amount of work done.
   int progress(user_code continuations);
 
-  /// The same for a loop that polls all the time: it looks at the descriptors only now and then,
-  /// and runs no user code.
+  /// What `progress` does after its poll, for a caller that has made that itself.
+  int follow_up(user_code continuations);
+
+  /// As `progress`, for a loop that polls all the time: it looks at the descriptors only now and
+  /// then, and runs no user code.
   int poll_briefly();
 
   /// While it changes, a mix of the old and the new is as good as either.

@@ -22,6 +22,9 @@ class lane_informer final : public loss_handler {
       if (const auto watching = detector_.lock()) watching->forget(rank);
       first.home->siblings().note_loss();
     }
+    lanes_->for_each([rank](const lane_context& each) {
+      for (const auto& layer : each.services()) layer->on_peer_ended(rank);
+    });
     lanes_->post_to_each([rank](lane_context& each) { each.lost.add(rank); });
   }
 

@@ -2,6 +2,7 @@
 
 #include "base/trace/recorder.hpp"
 #include "collective/comparison.hpp"
+#include "collective/shared_queue.hpp"
 #include "config/runtime_parameters.hpp"
 #include "group/messaging_service.hpp"
 #include "rpc/service.hpp"
@@ -20,6 +21,7 @@ std::shared_ptr<lane_context> make_lane_context(std::shared_ptr<lane> home,
   auto made = std::make_shared<lane_context>(std::move(home), std::move(engine), rank);
   made->add<messaging_service>();
   made->add<call_comparison>();
+  made->add<shared_collectives>();
   made->add<window_service>(selectors, std::move(own_transports));
   made->add<rpc::function_service>();
   made->add<background_service>();

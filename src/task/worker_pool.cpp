@@ -22,6 +22,10 @@ constexpr int longest_polling_stride = 512;
 // An idle worker may share its CPU with the thread that has its next task.
 constexpr int idle_polls_per_yield = 128;
 
+// But if a message brought its last task, the next probably comes from a rank too. A yield would
+// make that rank wait long enough to yield in turn.
+constexpr int idle_polls_after_message = 1024;
+
 constexpr bool is_movable_queue(std::size_t queue) noexcept { return queue % 2 == 1; }
 
 }  // namespace
@@ -302,6 +306,7 @@ bool worker_pool::has_work() const noexcept {
 // Returns false when the pool ends. Otherwise the worker is busy, and holds the scope.
 bool worker_pool::await_work(worker& self) noexcept {
   clock::time_point idle_since{};
+  const int first_yield = std::exchange(self.was_handed, false) ? idle_polls_after_message : 0;
   for (int round = 1;; ++round) {
     // Loaded first: acquiring it shows all that was pushed before the pool began to stop.
     const bool is_stopping = is_stopping_.load(std::memory_order_acquire);
@@ -317,9 +322,11 @@ bool worker_pool::await_work(worker& self) noexcept {
     }
     self.is_looking = true;
     home_->waiting().poll_briefly();
-    if (!std::exchange(self.is_looking, false)) return true;
+    if (!std::exchange(self.is_looking, false)) return self.was_handed = true;
     const wait_policy policy = home_->waiting().policy();
-    if (policy.spin > duration::zero() && round % idle_polls_per_yield != 0) continue;
+    if (policy.spin > duration::zero() &&
+        (round < first_yield || round % idle_polls_per_yield != 0))
+      continue;
 
     scope_.close_reserve();
     const auto now = clock::now();

@@ -60,6 +60,7 @@ class worker_pool final : private rpc::task_store {
     queues<work_deque> own;
     worker_pool* pool = nullptr;
     bool is_looking = false;           ///< It is idle, and polls the lane.
+    bool was_handed = false;           ///< Such a poll has ended its last wait.
     std::atomic<bool> is_idle{false};  ///< Only a hint.
     ticket handed;                     ///< It runs next.
     int polling_stride = 1;

@@ -7,12 +7,14 @@
 #include <utility>
 #include <vector>
 
-#include "parley/detail/window_core.hpp"
+#include "window/lock_word.hpp"
 
 namespace parley::detail {
 
 /// Who holds the lock of this rank's part, and who waits for it. It is served strictly in order, so
-/// those who share it cannot starve one who wants it alone.
+/// those who share it cannot starve one who wants it alone; but see `lock_mode::overtaking`.
+///
+/// Others may hold the lock through its word, which is closed whenever this has anything to keep.
 class lock_queue {
  public:
   struct claim {
@@ -26,7 +28,17 @@ class lock_queue {
     errc failure;  ///< Zero if it now holds the lock.
   };
 
-  void request(claim asked) { waiting_.push_back(asked); }
+  void use(lock_word shared) noexcept { word_ = shared; }
+
+  void close_word_for_good() noexcept {
+    close_word();
+    is_word_given_up_ = true;
+  }
+
+  void request(claim asked) {
+    close_word();
+    asked.mode == lock_mode::overtaking ? waiting_.push_front(asked) : waiting_.push_back(asked);
+  }
 
   void release(int origin) {
     const auto held = std::ranges::find(holders_, origin, &claim::origin);
@@ -45,8 +57,10 @@ class lock_queue {
 
   /// The same for one that is lost. If it held the lock, what that guards may be half written, so
   /// the next claim of each other origin fails with `cause`.
-  void lose(int origin, errc cause) {
-    if (std::ranges::count(holders_, origin, &claim::origin) != 0) {
+  void lose(int origin, int place, errc cause) {
+    close_word();
+    const bool has_held_word = word_.evict(place);
+    if (has_held_word || std::ranges::count(holders_, origin, &claim::origin) != 0) {
       holders_loss_ = cause;
       warned_.clear();
     }
@@ -64,10 +78,17 @@ class lock_queue {
       warned_.insert(refused.origin);
       return answer{refused, holders_loss_};
     }
-    if (waiting_.empty()) return std::nullopt;
+    if (waiting_.empty()) {
+      if (holders_.empty() && holders_loss_ == errc{} && !is_word_given_up_ &&
+          std::exchange(is_word_closed_, false)) {
+        word_.open();
+      }
+      return std::nullopt;
+    }
     const claim next = waiting_.front();
-    const bool fits = holders_.empty() || (next.mode == lock_mode::shared &&
-                                           holders_.front().mode == lock_mode::shared);
+    const bool fits = word_.admits(next.mode) &&
+                      (holders_.empty() || (next.mode != lock_mode::exclusive &&
+                                            holders_.front().mode != lock_mode::exclusive));
     if (!fits && refusal == errc{}) return std::nullopt;
     waiting_.pop_front();
     if (fits) holders_.push_back(next);
@@ -77,12 +98,19 @@ class lock_queue {
   std::deque<claim> take_waiting() { return std::exchange(waiting_, {}); }
 
  private:
+  void close_word() noexcept {
+    if (!std::exchange(is_word_closed_, true)) word_.close();
+  }
+
   template <class Predicate>
   void erase_claims(Predicate is_ended) {
     std::erase_if(holders_, is_ended);
     std::erase_if(waiting_, is_ended);
   }
 
+  lock_word word_;
+  bool is_word_closed_ = false;
+  bool is_word_given_up_ = false;
   std::vector<claim> holders_;
   std::deque<claim> waiting_;
   errc holders_loss_{};

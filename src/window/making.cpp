@@ -23,8 +23,10 @@ struct window_wish {
   std::uint64_t count;
   std::uint64_t id;
   bool has_transports;
+  bool vector_accumulates;
+  std::uint64_t note;
   host_memory::name spare = {};
-  std::string broker = {};
+  std::string broker = {};  ///< Empty if it shares nothing with the others of its host.
   std::string trouble = {};
 };
 
@@ -34,11 +36,18 @@ template <>
 inline constexpr auto fields_of<host_memory::name> = std::tuple{
     &host_memory::name::maker, &host_memory::name::sharers, &host_memory::name::window_id};
 template <>
-inline constexpr auto fields_of<window_wish> = std::tuple{
-    &window_wish::element_size,   &window_wish::is_allocated, &window_wish::device_atomics,
-    &window_wish::contiguous,     &window_wish::count,        &window_wish::id,
-    &window_wish::has_transports, &window_wish::spare,        &window_wish::broker,
-    &window_wish::trouble};
+inline constexpr auto fields_of<window_wish> = std::tuple{&window_wish::element_size,
+                                                          &window_wish::is_allocated,
+                                                          &window_wish::device_atomics,
+                                                          &window_wish::contiguous,
+                                                          &window_wish::count,
+                                                          &window_wish::id,
+                                                          &window_wish::has_transports,
+                                                          &window_wish::spare,
+                                                          &window_wish::broker,
+                                                          &window_wish::trouble,
+                                                          &window_wish::vector_accumulates,
+                                                          &window_wish::note};
 
 namespace {
 
@@ -53,7 +62,8 @@ void require_agreement(const std::vector<window_wish>& wishes) {
     };
     if (each.element_size != first.element_size) throw differ("the size of the window's elements");
     if (each.is_allocated != first.is_allocated) throw differ("whether the window is allocated");
-    if (each.device_atomics != first.device_atomics || each.contiguous != first.contiguous) {
+    if (each.device_atomics != first.device_atomics || each.contiguous != first.contiguous ||
+        each.vector_accumulates != first.vector_accumulates) {
       throw differ("the window's options");
     }
     ++rank;
@@ -77,11 +87,8 @@ class window_maker {
 
   std::unique_ptr<window_state> make() {
     exchange_wishes();
-    if (memory_.is_allocated) {
-      share_memory();
-    } else {
-      own_part().direct = memory_.given;
-    }
+    if (!memory_.is_allocated) own_part().direct = memory_.given;
+    share_memory();
     try {
       choose_component();
     } catch (const refusal& refused) {
@@ -95,6 +102,7 @@ class window_maker {
 
  private:
   window_state::part& own_part() { return made_->parts[static_cast<std::size_t>(members_.rank)]; }
+  writable_bytes own_memory() { return {own_part().direct, memory_.count * memory_.element_size}; }
   [[nodiscard]] const std::vector<int>& neighbours() const {
     return members_.members->neighbours();
   }
@@ -105,38 +113,62 @@ class window_maker {
       history_ = &service_.history_of(members_);
     }
     made_->transports = history_->transports.lock();
-    window_wish mine{memory_.element_size,        memory_.is_allocated, options_.device_atomics,
-                     options_.contiguous,         memory_.count,        made_->id(),
-                     made_->transports != nullptr};
+    window_wish mine{memory_.element_size,
+                     memory_.is_allocated,
+                     options_.device_atomics,
+                     options_.contiguous,
+                     memory_.count,
+                     made_->id(),
+                     made_->transports != nullptr,
+                     options_.vector_accumulates,
+                     memory_.note};
     if (memory_.is_dynamic) mine.count = SIZE_MAX;  // only the target knows what is attached
     try {
       const lane::guard held(*members_.home);
-      if (memory_.is_allocated) spare_ = service_.take_spare();
+      const bool shares = neighbours().size() > 1 && (memory_.is_allocated || uses_shared_memory());
+      if (shares || memory_.is_allocated) spare_ = service_.take_spare();
       if (spare_) mine.spare = spare_->called;
-      if (memory_.is_allocated && neighbours().size() > 1)
-        mine.broker = service_.broker().address();
+      if (shares) mine.broker = service_.broker().address();
     } catch (const std::system_error& cause) {
       mine.trouble = cause.what();
     }
     for (const std::string& bytes : ranks_.gather(pack(mine))) {
       const window_wish& theirs = wishes_.emplace_back(unpack<window_wish>(bytes));
       require_no_trouble(static_cast<int>(made_->parts.size()), theirs.trouble);
-      made_->parts.push_back({.count = theirs.count, .id = theirs.id});
+      made_->parts.push_back({.count = theirs.count, .id = theirs.id, .note = theirs.note});
       if (!theirs.has_transports) made_->transports.reset();
     }
     require_agreement(wishes_);
     made_->own_tag = ranks_.tag();
     made_->is_allocated = memory_.is_allocated;
+    made_->is_dynamic = memory_.is_dynamic;
     made_->limits_atomics = options_.device_atomics;
+    made_->has_exclusion = options_.vector_accumulates;
+    shares_control_ = std::ranges::none_of(neighbours(), [this](int rank) {
+      return wishes_[static_cast<std::size_t>(rank)].broker.empty();
+    });
   }
 
-  /// Where each neighbour's part starts, and then where the last ends. Empty if that is too much.
+  /// Whether messages to the other ranks of this host may do so. The lane is held.
+  [[nodiscard]] bool uses_shared_memory() const {
+    std::optional<bool>& known = history_->uses_shared_memory;
+    if (known) return *known;
+    const int other = neighbours()[neighbours().front() != members_.rank ? 0 : 1];
+    known = !members_.engine->uses_transports() ||
+            members_.engine->path_to(members_.job_rank(other)).link == "memory";
+    return *known;
+  }
+
+  /// Where each neighbour's part starts, behind the controls, and then where the last ends. Empty
+  /// if that is too much.
   [[nodiscard]] std::vector<std::size_t> lay_out() const {
     const std::size_t limit = memory_of_this_host();
     const std::size_t unit = options_.contiguous ? 1 : part_alignment;
-    std::vector<std::size_t> starts{0};
+    const std::size_t controls = shares_control_ ? neighbours().size() * sizeof(part_control) : 0;
+    std::vector<std::size_t> starts{(controls + part_alignment - 1) / part_alignment *
+                                    part_alignment};
     for (const int rank : neighbours()) {
-      const std::size_t count = made_->part_of(rank).count;
+      const std::size_t count = memory_.is_allocated ? made_->part_of(rank).count : 0;
       if (count > (limit - std::min(limit, starts.back())) / memory_.element_size) return {};
       starts.push_back((starts.back() + count * memory_.element_size + unit - 1) / unit * unit);
     }
@@ -200,6 +232,15 @@ class window_maker {
       made_->memory = is_used ? std::move(spare_) : obtain_memory(starts.back());
       if (!made_->memory) return;
       std::byte* const base = made_->memory->mapping.bytes().data();
+      if (shares_control_) {
+        auto* const controls = reinterpret_cast<part_control*>(base);
+        const auto own = std::ranges::find(neighbours(), members_.rank) - neighbours().begin();
+        auto* const mine = new (controls + own) part_control{};
+        if (!memory_.is_allocated) mine->arena = peer_arenas::address_of(own_memory());
+        const lane::guard held(*members_.home);
+        made_->share_control(controls);
+      }
+      if (!memory_.is_allocated) return;
       for (std::size_t index = 0; index < neighbours().size(); ++index) {
         made_->parts[static_cast<std::size_t>(neighbours()[index])].direct = base + starts[index];
       }
@@ -209,8 +250,18 @@ class window_maker {
     }
   }
 
+  // Unless the parts depend on it, the ranks hear of any trouble only in `await_all_starts`.
   void share_memory() {
     map_parts();
+    {
+      const lane::guard held(*members_.home);
+      made_->start_locks();
+    }
+    own_part().place = made_->control.own();
+    if (memory_.is_allocated) compare_trouble();
+  }
+
+  void compare_trouble() {
     int rank = 0;
     for (const std::string& trouble : ranks_.gather(trouble_)) require_no_trouble(rank++, trouble);
   }
@@ -238,12 +289,15 @@ class window_maker {
     activated tried;
     const offer& offered = *made.votes.ballot_of(members_.rank).offer_of(component);
     window_plan plan{.rank = members_.rank,
-                     .memory = {own_part().direct, memory_.count * memory_.element_size},
+                     .memory = own_memory(),
                      .is_allocated = memory_.is_allocated,
                      .wants_device_atomics = options_.device_atomics};
+    plan.control = &made_->control;
+    plan.guard = made_->guard_of(members_.rank);
     if (memory_.is_dynamic) plan.attached = &made_->attached;
     for (int rank = 0; rank < members_.size; ++rank) {
-      plan.members.push_back({members_.job_rank(rank), made_->part_of(rank).id});
+      plan.members.push_back(
+          {members_.job_rank(rank), made_->part_of(rank).id, made_->place_of(rank)});
     }
     made_->route.reset();
     try {
@@ -274,19 +328,19 @@ class window_maker {
       const lane::guard held(*members_.home);
       if (route != nullptr)
         made_->start_route(choice.addresses_of(made_->choice->winners.begin()->first));
-      for (int rank = 0; rank < members_.size; ++rank) {
+      for (const int rank : neighbours()) {
+        if (route != nullptr && rank != members_.rank && !route->prefers_mapping(rank)) continue;
         window_state::part& each = made_->parts[static_cast<std::size_t>(rank)];
-        if (each.direct == nullptr) continue;
-        if (route == nullptr || rank == members_.rank || route->prefers_mapping(rank)) {
-          each.mapped = each.direct;
-        }
+        each.mapped = each.direct;
+        each.place = made_->place_of(rank);
+        each.may_be_in_arena = each.place >= 0 && each.direct == nullptr;
       }
     }
     if (route != nullptr) await_all_starts();
   }
 
   // So that no request comes before its target's start.
-  void await_all_starts() try { ranks_.gather({}); } catch (const error&) {
+  void await_all_starts() try { compare_trouble(); } catch (const error&) {
     // Others may have got through, and must not touch this part once it is gone.
     future_base revoked;
     {
@@ -306,6 +360,7 @@ class window_maker {
   std::vector<window_wish> wishes_;
   std::unique_ptr<host_memory> spare_;
   std::string trouble_;
+  bool shares_control_ = false;
 };
 
 }  // namespace

@@ -19,7 +19,7 @@ window_service::window_service(lane_context& context, local_selection& selectors
     if (!said) return;
     if (window_state* const open = find(said->window_id)) return open->on_notice(source, *said);
     using kind = window_notice::kind;
-    const bool is_lock = said->what == kind::lock_shared || said->what == kind::lock_exclusive;
+    const bool is_lock = said->what <= kind::lock_overtaking;
     if (!is_lock && said->what != kind::revoke) return;
     engine.send_active(source, active_channel::window,
                        encode(window_notice{.window_id = said->offset,
@@ -44,6 +44,16 @@ void window_service::on_peer_lost(int rank) {
     if (broker_) broker_->give_up(id, loss_of(rank));
     each->lose(each->members.rank_of(rank));
   }
+}
+
+void window_service::on_peer_ended(int rank) {
+  const std::scoped_lock lock(ended_mutex_);
+  ended_.insert(rank);
+}
+
+bool window_service::has_ended(int rank) const {
+  const std::scoped_lock lock(ended_mutex_);
+  return ended_.contains(rank);
 }
 
 std::set<int> window_service::awaited_peers() const {
@@ -89,6 +99,7 @@ void window_service::stop() {
   for (const auto& [id, each] : windows_) each->stop();
   broker_.reset();
   spare_.reset();
+  arenas_.clear();
 }
 
 void window_service::release() {

@@ -14,6 +14,7 @@
 #include "window/group_transports.hpp"
 #include "window/host_memory.hpp"
 #include "window/memory_broker.hpp"
+#include "window/peer_arenas.hpp"
 #include "window/window.hpp"
 
 namespace parley::detail {
@@ -24,6 +25,7 @@ class window_state;
 struct window_history {
   std::array<std::shared_ptr<const decision>, 2> decided = {};  ///< By `is_allocated`.
   transports_in_use::weak_type transports = {};
+  std::optional<bool> uses_shared_memory = {};  ///< This rank, with the others of its host.
 };
 
 /// What the windows of one lane share. It may outlive the runtime, but is used only while the lane
@@ -48,6 +50,8 @@ class window_service final : public service {
 
   /// Throws `std::system_error`.
   memory_broker& broker();
+
+  peer_arenas& arenas() noexcept { return arenas_; }
 
   /// Making and mapping shared memory takes far longer than the rest of a window. So a rank keeps
   /// that of its last small one, and leaves in `ended` whatever it does not keep.
@@ -76,6 +80,11 @@ class window_service final : public service {
   void release() override;
 
   // Without the lane, on any thread.
+
+  void on_peer_ended(int rank) override;
+
+  /// Whether that has been said of a rank of the job. It may be asked with the lane held too.
+  [[nodiscard]] bool has_ended(int rank) const;
 
   local_selection& selectors() const noexcept { return selectors_; }
   [[nodiscard]] reporter reporter_for(const std::string& origin) const;
@@ -113,6 +122,10 @@ class window_service final : public service {
   bool is_interrupted_ = false;
   std::optional<memory_broker> broker_;
   std::unique_ptr<host_memory> spare_;
+  peer_arenas arenas_;
+
+  mutable std::mutex ended_mutex_;  // no other lock is taken under it
+  std::set<int> ended_;
 
   std::mutex mutex_;  // guards the rest; it is taken before the lane
   std::map<std::string, component_entry> components_;

@@ -8,116 +8,11 @@
 #include "collective/start.hpp"
 #include "reactor/peer_failure.hpp"
 #include "reactor/refusals.hpp"
-#include "reactor/stop_plan.hpp"
 #include "window/composite.hpp"
+#include "window/perform.hpp"
 #include "window/service.hpp"
 
 namespace parley::detail {
-
-using notice = window_notice::kind;
-
-namespace {
-
-/// Refers to a window, which an operation that is done may outlive. Use it while the lane is open.
-class window_reference {
- public:
-  explicit window_reference(const window_state& open) noexcept
-      : service_(open.all_windows), id_(open.id()) {}
-
-  /// Null if it has ended.
-  [[nodiscard]] window_state* get() const noexcept { return service_.find(id_); }
-
- private:
-  const window_service& service_;
-  std::uint64_t id_;
-};
-
-}  // namespace
-
-class window_state::notification_wait final : public operation {
- public:
-  notification_wait(window_state& owner, int source, tag label)
-      : operation(owner.members.home.get()), window_(owner), source_(source), label_(label) {
-    attached = std::make_unique<stored_value<notification>>(notification{});
-  }
-
-  [[nodiscard]] bool accepts(const notification& arrived) const noexcept {
-    return (source_ == any_rank || source_ == arrived.source) &&
-           (label_ == any_tag || label_ == arrived.tag);
-  }
-
-  [[nodiscard]] int source() const noexcept { return source_; }
-
-  void take(const notification& arrived, std::uint64_t number) noexcept {
-    static_cast<stored_value<notification>&>(*attached).value = taken_ = arrived;
-    number_ = number;
-    home->complete(*this);
-  }
-
-  bool cancel() noexcept override {
-    window_.get()->notification_waits_.remove(this);
-    home->complete(*this, errc::cancelled);
-    return true;
-  }
-
-  bool plan_stop(stop_plan& plan) noexcept override {
-    if (window_state* const owner = done() ? window_.get() : nullptr) {
-      plan.undo([this, owner] { owner->on_notification(taken_, number_); });
-    }
-    return plan.cancel_if_pending(*this);
-  }
-
- private:
-  window_reference window_;
-  int source_;
-  tag label_;
-  notification taken_;
-  std::uint64_t number_ = 0;
-};
-
-class window_state::lock_wait final : public operation {
- public:
-  lock_wait(window_state& owner, lock_name wanted, std::uint64_t ticket)
-      : operation(owner.members.home.get()), window_(owner), name_(wanted), ticket_(ticket) {
-    has_effect = true;
-  }
-
-  void grant(claims& mine) noexcept {
-    ++mine.held;
-    releases_at_grant_ = mine.releases;
-    home->complete(*this);
-  }
-
-  bool cancel() noexcept override {
-    window_state& owner = *window_.get();
-    owner.claims_[name_].awaited.erase(ticket_);
-    owner.tell(name_.rank, {.what = notice::lock_withdrawn,
-                            .tag = static_cast<std::int32_t>(name_.which),
-                            .count = ticket_});
-    home->complete(*this, errc::cancelled);
-    return true;
-  }
-
-  // After an unlock, a lock that is held may be another call's.
-  bool plan_stop(stop_plan& plan) noexcept override {
-    if (!done()) return plan.cancel_if_pending(*this);
-    window_state* const owner = window_.get();
-    if (owner == nullptr || !owner->claims_.contains(name_)) return true;
-    claims& mine = owner->claims_[name_];
-    if (mine.releases != releases_at_grant_) return false;
-    plan.undo([this, owner, &mine] {
-      --mine.held;
-      owner->give_up_lock(name_);
-    });
-    return true;
-  }
-
- private:
-  window_reference window_;
-  lock_name name_;
-  std::uint64_t ticket_;
-  std::uint64_t releases_at_grant_ = 0;
-};
 
 window_state::window_state(group ranks, std::size_t element_bytes)
     : element_size(element_bytes),
@@ -139,6 +34,23 @@ window_state::~window_state() {
   stop();
   all_windows.unregister(id_);
   if (!members.home->is_closed()) all_windows.keep_as_spare(memory);
+}
+
+void window_state::share_control(part_control* all) {
+  const std::vector<int>& neighbours = members.members->neighbours();
+  const auto own = std::ranges::find(neighbours, members.rank) - neighbours.begin();
+  control = {all, static_cast<int>(neighbours.size()), static_cast<int>(own), [this](int place) {
+               const int rank = members.members->neighbours()[static_cast<std::size_t>(place)];
+               return all_windows.has_ended(members.job_rank(rank));
+             }};
+}
+
+int window_state::place_of(int rank) const noexcept {
+  if (control.count() == 1) return rank == members.rank ? 0 : -1;
+  const std::vector<int>& neighbours = members.members->neighbours();
+  const auto found = std::ranges::lower_bound(neighbours, rank);
+  return found != neighbours.end() && *found == rank ? static_cast<int>(found - neighbours.begin())
+                                                     : -1;
 }
 
 void window_state::start_route(const address_book& addresses) {
@@ -165,12 +77,8 @@ void window_state::release_route() noexcept {
 
 void window_state::fail_waiting() {
   const errc cause = members.loss != errc{} ? members.loss : errc::closed;
-  for (const auto& [name, mine] : std::exchange(claims_, {})) {
-    for (const auto& [ticket, each] : mine.awaited) members.home->complete(*each, cause);
-  }
-  for (operation* each : std::exchange(notification_waits_, {})) {
-    members.home->complete(*each, cause);
-  }
+  fail_lock_waits(cause);
+  fail_notifications(std::nullopt, cause);
 }
 
 void window_state::tell(int rank, window_notice said) const {
@@ -188,6 +96,10 @@ void window_state::on_notice(int job_rank, const window_notice& said) {
   switch (said.what) {
     case notice::lock_shared: own_lock.request({rank, lock_mode::shared, said.count}); break;
     case notice::lock_exclusive: own_lock.request({rank, lock_mode::exclusive, said.count}); break;
+    case notice::lock_overtaking:
+      own_lock.request({rank, lock_mode::overtaking, said.count});
+      break;
+    case notice::lock_given_back: break;
     case notice::lock_withdrawn: own_lock.withdraw(rank, said.count); break;
     case notice::unlock: own_lock.release(rank); break;
     case notice::forget_locks: forget_locks_of(rank); break;
@@ -198,25 +110,6 @@ void window_state::on_notice(int job_rank, const window_notice& said) {
     case notice::revoked: return on_revoked(rank);
   }
   answer_locks();
-}
-
-void window_state::answer_locks() {
-  for (std::size_t which = 0; which < own_locks_.size(); ++which) {
-    while (const auto given = own_locks_[which].next_answer(interruption())) {
-      answer_lock(which, *given);
-    }
-  }
-}
-
-void window_state::answer_lock(std::size_t which, lock_queue::answer given) const {
-  tell(given.asked.origin, {.what = notice::lock_answered,
-                            .tag = static_cast<std::int32_t>(which),
-                            .count = given.asked.ticket,
-                            .failure = static_cast<int>(given.failure)});
-}
-
-void window_state::forget_locks_of(int rank) {
-  for (lock_queue& each : own_locks_) each.forget(rank);
 }
 
 // Missing ranks.
@@ -230,15 +123,7 @@ errc window_state::loss_at(int rank) const {
 void window_state::lose(int rank) {
   const errc cause = loss_at(rank);
   if (is_routing_) route->lose(rank, cause);
-  for (const lock_kind which : {lock_kind::outer, lock_kind::inner}) {
-    const auto mine = claims_.find({rank, which});
-    if (mine == claims_.end()) continue;
-    for (const auto& [ticket, each] : std::exchange(mine->second.awaited, {})) {
-      members.home->complete(*each, cause);
-    }
-  }
-  for (lock_queue& each : own_locks_) each.lose(rank, cause);
-  answer_locks();
+  lose_locks(rank, cause);
   fail_notifications(rank, cause);
   fail_notifications(any_rank, cause);
   on_revoked(rank);
@@ -252,22 +137,7 @@ void window_state::interrupt() {
   const errc cause = interruption();
   if (cause == errc{}) return;
   answer_locks();
-  for (operation* each : std::exchange(notification_waits_, {})) {
-    members.home->complete(*each, cause);
-  }
-}
-
-std::vector<int> window_state::awaited_notifiers() const {
-  std::vector<int> sources;
-  for (const notification_wait* each : notification_waits_) sources.push_back(each->source());
-  return sources;
-}
-
-void window_state::fail_notifications(int source, errc cause) {
-  for (notification_wait* each : std::exchange(notification_waits_, {})) {
-    each->source() == source ? members.home->complete(*each, cause)
-                             : notification_waits_.push_back(each);
-  }
+  fail_notifications(std::nullopt, cause);
 }
 
 void window_state::describe_waits(std::vector<std::string>& lines) const {
@@ -296,106 +166,50 @@ operation* window_state::refuse_if_gone(int rank) const {
 operation* window_state::begin(int rank, access wanted) {
   if (operation* const refused = refuse_if_gone(rank)) return refused;
   wanted.offset *= element_size;
-  return route->begin(rank, wanted);
+  const bool needs_device = has_device_atomics && is_atomic(wanted.kind);
+  std::byte* const start = needs_device ? nullptr : reach_with_lane(rank, wanted);
+  if (start == nullptr) return route->begin(rank, wanted);
+  perform(start, wanted, guard_of(rank));
+  return nullptr;
 }
 
-operation* window_state::flush(int rank) { return has_route ? route->flush(rank) : nullptr; }
+// A part in its owner's allocator is used only with the lane held, so that `on_revoke` ends that.
+std::byte* window_state::reach_with_lane(int rank, const access& wanted) {
+  part& target = parts[static_cast<std::size_t>(rank)];
+  if (std::exchange(target.may_be_in_arena, false)) [[unlikely]] {
+    target.in_arena =
+        all_windows.arenas().map(control.at(target.place).arena, target.count * element_size);
+  }
+  if (target.in_arena) return target.in_arena.get() + wanted.offset;
+  if (!is_dynamic || rank != members.rank || route->needs_flush(rank)) return nullptr;
+  const auto [lowest, bytes] = span_of(wanted);
+  const bool is_attached = attached.find(lowest, bytes) != nullptr;
+  return is_attached ? std::bit_cast<std::byte*>(wanted.offset) : nullptr;
+}
 
-operation* window_state::flush_all() {
+operation* window_state::flush(int rank, completion wanted) {
+  return has_route ? route->flush(rank, wanted) : nullptr;
+}
+
+operation* window_state::flush_all(completion wanted) {
   if (!has_route) return nullptr;
+  const std::vector<int>& in_use = route->targets_in_use();
+  if (in_use.size() <= 1) return in_use.empty() ? nullptr : flush(in_use.front(), wanted);
   auto* const all = new composite(*members.home);
-  for (int rank = 0; rank < members.size; ++rank) all->await(flush(rank));
+  for (const int rank : in_use) all->await(flush(rank, wanted));
   return all->begin();
 }
 
-// Notifications.
-
-operation* window_state::notify_after(operation* put, int rank, const access& wanted, tag label) {
-  const window_notice said{.what = notice::put_is_complete,
-                           .tag = label.value,
-                           .offset = wanted.offset,
-                           .count = wanted.bytes / element_size};
-  auto* const both = new composite(*members.home, [this, rank, said](errc failure) {
-    if (failure == errc{}) tell(rank, said);
-    return failure;
-  });
-  both->await(put);
-  both->await(flush(rank));
-  return both->begin();
+bool window_state::attach(writable_bytes added) {
+  if (!attached.add(added)) return false;
+  control.at(control.own()).attached.add(std::bit_cast<std::uintptr_t>(added.data()), added.size());
+  return true;
 }
 
-operation* window_state::receive_notification(int source, tag label) {
-  auto* const waiting = new notification_wait(*this, source, label);
-  const auto found = std::ranges::find_if(
-      notifications_, [&](const auto& each) { return waiting->accepts(each.second); });
-  if (found != notifications_.end()) {
-    waiting->take(found->second, found->first);
-    notifications_.erase(found);
-    return waiting;
-  }
-  errc cause = interruption() != errc{} ? interruption() : loss_at(source);
-  if (source != any_rank && is_peer_failure(part_of(source).revocation)) {
-    cause = part_of(source).revocation;
-  }
-  cause != errc{} ? members.home->complete(*waiting, cause)
-                  : notification_waits_.push_back(waiting);
-  return waiting;
-}
-
-void window_state::on_notification(const notification& arrived, std::uint64_t number) {
-  const auto found = std::ranges::find_if(
-      notification_waits_, [&](const notification_wait* each) { return each->accepts(arrived); });
-  if (found == notification_waits_.end()) {
-    notifications_.emplace(number, arrived);
-    return;
-  }
-  notification_wait& taker = **found;
-  notification_waits_.erase(found);
-  taker.take(arrived, number);
-}
-
-// Locks.
-
-operation* window_state::lock(lock_name wanted, lock_mode mode) {
-  if (operation* const refused = refuse_if_gone(wanted.rank)) return refused;
-  const std::uint64_t ticket = ++last_ticket_;
-  auto* const granted = new lock_wait(*this, wanted, ticket);
-  claims_[wanted].awaited.emplace(ticket, granted);
-  tell(wanted.rank,
-       {.what = mode == lock_mode::shared ? notice::lock_shared : notice::lock_exclusive,
-        .tag = static_cast<std::int32_t>(wanted.which),
-        .offset = id_,
-        .count = ticket});
-  return granted;
-}
-
-// The answer to a request that has been withdrawn finds nobody.
-void window_state::on_lock_answered(lock_name wanted, std::uint64_t ticket, errc failure) {
-  const auto mine = claims_.find(wanted);
-  if (mine == claims_.end()) return;
-  const auto asked = mine->second.awaited.extract(ticket);
-  if (!asked) return;
-  failure == errc{} ? asked.mapped()->grant(mine->second)
-                    : members.home->complete(*asked.mapped(), failure);
-}
-
-operation* window_state::unlock(lock_name held) {
-  const auto mine = claims_.find(held);
-  if (mine == claims_.end() || mine->second.held == 0) {
-    return refuse({errc::invalid_argument, fmt::format("no lock on rank {} is held", held.rank)});
-  }
-  --mine->second.held;
-  ++mine->second.releases;
-  auto* const flushed = new composite(*members.home, [this, held](errc failure) {
-    give_up_lock(held);
-    return failure;
-  });
-  flushed->await(flush(held.rank));
-  return flushed->begin();
-}
-
-void window_state::give_up_lock(lock_name held) {
-  tell(held.rank, {.what = notice::unlock, .tag = static_cast<std::int32_t>(held.which)});
+bool window_state::detach(const std::byte* start) {
+  if (!attached.remove(start)) return false;
+  control.at(control.own()).attached.remove(std::bit_cast<std::uintptr_t>(start));
+  return true;
 }
 
 // Fences and endings.
@@ -404,14 +218,20 @@ void window_state::give_up_lock(lock_name held) {
 // their fences fail rather than hang.
 routine window_state::meet(team all, window_state& self, intent wanted) {
   lane& home = *self.members.home;
-  // A failed flush must not spoil what the ranks tell each other.
+  // Between two ranks, what they tell each other comes behind their requests.
+  const bool is_pair = all.size == 2;
   errc unflushed{};
-  auto* const flushed = new composite(home, [&unflushed](errc failure) {
-    unflushed = failure;
-    return errc{};
-  });
-  flushed->await(self.flush_all());
-  all.run->track(flushed->begin());
+  if (operation* const flushing = self.flush_all(
+          is_pair && (wanted == fencing || !self.has_taken_words_) ? completion::ordered
+                                                                   : completion::remote)) {
+    // Its failure must not spoil that.
+    auto* const flushed = new composite(home, [&unflushed](errc failure) {
+      unflushed = failure;
+      return errc{};
+    });
+    flushed->await(flushing);
+    all.run->track(flushed->begin());
+  }
   if (std::exchange(self.is_meeting_, true)) {
     all.run->track(self.next_meetings_.emplace_back(new operation(&home)));
   }
@@ -420,16 +240,17 @@ routine window_state::meet(team all, window_state& self, intent wanted) {
     all.run->fail(errc::closed, "the runtime has ended");
     co_return;
   }
-  if (wanted == closing) {
-    for (const int rank : std::exchange(self.locked_ranks_, {})) {
-      self.tell(rank, {.what = notice::forget_locks});
-    }
-  }
+  if (wanted == closing) self.give_up_all_locks();
 
   std::uint8_t intents = 0;
   do {
     intents = wanted;
-    co_await allreduce(all, bytes_of(intents), bytes_of(intents));
+    if (is_pair) {
+      co_await all.exchange(1 - all.rank, bytes_of(wanted), 1 - all.rank, bytes_of(intents));
+      intents |= wanted;
+    } else {
+      co_await allreduce(all, bytes_of(intents), bytes_of(intents));
+    }
   } while (wanted == closing && intents != closing && !all.has_failed());
   if (intents != wanted) {
     all.run->fail(errc::collective_mismatch, "a rank has closed or destroyed the window");
@@ -468,6 +289,7 @@ operation* window_state::close(std::unique_ptr<window_state> ending) {
 }
 
 operation* window_state::revoke() {
+  for (lock_queue& each : own_locks_) each.close_word_for_good();
   for (int rank = 0; rank < members.size; ++rank) {
     if (rank == members.rank || loss_at(rank) != errc{}) continue;
     if (is_routing_) answers_due_.insert(rank);
@@ -491,7 +313,7 @@ void window_state::on_revoke(int rank, errc loss) {
     tell(rank, {.what = notice::revoked});
     return errc{};
   });
-  flushed->await(flush(rank));
+  flushed->await(flush(rank, completion::remote));
   members.home->continuations().adopt(*flushed);
   flushed->begin();
 }

@@ -6,9 +6,11 @@
 #include <list>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <vector>
 
+#include "base/intrusive_list.hpp"
 #include "collective/collective_group.hpp"
 #include "parley/window.hpp"
 #include "selection/decision.hpp"
@@ -28,8 +30,10 @@ struct window_notice {
   enum class kind : std::uint32_t {
     lock_shared,  ///< `count` is its ticket, and `offset` what the sender calls the window.
     lock_exclusive,
-    lock_answered,   ///< `count` is its ticket. It is granted unless there is a `failure`.
-    lock_withdrawn,  ///< Likewise, and it may have been granted since.
+    lock_overtaking,
+    lock_given_back,  ///< The sender has left a `lock_word` that was closed.
+    lock_answered,    ///< `count` is its ticket. It is granted unless there is a `failure`.
+    lock_withdrawn,   ///< Likewise, and it may have been granted since.
     unlock,
     forget_locks,
     put_is_complete,
@@ -57,7 +61,13 @@ class window_state final : public attachment {
     std::size_t count = 0;
     std::byte* direct = nullptr;
     std::uint64_t id = 0;
-    errc revocation{};  ///< Why it has gone, if it has. The lane guards it.
+    errc revocation{};       ///< Why it has gone, if it has. The lane guards it.
+    int place = -1;          ///< In `control`, if this rank may use that for it.
+    std::uint64_t note = 0;  ///< See `window_memory`.
+
+    // The lane guards these too.
+    bool may_be_in_arena = false;
+    std::shared_ptr<std::byte> in_arena = {};
   };
 
   /// One of the locks of one part.
@@ -79,6 +89,19 @@ class window_state final : public attachment {
   }
   [[nodiscard]] std::uint64_t id() const noexcept { return id_; }
 
+  /// What atomics on a part that is in reach go through. Needs no lane.
+  [[nodiscard]] exclusion guard_of(int rank) const noexcept {
+    return {has_exclusion ? &control : nullptr, part_of(rank).place};
+  }
+
+  /// Borrows the controls of this host's ranks, in place of one of its own.
+  void share_control(part_control* all);
+
+  /// In `control`; negative if it has none.
+  [[nodiscard]] int place_of(int rank) const noexcept;
+
+  /// Before any other rank can use the window.
+  void start_locks();
   void start_route(const address_book& addresses);
 
   /// For a part that is not mapped, or an atomic of the device's.
@@ -88,11 +111,22 @@ class window_state final : public attachment {
   operation* notify_after(operation* put, int rank, const access& wanted, tag label);
   operation* receive_notification(int source, tag label);
 
-  operation* flush(int rank);
-  operation* flush_all();
+  operation* flush(int rank, completion wanted);
+  operation* flush_all(completion wanted);
   operation* fence();
   operation* lock(lock_name wanted, lock_mode mode);
   operation* unlock(lock_name held);
+
+  // A lock that is taken and given back with these leaves no claim. They need no lane, but for
+  // `pass_on`, which says whether the step has succeeded.
+
+  [[nodiscard]] lock_word::outcome take_word(lock_name wanted, lock_mode mode) noexcept;
+  [[nodiscard]] lock_word::outcome give_back_word(lock_name held) const noexcept;
+  bool pass_on(lock_name name, lock_word::outcome found) const;  // NOLINT(modernize-use-nodiscard)
+
+  /// See `attached_memory`.
+  bool attach(writable_bytes added);
+  bool detach(const std::byte* start);
 
   /// Completes when no other rank can touch this one's part any more.
   operation* revoke();
@@ -110,7 +144,9 @@ class window_state final : public attachment {
 
   /// The sources for which notifications are awaited, `any_rank` among them.
   [[nodiscard]] std::vector<int> awaited_notifiers() const;
-  void fail_notifications(int source, errc cause);
+
+  /// Those that wait for exactly that source, or all.
+  void fail_notifications(std::optional<int> source, errc cause);
 
   /// Whether no access is under way.
   [[nodiscard]] bool is_idle() const { return !is_routing_ || route->is_idle(); }
@@ -127,17 +163,22 @@ class window_state final : public attachment {
   bool has_route = false;
   bool limits_atomics = false;  ///< To those that a device can do.
   bool has_device_atomics = false;
+  bool has_exclusion = false;
   bool is_allocated = false;
+  bool is_dynamic = false;
   collective_group& members;
   window_service& all_windows;
   int own_tag = 0;  ///< Of its fences.
   std::shared_ptr<const decision> choice;
   std::unique_ptr<host_memory> memory;
+  host_control control;
   attached_memory attached;
   transports_in_use transports;
   std::unique_ptr<window_route> route;
 
  private:
+  using notice = window_notice::kind;
+
   class notification_wait;
   class lock_wait;
 
@@ -158,7 +199,15 @@ class window_state final : public attachment {
   void answer_locks();
   void answer_lock(std::size_t which, lock_queue::answer given) const;
   void give_up_lock(lock_name held);
+  void give_up_all_locks();
   void forget_locks_of(int rank);
+  void fail_lock_waits(errc cause);
+  void lose_locks(int rank, errc cause);
+  [[nodiscard]] lock_word word_of(lock_name name) const noexcept;
+  [[nodiscard]] lock_word word_at(int place, lock_kind which) const noexcept;
+
+  /// Where the offset of `wanted` lies in this process, or null.
+  std::byte* reach_with_lane(int rank, const access& wanted);
 
   /// Zero unless `rank` is lost; or any rank is, for `any_rank`.
   [[nodiscard]] errc loss_at(int rank) const;
@@ -181,9 +230,11 @@ class window_state final : public attachment {
   std::map<lock_name, claims> claims_;
   std::vector<int> locked_ranks_;  // when it began to close
   std::uint64_t last_ticket_ = 0;
-  std::map<std::uint64_t, notification> notifications_;  // by the number of their arrival
+  std::atomic<bool> has_taken_words_ = false;
+  std::deque<std::pair<std::uint64_t, notification>>
+      notifications_;  // by the number of their arrival
   std::uint64_t last_notification_ = 0;
-  std::list<notification_wait*> notification_waits_;
+  intrusive_list<notification_wait> notification_waits_;
   operation* revoking_ = nullptr;
   std::set<int> answers_due_;
 

@@ -11,6 +11,7 @@
 #include "parley/component/component.hpp"
 #include "parley/detail/window_core.hpp"
 #include "window/attached_memory.hpp"
+#include "window/control.hpp"
 
 // The `window` framework. Parts that are mapped into this process need no component, and neither do
 // locks, notifications and fences. A component reaches the other parts.
@@ -23,6 +24,7 @@ class transport_router;
 struct window_member {
   int job_rank = 0;
   std::uint64_t id = 0;  ///< What that rank calls the window. It never uses an id twice.
+  int place = -1;        ///< In the `host_control`, if it shares that with this rank.
 };
 
 /// What a component is told of a new window. Ranks are those of the window's group.
@@ -37,6 +39,8 @@ struct window_plan {
   messaging* engine =
       nullptr;  ///< If it shares them. Else they end with the windows of this group.
   const attached_memory* attached = nullptr;  ///< Of a dynamic window, which has no `memory`.
+  const host_control* control = nullptr;
+  exclusion guard = {};  ///< Of this rank's part.
 };
 
 /// A component's way to the parts of one window, and theirs to this rank's. It is made and
@@ -61,12 +65,16 @@ class window_route {
   [[nodiscard]] virtual bool has_device_atomics() const = 0;
 
   /// `wanted` has been checked, is not empty, and has its offset in bytes. The caller owns the
-  /// operation, which may be done already.
+  /// operation, which may be done already, or null if it is complete locally.
   virtual operation* begin(int rank, const access& wanted) = 0;
 
   /// Null if nothing is incomplete. Flushes of one rank complete in order.
-  virtual operation* flush(int rank) = 0;
+  virtual operation* flush(int rank, completion wanted) = 0;
 
+  /// The ranks that a flush of all must visit. Any call but `flush` may change the list.
+  virtual const std::vector<int>& targets_in_use() = 0;
+
+  [[nodiscard]] virtual bool needs_flush(int rank) const = 0;
   [[nodiscard]] virtual bool is_idle() const = 0;
   [[nodiscard]] virtual bool is_busy_with(int rank) const = 0;
 

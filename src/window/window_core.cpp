@@ -21,6 +21,17 @@ bool fits(const window_state& open, const window_state::part& target,
          wanted.bytes <= (target.count - wanted.offset) * open.element_size;
 }
 
+bool fits_strided(const window_state& open, const window_state::part& target, access wanted) try {
+  if (wanted.target_shape == nullptr) return fits(open, target, wanted);
+  if (wanted.offset > target.count) return false;
+  wanted.offset *= open.element_size;
+  const auto [lowest, bytes] = span_of(wanted);
+  const std::size_t size = target.count * open.element_size;
+  return lowest <= size && bytes <= size - lowest;
+} catch (const error&) {
+  return false;
+}
+
 bool suits_a_device(const access& wanted) noexcept {
   return wanted.how.size() == sizeof(std::uint64_t) && wanted.how.kind() != number_kind::floating &&
          wanted.how.operation == builtin::sum && wanted.kind != access_kind::exchange;
@@ -28,20 +39,24 @@ bool suits_a_device(const access& wanted) noexcept {
 
 [[gnu::cold]] error closed_window() { return {errc::closed, "the window is closed"}; }
 
+[[noreturn, gnu::cold, gnu::noinline]] void refuse_part(const window_state* open, int rank) {
+  throw open == nullptr ? closed_window() : no_such_rank(rank, open->members.size);
+}
+
 const window_state::part& checked_part(const window_state* open, int rank) {
-  if (open == nullptr) throw closed_window();
-  if (!has_rank(*open, rank)) throw no_such_rank(rank, open->members.size);
+  if (open == nullptr || !has_rank(*open, rank)) refuse_part(open, rank);
   return open->part_of(rank);
 }
 
 /// Null if the access is good.
 operation* refuse_bad_access(const window_state& open, int rank, const access& wanted) {
   const window_state::part& target = open.part_of(rank);
-  if (!fits(open, target, wanted)) {
-    return refuse(
-        {errc::out_of_range,
-         fmt::format("it takes {} elements from offset {}, and rank {} has {}",
-                     wanted.bytes / open.element_size, wanted.offset, rank, target.count)});
+  if (!fits_strided(open, target, wanted)) {
+    return refuse({errc::out_of_range,
+                   fmt::format("it takes {}{} elements from offset {}, and rank {} has {}",
+                               wanted.bytes / open.element_size,
+                               wanted.target_shape != nullptr ? " strided" : "", wanted.offset,
+                               rank, target.count)});
   }
   if (!open.limits_atomics || !is_atomic(wanted.kind) || suits_a_device(wanted)) return nullptr;
   return refuse({errc::invalid_argument,
@@ -60,6 +75,27 @@ operation* start_on(window_state* open, int rank, Start start) {
 operation* keeping(operation* started, std::unique_ptr<attachment>& owned) noexcept {
   if (started != nullptr) started->attached = std::move(owned);
   return started;
+}
+
+/// Whether the CPU may do it, for a window that allows only what a device can.
+bool suits_the_cpu(const window_state& open, const access& wanted) noexcept {
+  return !open.limits_atomics || !is_atomic(wanted.kind) ||
+         (!open.has_device_atomics && suits_a_device(wanted));
+}
+
+[[gnu::noinline]] bool try_mapped_strided(const window_state& open, int rank,
+                                          const access& wanted) {
+  const window_state::part& target = open.part_of(rank);
+  if (!fits_strided(open, target, wanted)) return false;
+  perform_strided(target.mapped + wanted.offset * open.element_size, wanted, open.guard_of(rank));
+  return true;
+}
+
+/// Tells the owner of a lock's word what it must know. Says whether the step has succeeded.
+bool conclude_step(window_state& open, window_state::lock_name name, lock_word::outcome found) {
+  if (!found.must_tell_owner) return found.has_succeeded;
+  const lane::guard held(*open.members.home);
+  return open.members.home->is_closed() ? found.has_succeeded : open.pass_on(name, found);
 }
 
 // Orders this thread's stores to mapped parts before all that it does next, loads too.
@@ -103,9 +139,15 @@ int window_core::rank() const {
 
 std::size_t window_core::size(int rank) const { return checked_part(state_, rank).count; }
 
+std::uint64_t window_core::note(int rank) const { return checked_part(state_, rank).note; }
+
 std::span<std::byte> window_core::direct(int rank) const {
   const window_state::part& target = checked_part(state_, rank);
   return {target.direct, target.direct != nullptr ? target.count * state_->element_size : 0};
+}
+
+std::span<std::byte> window_core::mapped(int rank) const {
+  return checked_part(state_, rank).mapped != nullptr ? direct(rank) : std::span<std::byte>();
 }
 
 verdict::framework window_core::choice() const {
@@ -113,16 +155,14 @@ verdict::framework window_core::choice() const {
   return {std::string{window::framework}, true, candidates_of(*state_->choice)};
 }
 
-bool window_core::try_mapped(int rank, const access& wanted) const noexcept {
+bool window_core::try_mapped(int rank, const access& wanted) const {
   if (state_ == nullptr || !has_rank(*state_, rank)) return false;
   const window_state& open = *state_;
   const window_state::part& target = open.part_of(rank);
-  if (target.mapped == nullptr || !fits(open, target, wanted)) return false;
-  if (open.limits_atomics && is_atomic(wanted.kind) &&
-      (open.has_device_atomics || !suits_a_device(wanted))) [[unlikely]] {
-    return false;
-  }
-  perform_at(target.mapped + wanted.offset * open.element_size, wanted);
+  if (target.mapped == nullptr || !suits_the_cpu(open, wanted)) return false;
+  if (!wanted.is_plain()) return try_mapped_strided(open, rank, wanted);
+  if (!fits(open, target, wanted)) return false;
+  perform_at(target.mapped + wanted.offset * open.element_size, wanted, open.guard_of(rank));
   return true;
 }
 
@@ -132,7 +172,12 @@ operation* window_core::start(int rank, const access& wanted,
   return start_on(state_, rank, [&] {
     operation* const refused = refuse_bad_access(*state_, rank, wanted);
     if (refused != nullptr || wanted.bytes == 0) return refused;
-    return keeping(state_->begin(rank, wanted), owned);
+    operation* started = state_->begin(rank, wanted);
+    if (started == nullptr && owned && wanted.has_result()) {
+      started = new operation(state_->members.home.get());  // the result may lie in `owned`
+      started->home->complete(*started);
+    }
+    return keeping(started, owned);
   });
 }
 
@@ -153,15 +198,29 @@ operation* window_core::receive_notification(int source, tag label) const {
                   [&] { return state_->receive_notification(source, label); });
 }
 
-operation* window_core::flush(int rank) const {
-  complete_stores();
-  if (state_ != nullptr && !state_->has_route && has_rank(*state_, rank)) return nullptr;
-  return start_on(state_, rank, [&] { return state_->flush(rank); });
+operation* window_core::refuse_sizes(std::size_t here, std::size_t there) {
+  return refuse({errc::size_mismatch,
+                 fmt::format("the buffer has {} elements, and the section {}", here, there)});
 }
 
-operation* window_core::flush() const {
-  complete_stores();
-  return start_on(state_, 0, [&] { return state_->flush_all(); });
+operation* window_core::flush(int rank, completion wanted) const {
+  if (wanted != completion::local) complete_stores();
+  if (state_ != nullptr && !state_->has_route && has_rank(*state_, rank)) return nullptr;
+  bool should_poll = false;
+  operation* const started = start_on(state_, rank, [&] {
+    const window_state::part& target = state_->part_of(rank);
+    should_poll = wanted == completion::remote && target.place >= 0 && !target.in_arena;
+    return state_->flush(rank, wanted);
+  });
+  // A rank whose own accesses never wait would leave the others' requests to its progress actor.
+  if (started == nullptr && should_poll) state_->members.home->waiting().poll_briefly();
+  return started;
+}
+
+operation* window_core::flush_all(completion wanted) const {
+  if (wanted != completion::local) complete_stores();
+  if (state_ != nullptr && !state_->has_route) return nullptr;
+  return start_on(state_, 0, [&] { return state_->flush_all(wanted); });
 }
 
 operation* window_core::fence() const {
@@ -178,16 +237,30 @@ operation* window_core::unlock(int rank, lock_kind which) const {
   return start_on(state_, rank, [&] { return state_->unlock({rank, which}); });
 }
 
+bool window_core::locks_in_memory(int rank) const {
+  return checked_part(state_, rank).place >= 0 && state_->control.count() == state_->members.size;
+}
+
+bool window_core::try_lock(int rank, lock_mode mode, lock_kind which) const {
+  return checked_part(state_, rank).place >= 0 &&
+         conclude_step(*state_, {rank, which}, state_->take_word({rank, which}, mode));
+}
+
+void window_core::release(int rank, lock_kind which) const {
+  checked_part(state_, rank);
+  conclude_step(*state_, {rank, which}, state_->give_back_word({rank, which}));
+}
+
 bool window_core::attach(std::span<std::byte> memory) const {
   if (state_ == nullptr) throw closed_window();
   const lane::guard held(*state_->members.home);
-  return state_->attached.add(memory);
+  return state_->attach(memory);
 }
 
 bool window_core::detach(const std::byte* start) const {
   if (state_ == nullptr) throw closed_window();
   const lane::guard held(*state_->members.home);
-  return state_->attached.remove(start);
+  return state_->detach(start);
 }
 
 }  // namespace parley::detail

@@ -44,11 +44,12 @@ TEST_CASE("the heat and hash table examples find their own answers right") {
   REQUIRE(table.out + table.err == "700 keys, 0 wrong counts\n");
 }
 
-TEST_CASE("the examples of functions, tasks and actors find their own answers right") {
+TEST_CASE("the other examples find their own answers right") {
   const auto [ranks, transports] =
       GENERATE(table<int, std::string>({{1, "shm"}, {2, "shm"}, {5, "tcp"}}));
   const auto [words, verdict] = GENERATE_COPY(table<command, std::string>({
       {{example("calls")}, " votes"},
+      {{example("columns")}, "a rank, 0 errors"},
       {{example("gups"), "16"}, "262144 updates, 0 errors"},
       {{example("bfs"), "12"}, "levels, 0 errors"},
       {{example("cholesky"), "7", "48"}, "order 336, right"},

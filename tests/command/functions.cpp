@@ -45,8 +45,8 @@ TEST_CASE("arguments or a result beyond the limit fail that call") {
   const outcome result = run_function_job("too-large", {"--set=function.limit=64KiB"});
   CAPTURE(result);
   CHECK(result.status == 0);
-  CHECK(contains(result.out, "the arguments of function 'work' would take 70016 bytes"));
-  CHECK(contains(result.out, "the result of function 'work' would take 70016 bytes"));
+  CHECK(contains(result.out, "the arguments of function 'work' would take 70019 bytes"));
+  CHECK(contains(result.out, "the result of function 'work' would take 70010 bytes"));
 }
 
 TEST_CASE("calls to a rank that ends fail, and so does all that outlives a runtime") {

@@ -5,9 +5,8 @@
 #include <set>
 #include <thread>
 
-#include "collective/collective_group.hpp"
-#include "collective/parameters.hpp"
 #include "job/reference.hpp"
+#include "job/tuned_groups.hpp"
 
 namespace parley::test {
 namespace {
@@ -46,18 +45,6 @@ std::vector<numbers> blank(std::vector<numbers> parts) {
   return parts;
 }
 
-/// A duplicate that behaves as if the job had been started with this setting.
-group with_setting(const group& ranks, detail::any_parameter declared,
-                   detail::parameter_value value) {
-  group tuned = ranks.duplicate().get();
-  detail::collective_group& state = detail::collective_group::of(tuned);
-  detail::settings config = state.config();
-  config.set(declared, std::move(value), "test");
-  const detail::lane::guard held(*state.home);
-  state.tuning = detail::collective_tuning::from(config, state.ranks());
-  return tuned;
-}
-
 /// Runs `body` in groups of all sizes up to the job's, with each of a parameter's algorithms, and
 /// with counts that are nothing, fewer than the ranks, uneven, and more than one packet.
 void for_each_case(const detail::parameter<std::string>* algorithms,
@@ -77,25 +64,26 @@ void for_each_case(const detail::parameter<std::string>* algorithms,
     // Without this, a test machine with few cores would see only the choices for crowds.
     const group spacious = ranks.duplicate().get();
     detail::collective_group::of(spacious).tuning.is_crowded = false;
+    detail::collective_group::of(spacious).tuning.shared_kinds = 0;
     for (const std::size_t count : {0, 1, 6, 67}) {
       CAPTURE(ranks.size(), ranks.rank(), count);
       body(spacious, count);
+    }
+    for (const bool is_crowded : {false, true}) {
+      const group shared = in_shared_memory(ranks);
+      detail::collective_group::of(shared).tuning.is_crowded = is_crowded;
+      // In a slot, in a ring, in several rounds, and more than a ring holds.
+      for (const std::size_t count : {0, 1, 67, 2100, 35'001}) {
+        if ((count > 67 && ranks.size() > 5 && cut > 1) || (count > 2100 && ranks.size() > 3))
+          continue;
+        CAPTURE(ranks.size(), ranks.rank(), is_crowded, count);
+        body(shared, count);
+      }
     }
   }
 }
 
 std::set<int> roots_of(const group& ranks) { return {0, ranks.size() / 2, ranks.size() - 1}; }
-
-std::uint64_t bytes_sent_by(const group& ranks, bool to_other_hosts_only = false) {
-  const detail::collective_group& state = detail::collective_group::of(ranks);
-  const detail::lane::guard held(*state.home);
-  std::uint64_t total = 0;
-  for (int peer = 0; peer < state.ranks().size; ++peer) {
-    if (to_other_hosts_only && state.ranks().shares_host_with(peer)) continue;
-    total += state.engine->traffic().with(peer).sent.bytes;
-  }
-  return total;
-}
 
 }  // namespace
 

@@ -7,6 +7,7 @@
 
 #include "collective/signature.hpp"
 #include "job/reference.hpp"
+#include "job/tuned_groups.hpp"
 
 namespace parley::test::disagreement_tests {
 namespace {
@@ -124,9 +125,11 @@ TEST_CASE("ranks whose calls differ are all told both sides, by the next collect
           "[.disagreeing][hosts]") {
   const group world = circle().world;
   const std::vector<disagreement> all = disagreements();
+  const bool has_met = GENERATE(false, true);  // and so has shared memory, if it can
   std::list<trial> trials;
   for (std::size_t index = 0; index < all.size(); ++index) {
-    trials.push_back({world.duplicate().get()});
+    trials.push_back({has_met ? in_shared_memory(world) : world.duplicate().get()});
+    if (has_met) trials.back().ranks.barrier().get();
   }
   auto each = all.begin();
   for (trial& t : trials) t.first = each++->start(t);
@@ -176,7 +179,9 @@ TEST_CASE("every kind, built-in operation and type has a short hash of its own",
 }
 
 TEST_CASE("a mismatch is found while the program only polls", "[.disagreeing]") {
-  const group ranks = circle().world.duplicate().get();
+  const bool has_met = GENERATE(false, true);
+  const group ranks = has_met ? in_shared_memory(circle().world) : circle().world.duplicate().get();
+  if (has_met) ranks.barrier().get();
   word data = 0;
   future<void> result = ranks.rank() == 0 ? ranks.allreduce(data, data, op::sum) : ranks.barrier();
   while (!result.ready()) std::this_thread::sleep_for(1ms);

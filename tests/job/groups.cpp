@@ -1,6 +1,7 @@
 // Making groups, messages inside them, and what is left when they are gone.
 #include <algorithm>
 #include <numeric>
+#include <optional>
 #include <thread>
 
 #include "group/group_state.hpp"
@@ -20,7 +21,54 @@ std::vector<int> all_ranks_backwards(const group& ranks) {
   return all;
 }
 
+counters::traffic sent_by(const group& ranks) {
+  const detail::group_state& state = detail::group_state::of(ranks);
+  const detail::lane::guard held(*state.home);
+  counters::traffic total;
+  for (int peer = 0; peer < state.ranks().size; ++peer) {
+    total.messages += state.engine->traffic().with(peer).sent.messages;
+    total.bytes += state.engine->traffic().with(peer).sent.bytes;
+  }
+  return total;
+}
+
+bool has_ended(const group& parent, std::uint64_t id) {
+  const detail::group_state& state = detail::group_state::of(parent);
+  const detail::lane::guard held(*state.home);
+  return state.context->find_group(id) == nullptr;
+}
+
 }  // namespace
+
+TEST_CASE("the messages that end a group have two numbers, whatever its size", "[collectives]") {
+  const group world = circle().world;
+  std::optional<group> brief = world.duplicate().get();
+  const std::uint64_t id = detail::group_state::of(*brief).id;
+  const counters::traffic before = sent_by(world);
+  brief.reset();
+  while (!has_ended(world, id)) {
+    this_runtime().progress();
+    std::this_thread::yield();
+  }
+  const counters::traffic after = sent_by(world);
+  REQUIRE((after.messages > before.messages) == (world.size() > 1));
+  REQUIRE(after.bytes - before.bytes <= 8 * (after.messages - before.messages));
+}
+
+TEST_CASE("no rank of a large subgroup sends more than a record for each member", "[collectives]") {
+  const group world = circle().world;
+  std::vector<int> list = all_ranks_backwards(world);
+  std::ranges::rotate(list, list.begin() + world.size() / 3);
+  const counters::traffic before = sent_by(world);
+  const group made = world.subgroup(list).get();
+  const counters::traffic after = sent_by(world);
+  REQUIRE(members_of(made) == list);
+  if (world.size() <= 8) return;
+  REQUIRE(after.bytes - before.bytes <= 20 * list.size() + 8 * (after.messages - before.messages));
+
+  if (world.rank() == 1) std::swap(list[0], list[1]);
+  REQUIRE(failure_of(world.subgroup(list)) == errc::collective_mismatch);
+}
 
 TEST_CASE("split sorts the ranks by colour, key and rank", "[collectives]") {
   const group world = circle().world;

@@ -36,6 +36,7 @@ else()
   parley_job_test(collectives-17 17 FILTER "[collectives]")
 endif()
 parley_job_test(collectives-checked 4 check=true FILTER "[collectives],[checked]")
+parley_job_test(collectives-shared 3 collective.shared_memory=always FILTER "[collectives]")
 parley_job_test(most-groups 2 FILTER "[most-groups]")
 add_dependencies(cluster_tests job_tests)
 
@@ -63,7 +64,9 @@ endfunction()
 parley_loss_test(shm)
 parley_loss_test(tcp transport=tcp progress=manual)
 parley_loss_test(own-lane)
+parley_loss_test(shared collective.shared_memory=always)
 parley_job_test(leaver 3 FILTER "[leaver]")
+parley_job_test(leaver-shared 3 collective.shared_memory=always FILTER "[leaver]")
 parley_job_test(leaver-spin-own-lane 3 progress=spin FILTER "[leaver]")
 parley_on_own_lane(job/losses-own-lane job/leaver-spin-own-lane)
 
@@ -81,6 +84,9 @@ parley_job_test(tasks-little-credit 3 function.budget=1KiB FILTER "[tasks]")
 
 # Allocated windows on one host take window/shared in the tests above, and others window/native.
 parley_job_test(window-native 3 window=native FILTER "[windows]")
+parley_test(job window-losses ${launcher} run -n 4 --keep-going --tag-output --set=progress=manual
+            $<TARGET_FILE:job_tests> [window-losses])
+set_tests_properties(job/window-losses PROPERTIES FAIL_REGULAR_EXPRESSION "warning: ranks? [01][ ,-]")
 
 add_dependencies(job_tests program_without_cross_memory)
 foreach(call IN ITEMS read write)

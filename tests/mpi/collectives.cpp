@@ -85,6 +85,63 @@ void alltoall_with_lists() {
   note(in);
 }
 
+/// A part for each rank, of which only every second number belongs to its datatype.
+struct sparse_parts {
+  static int number(int from, int to, int index) { return (index * size + from) * size + to; }
+
+  sparse_parts(int length, bool is_filled) : count(length), all(2 * count * size, -1) {
+    for (int index = 0; is_filled && index < count * size; ++index) {
+      all[2 * index] = number(rank, index / count, index % count);
+    }
+  }
+
+  [[nodiscard]] bool has(int part, int from, int to) const {
+    for (int index = 0; index < count; ++index) {
+      const int place = 2 * (part * count + index);
+      if (all[place] != number(from, to, index) || all[place + 1] != -1) return false;
+    }
+    return true;
+  }
+
+  int count;
+  std::vector<int> all;
+};
+
+// Both sides have a derived type, which the program frees while the collective runs.
+void move_strided(int kind, int count) {
+  MPI_Datatype type = MPI_DATATYPE_NULL;
+  MPI_Type_create_resized(MPI_INT, 0, 2 * sizeof(int), &type);
+  MPI_Type_commit(&type);
+  const int root = draw(0, size - 1);
+  const sparse_parts given(count, true);
+  sparse_parts taken(count, kind == 5 || (kind == 0 && rank == root));
+  const int* const from = given.all.data();
+  int* const to = taken.all.data();
+  const std::vector<int> counts(size, count);
+  const std::vector<MPI_Datatype> types(size, type);
+  std::vector<int> places(size);
+  for (int each = 0; each < size; ++each) places[each] = each * count * 2 * int{sizeof(int)};
+  MPI_Comm world = MPI_COMM_WORLD;
+  MPI_Request request = MPI_REQUEST_NULL;
+  switch (kind) {
+    case 0: MPI_Ibcast(to, count, type, root, world, &request); break;
+    case 1: MPI_Iscatter(from, count, type, to, count, type, root, world, &request); break;
+    case 2: MPI_Igather(from, count, type, to, count, type, root, world, &request); break;
+    case 3: MPI_Iallgather(from, count, type, to, count, type, world, &request); break;
+    case 4: MPI_Ialltoall(from, count, type, to, count, type, world, &request); break;
+    case 5: MPI_Ialltoall(MPI_IN_PLACE, count, type, to, count, type, world, &request); break;
+    default:
+      MPI_Ialltoallw(from, counts.data(), places.data(), types.data(), to, counts.data(),
+                     places.data(), types.data(), world, &request);
+  }
+  MPI_Type_free(&type);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  if (kind < 2) EXPECT(taken.has(0, root, kind == 0 ? 0 : rank));
+  for (int each = 0; each < size && (kind > 2 || (kind == 2 && rank == root)); ++each) {
+    EXPECT(taken.has(each, each, kind < 4 ? 0 : rank));
+  }
+}
+
 // Composes maps x -> ax + b on 16 bits, which does not commute.
 void compose(void* in, void* inout, int* count, MPI_Datatype* /*type*/) {
   for (int index = 0; index < *count; ++index) {
@@ -146,6 +203,8 @@ void pairs_and_complex_numbers() {
 void collectives() {
   for (int round = 0; round < 32; ++round) move_data(round % 8);
   alltoall_with_lists();
+  for (int round = 0; round < 21; ++round)
+    move_strided(round % 7, std::array{3, 9000, 40'000}[round / 7]);
   std::array<MPI_Op, 11> all{MPI_OP_NULL, MPI_SUM,  MPI_PROD, MPI_MIN, MPI_MAX, MPI_BAND,
                              MPI_BOR,     MPI_BXOR, MPI_LAND, MPI_LOR, MPI_LXOR};
   MPI_Op_create(compose, 0, all.data());

@@ -64,5 +64,10 @@ int main(int argc, char** argv) {
     if (argc > 2 && std::count(argv + 2, argv + argc, std::string_view(name)) == 0) continue;
     run_part(name, part, argc > 1 ? static_cast<unsigned>(std::atoi(argv[1])) : 1);
   }
+#ifdef PARLEY_MPI  // Open MPI 4.1 gives wrong data here, and MPICH 4.0 aborts
+  if (argc <= 2 || std::count(argv + 2, argv + argc, std::string_view("windows")) != 0) {
+    typed_accesses();
+  }
+#endif
   MPI_Finalize();
 }

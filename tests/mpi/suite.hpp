@@ -56,5 +56,6 @@ void communicators();
 void topologies();
 void collectives();
 void windows();
+void typed_accesses();
 
 }  // namespace suite

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <complex>
 #include <cstring>
 
 #include "suite.hpp"
@@ -7,16 +8,21 @@
 namespace suite {
 namespace {
 
-enum class flavour { created, allocated, dynamic };
+enum class flavour { created, allocated, dynamic, from_alloc_mem };
 
-constexpr int length = 2048;
+constexpr std::array flavours{flavour::created, flavour::allocated, flavour::dynamic,
+                              flavour::from_alloc_mem};
+
+constexpr int length = 32768;
 
 /// A window whose displacements count bytes.
 struct test_window {
   explicit test_window(flavour kind) : is_dynamic(kind == flavour::dynamic) {
     constexpr MPI_Aint bytes = length * sizeof(int);
     MPI_Aint own_start = 0;
-    if (kind == flavour::created)
+    if (kind == flavour::from_alloc_mem) MPI_Alloc_mem(bytes, MPI_INFO_NULL, &given);
+    if (given != nullptr) part = given;
+    if (kind == flavour::created || given != nullptr)
       MPI_Win_create(part, bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
     if (kind == flavour::allocated)
       MPI_Win_allocate(bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &part, &win);
@@ -33,6 +39,7 @@ struct test_window {
   ~test_window() {
     if (is_dynamic) MPI_Win_detach(win, part);
     MPI_Win_free(&win);
+    if (given != nullptr) MPI_Free_mem(given);
   }
 
   /// Returns this rank's part, and clears it.
@@ -48,6 +55,7 @@ struct test_window {
 
   std::vector<int> memory = std::vector<int>(length);
   int* part = memory.data();
+  int* given = nullptr;
   bool is_dynamic;
   std::vector<MPI_Aint> starts = std::vector<MPI_Aint>(size);
   MPI_Win win = MPI_WIN_NULL;
@@ -67,6 +75,71 @@ void between_fences(const test_window& all) {
   MPI_Win_fence(MPI_MODE_NOSUCCEED, all.win);
   EXPECT(back == out);
   note(all.take());
+}
+
+/// Against messages to oneself, which tell where a datatype's elements lie.
+void with_types_on_both_sides(const test_window& all) {
+  const auto copy = [](const int* from, int count, MPI_Datatype type, int* to, int to_count,
+                       MPI_Datatype to_type) {
+    MPI_Sendrecv(from, count, type, 0, 0, to, to_count, to_type, 0, 0, MPI_COMM_SELF,
+                 MPI_STATUS_IGNORE);
+  };
+  std::vector<int> model(length);
+  MPI_Win_lock(MPI_LOCK_EXCLUSIVE, next, 0, all.win);
+  for (int round = 0; round < 8; ++round) {
+    const random_type type(draw(1, 2));
+    const int count = draw(1, round % 2 == 0 ? 3 : length / std::max(type.extent, 3));
+    const int total = count * type.elements;
+    MPI_Datatype spaced;
+    MPI_Type_vector(total, 1, 2, MPI_INT, &spaced);
+    MPI_Type_commit(&spaced);
+    const std::vector<int> out = pattern(2 * total + 1, rank + round);
+    std::vector<int> old(out.size());
+    std::vector<int> expected(out.size());
+    copy(model.data(), count, type.handle, expected.data(), 1, spaced);
+    std::vector<int> sums = out;
+    if (round % 4 < 2) {
+      MPI_Get_accumulate(out.data(), 1, spaced, old.data(), 1, spaced, next, all.starts[next],
+                         count, type.handle, MPI_BXOR, all.win);
+      for (std::size_t at = 0; at < sums.size(); ++at) sums[at] ^= expected[at];
+    } else {
+      MPI_Get(old.data(), 1, spaced, next, all.starts[next], count, type.handle, all.win);
+      MPI_Win_flush(next, all.win);
+      MPI_Put(out.data(), 1, spaced, next, all.starts[next], count, type.handle, all.win);
+    }
+    copy(sums.data(), 1, spaced, model.data(), count, type.handle);
+    MPI_Type_free(&spaced);
+    MPI_Win_flush(next, all.win);
+    EXPECT(old == expected);
+  }
+  std::vector<int> found(length);
+  MPI_Get(found.data(), length, MPI_INT, next, all.starts[next], length, MPI_INT, all.win);
+  MPI_Win_unlock(next, all.win);
+  EXPECT(found == model);
+  all.take();
+}
+
+/// Each sum adds the same to both halves, so they differ only in a number that is torn.
+void with_complex_numbers(const test_window& all) {
+  using number = std::complex<double>;
+  constexpr int rounds = 20;
+  const std::vector<number> steps(1100, {1, 1});
+  const int count = static_cast<int>(steps.size());
+  number seen;
+  MPI_Win_lock_all(0, all.win);
+  for (int round = 0; round < rounds; ++round) {
+    MPI_Accumulate(steps.data(), count, MPI_C_DOUBLE_COMPLEX, 0, all.starts[0], count,
+                   MPI_C_DOUBLE_COMPLEX, MPI_SUM, all.win);
+    MPI_Get_accumulate(steps.data(), 1, MPI_C_DOUBLE_COMPLEX, &seen, 1, MPI_C_DOUBLE_COMPLEX, 0,
+                       all.starts[0], 1, MPI_C_DOUBLE_COMPLEX, MPI_SUM, all.win);
+    MPI_Win_flush_local(0, all.win);
+    EXPECT(seen.real() == seen.imag() && seen.real() > 2 * round);
+  }
+  MPI_Win_unlock_all(all.win);
+  const std::vector<int> contents = all.take();
+  std::array<double, 4> sums{};
+  std::memcpy(sums.data(), contents.data(), sizeof sums);
+  EXPECT(rank != 0 || (sums[1] == 2 * rounds * size && sums[3] == rounds * size));
 }
 
 void between_neighbours(const test_window& all) {
@@ -145,14 +218,23 @@ void shared_memory() {
 }  // namespace
 
 void windows() {
-  for (const flavour kind : {flavour::created, flavour::allocated, flavour::dynamic}) {
+  for (const flavour kind : flavours) {
     const test_window all(kind);
     all.take();
     between_fences(all);
+    with_complex_numbers(all);
     between_neighbours(all);
     under_locks(all);
   }
   shared_memory();
+}
+
+void typed_accesses() {
+  for (const flavour kind : flavours) {
+    const test_window all(kind);
+    all.take();
+    with_types_on_both_sides(all);
+  }
 }
 
 }  // namespace suite

@@ -1,5 +1,6 @@
 // Usage: mpi_job MODE. What is particular to Parley's MPI library, on two ranks.
 #include <fmt/core.h>
+#include <sys/resource.h>
 
 #include <array>
 #include <atomic>
@@ -115,6 +116,64 @@ void corners() {
   if (own_rank() == 1) fmt::print("got {} and {}, and {} bytes\n", values[2], values[3], size);
 }
 
+/// Rank 0 opens and closes an epoch on all ranks while rank 1 holds its own lock alone.
+void lazy_locks() {
+  int part = 0;
+  MPI_Win win;
+  MPI_Win_create(&part, sizeof part, sizeof part, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+  if (own_rank() == 1) MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, win);
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (own_rank() == 0) {
+    MPI_Win_lock_all(0, win);
+    MPI_Win_flush(1, win);
+    MPI_Win_flush_all(win);
+    MPI_Win_unlock_all(win);
+    MPI_Win_lock_all(0, win);
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (own_rank() == 0) {
+    int seen = 0;
+    MPI_Get(&seen, 1, MPI_INT, 1, 0, 1, MPI_INT, win);
+    MPI_Win_unlock_all(win);
+    fmt::print("the first access has waited for {}\n", seen);
+  } else {
+    std::this_thread::sleep_for(std::chrono::milliseconds{20});
+    part = 7;
+    MPI_Win_unlock(1, win);
+  }
+  MPI_Win_free(&win);
+}
+
+/// Gets, puts and accumulates of 8 MB, with gaps on both sides.
+void strided_accesses() {
+  constexpr int count = 1'000'000;
+  const auto peak_kib = [] {
+    rusage used{};
+    ::getrusage(RUSAGE_SELF, &used);
+    return used.ru_maxrss;
+  };
+  std::vector<double> part(2 * count, 1);
+  std::vector<double> local(2 * count, 5);
+  MPI_Datatype spaced;
+  MPI_Type_vector(count, 1, 2, MPI_DOUBLE, &spaced);
+  MPI_Type_commit(&spaced);
+  MPI_Win win;
+  MPI_Win_create(part.data(), 2 * count * sizeof(double), sizeof(double), MPI_INFO_NULL,
+                 MPI_COMM_WORLD, &win);
+  const long before = peak_kib();
+  const int other = 1 - own_rank();
+  MPI_Win_fence(0, win);
+  MPI_Get(local.data(), 1, spaced, other, 0, 1, spaced, win);
+  MPI_Win_fence(0, win);
+  MPI_Put(&local[1], 1, spaced, other, 0, 1, spaced, win);
+  MPI_Accumulate(local.data(), 1, spaced, other, 1, 1, spaced, MPI_SUM, win);
+  MPI_Win_fence(0, win);
+  fmt::print("{} {} in {} memory\n", part.rbegin()[1], part.back(),
+             peak_kib() - before < 4096 ? "bounded" : "much");
+  MPI_Win_free(&win);
+  MPI_Type_free(&spaced);
+}
+
 void mixed() {
   MPI_Info info;
   MPI_Info_create(&info);
@@ -144,6 +203,8 @@ int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
   if (mode == "mistakes") mistakes();
   if (mode == "corners") corners();
+  if (mode == "lazy-locks") lazy_locks();
+  if (mode == "strided-accesses") strided_accesses();
   if (mode == "background") background();
   if (mode == "mixed" || mode == "guest") mixed();
   if (mode == "fatal" && own_rank() == 1) MPI_Send(&argc, 1, MPI_INT, 7, 0, MPI_COMM_WORLD);

@@ -48,15 +48,21 @@ TEST_CASE("a ring keeps packets whole and in order, and refuses only while it ho
         ++refusals;
       }
     }
-    for (auto count = random() % 400; count > 0 && !inside.empty(); --count) {
+    for (auto count = random() % 200; count > 0 && !inside.empty(); --count) {
       REQUIRE(reader.has_packet());
-      reader.pop([&](std::uint64_t header, bytes_view payload) {
-        const std::string_view text(reinterpret_cast<const char*>(payload.data()), payload.size());
-        faults += static_cast<int>(header != popped++ || text != inside.front());
-        return true;
-      });
-      inside.pop_front();
+      const auto take_some = [&](std::span<const arrived_packet> packets) {
+        const std::size_t taken = random() % 3 == 0 ? random() % packets.size() : packets.size();
+        for (const arrived_packet& each : packets.first(taken)) {
+          faults += static_cast<int>(each.header != popped++ ||
+                                     as_text(each.payload()) != inside.front());
+          inside.pop_front();
+        }
+        return taken;
+      };
+      count % 2 == 0 ? reader.pop<1>(take_some) : reader.pop<2>(take_some);
     }
+    REQUIRE((reader.has_packet() || inside.empty()));
+    REQUIRE(reader.pop<1>([](auto /*packets*/) { return std::size_t{0}; }) == 0);
     REQUIRE(reader.has_packet() == !inside.empty());
   }
   REQUIRE(faults == 0);
@@ -68,11 +74,11 @@ TEST_CASE("a slot with an impossible size is not delivered") {
   const std::array<std::byte, 100> payload{};
   REQUIRE(ring_writer(memory.shared(), memory.data_size()).try_push(1, payload));
   slot& first = memory.shared().slots[0];
-  SECTION("in its state") { first.state ^= slot_state::elsewhere ^ (small_copy_limit + 1); }
-  SECTION("behind its header") { first.packets[slot::header_size + 2] = std::byte{1}; }
+  SECTION("too long") { first.state += packet_limit; }
+  SECTION("too many") { first.state += slot_state::of(1, 0).bits; }
   ring_reader reader(memory.shared(), memory.data_size());
-  REQUIRE(reader.pop([](std::uint64_t, bytes_view) { return true; }) ==
-          ring_reader::outcome::damaged);
+  REQUIRE(reader.pop<1>([](auto packets) { return packets.size(); }) == 0);
+  REQUIRE(reader.is_damaged());
 }
 
 TEST_CASE("small packets in a burst share cache lines") {

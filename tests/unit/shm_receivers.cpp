@@ -54,8 +54,8 @@ TEST_CASE("silent rings cost nothing, however many, and each is found again once
     rings.survey();
     std::vector<int> found;
     for (ring_receiver* each : rings.polled()) {
-      each->reader.pop(
-          [&](std::uint64_t, bytes_view) { return found.emplace_back(each->peer) >= 0; });
+      found.resize(found.size() + each->reader.pop<8>([](auto packets) { return packets.size(); }),
+                   each->peer);
     }
     std::ranges::sort(found);
     REQUIRE(found == written);

@@ -16,24 +16,34 @@
 // A broken connection goes to `reporter::lost`; its link then simply has no room.
 namespace parley::detail {
 
+/// A packet that still lies in its transport's queue.
+struct arrived_packet {
+  [[nodiscard]] bytes_view payload() const noexcept { return {start, size}; }
+
+  std::uint64_t header;
+  const std::byte* start;
+  std::size_t size;
+};
+
+/// What a sink has seen of one peer in one poll.
+struct offer_state {
+  bool has_awaited = false;  ///< It has taken a packet for which the program may be waiting.
+  bool wants_more = true;    ///< Otherwise further packets had better stay until the next poll.
+};
+
 /// Receives what arrives. Nothing from the wire is trusted: the sink checks it.
 class packet_sink {
  public:
   /// `payload` lives only during the call.
   virtual void on_packet(int source, std::uint64_t header, bytes_view payload) = 0;
 
-  enum class uptake : std::uint8_t {
-    taken,
-    awaited,  ///< Taken, and the program may be waiting for it.
-    left,     ///< The sink would have to keep a copy, so offer it again in the next poll.
-  };
-
-  /// In place of `on_packet`, for a transport in whose queue a packet can stay at no cost.
-  /// `may_leave` is for those that follow an `awaited` one in the same poll.
-  virtual uptake offer_packet(int source, std::uint64_t header, bytes_view payload,
-                              bool /*may_leave*/) {
-    on_packet(source, header, payload);
-    return uptake::taken;
+  /// In place of `on_packet`, for a transport in whose queue packets can stay at no cost. Returns
+  /// how many it has taken; offer the others again in the next poll. With a new `state` it takes at
+  /// least one.
+  virtual std::size_t offer_packets(int source, std::span<const arrived_packet> packets,
+                                    offer_state& /*state*/) {
+    for (const arrived_packet& each : packets) on_packet(source, each.header, each.payload());
+    return packets.size();
   }
 
   /// Where the next bytes of the stream from `source` belong. Empty if none are expected.
@@ -83,6 +93,15 @@ struct direct_access {
   std::uint64_t expected = 0;
 };
 
+/// Writes a packet's payload.
+class packet_filler {
+ public:
+  virtual void fill(std::byte* payload) noexcept = 0;
+
+ protected:
+  ~packet_filler() = default;
+};
+
 struct link_traits {
   /// The largest payload of a packet. At least 256.
   std::size_t packet_limit;
@@ -113,6 +132,11 @@ class link {
   /// its packet saves the copy that this makes.
   virtual bool try_pack(std::uint64_t header, const const_buffer_view& data, std::size_t position,
                         std::size_t size, bool more);
+
+  /// Only a link that `pipelines` has this. `source` is called only if there is room.
+  virtual bool try_fill(std::uint64_t /*header*/, std::size_t /*size*/, packet_filler& /*source*/) {
+    return false;
+  }
 
   /// Takes bytes for the peer's `stream_target` straight from `data`, and returns how many; zero
   /// is a refusal. The next call continues with the rest. Packets may be sent in between.

@@ -11,6 +11,7 @@
 
 #include "parley/buffer.hpp"
 #include "parley/detail/storage.hpp"
+#include "parley/layout.hpp"
 #include "parley/reduction.hpp"
 
 // A collective without its types, and the way there from typed arguments.
@@ -59,13 +60,21 @@ reduction builtin_reduction(builtin which, number_kind kind, std::size_t element
 /// One range, or a list with a range for each rank.
 template <class Byte>
 struct collective_buffer {
+  [[nodiscard]] bool is_strided() const noexcept { return shape != nullptr || shapes != nullptr; }
+
   std::span<Byte> whole;
   std::vector<std::span<Byte>> list;
   bool is_list = false;
+
+  // Only in a collective that does not combine. A range with a layout gives just the origin and the
+  // size of a view, which overlaps no other unless it is the same. The call's `keeper` owns these.
+  const layout* shape = nullptr;          ///< Of `whole`. Equal parts are whole items.
+  const layout* const* shapes = nullptr;  ///< Null, or one for each of `list`, which may be null.
 };
 
 struct collective_call {
   collective_kind kind = collective_kind::barrier;
+  bool is_blocking = false;  ///< Set by `experimental::run`, whose thread only waits for it.
   int root = 0;
   std::size_t element_size = 1;
   collective_buffer<const std::byte> input;

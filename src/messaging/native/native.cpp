@@ -141,7 +141,12 @@ class engine final : public messaging, private packet_sink {
 
   operation* send_synchronously(match_key to, const const_buffer_view& data) override {
     traffic_.note_send(to.peer, to.tag, data.size);
-    return connection_to(to.peer).large.announce(packet::announce, to, data);
+    connection& peer = connection_to(to.peer);
+    const auto charge = static_cast<std::int64_t>(charge_for(data.size));
+    const bool is_enclosed = peer.large.can_enclose(data.size) && peer.credit >= charge;
+    if (is_enclosed) peer.credit -= charge;
+    return peer.large.announce(packet::announce, to, data,
+                               is_enclosed ? enclosure::charged : enclosure::none);
   }
 
   void send_active(int peer, active_channel channel, bytes_view payload) override {
@@ -169,6 +174,15 @@ class engine final : public messaging, private packet_sink {
     const header head{packet::active_end, static_cast<std::uint32_t>(channel)};
     if (out.has_packets() || !out.way().try_send(head.bits, payload, more)) return false;
     traffic_.note_active_send(peer, static_cast<int>(channel), payload.size());
+    return true;
+  }
+
+  bool try_fill_active(int peer, active_channel channel, std::size_t size,
+                       packet_filler& source) override {
+    const outbox& out = connection_to(peer).out;
+    const header head{packet::active_end, static_cast<std::uint32_t>(channel)};
+    if (out.has_packets() || !out.way().try_fill(head.bits, size, source)) return false;
+    traffic_.note_active_send(peer, static_cast<int>(channel), size);
     return true;
   }
 
@@ -206,12 +220,14 @@ class engine final : public messaging, private packet_sink {
     connection& peer = connection_to(to.peer);
     traffic_.note_send(to.peer, to.tag, data.size);
     if (data.size > (data.is_one_run() ? peer.eager_limit : largest_eager)) {
-      return peer.large.announce(packet::announce, to, data);
+      return peer.large.announce(packet::announce, to, data, enclosure::none);
     }
     const auto charge = static_cast<std::int64_t>(charge_for(data.size));
     if (peer.credit < charge) {
       ++credit_stalls;
-      return peer.large.announce(packet::stall, to, data);
+      return peer.large.announce(
+          packet::stall, to, data,
+          data.size <= largest_free_enclosure ? enclosure::free : enclosure::none);
     }
     peer.credit -= charge;
     if (data.size <= peer.uncut_limit) return peer.out.send({packet::eager, to}, data);
@@ -220,37 +236,56 @@ class engine final : public messaging, private packet_sink {
   }
 
   void on_packet(int source, std::uint64_t bits, bytes_view payload) override {
-    offer_packet(source, bits, payload, false);
-  }
-
-  uptake offer_packet(int source, std::uint64_t bits, bytes_view payload, bool may_leave) override {
     const header head{bits};
-    if (head.kind() == packet::eager && on_expected(head.key(source), payload)) [[likely]] {
-      return uptake::awaited;
-    }
-    if (head.kind() == packet::active_end) return take_active_end(source, head, payload);
-    return offer_other_packet(source, head, payload, may_leave);
-  }
-
-  [[gnu::noinline]] uptake take_active_end(int source, header head, bytes_view payload) {
-    if (!state_of(source).is_lost) deliver_active(head.argument(), source, payload, true);
-    return uptake::taken;
-  }
-
-  // A receive that is posted before the next poll then takes its message straight from the link.
-  [[gnu::noinline]] uptake offer_other_packet(int source, header head, bytes_view payload,
-                                              bool may_leave) {
-    const bool starts_message = head.kind() == packet::eager || head.kind() == packet::eager_start;
-    if (may_leave && starts_message) return uptake::left;
-    const std::uint64_t matches = matcher_.matches();
-    if (head.kind() == packet::eager) {
-      on_unexpected(head.key(source), payload);
+    if (head.kind() == packet::eager) [[likely]] {
+      on_eager(head.key(source), payload);
+    } else if (head.kind() == packet::active_end) {
+      if (!state_of(source).is_lost) deliver_active(head.argument(), source, payload, true);
     } else if (!on_other_packet(source, head, payload)) {
       reject(source, head);
     }
-    // A part counts, since the poll in which its message matched may be over.
-    const bool is_awaited = matcher_.matches() != matches || head.kind() == packet::eager_part;
-    return is_awaited ? uptake::awaited : uptake::taken;
+  }
+
+  // Messages whose receives were posted in their order are counted and credited together.
+  std::size_t offer_packets(int source, std::span<const arrived_packet> packets,
+                            offer_state& state) override {
+    std::size_t count = 0;
+    std::size_t bytes = 0;
+    for (const arrived_packet& each : packets.first(trace::is_on() ? 0 : packets.size())) {
+      const header head{each.header};
+      if (head.kind() != packet::eager || !matcher_.try_first(head.key(source), each.payload())) {
+        break;
+      }
+      ++count;
+      bytes += each.size;
+    }
+    if (count != 0) [[likely]] {
+      state = {.has_awaited = true, .wants_more = matcher_.expects_any()};
+      traffic_.count_eager(source, count, bytes);
+      flow_.release(source, bytes + count * message_overhead);
+    }
+    return count == packets.size() ? count
+                                   : count + offer_each(source, packets.subspan(count), state);
+  }
+
+  // Once the program may have what it waits for, a message that nothing expects stays where it is.
+  // A receive that is posted before the next poll then takes it with no copy in between.
+  [[gnu::noinline]] std::size_t offer_each(int source, std::span<const arrived_packet> packets,
+                                           offer_state& state) {
+    for (const arrived_packet& each : packets) {
+      const header head{each.header};
+      const bool starts_message =
+          head.kind() == packet::eager || head.kind() == packet::eager_start;
+      if (state.has_awaited && starts_message && !matcher_.is_expected(head.key(source))) {
+        state.wants_more = false;
+        return static_cast<std::size_t>(&each - packets.data());
+      }
+      const std::uint64_t matches = matcher_.matches();
+      on_packet(source, each.header, each.payload());
+      // A part counts, since the poll in which its message matched may be over.
+      state.has_awaited |= matcher_.matches() != matches || head.kind() == packet::eager_part;
+    }
+    return packets.size();
   }
 
   bool on_eager_start(match_key key, bytes_view payload) {
@@ -275,14 +310,14 @@ class engine final : public messaging, private packet_sink {
                        .remedy = "Run the same build of Parley on all ranks."});
   }
 
-  bool on_other_packet(int source, header head, bytes_view payload) {
+  [[gnu::noinline]] bool on_other_packet(int source, header head, bytes_view payload) {
     if (state_of(source).is_lost) return true;
     switch (head.kind()) {
       case packet::eager_start: return on_eager_start(head.key(source), payload);
       case packet::eager_part: return on_eager_part(source, payload);
       case packet::announce:
       case packet::stall: {
-        const auto message = decode<announcement>(payload);
+        const auto message = announcement::read(payload);
         if (!message) return false;
         on_announced(head.key(source), message->size, payload, head.kind() == packet::stall);
         return true;
@@ -309,7 +344,10 @@ class engine final : public messaging, private packet_sink {
   }
 
   void fetch(receive_operation& matched, bytes_view ticket) override {
-    connection_to(matched.received.source).large.fetch(matched, *decode<announcement>(ticket));
+    const int source = matched.received.source;
+    const announcement message = *announcement::read(ticket);
+    connection_to(source).large.fetch(matched, message, ticket.subspan(sizeof message));
+    if (message.enclosed == enclosure::charged) release(source, message.size);
   }
 
   void adjust_credit(int peer, std::int32_t amount) override {

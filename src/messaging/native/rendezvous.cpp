@@ -1,68 +1,93 @@
 #include "messaging/native/rendezvous.hpp"
 
+#include <array>
+
 #include "reactor/refusals.hpp"
 
 namespace parley::detail::native {
 
 constexpr std::size_t landing_size = std::size_t{64} << 10U;
+constexpr std::size_t largest_enclosing_packet = 4096;
 
 // The sender's side.
 
-operation* rendezvous::announce(packet what, match_key to, const const_buffer_view& data) {
+bool rendezvous::can_enclose(std::size_t size) const noexcept {
+  return sizeof(announcement) + size <=
+         std::min(out_.way().traits.packet_limit, largest_enclosing_packet);
+}
+
+operation* rendezvous::announce(packet what, match_key to, const const_buffer_view& data,
+                                enclosure enclosed) {
   if (is_closed()) return refuse_for(closed_for_);
+  if (free_numbers_.empty()) {
+    free_numbers_.push_back(static_cast<std::uint32_t>(announced_.size()));
+    announced_.emplace_back();
+  }
   // A message that fits a packet is not worth exposing.
   const bool is_direct = data.is_one_run() && data.size > out_.way().traits.packet_limit;
-  const announced message{new send_operation(lane_, data),
-                          is_direct ? out_.way().expose(data.run()) : std::nullopt, to};
-  const std::uint64_t number = next_number_++;
-  announced_.emplace(number, message);
-  out_.post_soon({what, to}, encode(announcement{number, data.size,
-                                                 message.exposed.value_or(remote_memory{})}));
+  const announcement head{free_numbers_.back(), enclosed, data.size};
+  const announced& message =
+      announced_[head.number] = {new send_operation(lane_, data),
+                                 is_direct ? out_.way().expose(data.run()) : std::nullopt, to};
+  free_numbers_.pop_back();
+
+  const remote_memory source = message.exposed.value_or(remote_memory{});
+  const const_buffer_view rest =
+      enclosed == enclosure::none ? const_buffer_view(encode(source)) : data;
+  std::array<std::byte, largest_enclosing_packet> whole;
+  std::memcpy(whole.data(), &head, sizeof head);
+  rest.pack(0, {whole.data() + sizeof head, rest.size});
+  out_.post_soon({what, to}, {whole.data(), sizeof head + rest.size});
   return message.sender;
 }
 
-std::optional<rendezvous::announced> rendezvous::retire(std::uint64_t number) {
-  const auto found = announced_.extract(number);
-  if (found.empty()) return std::nullopt;
-  if (found.mapped().exposed) out_.way().withdraw(*found.mapped().exposed);
-  return found.mapped();
+send_operation* rendezvous::sender_of(std::uint64_t number) const noexcept {
+  return number < announced_.size() ? announced_[number].sender : nullptr;
+}
+
+void rendezvous::retire(std::uint64_t number) {
+  const announced message = std::exchange(announced_[number], {});
+  if (message.exposed) out_.way().withdraw(*message.exposed);
+  free_numbers_.push_back(static_cast<std::uint32_t>(number));
 }
 
 bool rendezvous::on_pull(bytes_view payload) {
   const auto wanted = decode<request>(payload);
-  if (!wanted || wanted->size == 0) return false;
-  const auto found = announced_.find(wanted->number);
-  if (found == announced_.end() || wanted->size > found->second.sender->data.size) return false;
-  found->second.sender->data.size = wanted->size;
-  out_.stream(*found->second.sender);
+  send_operation* const sender = wanted ? sender_of(wanted->number) : nullptr;
+  if (sender == nullptr || wanted->size == 0 || wanted->size > sender->data.size) return false;
+  sender->data.size = wanted->size;
+  out_.stream(*sender);
   retire(wanted->number);
   return true;
 }
 
 bool rendezvous::on_taken(bytes_view payload) {
   const auto number = decode<std::uint64_t>(payload);
-  const auto message = number ? retire(*number) : std::nullopt;
-  if (message) lane_.complete(*message->sender);
-  return message.has_value();
+  send_operation* const sender = number ? sender_of(*number) : nullptr;
+  if (sender == nullptr) return false;
+  retire(*number);
+  lane_.complete(*sender);
+  return true;
 }
 
 // The receiver's side.
 
-void rendezvous::fetch(receive_operation& matched, const announcement& message) {
+void rendezvous::fetch(receive_operation& matched, const announcement& message, bytes_view rest) {
   reading wanted{&matched, message.number};
   const buffer_view& room = matched.room;
-  const bool may_read = message.source.address != 0 && room.is_one_run() && room.size != 0;
-  const bool has_choice = may_read && out_.way().is_costly_to_read(message.source);
+  if (is_closed()) return matched.fail(closed_for_);
+  if (message.enclosed != enclosure::none || room.size == 0) {
+    room.unpack(0, rest.first(room.size));
+    return confirm(wanted);
+  }
+  const remote_memory source = *decode<remote_memory>(rest);
+  const bool may_read = source.address != 0 && room.is_one_run();
+  const bool has_choice = may_read && out_.way().is_costly_to_read(source);
   if (has_choice) {
     wanted.timed_bytes = room.size;
     if (!is_fetching()) tuner_.begin(wanted.timed_bytes, clock::now());
   }
-  if (is_closed()) {
-    matched.fail(closed_for_);
-  } else if (room.size == 0) {
-    confirm(wanted);
-  } else if (may_read && !(has_choice && tuner_.pulls()) &&
-             out_.way().read(room.run(), message.source, *this)) {
+  if (may_read && !(has_choice && tuner_.pulls()) && out_.way().read(room.run(), source, *this)) {
     reads_.push_back(wanted);
   } else {
     pull(wanted);
@@ -126,8 +151,8 @@ void rendezvous::advance(std::size_t bytes) {
 }
 
 void rendezvous::list_transfers(int peer, std::vector<open_transfer>& all) const {
-  for (const auto& [number, each] : announced_) {
-    all.push_back({peer, each.sender, each.to, each.sender->data.size});
+  for (const announced& each : announced_) {
+    if (each.sender != nullptr) all.push_back({peer, each.sender, each.to, each.sender->data.size});
   }
   for (const reading& each : reads_) all.push_back({peer, each.taker});
   for (const reading& each : pulls_) all.push_back({peer, each.taker});
@@ -135,8 +160,8 @@ void rendezvous::list_transfers(int peer, std::vector<open_transfer>& all) const
 
 void rendezvous::close(errc cause) {
   closed_for_ = cause;
-  for (const auto& [number, message] : std::exchange(announced_, {})) {
-    lane_.complete(*message.sender, cause);
+  for (const announced& message : std::exchange(announced_, {})) {
+    if (message.sender != nullptr) lane_.complete(*message.sender, cause);
   }
   for (const reading each : std::exchange(reads_, {})) each.taker->fail(cause);
   for (const reading each : std::exchange(pulls_, {})) each.taker->fail(cause);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <deque>
-#include <unordered_map>
+#include <vector>
 
 #include "messaging/native/outbox.hpp"
 #include "messaging/native/protocol_tuner.hpp"
@@ -12,17 +12,19 @@ namespace parley::detail::native {
 ///
 /// The receiver copies the bytes straight from the sender's buffer and answers `taken`. Where the
 /// link cannot, the copy fails or the other way is faster, it answers `pull`, and the sender
-/// streams them. Handlers of packets return false if the packet makes no sense.
+/// streams them. A short message may come with its announcement, and is only answered `taken`.
+/// Handlers of packets return false if the packet makes no sense.
 class rendezvous final : private copy_observer {
  public:
   rendezvous(lane& home, outbox& out) : lane_(home), out_(out) {}
 
   /// `what` is `packet::announce` or `packet::stall`.
-  operation* announce(packet what, match_key to, const const_buffer_view& data);
+  operation* announce(packet what, match_key to, const const_buffer_view& data, enclosure enclosed);
+  [[nodiscard]] bool can_enclose(std::size_t size) const noexcept;
   bool on_pull(bytes_view payload);
   bool on_taken(bytes_view payload);
 
-  void fetch(receive_operation& matched, const announcement& message);
+  void fetch(receive_operation& matched, const announcement& message, bytes_view rest);
   [[nodiscard]] writable_bytes stream_target();
   void on_streamed(std::size_t bytes);
   bool on_bulk(bytes_view payload);
@@ -37,7 +39,7 @@ class rendezvous final : private copy_observer {
 
  private:
   struct announced {
-    send_operation* sender;
+    send_operation* sender;  // null if its number is free
     std::optional<remote_memory> exposed;
     match_key to;
   };
@@ -49,7 +51,8 @@ class rendezvous final : private copy_observer {
     std::size_t position = 0;
   };
 
-  std::optional<announced> retire(std::uint64_t number);
+  [[nodiscard]] send_operation* sender_of(std::uint64_t number) const noexcept;
+  void retire(std::uint64_t number);
   void on_copied(bool succeeded) override;
   void pull(reading message);
   void advance(std::size_t bytes);
@@ -59,8 +62,8 @@ class rendezvous final : private copy_observer {
   lane& lane_;
   outbox& out_;
   errc closed_for_{};
-  std::uint64_t next_number_ = 0;
-  std::unordered_map<std::uint64_t, announced> announced_;
+  std::vector<announced> announced_;  // by number
+  std::vector<std::uint32_t> free_numbers_;
   std::deque<reading> reads_;
   std::deque<reading> pulls_;
   std::unique_ptr<std::byte[]> landing_;  // takes a stream's bytes for a room with short runs

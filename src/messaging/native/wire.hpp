@@ -41,10 +41,30 @@ struct header {
 
 static_assert(context_count <= 1U << 24U);
 
+/// Whether a message travels with its announcement, so that only its sender waits for the match.
+enum class enclosure : std::uint32_t {
+  none,
+  charged,  ///< It costs credit, as an eager one does.
+  free,     ///< It takes no more room than a `remote_memory` would.
+};
+
+inline constexpr std::size_t largest_free_enclosure = sizeof(remote_memory);
+
+/// It is followed by the message if that is enclosed, and otherwise by a `remote_memory`, whose
+/// address is zero if the receiver cannot read the message directly.
 struct announcement {
-  std::uint64_t number;
+  /// Nothing unless `payload` is one, with what follows it.
+  static std::optional<announcement> read(bytes_view payload) noexcept {
+    if (payload.size() < sizeof(announcement)) return std::nullopt;
+    const auto found = decode<announcement>(payload.first(sizeof(announcement)));
+    const std::size_t rest =
+        found->enclosed == enclosure::none ? sizeof(remote_memory) : found->size;
+    return payload.size() - sizeof(announcement) == rest ? found : std::nullopt;
+  }
+
+  std::uint32_t number;
+  enclosure enclosed;
   std::uint64_t size;
-  remote_memory source;  ///< Its address is zero if the receiver cannot read it directly.
 };
 
 struct request {

@@ -29,6 +29,7 @@ struct surroundings {
     bell.ring(peer, std::move(file), static_cast<std::uint64_t>(handover_label::board) + place);
   }};
   std::map<int, peer_memory> memories = {};
+  ring_writer* claiming = nullptr;  ///< The last with a long packet, while it has lines to claim.
   std::vector<ring_sender*> busy = {};  ///< Those with a refused packet, or with a part in a copy.
 };
 
@@ -46,16 +47,23 @@ class ring_sender final : public link {
         may_help_(shared.may_cross) {}
 
   bool try_send(std::uint64_t header, bytes_view payload, bool /*more*/) override {
-    if (!writer_.is_easy(payload)) [[unlikely]] {
-      return try_harder(header, payload);
-    }
-    writer_.push_small(header, payload);
-    return announce_packet();
+    return writer_.try_push_quickly(header, payload) ? announce_packet()
+                                                     : try_harder(header, payload);
   }
 
   bool try_pack(std::uint64_t header, const const_buffer_view& data, std::size_t position,
                 std::size_t size, bool /*more*/) override {
-    const auto fill = [&](std::byte* to) { data.pack(position, {to, size}); };
+    // Short stores fill the store buffer with few lines, whose misses would then not overlap.
+    const auto fill = [&](std::byte* to) {
+      ring_writer::claim_lines(to, size);
+      data.pack(position, {to, size});
+    };
+    shared_.claiming = &writer_;
+    return writer_.try_push(header, size, fill) ? announce_packet() : note_refusal();
+  }
+
+  bool try_fill(std::uint64_t header, std::size_t size, packet_filler& source) override {
+    const auto fill = [&](std::byte* to) { source.fill(to); };
     return writer_.try_push(header, size, fill) ? announce_packet() : note_refusal();
   }
 
@@ -107,7 +115,8 @@ class ring_sender final : public link {
   } catch (const std::system_error&) {
   }
 
-  int attend() { return notice_room() + help_peer() + advance_read(); }
+  // What this rank copies ends up in its cache, so its own message comes first.
+  int attend() { return notice_room() + (is_reading() ? advance_read() : help_peer()); }
 
   /// Returns true if a flag went up.
   bool arm() noexcept {
@@ -135,6 +144,7 @@ class ring_sender final : public link {
 
   // The rare paths are calls of their own, so that the common one needs no stack frame.
   [[gnu::noinline]] bool try_harder(std::uint64_t header, bytes_view payload) {
+    shared_.claiming = &writer_;
     return writer_.try_push(header, payload) ? announce_packet() : note_refusal();
   }
 

@@ -30,6 +30,7 @@ constexpr std::uint64_t polls_for_a_near_answer = 12;
 
 // Enough to keep a burst cheap, and few enough to be fair to other senders.
 constexpr int packets_per_poll = 64;
+constexpr std::size_t slots_per_batch = 8;
 
 // A rank's neighbours tend to be its busiest peers. The others get small rings, to bound its
 // memory.
@@ -113,6 +114,7 @@ class shared_memory final : private event_source, public transport, private desc
                                                         : take_packets();
     }
     ++empty_polls_;
+    if (shared_.claiming != nullptr && !shared_.claiming->claim_more()) shared_.claiming = nullptr;
     return has_other_work() ? attend_to_the_rest() : 0;
   }
 
@@ -135,11 +137,9 @@ class shared_memory final : private event_source, public transport, private desc
     const std::uint64_t waited = std::exchange(empty_polls_, 0);
     const bool seems_near = waited > 0 && waited <= polls_for_a_near_answer;
     if (way_back != nullptr && !seems_near) way_back->claim_next_slot();
-    const auto result = source.reader.pop([&](std::uint64_t header, bytes_view payload) {
-      sink().offer_packet(source.peer, header, payload, false);
-      return true;
-    });
-    if (result == ring_reader::outcome::damaged) return report_damage(source.peer);
+    offer_state state;
+    offer<1>(source, state);
+    if (source.reader.is_damaged()) return report_damage(source.peer);
     if (way_back != nullptr) way_back->claim_next_slot();
     announce_room(source);
     return 1;
@@ -154,22 +154,23 @@ class shared_memory final : private event_source, public transport, private desc
   }
 
   int take_batch(ring_receiver& source) {
-    packet_sink& taker = sink();
-    bool may_leave = false;
-    const auto offer = [&, peer = source.peer](std::uint64_t header, bytes_view payload) {
-      const packet_sink::uptake answer = taker.offer_packet(peer, header, payload, may_leave);
-      may_leave |= answer == packet_sink::uptake::awaited;
-      return answer != packet_sink::uptake::left;
-    };
-    int count = 0;
-    auto result = ring_reader::outcome::popped;
-    while (count < packets_per_poll &&
-           (result = source.reader.pop(offer)) == ring_reader::outcome::popped)
-      ++count;
-    if (result == ring_reader::outcome::damaged) return report_damage(source.peer);
+    offer_state state;
+    int count = offer<1>(source, state);
+    while (state.wants_more && count < packets_per_poll && source.reader.has_packet() &&
+           !source.reader.is_damaged()) {
+      count += offer<slots_per_batch>(source, state);
+    }
+    if (source.reader.is_damaged()) return report_damage(source.peer);
     if (source.way_back != nullptr) source.way_back->end_burst();
     announce_room(source);
     return count;
+  }
+
+  template <std::size_t Slots>
+  [[gnu::always_inline]] int offer(ring_receiver& source, offer_state& state) {
+    return static_cast<int>(source.reader.pop<Slots>([&](std::span<const arrived_packet> packets) {
+      return sink().offer_packets(source.peer, packets, state);
+    }));
   }
 
   void announce_room(const ring_receiver& source) {

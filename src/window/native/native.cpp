@@ -33,6 +33,10 @@ inline constexpr auto fields_of<part_address> =
 
 namespace {
 
+bool is_in_memory(const transport_router::member& through, int peer) {
+  return through.carrier->path_to(peer).link == "memory";
+}
+
 /// The requests of all windows that use one router. They are active messages if `engine` shares the
 /// router, and else its only packets. It lives and dies with the lane held.
 class request_port final : private request_carrier, private packet_sink {
@@ -55,6 +59,8 @@ class request_port final : private request_carrier, private packet_sink {
 
   request_exchange& requests() noexcept { return requests_; }
 
+  [[nodiscard]] bool serves_any() const noexcept { return requests_.serves_any(); }
+
   /// Null if the peer is lost.
   link* link_to(int peer, const transport_router::member& through) {
     try {
@@ -72,20 +78,45 @@ class request_port final : private request_carrier, private packet_sink {
   }
 
  private:
-  std::size_t packet_limit(int peer) override {
+  link_traits traits_for(int peer) override {
     const link* const way = link_to(peer);
-    return way != nullptr ? way->traits.packet_limit : 256;
+    return way != nullptr ? way->traits : link_traits{.packet_limit = 256};
   }
 
   bool try_send(int peer, bytes_view packet, bool more) override {
+    if (engine_ != nullptr) {
+      return engine_->try_send_active(peer, active_channel::window_request, packet, more);
+    }
     link* const way = link_to(peer);
-    if (way == nullptr) return false;
-    return engine_ != nullptr
-               ? engine_->try_send_active(peer, active_channel::window_request, packet, more)
-               : way->try_send(0, packet, more);
+    return way != nullptr && way->try_send(0, packet, more);
   }
 
-  void flush(int peer) override { link_to(peer)->flush(); }
+  bool try_fill(int peer, std::size_t size, packet_filler& source) override {
+    if (engine_ != nullptr) {
+      return engine_->try_fill_active(peer, active_channel::window_request, size, source);
+    }
+    link* const way = link_to(peer);
+    return way != nullptr && way->try_fill(0, size, source);
+  }
+
+  void flush(int peer) override {
+    if (link* const way = link_to(peer)) way->flush();
+  }
+
+  bool copy_with(int peer, std::uint64_t address, writable_bytes here, bool reads) override {
+    link* const way = link_to(peer);
+    const auto [known, is_new] = are_in_memory_.try_emplace(peer);
+    if (is_new) known->second = is_in_memory(router_.member_for(peer), peer);
+    if (way == nullptr || !known->second) return false;
+    no_observer nobody;
+    const direct_access wanted{
+        .what = reads ? direct_access::kind::read : direct_access::kind::write,
+        .remote = {.address = address},
+        .size = here.size(),
+        .source = reads ? nullptr : here.data(),
+        .result = reads ? here.data() : nullptr};
+    return way->access(wanted, nobody) == direct_access::outcome::done;
+  }
 
   void on_packet(int source, std::uint64_t /*header*/, bytes_view payload) override {
     if (!requests_.on_packet(source, payload)) router_.reject(source);
@@ -95,6 +126,7 @@ class request_port final : private request_carrier, private packet_sink {
   messaging* engine_;
   reporter log_;
   std::unordered_map<int, link*> links_;
+  std::unordered_map<int, bool> are_in_memory_;
   request_exchange requests_;
 };
 
@@ -105,10 +137,17 @@ class over_transports final : public window {
 
   std::unique_ptr<window_route> attach(const window_plan& plan) override;
 
+  // Routes that are still open stop afterwards.
+  void stop() override {
+    is_stopped = true;
+    std::erase_if(ports, [](const auto& each) { return !each.second.serves_any(); });
+  }
+
   lane& home;
   const job& ranks;
   reporter log;
   std::map<const transport_router*, request_port> ports;  ///< The lane guards it.
+  bool is_stopped = false;
 };
 
 class transport_route final : public remote_route {
@@ -118,11 +157,11 @@ class transport_route final : public remote_route {
         owner_(owner),
         router_(plan.transports),
         engine_(plan.engine) {
+    usual_.reserve(plan.members.size());
+    for (const window_member& peer : plan.members)
+      usual_.push_back(&router_->member_for(peer.job_rank));
     for (const transport_router::member& each : router_->members()) {
-      const bool is_needed = std::ranges::any_of(plan.members, [&](const window_member& peer) {
-        return &router_->member_for(peer.job_rank) == &each;
-      });
-      if (!is_needed) continue;
+      if (std::ranges::find(usual_, &each) == usual_.end()) continue;
       auto opened = each.carrier->open_up(plan.memory, plan.wants_device_atomics);
       if (!opened) continue;
       own_.keys.push_back({each.name, opened->where.address, opened->where.key});
@@ -144,48 +183,50 @@ class transport_route final : public remote_route {
       if (agree && each.name == own_.atomics_through) device_ = &each;
     }
     for (const part_address& each : all) {
-      const int peer = job_rank(static_cast<int>(peers_.size()));
-      peers_.push_back({way_in(each, &router_->member_for(peer)), way_in(each, device_)});
+      peers_.push_back({way_in(each, usual_[peers_.size()]), way_in(each, device_)});
     }
     port_ = &owner_.ports.try_emplace(router_.get(), owner_.home, *router_, engine_, owner_.log)
                  .first->second;
-    join(port_->requests(), device_ != nullptr);
+    join(port_->requests(), device_ != nullptr, engine_ != nullptr);
   }
 
   // A user who takes shared memory away from the transports means windows too.
   [[nodiscard]] bool prefers_mapping(int rank) const override {
-    return router_->path_to(job_rank(rank)).link == "memory";
+    return is_in_memory(*usual_[static_cast<std::size_t>(rank)], job_rank(rank));
   }
 
   void stop() override {
     leave();
-    if (!port_->requests().serves_any()) owner_.ports.erase(router_.get());
+    // Messaging's transports stay, and with them what the port has learnt of each peer.
+    const bool stays = engine_ != nullptr && !owner_.is_stopped;
+    if (!stays && !port_->serves_any()) owner_.ports.erase(router_.get());
   }
 
  private:
-  struct direct_way {
+  struct entrance {
     const transport_router::member* through = nullptr;  ///< Null if there is none.
     remote_memory part = {};
     link* connected = nullptr;
   };
 
   struct peer_ways {
-    direct_way copies;
-    direct_way atomics;
+    entrance copies;
+    entrance atomics;
   };
 
   // A device reaches the ranks of its own host too, though their pairs have a faster way.
   [[nodiscard]] bool reaches_all(const transport_router::member& candidate) const {
     for (int rank = 0; rank < size(); ++rank) {
       const int peer = job_rank(rank);
-      if (!owner_.ranks.shares_host_with(peer) && &router_->member_for(peer) != &candidate) {
+      if (!owner_.ranks.shares_host_with(peer) &&
+          usual_[static_cast<std::size_t>(rank)] != &candidate) {
         return false;
       }
     }
     return true;
   }
 
-  static direct_way way_in(const part_address& part, const transport_router::member* through) {
+  static entrance way_in(const part_address& part, const transport_router::member* through) {
     for (const remote_key& each : part.keys) {
       if (through != nullptr && each.transport == through->name) {
         return {through, {each.address, each.key}};
@@ -194,12 +235,17 @@ class transport_route final : public remote_route {
     return {};
   }
 
+  direct_way way_to(int rank) override {
+    if (peers_[static_cast<std::size_t>(rank)].copies.through == nullptr) return direct_way::none;
+    return prefers_mapping(rank) ? direct_way::kernel : direct_way::device;
+  }
+
   direct_access::outcome try_directly(int rank, direct_access wanted,
                                       copy_observer& observer) override {
     peer_ways& peer = peers_[static_cast<std::size_t>(rank)];
     const bool copies =
         wanted.what == direct_access::kind::read || wanted.what == direct_access::kind::write;
-    direct_way& way = copies ? peer.copies : peer.atomics;
+    entrance& way = copies ? peer.copies : peer.atomics;
     if (way.through != nullptr && way.connected == nullptr) {
       way.connected = port_->link_to(job_rank(rank), *way.through);
     }
@@ -221,6 +267,7 @@ class transport_route final : public remote_route {
   std::shared_ptr<transport_router> router_;  // this window's reference to the framework
   messaging* engine_;
   std::vector<std::unique_ptr<open_memory>> opened_;
+  std::vector<const transport_router::member*> usual_;  // for each rank
   part_address own_;
   std::vector<peer_ways> peers_;
   const transport_router::member* device_ = nullptr;

@@ -134,13 +134,13 @@ TEST_CASE("a post of a short string or a pair has no header of its own", "[tasks
   REQUIRE(bytes_of_each(pair, std::pair{1L, 2L}) < 16 + 6);
 }
 
-TEST_CASE("an idle quiesce sends a few short messages, and nothing for each rank",
+TEST_CASE("an idle quiesce is two sums of three numbers, whatever the size of the group",
           "[collectives]") {
   const circle ranks;
   const auto quiesce = [&] { ranks.world.quiesce().get(); };
-  const auto allreduce = [&] { static_cast<void>(ranks.world.allreduce(1, op::sum).get()); };
   const counters::traffic sent = traffic_of(&counters::peer::sent, quiesce);
-  REQUIRE(sent.messages <= 2 * traffic_of(&counters::peer::sent, allreduce).messages);
+  // Two sums. Where ranks outnumber CPUs, the first rank sends each to all others.
+  REQUIRE(sent.messages <= 2U * static_cast<unsigned>(ranks.world.size() - 1));
   REQUIRE(sent.bytes == sent.messages * 3 * sizeof(word));
   REQUIRE(traffic_of(&counters::peer::active_sent, quiesce).messages == 0);
 }

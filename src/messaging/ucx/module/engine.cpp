@@ -253,7 +253,7 @@ path engine::path_to(int peer) { return worker_.path_to(peer); }
 
 void engine::on_packet(const header& head, bytes_view payload) {
   if (head.kind() == packet::message) [[likely]] {
-    if (!on_expected(key_of(head), payload)) on_unexpected(key_of(head), payload);
+    on_eager(key_of(head), payload);
   } else if (!on_other_packet(head, payload)) {
     reject(head);
   }

@@ -78,7 +78,7 @@ class rma_windows final : public window, private worker::sink, private request_c
   bool is_stopped = false;
 
  private:
-  std::size_t packet_limit(int /*peer*/) override { return request_limit; }
+  link_traits traits_for(int /*peer*/) override { return {.packet_limit = request_limit}; }
 
   bool try_send(int peer, bytes_view request, bool /*more*/) override {
     if (carrier.copies_in_flight() >= most_waiting_requests) return false;
@@ -142,7 +142,7 @@ class rma_route final : public remote_route {
       parts_.push_back({theirs.start, std::move(theirs.key)});
     }
     owner_.routes.insert(this);
-    join(*owner_.requests, /*with_device_atomics=*/false);
+    join(*owner_.requests, /*with_device_atomics=*/false, /*precedes_messages=*/false);
   }
 
   void stop() override {
@@ -171,6 +171,8 @@ class rma_route final : public remote_route {
                                          ucs_status_string(status)),
                    .remedy = "raise the locked-memory limit (ulimit -l)"});
   }
+
+  direct_way way_to(int /*rank*/) override { return direct_way::device; }
 
   direct_access::outcome try_directly(int rank, direct_access wanted,
                                       copy_observer& observer) override {

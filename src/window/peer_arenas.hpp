@@ -1,0 +1,33 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "base/shared_file.hpp"
+#include "window/control.hpp"
+
+namespace parley::detail {
+
+/// Maps the parts of this host's ranks that lie in memory from `parley::allocator`. The lane guards
+/// it.
+class peer_arenas {
+ public:
+  /// What others need in order to map `memory`, which is this process's.
+  static arena_address address_of(bytes_view memory) noexcept;
+
+  /// Keeps the mapping alive. Null if this process may not open the file, or has no room for it.
+  std::shared_ptr<std::byte> map(const arena_address& where, std::size_t bytes) noexcept;
+
+  void clear() noexcept { latest_.clear(); }
+
+ private:
+  struct range {
+    std::uint64_t offset = 0;
+    std::shared_ptr<shared_mapping> mapping;
+  };
+
+  // A program that makes many windows mostly makes them over the same memory.
+  std::map<std::uint64_t, range> latest_;  // by inode
+};
+
+}  // namespace parley::detail

@@ -1,0 +1,25 @@
+// What Parley's MPI library promises of windows beyond the standard.
+#include "support/catch.hpp"
+#include "support/process.hpp"
+
+namespace parley::test::mpi_window_tests {
+namespace {
+
+std::string output_of(const std::string& mode) {
+  const command settings = GENERATE(command{}, command{"--set=transport=tcp"});
+  const outcome result = run(parley_run(2, settings + command{program("mpi_job"), mode}));
+  CAPTURE(settings, result);
+  REQUIRE(result.status == 0);
+  return result.out;
+}
+
+TEST_CASE("MPI_Win_lock_all takes a rank's lock at the first access to it") {
+  CHECK(output_of("lazy-locks") == "the first access has waited for 7\n");
+}
+
+TEST_CASE("strided accesses of 8 MB take less than 4 MiB beside their buffers") {
+  CHECK(output_of("strided-accesses") == "5 2 in bounded memory\n5 2 in bounded memory\n");
+}
+
+}  // namespace
+}  // namespace parley::test::mpi_window_tests
