@@ -1,6 +1,8 @@
+#include <array>
 #include <cstdint>
 #include <cstring>
 
+#include "base/core_distance.hpp"
 #include "parley/layout.hpp"
 
 #if defined(__x86_64__)
@@ -11,6 +13,8 @@ namespace parley::detail {
 
 #if defined(__x86_64__)
 namespace {
+
+constexpr std::size_t line_size = 64;
 
 // Between these sizes glibc copies with `rep movsb`. On AMD's processors that is up to five times
 // slower than a loop if the two addresses are aligned differently, as a ring and a buffer are.
@@ -31,14 +35,13 @@ const bool has_slow_string_copies = [] {
 
 [[gnu::target("avx2")]] void copy_lines(std::byte* to, const std::byte* from,
                                         std::size_t size) noexcept {
-  constexpr std::size_t line = 64;
   copy_line(to, from);
-  std::size_t done = line - reinterpret_cast<std::uintptr_t>(to) % line;
-  for (; done + line < size; done += line) {
+  std::size_t done = line_size - reinterpret_cast<std::uintptr_t>(to) % line_size;
+  for (; done + line_size < size; done += line_size) {
     copy_line(to + done, from + done);
     asm("" : "+r"(done));  // or the compiler makes a `memcpy` of the loop
   }
-  copy_line(to + size - line, from + size - line);
+  copy_line(to + size - line_size, from + size - line_size);
 }
 
 }  // namespace
@@ -51,6 +54,27 @@ void copy_long(std::byte* to, const std::byte* from, std::size_t size) noexcept 
   }
 #endif
   std::memcpy(to, from, size);
+}
+
+void stream_bytes(std::byte* to, bytes_view from) noexcept {
+#if defined(__x86_64__)
+  const auto stream_line = [](std::byte* line, const std::byte* source) {
+    for (std::size_t part = 0; part < line_size / sizeof(__m128i); ++part) {
+      _mm_stream_si128(reinterpret_cast<__m128i*>(line) + part,
+                       _mm_loadu_si128(reinterpret_cast<const __m128i*>(source) + part));
+    }
+  };
+  std::size_t done = 0;
+  for (; done + line_size <= from.size(); done += line_size) stream_line(to + done, &from[done]);
+  if (done < from.size()) {
+    std::array<std::byte, line_size> last{};
+    std::memcpy(last.data(), &from[done], from.size() - done);
+    stream_line(to + done, last.data());
+  }
+  _mm_sfence();
+#else
+  std::memcpy(to, from.data(), from.size());
+#endif
 }
 
 }  // namespace parley::detail

@@ -54,4 +54,9 @@ shared_mapping::shared_mapping(const descriptor& file, std::size_t offset, std::
 
 shared_mapping::~shared_mapping() { munmap(bytes_.data(), bytes_.size()); }
 
+void populate(writable_bytes mapped) noexcept {
+  const std::size_t lead = reinterpret_cast<std::uintptr_t>(mapped.data()) % size_of_page();
+  ::madvise(mapped.data() - lead, lead + mapped.size(), MADV_POPULATE_WRITE);
+}
+
 }  // namespace parley::detail

@@ -19,6 +19,10 @@ std::size_t size_of_shared_file(const descriptor& file);
 std::size_t size_of_page() noexcept;
 std::size_t in_whole_pages(std::size_t bytes) noexcept;
 
+/// Gives these bytes of a mapping their pages, if the kernel can. One call costs much less than a
+/// fault for each page, and readers then map many pages at a time.
+void populate(writable_bytes mapped) noexcept;
+
 /// Such a file, or a part of it, in this process's memory.
 class shared_mapping {
  public:

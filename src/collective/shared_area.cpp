@@ -1,7 +1,5 @@
 #include "collective/shared_area.hpp"
 
-#include <sys/mman.h>
-
 namespace parley::detail {
 namespace {
 
@@ -62,13 +60,9 @@ void shared_area::find_slowest_reader() noexcept {
   }
 }
 
-// One call costs much less than a fault for each page, and readers then map many pages at a time.
 void shared_area::populate_data() noexcept {
   has_used_data_ = true;
-  constexpr int populate_write = 23;  // MADV_POPULATE_WRITE, which older headers and kernels lack
-  const auto start = static_cast<std::size_t>(rings_[rank_].data.data() - memory_.bytes().data());
-  const std::size_t first_page = start / size_of_page() * size_of_page();
-  ::madvise(memory_.bytes().data() + first_page, start + data_size - first_page, populate_write);
+  populate(rings_[rank_].data);
 }
 
 }  // namespace parley::detail

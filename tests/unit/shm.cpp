@@ -69,6 +69,50 @@ TEST_CASE("a ring keeps packets whole and in order, and refuses only while it ho
   REQUIRE(refusals > 0);
 }
 
+TEST_CASE("a ring that grows overwrites nothing that its reader has yet to take") {
+  const unsigned seed = GENERATE(range(0U, 4U));
+  CAPTURE(seed);
+  std::mt19937 random(seed);
+  const segment memory(segment::make_file(largest_data_size));
+  ring_writer writer(memory.shared(), memory.data_size());
+  ring_reader reader(memory.shared(), memory.data_size());
+  std::deque<std::string> inside;
+  std::size_t pushed = 0;
+  std::size_t held = 0;
+  std::size_t most_held = 0;
+  int faults = 0;
+  while (pushed < growth_point + 3 * largest_data_size) {
+    std::string packet(random() % (packet_limit + 1), static_cast<char>(random()));
+    if (writer.try_push(0, std::as_bytes(std::span{packet}))) {
+      pushed += packet.size();
+      most_held = std::max(most_held, held += packet.size());
+      faults += static_cast<int>(pushed < growth_point / 2 && held > first_data_size);
+      inside.push_back(std::move(packet));
+      continue;
+    }
+    REQUIRE(reader.has_packet());
+    reader.pop<1>([&](std::span<const arrived_packet> packets) {
+      faults += static_cast<int>(as_text(packets.front().payload()) != inside.front());
+      held -= inside.front().size();
+      inside.pop_front();
+      return std::size_t{1};
+    });
+  }
+  CHECK(faults == 0);
+  CHECK(most_held > largest_data_size / 2);
+}
+
+TEST_CASE("streamed bytes arrive whole, and nothing beyond their last line changes") {
+  const auto size = GENERATE(as<std::size_t>{}, 1, 63, 64, 1024, 1025, 4095);
+  std::string source(size + 3, 0);
+  std::ranges::generate(source, std::minstd_rand(1));
+  alignas(line_size) std::array<std::byte, 4096 + line_size> target{};
+  target.fill(std::byte{7});
+  stream_bytes(target.data(), std::as_bytes(std::span{source}).subspan(3));
+  CHECK(as_text(std::span{target}.first(size)) == source.substr(3));
+  CHECK(target[(size + line_size - 1) / line_size * line_size] == std::byte{7});
+}
+
 TEST_CASE("a slot with an impossible size is not delivered") {
   const segment memory(segment::make_file(least_data_size));
   const std::array<std::byte, 100> payload{};

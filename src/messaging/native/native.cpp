@@ -21,7 +21,7 @@ constexpr std::size_t charge_for(std::size_t size) noexcept { return size + mess
 
 // Where a link pipelines, a message above the first size is cut into parts. Up to the second it is
 // then faster than a direct copy, which must wait for the match.
-constexpr std::size_t largest_uncut = std::size_t{4} << 10U;
+constexpr std::size_t largest_uncut = std::size_t{8} << 10U;
 constexpr std::size_t largest_pipelined = std::size_t{32} << 10U;
 
 /// Stands in for a link that could not be made, or whose peer is lost.

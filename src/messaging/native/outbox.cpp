@@ -11,7 +11,7 @@ constexpr int stream_parts_per_poll = 16;
 
 // In a pipeline the receiver starts after the first part, and each part costs both sides a little.
 constexpr std::size_t parts_in_a_pipeline = 8;
-constexpr std::size_t least_part = std::size_t{2} << 10U;
+constexpr std::size_t least_part = std::size_t{4} << 10U;
 
 }  // namespace
 

@@ -3,7 +3,8 @@
 #include <bit>
 
 #include "base/shared_file.hpp"
-#include "transport/shm/ring.hpp"
+#include "transport/shm/ring_reader.hpp"
+#include "transport/shm/ring_writer.hpp"
 
 namespace parley::detail::shm {
 
@@ -18,7 +19,7 @@ class segment {
   /// Throws `std::system_error`, also if the file could shrink or is no ring.
   explicit segment(const descriptor& file) : memory_(file) {
     if (memory_.bytes().size() < sizeof(ring) + least_data_size ||
-        !std::has_single_bit(data_size())) {
+        !std::has_single_bit(data_size()) || data_size() > largest_data_size) {
       throw std::system_error(std::make_error_code(std::errc::bad_message), "the ring's file");
     }
   }

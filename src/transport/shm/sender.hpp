@@ -29,7 +29,6 @@ struct surroundings {
     bell.ring(peer, std::move(file), static_cast<std::uint64_t>(handover_label::board) + place);
   }};
   std::map<int, peer_memory> memories = {};
-  ring_writer* claiming = nullptr;  ///< The last with a long packet, while it has lines to claim.
   std::vector<ring_sender*> busy = {};  ///< Those with a refused packet, or with a part in a copy.
 };
 
@@ -53,12 +52,16 @@ class ring_sender final : public link {
 
   bool try_pack(std::uint64_t header, const const_buffer_view& data, std::size_t position,
                 std::size_t size, bool /*more*/) override {
-    // Short stores fill the store buffer with few lines, whose misses would then not overlap.
     const auto fill = [&](std::byte* to) {
+      if (writer_.streams(size)) {
+        std::array<std::byte, packet_limit> packed;
+        data.pack(position, {packed.data(), size});
+        return stream_bytes(to, {packed.data(), size});
+      }
+      // Short stores fill the store buffer with few lines, whose misses would then not overlap.
       ring_writer::claim_lines(to, size);
       data.pack(position, {to, size});
     };
-    shared_.claiming = &writer_;
     return writer_.try_push(header, size, fill) ? announce_packet() : note_refusal();
   }
 
@@ -144,7 +147,6 @@ class ring_sender final : public link {
 
   // The rare paths are calls of their own, so that the common one needs no stack frame.
   [[gnu::noinline]] bool try_harder(std::uint64_t header, bytes_view payload) {
-    shared_.claiming = &writer_;
     return writer_.try_push(header, payload) ? announce_packet() : note_refusal();
   }
 

@@ -35,7 +35,6 @@ constexpr std::size_t slots_per_batch = 8;
 // A rank's neighbours tend to be its busiest peers. The others get small rings, to bound its
 // memory.
 constexpr int farthest_neighbour = 2;
-constexpr std::size_t large_data_size = 4 * least_data_size;
 
 finding no_ring(const std::system_error& cause) {
   return with_limit({.code = "shm.no_memory",
@@ -77,7 +76,7 @@ class shared_memory final : private event_source, public transport, private desc
   link& connect(int peer) override {
     try {
       const bool is_neighbour = std::abs(peer - shared_.rank) <= farthest_neighbour;
-      descriptor file = segment::make_file(is_neighbour ? large_data_size : least_data_size);
+      descriptor file = segment::make_file(is_neighbour ? largest_data_size : least_data_size);
       ring_sender& made = senders_.try_emplace(peer, shared_, peer, file).first->second;
       shared_.bell.ring(peer, std::move(file));
       pair_rings(peer);
@@ -114,7 +113,6 @@ class shared_memory final : private event_source, public transport, private desc
                                                         : take_packets();
     }
     ++empty_polls_;
-    if (shared_.claiming != nullptr && !shared_.claiming->claim_more()) shared_.claiming = nullptr;
     return has_other_work() ? attend_to_the_rest() : 0;
   }
 
