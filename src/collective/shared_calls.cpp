@@ -26,16 +26,19 @@ bool is_pairwise_list(const call_signature& called) noexcept {
 // many read the first.
 constexpr std::size_t longest_copied_twice = 32 * kibi;
 
+// Up to this size every collective is one direct round.
+constexpr std::size_t always_one_round = 512;
+
 inline bool suits_area(const collective_group& members, const call_signature& called) noexcept {
   const auto ranks = static_cast<std::size_t>(members.size);
   if (called.has(call_signature::is_user_code)) {  // every rank combines all operands
-    return called.size <= (ranks == 2 ? 16 * kibi : 512);
+    return called.size <= always_one_round;
   }
   if (members.tuning.shared_memory == sharing::always) return true;
+  // With one reader nothing is copied less often, and a transport's ring is the faster way.
+  if (ranks == 2) return called.size <= always_one_round && !is_pairwise_list(called);
   const bool is_crowded = members.tuning.is_crowded;
   switch (called.kind()) {
-    case collective_kind::broadcast:
-    case collective_kind::allgather: return ranks > 2 || called.size <= longest_copied_twice;
     case collective_kind::gather: return is_crowded || called.size <= longest_copied_twice;
     case collective_kind::scatter:  // the root would wait for room
       return called.size <= std::min(longest_copied_twice, 2 * shared_area::post_limit / ranks);
@@ -73,9 +76,6 @@ std::size_t longest_part(const collective_call& call, const call_signature& call
   if (call.kind == collective_kind::allgather) return longest_part(call.output);
   return call.kind == collective_kind::reduce_scatter ? longest_part(call.input) : 0;
 }
-
-// Up to this size every collective is one direct round.
-constexpr std::size_t always_one_round = 512;
 
 shared_plan plan_for(const collective_group& members, const collective_call& call,
                      std::size_t longest) noexcept {

@@ -62,7 +62,8 @@ struct store {
   std::map<const std::byte*, std::unique_ptr<extent>, std::greater<>> extents;  // by their starts
   free_runs<extent> kept;    // freed, with their pages
   free_runs<extent> vacant;  // without pages
-  pid_t owner = ::getpid();  // a forked child must neither take nor free its parent's pages
+  std::optional<run> latest;  // also freed; the next request is often for the same size
+  bool is_inherited = false;  // a forked child must neither take nor free its parent's pages
 
   extent* holding(bytes_view memory) const noexcept {
     const auto found = extents.lower_bound(memory.data());
@@ -74,6 +75,8 @@ struct store {
   }
 
   std::byte* take(std::size_t bytes) {
+    if (latest && latest->size == bytes) return std::exchange(latest, std::nullopt)->start;
+    keep_latest();
     const int tier = tier_for(bytes);
     if (const auto reused = kept.take(tier, bytes)) return reused->start;
     std::optional<run> fresh = vacant.take(tier, bytes);
@@ -83,6 +86,11 @@ struct store {
     if (!fresh) return nullptr;
     fresh->home->occupied += bytes;
     return fresh->start;
+  }
+
+  void keep_latest() {
+    if (latest) kept.add(*latest);
+    latest.reset();
   }
 
   bool add_extent(std::size_t bytes, int tier) {
@@ -102,7 +110,7 @@ struct store {
 
   /// Needs no lock: the run is in neither set, and keeps its extent.
   void drop_pages(const run& freed) const noexcept {
-    ::madvise(freed.start, freed.size, owner == ::getpid() ? MADV_REMOVE : MADV_DONTNEED);
+    ::madvise(freed.start, freed.size, is_inherited ? MADV_DONTNEED : MADV_REMOVE);
   }
 
   /// After `drop_pages`.
@@ -117,6 +125,7 @@ struct store {
   }
 
   void drop_all_kept() {
+    keep_latest();
     while (kept.bytes() != 0) {
       const run oldest = kept.take_oldest();
       drop_pages(oldest);
@@ -136,9 +145,14 @@ void prepare_fork() noexcept {
   if (store* const own = the_store) own->drop_all_kept();
 }
 
+void begin_child() noexcept {
+  if (store* const own = the_store) own->is_inherited = true;
+  mutex.unlock();
+}
+
 // Later than the handlers of `private_after_fork`, whose lock is taken inside this one.
 [[maybe_unused]] const int held_across_forks = ::pthread_atfork(
-    prepare_fork, [] { mutex.unlock(); }, [] { mutex.unlock(); });
+    prepare_fork, [] { mutex.unlock(); }, begin_child);
 
 }  // namespace
 
@@ -154,7 +168,7 @@ std::byte* take(std::size_t bytes) noexcept try {
   const std::scoped_lock lock(mutex);
   if (the_store == nullptr) the_store = new store;
   store& own = *the_store;
-  if (own.owner != ::getpid() || bytes > own.size) return nullptr;
+  if (own.is_inherited || bytes > own.size) return nullptr;
   bytes = in_whole_pages(bytes);
   if (std::byte* const block = own.take(bytes)) return block;
   own.drop_all_kept();  // which frees room in the file, and address space
@@ -178,8 +192,13 @@ bool give_back(std::byte* start, std::size_t bytes) noexcept {
   const run freed{home, start, in_whole_pages(bytes)};
   // Under a limit, the address space of a kept extent could be what the program needs next.
   const std::size_t most = std::min(most_kept(), own->address_space / 16);
-  freed.size > most ? drop(freed) : own->kept.add(freed);
-  while (own->kept.bytes() > most) drop(own->kept.take_oldest());
+  if (freed.size > most) {
+    drop(freed);
+    return true;
+  }
+  own->keep_latest();
+  own->latest = freed;
+  while (own->kept.bytes() > most - freed.size) drop(own->kept.take_oldest());
   return true;
 }
 
