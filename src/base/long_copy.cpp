@@ -26,22 +26,28 @@ const bool has_slow_string_copies = [] {
   return __builtin_cpu_is("amd") && __builtin_cpu_supports("avx2");
 }();
 
-[[gnu::target("avx2")]] void copy_line(std::byte* to, const std::byte* from) noexcept {
-  const __m256i low = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from));
-  const __m256i high = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from) + 1);
-  _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), low);
-  _mm256_storeu_si256(reinterpret_cast<__m256i*>(to) + 1, high);
+template <std::size_t Lines>
+[[gnu::target("avx2")]] void copy_some(std::byte* to, const std::byte* from) noexcept {
+  __m256i halves[2 * Lines];  // NOLINT(modernize-avoid-c-arrays): `array` drops the attributes
+  for (std::size_t index = 0; index < 2 * Lines; ++index) {
+    halves[index] = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from) + index);
+  }
+  for (std::size_t index = 0; index < 2 * Lines; ++index) {
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(to) + index, halves[index]);
+  }
 }
 
 [[gnu::target("avx2")]] void copy_lines(std::byte* to, const std::byte* from,
                                         std::size_t size) noexcept {
-  copy_line(to, from);
+  constexpr std::size_t lines = 4;
+  constexpr std::size_t step = lines * line_size;
+  copy_some<1>(to, from);
   std::size_t done = line_size - reinterpret_cast<std::uintptr_t>(to) % line_size;
-  for (; done + line_size < size; done += line_size) {
-    copy_line(to + done, from + done);
+  for (; done + step < size; done += step) {
+    copy_some<lines>(to + done, from + done);
     asm("" : "+r"(done));  // or the compiler makes a `memcpy` of the loop
   }
-  copy_line(to + size - line_size, from + size - line_size);
+  copy_some<lines>(to + size - step, from + size - step);
 }
 
 }  // namespace

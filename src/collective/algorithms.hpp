@@ -22,8 +22,10 @@ routine gather_binomial(team ranks, int root, bytes_view in, writable_bytes out)
 routine scatter_flat(team ranks, int root, input_parts in, buffer_view out);
 routine scatter_binomial(team ranks, int root, bytes_view in, writable_bytes out);
 
+/// `own` is this rank's part in its place, or overlaps no part.
+routine allgather_ring(team ranks, const_buffer_view own, output_parts data);
+
 /// This rank's part is in its place already.
-routine allgather_ring(team ranks, output_parts data);
 routine allgather_bruck(team ranks, output_parts data);
 
 /// Gathers at rank 0, and broadcasts. The parts are no list.

@@ -94,7 +94,8 @@ algorithm allgather_algorithm(team ranks, const output_parts& data) noexcept {
 routine allgather_among(team ranks, output_parts data) {
   const algorithm chosen = allgather_algorithm(ranks, data);
   if (chosen == algorithm::flat) return allgather_flat(ranks, data);
-  return chosen == algorithm::bruck ? allgather_bruck(ranks, data) : allgather_ring(ranks, data);
+  return chosen == algorithm::bruck ? allgather_bruck(ranks, data)
+                                    : allgather_ring(ranks, data.view(ranks.rank), data);
 }
 
 /// For a gather, a scatter or an alltoall: whether parts pass through other ranks. `forced` is its
@@ -133,6 +134,10 @@ bool reduces_by_host(team all) noexcept {
 
 bool gathers_by_host(team all, const output_parts& data) noexcept {
   return works_by_host(all) && !data.is_list() && all.run->members().members->is_sorted_by_host();
+}
+
+bool gathers_in_a_ring(team all, const output_parts& data) noexcept {
+  return !gathers_by_host(all, data) && allgather_algorithm(all, data) == algorithm::ring;
 }
 
 struct host_teams {
@@ -247,6 +252,14 @@ routine allgather(team all, output_parts data) {
   return gathers_by_host(all, data) ? allgather_by_host(all, data) : allgather_among(all, data);
 }
 
+routine allgather(team all, const const_buffer_view& in, output_parts out) {
+  bool is_apart = true;
+  for (int rank = 0; rank < all.size && is_apart; ++rank) is_apart = !overlap(in, out.view(rank));
+  if (is_apart && gathers_in_a_ring(all, out)) return allgather_ring(all, in, out);
+  all.copy(out.view(all.rank), in);
+  return allgather(all, out);
+}
+
 routine alltoall(team all, input_parts in, output_parts out) {
   return alltoall_relays(all, in, out) ? alltoall_bruck(all, in.whole(), out.whole())
                                        : alltoall_pairwise(all, in, out);
@@ -268,11 +281,8 @@ std::optional<routine> move_strided(team all, const collective_call& call) {
       if (scatter_relays(all, in, call.output.whole.size())) return std::nullopt;
       return scatter_flat(all, call.root, in, view_of(call.output));
     case collective_kind::allgather:
-      if (gathers_by_host(all, out) || allgather_algorithm(all, out) != algorithm::ring) {
-        return std::nullopt;
-      }
-      all.copy(out.view(all.rank), view_of(call.input));
-      return allgather_ring(all, out);
+      if (!gathers_in_a_ring(all, out)) return std::nullopt;
+      return allgather(all, view_of(call.input), out);
     default:
       if (alltoall_relays(all, in, out) || is_in_place(in, out, all.size)) return std::nullopt;
       return alltoall_pairwise(all, in, out);

@@ -16,7 +16,8 @@ routine reduce(team all, int root, bytes_view in, writable_bytes out);
 routine allreduce(team all, bytes_view in, writable_bytes out);
 routine gather(team all, int root, bytes_view in, output_parts out);
 routine scatter(team all, int root, input_parts in, writable_bytes out);
-routine allgather(team all, output_parts data);
+routine allgather(team all, output_parts data);  ///< This rank's part is in its place.
+routine allgather(team all, const const_buffer_view& in, output_parts out);
 routine alltoall(team all, input_parts in, output_parts out);
 routine reduce_scatter(team all, input_parts in, writable_bytes out);
 

@@ -166,7 +166,7 @@ void collective::finish() noexcept {
     // A fence that has met another rank's close has no counterpart there.
     if (is_fence() && steps_.failure() == errc::collective_mismatch) --members_.fences_begun;
   }
-  leave_turn(hears_all(call_.kind));
+  leave_turn(hears_all(call_.kind) && !hears_nobody);
   members_.release();
   is_abandoned_ ? end_pause() : home->complete(*this, steps_.failure());
 }

@@ -280,6 +280,7 @@ class collective final : public collective_base {
   void drive();
 
   bool has_pairwise_sizes = false;  ///< Which only two ranks know, so no signature has them.
+  bool hears_nobody = false;
 
  private:
   friend struct settling;

@@ -126,10 +126,13 @@ routine scatter_binomial(team ranks, int root, bytes_view in, writable_bytes out
   co_await ranks.settle();
 }
 
-routine allgather_ring(team ranks, output_parts data) {
+routine allgather_ring(team ranks, const_buffer_view own, output_parts data) {
+  if (ranks.size == 1) ranks.copy(data.view(ranks.rank), own);
   for (int step = 0; step < ranks.size - 1; ++step) {
-    ranks.send(ranks.after(ranks.rank, 1), data.view(ranks.before(ranks.rank, step)));
+    ranks.send(ranks.after(ranks.rank, 1),
+               step == 0 ? own : const_buffer_view(data.view(ranks.before(ranks.rank, step))));
     ranks.receive(ranks.before(ranks.rank, 1), data.view(ranks.before(ranks.rank, step + 1)));
+    if (step == 0) ranks.copy(data.view(ranks.rank), own);  // while that travels
     co_await ranks.settle();
   }
 }

@@ -161,7 +161,7 @@ routine allreduce_ring(team ranks, bytes_view in, writable_bytes out) {
   const output_parts results(out, ranks.size, ranks.element_size());
   co_await reduce_scatter_ring(ranks, input_parts(in, ranks.size, ranks.element_size()),
                                results[ranks.rank]);
-  co_await allgather_ring(ranks, results);
+  co_await allgather_ring(ranks, results.view(ranks.rank), results);
 }
 
 routine reduce_scatter_tree(team ranks, input_parts in, writable_bytes out, tree_shape shape) {

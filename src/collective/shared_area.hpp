@@ -22,6 +22,11 @@ class shared_area {
     return post_limit >> std::bit_width(static_cast<unsigned>(ranks) - 1);
   }
 
+  /// A longer post or part of that round is left out.
+  static constexpr std::size_t limit_in(const shared_round& round, int ranks) noexcept {
+    return std::min(round.longest_posted, round.is_parted ? part_limit(ranks) : post_limit);
+  }
+
   /// Throws `std::system_error`.
   static descriptor make_file(int ranks);
 

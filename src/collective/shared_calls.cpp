@@ -17,11 +17,6 @@ constexpr int rounds_per_poll = 8;
 
 // The choices. They rest only on what all ranks have in common.
 
-bool is_pairwise_list(const call_signature& called) noexcept {
-  return called.has(call_signature::has_list) && called.kind() != collective_kind::allgather &&
-         called.kind() != collective_kind::reduce_scatter;
-}
-
 // Between distant cores, one copy by the kernel beats two through the area beyond this size, unless
 // many read the first.
 constexpr std::size_t longest_copied_twice = 32 * kibi;
@@ -36,7 +31,7 @@ inline bool suits_area(const collective_group& members, const call_signature& ca
   }
   if (members.tuning.shared_memory == sharing::always) return true;
   // With one reader nothing is copied less often, and a transport's ring is the faster way.
-  if (ranks == 2) return called.size <= always_one_round && !is_pairwise_list(called);
+  if (ranks == 2) return called.size <= always_one_round;
   const bool is_crowded = members.tuning.is_crowded;
   switch (called.kind()) {
     case collective_kind::gather: return is_crowded || called.size <= longest_copied_twice;
@@ -145,6 +140,10 @@ constexpr std::size_t longest_sliced = 256;
   round.is_sliced =
       is_parted && !call.input.is_list && !call.output.is_list && total <= longest_sliced;
   round.is_parted = is_parted && !round.is_sliced;
+  if (ranks == 2 && (call.input.is_list || call.output.is_list) && kind != allgather &&
+      kind != reduce_scatter) {
+    round.longest_posted = always_one_round;
+  }
   if (kind == reduce_scatter || (kind >= reduce && kind <= exclusive_scan)) {
     fold_by(round, call.combine);
   }
@@ -200,12 +199,8 @@ bool is_list_shifted(input_parts given, output_parts rooms, int rank, int ranks)
          !round.out.is_strided();
 }
 
-std::size_t limit_in(const shared_round& round, int ranks) noexcept {
-  return round.is_parted ? shared_area::part_limit(ranks) : shared_area::post_limit;
-}
-
 bool leaves_nothing_out(const shared_round& round, int rank, int ranks) noexcept {
-  const std::size_t limit = limit_in(round, ranks);
+  const std::size_t limit = shared_area::limit_in(round, ranks);
   for (int peer = 0; peer < ranks; ++peer) {
     if (peer == rank) continue;
     if (round.posts && round.in[peer].size() > limit) return false;
@@ -310,7 +305,7 @@ routine share_pairwise_list(team all, round_taker& rounds, shared_round round) {
     const int to = all.after(all.rank, distance);
     const int from = all.before(all.rank, distance);
     if (is_sound && round.posts && (round.is_parted || to == root) &&
-        round.in[to].size() > limit_in(round, all.size)) {
+        round.in[to].size() > shared_area::limit_in(round, all.size)) {
       all.send(to, round.in.view(to));
     }
     if ((round.left_out & shared_area::bit_of(from)) != 0) all.receive(from, round.out.view(from));
@@ -405,7 +400,7 @@ routine run_shared(team all, call_signature called) {
   shared_round whole = round_of(call.kind, call, all.rank, all.size);
   if (call.combine.is_user_code) {
     co_await share_for_user_code(all, rounds, whole);
-  } else if (is_pairwise_list(called)) {
+  } else if (called.is_pairwise_list()) {
     co_await share_pairwise_list(all, rounds, whole);
   } else if (plan.chosen == shared_algorithm::two_phases) {
     co_await share_in_two_phases(all, rounds, whole, plan);
@@ -485,7 +480,8 @@ template <collective_kind Kind>
   const call_signature called = call_signature::of_plain(call, common_size(call));
   shared_round round = round_of(Kind, call, members.rank, members.size);
   keep_own_operand(round, members.rank);
-  if (called.size > always_one_round || is_shifted(round, members.rank, members.size) ||
+  if (called.size > always_one_round || (Kind != collective_kind::barrier && called.size == 0) ||
+      is_shifted(round, members.rank, members.size) ||
       (Kind != collective_kind::barrier && find_fault(call, members.rank, members.size))) {
     return start_by_signature(members, std::move(call));
   }
@@ -531,7 +527,7 @@ operation* start_shared(collective_group& members, collective_call&& call,
     shared_round round = round_of(call.kind, call, members.rank, members.size);
     keep_own_operand(round, members.rank);
     if (!is_shifted(round, members.rank, members.size) &&
-        (!is_pairwise_list(called) || leaves_nothing_out(round, members.rank, members.size))) {
+        (!called.is_pairwise_list() || leaves_nothing_out(round, members.rank, members.size))) {
       return start_any_round(members, call, called, round);
     }
   }
@@ -559,7 +555,8 @@ operation* start_beside_area(collective_group& members, collective_call&& call) 
 bool try_short_user_reduction(collective_group& members, collective_call& call) {
   alignas(std::max_align_t) std::array<std::byte, 1024> room;
   const call_signature called = call_signature::of(call);
-  if (called.size * static_cast<std::size_t>(members.size) > room.size() || call.keeper) {
+  if (called.size * static_cast<std::size_t>(members.size) > room.size() || call.keeper ||
+      called.size == 0) {
     return false;
   }
   future_base collecting;  // which borrows `room`

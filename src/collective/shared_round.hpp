@@ -56,6 +56,7 @@ struct shared_round : piece, round_progress {
   output_parts out;              ///< For each source.
   fold_function fold = nullptr;  ///< If set, what it reads is combined into this rank's `out`.
   attachment* fold_state = nullptr;
+  std::size_t longest_posted = SIZE_MAX;
   int end = 0;
   int tag = 0;
   bool posts = false;

@@ -92,7 +92,7 @@ constexpr std::size_t start_of_part(std::size_t used, std::size_t size) noexcept
   extent contents{0, failed};
   const const_buffer_view whole = round.in.whole_view();
   const std::size_t size = round.is_parted ? room_for_parts(round) : round.share_of(whole.size);
-  if (round.has_failed() || (!round.is_parted && size > post_limit)) [[unlikely]] {
+  if (round.has_failed() || (!round.is_parted && size > limit_in(round, ranks_))) [[unlikely]] {
     if (take_room(0) == nullptr) return false;
     if (!round.has_failed()) contents = {size, too_large};
   } else {
@@ -118,7 +118,7 @@ constexpr std::size_t start_of_part(std::size_t used, std::size_t size) noexcept
   std::size_t used = sizeof(extent) * static_cast<std::size_t>(ranks_);
   for (int reader = 0; reader < ranks_; ++reader) {
     const std::size_t size = round.share_of(round.in[reader].size());
-    if ((reader == rank_ && !round.rereads_own) || size > part_limit(ranks_)) continue;
+    if ((reader == rank_ && !round.rereads_own) || size > limit_in(round, ranks_)) continue;
     used = start_of_part(used, size) + size;
   }
   return used;
@@ -132,7 +132,7 @@ constexpr std::size_t start_of_part(std::size_t used, std::size_t size) noexcept
     const const_buffer_view part = round.in.view(reader);
     const std::size_t size = round.share_of(part.size);
     extent entry{size, too_large};
-    if (size <= part_limit(ranks_)) {
+    if (size <= limit_in(round, ranks_)) {
       used = start_of_part(used, size);
       pack_piece(part, round.offset, {start + used, size});
       entry = extent_of(start + used, size);

@@ -56,6 +56,17 @@ struct call_signature {
     return (kind_and_flags >> 4U & wanted) != 0;
   }
 
+  /// Whether only the two ranks of each part know its size.
+  [[nodiscard]] bool is_pairwise_list() const noexcept {
+    return has(has_list) && kind() != collective_kind::allgather &&
+           kind() != collective_kind::reduce_scatter;
+  }
+
+  /// For the kinds that take buffers: whether all ranks know that those are empty.
+  [[nodiscard]] bool moves_nothing() const noexcept {
+    return size == 0 && kind() != collective_kind::barrier && !is_pairwise_list();
+  }
+
   [[nodiscard]] std::array<std::uint64_t, 2> words() const noexcept {
     return std::bit_cast<std::array<std::uint64_t, 2>>(*this);
   }

@@ -76,9 +76,7 @@ routine run_on_runs(team all) {
       return exclusive_scan_doubling(all, call.input.whole, out);
     case collective_kind::gather: return gather(all, call.root, call.input.whole, out_parts());
     case collective_kind::scatter: return scatter(all, call.root, in_parts(), out);
-    case collective_kind::allgather:
-      all.copy(out_parts()[all.rank], call.input.whole);
-      return allgather(all, out_parts());
+    case collective_kind::allgather: return allgather(all, view_of(call.input), out_parts());
     case collective_kind::alltoall: return alltoall_maybe_in_place(all, call);
     case collective_kind::reduce_scatter: return reduce_scatter(all, in_parts(), out);
     default: return barrier(all);
@@ -111,6 +109,24 @@ routine run_staged(team all) {
   for (const auto& [given, bytes] : staged) {
     if (!all.has_failed()) given.unpack(0, bytes);
   }
+}
+
+// It still takes its turn, so that a rank whose call differs finds that out.
+[[gnu::noinline]] operation* start_empty(collective_group& members, collective_call&& call,
+                                         const call_signature& called) {
+  if (members.turns.is_full() || call.keeper || members.loss != errc{} ||
+      find_fault(call, members.rank, members.size)) {
+    return start_in_turn(members, std::move(call), called, [](team all) {
+      all.run->hears_nobody = true;
+      if (const errc loss = all.run->members().loss; loss != errc{}) all.run->fail(loss, {});
+      make_call_sound(all);
+      return routine{};
+    });
+  }
+  const turn taken = take_turn(members, called);
+  members.turns.enter(taken.number);
+  members.turns.leave(taken.number, members.calls, {});
+  return nullptr;
 }
 
 }  // namespace
@@ -160,6 +176,9 @@ operation* start_collective(collective_group& members, collective_call&& call) {
 
 operation* start_by_signature(collective_group& members, collective_call&& call) {
   const call_signature called = call_signature::of(call);
+  if (called.moves_nothing() && !members.tuning.check) [[unlikely]] {
+    return start_empty(members, std::move(call), called);
+  }
   if (takes_shared_memory(members, called)) return start_shared(members, std::move(call), called);
   if (operation* const started = try_shortcut(members, call, called)) return started;
   return start_in_turn(members, std::move(call), called, run_by_messages);

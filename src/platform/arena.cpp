@@ -60,8 +60,8 @@ struct store {
   descriptor file = make_shared_file(size);
   free_ranges room{size};
   std::map<const std::byte*, std::unique_ptr<extent>, std::greater<>> extents;  // by their starts
-  free_runs<extent> kept;    // freed, with their pages
-  free_runs<extent> vacant;  // without pages
+  free_runs<extent> kept;     // freed, with their pages
+  free_runs<extent> vacant;   // without pages
   std::optional<run> latest;  // also freed; the next request is often for the same size
   bool is_inherited = false;  // a forked child must neither take nor free its parent's pages
 

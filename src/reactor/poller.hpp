@@ -77,12 +77,10 @@ class poller {
 
  private:
   /// `work` is what the descriptors have just brought, and counts as this poll's.
-  [[gnu::always_inline]] int poll_sources(int work = 0, bool is_slow = false) {
+  [[gnu::always_inline]] int poll_sources(int work = 0, bool is_glance = false) {
     ++polls_;
     for (event_source* source : sources_) {
-      if (!source->wants_poll) continue;
-      if (is_slow) source->slow_poll();
-      work += source->poll();
+      if (source->wants_poll) work += is_glance ? source->glance() : source->poll();
     }
     if (work != 0) ++busy_polls_;
     return work;

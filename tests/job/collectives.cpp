@@ -103,6 +103,22 @@ TEST_CASE("no rank leaves a barrier before the last has entered it", "[collectiv
   });
 }
 
+TEST_CASE("a collective with no data waits for no other rank", "[collectives]") {
+  const group ranks = circle().world;
+  const auto call_all = [&] {
+    std::vector<int> none;
+    ranks.broadcast(0, none).get();
+    ranks.allreduce(none, none, op::sum).get();
+    ranks.allreduce(none, none, std::plus<int>()).get();
+    ranks.alltoall(std::vector<int>(), none).get();
+  };
+  if (detail::collective_group::of(ranks).tuning.check) return call_all();
+  if (ranks.rank() > 0) ranks.receive<int>(ranks.rank() - 1).get();
+  call_all();
+  if (ranks.rank() + 1 < ranks.size()) ranks.send(ranks.rank() + 1, 0).get();
+  REQUIRE(ranks.allreduce(1, op::sum).get() == ranks.size());
+}
+
 TEST_CASE("a broadcast copies the root's buffer", "[collectives]") {
   for_each_case(&knobs::broadcast, [](const group& ranks, std::size_t count) {
     for (const int root : roots_of(ranks)) {

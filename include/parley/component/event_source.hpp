@@ -19,6 +19,13 @@ class event_source {
   /// source whose `poll` leaves out what has long been silent looks at all of it here.
   virtual void slow_poll() {}
 
+  /// In place of those two, when the program tests once while a progress actor sleeps on the
+  /// lane's descriptors. A source may leave to that actor what would cost it a system call.
+  virtual int glance() {
+    slow_poll();
+    return poll();
+  }
+
   /// The lane is about to sleep: make every event wake it through a watched descriptor. Returns
   /// the longest safe sleep; zero if there is work. The lane polls once more before it sleeps.
   virtual duration arm() { return no_limit; }

@@ -194,6 +194,11 @@ class shared_memory final : private event_source, public transport, private desc
 
   void slow_poll() override { shared_.receivers.survey(); }
 
+  [[gnu::flatten]] int glance() override {
+    slow_poll();
+    return poll();
+  }
+
   duration arm() override {
     bool must_look_again = shared_.receivers.arm() || shared_.bell.owes();
     for (ring_sender* each : shared_.busy) must_look_again |= each->arm();

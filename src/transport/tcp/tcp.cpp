@@ -16,6 +16,9 @@ constexpr std::size_t direct_poll_limit = 3;
 /// After this many arrivals with no sleep between, sockets that are read directly leave `epoll`.
 constexpr std::uint64_t busy_streak = 16;
 
+// Once so many tests in a row have found nothing, only one in so many makes a system call.
+constexpr std::uint64_t glances_per_look = 256;
+
 /// How often a connection with unacknowledged bytes is checked.
 constexpr duration silence_check_interval = 1s;
 
@@ -98,13 +101,28 @@ class tcp_transport final : public transport, private event_source, private alar
  private:
   int poll() override {
     int work = manager_.is_busy() ? manager_.poll() : 0;
-    if (open_.size() > direct_poll_limit) return work + lane_.descriptors().dispatch();
+    work += open_.size() > direct_poll_limit ? lane_.descriptors().dispatch() : receive_directly();
+    if (work != 0) quiet_glances_ = 0;
+    return work;
+  }
+
+  int receive_directly() {
+    int work = 0;
     for (connection* each : open_) {
       if (!each->receive()) continue;
       ++work;  // So the lane is not armed after this poll, and calls `arm` before it sleeps.
       if (++streak_ >= busy_streak) each->watch_input(false);
     }
     return work;
+  }
+
+  // The actor may have to wait for the CPU, so a loop of tests still looks now and then.
+  int glance() override {
+    if (++quiet_glances_ > glances_per_look && !manager_.is_busy()) {
+      watch_inputs();
+      if (quiet_glances_ % glances_per_look != 0) return 0;
+    }
+    return poll();
   }
 
   duration arm() override {
@@ -157,6 +175,7 @@ class tcp_transport final : public transport, private event_source, private alar
   std::vector<connection*>
       open_;  ///< Grows only in the connection manager's handlers, never in a sink's.
   std::uint64_t streak_ = 0;
+  std::uint64_t quiet_glances_ = 0;
   bool winding_down_ = false;
 };
 

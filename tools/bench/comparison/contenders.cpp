@@ -60,6 +60,9 @@ contender mpi_with(const installation& mpi, const std::string& suffix, const com
 // Left to itself, UCX polls its sockets too.
 const command only_memory{"UCX_TLS=sm,self"};
 
+// Open MPI reaches an allocated window through shared memory, whatever its transports are.
+const command created_windows{"PATTERNS_CREATE_WINDOWS=1"};
+
 const command yielding{"OMPI_MCA_mpi_yield_when_idle=1", "MPIR_CVAR_POLLS_BEFORE_YIELD=1",
                        "MPIR_CVAR_ENABLE_HEAVY_YIELD=1"};
 
@@ -118,6 +121,14 @@ contender parley_mpi(const command& options, mpi_program program) {
   return parley;
 }
 
+contender parley_patterns_over_tcp(const command& options) {
+  contender parley =
+      parley_as("Parley's MPI over tcp", 2, options + command{"--set", "transport=tcp"},
+                command{"env"} + created_windows + command{built("bench/bench_patterns")});
+  parley.wire = "patterns";
+  return parley;
+}
+
 std::vector<std::string> pattern_names() {
   std::istringstream lines(child({built("bench/bench_patterns"), "--list"}).finish(seconds{20}));
   std::vector<std::string> names;
@@ -143,9 +154,11 @@ contender mpi_over_tcp(const installation& mpi, mpi_program program) {
   return mpi_with(
       mpi, " over TCP",
       mpi.is == installation::kind::mpich
-          ? command{"MPIR_CVAR_CH4_NETMOD=ucx", "MPIR_CVAR_NOLOCAL=1", "UCX_TLS=tcp,self"}
+          ? command{"MPIR_CVAR_CH4_NETMOD=ucx", "MPIR_CVAR_NOLOCAL=1", "UCX_TLS=tcp,self"} +
+                created_windows
           : command{"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,tcp", "OMPI_MCA_osc=^sm,ucx",
-                    "OMPI_MCA_btl_tcp_if_include=lo"},
+                    "OMPI_MCA_btl_tcp_if_include=lo"} +
+                created_windows,
       program);
 }
 

@@ -47,6 +47,7 @@ enum class mpi_program { workloads, patterns };
 
 /// Parley's MPI.
 contender parley_mpi(const command& options, mpi_program program);
+contender parley_patterns_over_tcp(const command& options);
 
 /// The names of the patterns that count towards their mean.
 std::vector<std::string> pattern_names();

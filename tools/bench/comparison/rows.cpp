@@ -248,8 +248,7 @@ std::vector<planned_row> pattern_rows(const std::vector<installation>& peers,
                                       const command& options) {
   constexpr mpi_program patterns = mpi_program::patterns;
   seats memory{{parley_mpi(options, patterns)}};
-  seats tcp{{parley_mpi(options + command{"--set", "transport=tcp"}, patterns)}};
-  tcp.front().who.name += " over tcp";
+  seats tcp{{parley_patterns_over_tcp(options)}};
   for (const installation& peer : peers) {
     if (peer.is == installation::kind::ucx) continue;
     for (const contender& each : mpi_variants(peer, patterns)) memory.push_back({each, true});

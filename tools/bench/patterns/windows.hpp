@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 
 #include "patterns/messages.hpp"
 
@@ -17,7 +18,7 @@ class window {
   window(memory kind, int count) {
     // MPICH 4.0 misplaces the parts unless their sizes are multiples of 16.
     const MPI_Aint bytes = (count + 7) / 8 * MPI_Aint{64};
-    if (kind == memory::created) {
+    if (kind == memory::created || std::getenv("PATTERNS_CREATE_WINDOWS") != nullptr) {
       own_.resize(bytes / sizeof(double));
       start_ = own_.data();
       MPI_Win_create(start_, bytes, sizeof(double), MPI_INFO_NULL, MPI_COMM_WORLD, &handle_);
