@@ -55,7 +55,7 @@ class ring_writer : public ring_end {
     const place target = place_at(at_.data, size);
     if (!has_room(target.end)) return false;
     if (target.end > populated_) [[unlikely]] {
-      populate_more();
+      populate_up_to(target.end);
     }
     fill(target.start);
     at_.data = target.end;
@@ -148,10 +148,19 @@ class ring_writer : public ring_end {
     return at_.stamp - consumed_.stamp <= (slot_count - 1) * slot_state::stamps_per_slot;
   }
 
-  [[gnu::cold]] void populate_more() noexcept {
-    const std::size_t offset = populated_ - growth_point;
-    if (offset < data_size_) populate({area() + offset, first_data_size});
-    populated_ = offset < data_size_ ? populated_ + first_data_size : UINT64_MAX;
+  // As many pages again as are in use, in steps that do not hold up the lane.
+  [[gnu::cold]] void populate_up_to(std::uint64_t end) noexcept {
+    while (populated_ < end) {
+      const std::size_t offset = populated_ % growth_point;
+      const std::size_t lap = lap_at(populated_);
+      if (offset == lap) {
+        populated_ = lap < data_size_ ? growth_point + lap : UINT64_MAX;
+        continue;
+      }
+      const std::size_t step = std::clamp(offset, ring_page, first_data_size);
+      populate({area() + offset, step});
+      populated_ += step;
+    }
   }
 
   // The first large lap begins where a small one would, so the oldest payload's lap is the bound.
@@ -172,7 +181,7 @@ class ring_writer : public ring_end {
   std::byte* open_end_ = nullptr;
   std::size_t last_size_ = no_size;
   unsigned repeats_ = 0;
-  std::uint64_t populated_ = growth_point + first_data_size;
+  std::uint64_t populated_ = 0;
   bool is_silent_ = false;
   core_distance distance_;
 };
