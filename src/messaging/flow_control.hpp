@@ -49,6 +49,7 @@ class flow_control final : private alarms::listener {
         owner_(engine) {}
 
   [[nodiscard]] std::size_t window() const noexcept { return terms_.window; }
+  [[nodiscard]] std::size_t limit() const noexcept { return terms_.limit; }
 
   /// A message that was charged so much has been received. Credit goes back in batches, so three
   /// quarters of the window are always the sender's to use.

@@ -10,8 +10,10 @@ messaging::messaging(const activation& given, flow_control::terms credit)
 // It must not overtake one that took the component's way.
 bool messaging::try_send_to_self(match_key to, const const_buffer_view& data) {
   const traffic_log::peer_traffic& own = traffic_.with(to.peer);
-  const bool may_keep = data.size <= largest_eager &&
-                        matcher_.bytes_held() + data.size + message_overhead <= flow_.window();
+  // A message that waits for credit takes more memory than the copy of a short one.
+  const std::size_t most = data.size <= message_overhead ? flow_.limit() : flow_.window();
+  const bool may_keep =
+      data.size <= largest_eager && matcher_.bytes_held() + data.size + message_overhead <= most;
   return own.sent.messages == own.received.messages && matcher_.on_own(to, data, may_keep);
 }
 

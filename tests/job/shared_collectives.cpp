@@ -42,7 +42,8 @@ TEST_CASE("a group gets shared memory by its use, and then sends no messages", "
   numbers data = numbers_of(ranks.rank(), ranks.size() == 2 ? 64 : 5000);
   const std::uint64_t before = bytes_sent_by(ranks);
   ranks.allreduce(data, data, op::sum).get();
-  REQUIRE(bytes_sent_by(ranks) - before < data.size() * sizeof(data[0]));  // other groups may be ending
+  REQUIRE(bytes_sent_by(ranks) - before <
+          data.size() * sizeof(data[0]));  // other groups may be ending
   REQUIRE(data == serially(add, ranks.size(), data.size()));
 }
 

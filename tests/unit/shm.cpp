@@ -102,6 +102,58 @@ TEST_CASE("a ring that grows overwrites nothing that its reader has yet to take"
   CHECK(most_held > largest_data_size / 2);
 }
 
+TEST_CASE("packets in the reply slot keep their place among those of the rings") {
+  const unsigned seed = GENERATE(range(0U, 8U));
+  CAPTURE(seed);
+  std::mt19937 random(seed);
+  const std::array<segment, 2> memories{segment(segment::make_file(least_data_size)),
+                                        segment(segment::make_file(least_data_size))};
+  struct rank {
+    ring_writer out;
+    ring_reader in;
+    std::deque<std::string> coming = {};
+  };
+  const auto rank_of = [&](std::size_t own) {
+    return rank{{memories[own].shared(), least_data_size},
+                {memories[1 - own].shared(), least_data_size}};
+  };
+  std::array ranks{rank_of(0), rank_of(1)};
+  for (rank& each : ranks) {
+    each.out.replies().open(memories[0].shared().replies, &each == &ranks[1]);
+    each.in.take_replies_from(each.out.replies());
+  }
+  int replies = 0;
+  int faults = 0;
+  for (std::size_t step = 0, size = 0; step < 20'000; ++step) {
+    const std::size_t own = random() % 2;
+    rank& self = ranks[own];
+    if (random() % 5 < 2) {
+      if (random() % 3 == 0) size = random() % (random() % 2 == 0 ? 20 : 300);
+      const std::string packet(size, static_cast<char>(step));
+      const bytes_view payload = std::as_bytes(std::span{packet});
+      if (self.out.try_push_quickly(size, payload) || self.out.try_push(size, payload)) {
+        ranks[1 - own].coming.push_back(packet);
+      }
+      continue;
+    }
+    faults += static_cast<int>(!self.coming.empty() && !self.in.has_packet());
+    replies += static_cast<int>(self.in.has_reply());
+    self.in.pop<2>([&](std::span<const arrived_packet> packets) {
+      const std::size_t taken = random() % 4 == 0 ? random() % packets.size() : packets.size();
+      for (const arrived_packet& each : packets.first(taken)) {
+        REQUIRE_FALSE(self.coming.empty());
+        faults += static_cast<int>(each.header != each.size ||
+                                   as_text(each.payload()) != self.coming.front());
+        self.coming.pop_front();
+      }
+      return taken;
+    });
+    if (random() % 2 == 0) self.out.claim_next_slot();
+  }
+  CHECK(faults == 0);
+  CHECK(replies > 100);
+}
+
 TEST_CASE("streamed bytes arrive whole, and nothing beyond their last line changes") {
   const auto size = GENERATE(as<std::size_t>{}, 1, 63, 64, 1024, 1025, 4095);
   std::string source(size + 3, 0);

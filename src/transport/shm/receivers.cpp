@@ -37,7 +37,7 @@ void receiver_set::survey_all() {
     }
     if (++source->silent_surveys < surveys_until_dormant) return false;
     source->now = stage::dormant;
-    dormant_.push_back({source->reader.watch(), source});
+    dormant_.push_back(source);
     return true;
   });
   if (board_) {
@@ -49,9 +49,9 @@ void receiver_set::survey_all() {
     });
   }
   if (dormant_.size() > most_dormant && ++surveys_ % surveys_per_parking == 0) park_the_silent();
-  std::erase_if(dormant_, [this](const dormant_ring& each) {
-    if (!each.next.has_come()) return false;
-    wake(*each.source);
+  std::erase_if(dormant_, [this](ring_receiver* each) {
+    if (!each->reader.has_packet()) return false;
+    wake(*each);
     return true;
   });
 }
@@ -64,11 +64,11 @@ void receiver_set::wake(ring_receiver& source) {
 
 void receiver_set::park_the_silent() {
   const auto now = clock::now();
-  std::erase_if(dormant_, [&](const dormant_ring& each) {
-    ring_receiver& source = *each.source;
+  std::erase_if(dormant_, [&](ring_receiver* each) {
+    ring_receiver& source = *each;
     ring& shared = source.reader.shared();
     if (source.now == stage::parking) {
-      if (now - source.parking_since < parking_time || each.next.has_come()) return false;
+      if (now - source.parking_since < parking_time || each->reader.has_packet()) return false;
       source.now = stage::parked;
       return true;
     }
@@ -100,8 +100,8 @@ bool receiver_set::arm() noexcept {
   bool has_raised = std::exchange(has_raised_flag_, false);
   if (board_) board_->set_sleeping(true);
   for (ring_receiver* each : polled_) has_raised |= each->reader.shared().reader_sleeps.raise();
-  for (const dormant_ring& each : dormant_) {
-    has_raised |= each.source->reader.shared().reader_sleeps.raise();
+  for (ring_receiver* each : dormant_) {
+    has_raised |= each->reader.shared().reader_sleeps.raise();
   }
   return has_raised;
 }
@@ -109,8 +109,8 @@ bool receiver_set::arm() noexcept {
 void receiver_set::disarm() noexcept {
   if (board_) board_->set_sleeping(false);
   for (ring_receiver* each : polled_) each->reader.shared().reader_sleeps.lower();
-  for (const dormant_ring& each : dormant_) {
-    if (each.source->now == stage::dormant) each.source->reader.shared().reader_sleeps.lower();
+  for (ring_receiver* each : dormant_) {
+    if (each->now == stage::dormant) each->reader.shared().reader_sleeps.lower();
   }
 }
 

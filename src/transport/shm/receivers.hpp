@@ -71,19 +71,14 @@ class receiver_set {
  private:
   static constexpr std::size_t always_polled = 2;
 
-  struct dormant_ring {
-    ring_reader::next_packet next;
-    ring_receiver* source;
-  };
-
   void survey_all();
   void wake(ring_receiver& source);
   void park_the_silent();
   void offer_board(ring_receiver& source);
 
   std::vector<ring_receiver*> polled_;
-  std::vector<dormant_ring> dormant_;  // also those that are parking
-  std::deque<ring_receiver> all_;      // by place
+  std::vector<ring_receiver*> dormant_;  // also those that are parking
+  std::deque<ring_receiver> all_;        // by place
   std::map<int, ring_receiver*> by_peer_;
   unsigned surveys_ = 0;
   bool has_raised_flag_ = false;

@@ -83,6 +83,15 @@ struct joint_copy {
   std::uint64_t size;
 };
 
+/// See `reply_slot`.
+struct alignas(apart) reply_lines {
+  static constexpr std::size_t limit = 240;
+
+  std::atomic<std::uint64_t> state;  ///< It is written last.
+  std::uint64_t header;
+  std::array<std::byte, limit> payload;
+};
+
 /// Asks the other side for a wake-up.
 ///
 /// A fence between publishing and `take` would cost as much as the message, so there is none, and
@@ -113,6 +122,7 @@ struct alignas(ring_page) ring {
   sleep_flag writer_sleeps;
   alignas(apart) std::atomic<bool> writer_has_board;
   alignas(apart) joint_copy copy;
+  reply_lines replies;  ///< For both directions, in the ring of the lower rank.
   alignas(apart) std::array<slot, slot_count> slots;
 };
 

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <span>
 
-#include "transport/shm/ring.hpp"
+#include "transport/shm/reply_slot.hpp"
 
 namespace parley::detail::shm {
 
@@ -11,23 +11,20 @@ class ring_reader : public ring_end {
  public:
   using ring_end::ring_end;
 
-  /// Tells of the next packet without a look at the reader.
-  struct next_packet {
-    [[nodiscard]] bool has_come() const noexcept {
-      return slot_state{state->load(std::memory_order_acquire)}.is_past(stamp);
-    }
+  /// Borrows this rank's end of the slot, from the writer of the opposite ring.
+  void take_replies_from(reply_slot& replies) noexcept { replies_ = &replies; }
 
-    const std::atomic<std::uint64_t>* state;
-    std::uint32_t stamp;
-  };
-
-  [[nodiscard]] next_packet watch() const noexcept {
-    return {&slot_at(at_.stamp).state, at_.stamp};
-  }
+  [[nodiscard]] bool has_reply() const noexcept { return replies_->comes_at(at_.stamp); }
 
   /// It may be only the closing of a slot.
-  [[nodiscard]] bool has_packet() const noexcept { return watch().has_come(); }
-  [[nodiscard]] std::uint32_t position() const noexcept { return at_.stamp; }
+  [[nodiscard]] bool has_packet() const noexcept {
+    return slot_state{slot_at(at_.stamp).state.load(std::memory_order_acquire)}.is_past(
+               at_.stamp) ||
+           has_reply();
+  }
+
+  /// Changes whenever a packet is taken.
+  [[nodiscard]] std::uint32_t position() const noexcept { return at_.stamp + replies_->position(); }
 
   /// Whether it has met an impossible size, which it never gets past.
   [[nodiscard]] bool is_damaged() const noexcept { return is_damaged_; }
@@ -36,6 +33,7 @@ class ring_reader : public ring_end {
   /// taken, which are freed. Returns the same.
   template <std::size_t Slots, class Take>
   [[gnu::always_inline]] std::size_t pop(Take take) {
+    if (has_reply()) return pop_reply(take);
     std::array<arrived_packet, Slots * slot_state::most_packets> packets;
     ring_position end = at_;
     const std::size_t count = walk<Slots>(end, packets.data(), packets.size());
@@ -63,6 +61,15 @@ class ring_reader : public ring_end {
     return word;
   }
 
+  template <class Take>
+  [[gnu::always_inline]] std::size_t pop_reply(Take take) {
+    const arrived_packet reply = replies_->packet();
+    is_damaged_ = reply.size > reply_lines::limit;
+    if (is_damaged_ || take(std::span(&reply, 1)) == 0) return 0;
+    replies_->take_turn();
+    return 1;
+  }
+
   /// Lists up to `most` packets, moves `at` past them, and returns how many.
   template <std::size_t Slots>
   [[gnu::always_inline]] std::size_t walk(ring_position& at, arrived_packet* packets,
@@ -72,7 +79,7 @@ class ring_reader : public ring_end {
     while (count < most) {
       const slot& next = slot_at(at.stamp);
       const slot_state seen{next.state.load(std::memory_order_acquire)};
-      if (!seen.is_past(at.stamp)) break;
+      if (!seen.is_past(at.stamp) || replies_->comes_at(at.stamp)) break;
       const std::size_t size = seen.size();
       const std::size_t room = size <= small_copy_limit ? slot::room_for(size) : slot::room;
       const std::uint32_t first = at.stamp % slot_state::closed;
@@ -104,6 +111,9 @@ class ring_reader : public ring_end {
     return count;
   }
 
+  static inline reply_slot unpaired;
+
+  reply_slot* replies_ = &unpaired;
   bool is_damaged_ = false;
 };
 

@@ -5,7 +5,7 @@
 
 #include "base/core_distance.hpp"
 #include "base/shared_file.hpp"
-#include "transport/shm/ring.hpp"
+#include "transport/shm/reply_slot.hpp"
 
 namespace parley::detail::shm {
 
@@ -14,11 +14,14 @@ class ring_writer : public ring_end {
   using ring_end::ring_end;
 
   /// Starts to take the next slot's line from the reader, for a packet that may follow at once.
-  void claim_next_slot() noexcept {
-    claim_line(&slot_at(at_.stamp));
+  /// `gets_turn` says that the packet to be answered lies in the reply slot.
+  void claim_next_slot(bool gets_turn = false) noexcept {
+    if (!was_short_ || !(gets_turn || replies_.has_turn())) claim_line(&slot_at(at_.stamp));
     end_burst();
     is_silent_ = true;
   }
+
+  [[nodiscard]] reply_slot& replies() noexcept { return replies_; }
 
   /// The reader has answered, so it is not behind.
   void end_burst() noexcept { last_size_ = no_size; }
@@ -34,7 +37,9 @@ class ring_writer : public ring_end {
       append(header, fill);
       return true;
     }
-    if (open_size_ != no_size || !has_free_slot()) return false;
+    if (open_size_ != no_size) return false;
+    if (try_reply(header, payload.size(), fill)) return true;
+    if (!has_free_slot()) return false;
     begin_slot(header, payload.size(), fill);
     return true;
   }
@@ -47,6 +52,7 @@ class ring_writer : public ring_end {
       return true;
     }
     if (open_size_ != no_size) close_slot(std::exchange(open_size_, no_size));
+    if (size <= reply_lines::limit && try_reply(header, size, fill)) return true;
     if (size <= small_copy_limit) {
       if (!has_room(at_.data)) return false;
       begin_slot(header, size, fill);
@@ -58,6 +64,7 @@ class ring_writer : public ring_end {
       populate_up_to(target.end);
     }
     fill(target.start);
+    if (is_silent_) was_short_ = size <= reply_lines::limit;
     at_.data = target.end;
     std::memcpy(slot_at(at_.stamp++).packets.data(), &header, sizeof header);
     end_burst();
@@ -100,6 +107,18 @@ class ring_writer : public ring_end {
 #else
     __builtin_prefetch(wanted, 1);
 #endif
+  }
+
+  // Only for the first packet after a lone one. In a burst it would only cost the reader a line.
+  template <class Fill>
+  [[gnu::always_inline]] bool try_reply(std::uint64_t header, std::size_t size,
+                                        Fill fill) noexcept {
+    if (!is_silent_) return false;
+    was_short_ = true;
+    if (!replies_.has_turn()) return false;
+    replies_.push(at_.stamp, header, size, fill);
+    is_silent_ = false;
+    return true;
   }
 
   // A slot stays open only from the third packet of one size on. If the next has another size, the
@@ -183,6 +202,8 @@ class ring_writer : public ring_end {
   unsigned repeats_ = 0;
   std::uint64_t populated_ = 0;
   bool is_silent_ = false;
+  bool was_short_ = true;  // the last answer to a lone packet
+  reply_slot replies_;
   core_distance distance_;
 };
 

@@ -9,6 +9,7 @@
 #include "base/limits.hpp"
 #include "parley/component/transport.hpp"
 #include "reactor/lane.hpp"
+#include "transport/shm/answer_delay.hpp"
 #include "transport/shm/sender.hpp"
 
 namespace parley::detail {
@@ -103,10 +104,27 @@ class shared_memory final : private event_source, public transport, private desc
   void pair_rings(int peer) {
     ring_receiver* const in = shared_.receivers.find(peer);
     const auto out = senders_.find(peer);
-    if (in != nullptr && out != senders_.end()) in->way_back = &out->second.writer();
+    if (in == nullptr || out == senders_.end() || in->way_back != nullptr) return;
+    ring_writer& writer = out->second.writer();
+    in->way_back = &writer;
+    if (peer == shared_.rank) return;
+    // The higher rank begins. The lower has made its ring by then, and so pairs before it reads.
+    const bool is_higher = shared_.rank > peer;
+    writer.replies().open((is_higher ? in->reader.shared() : writer.shared()).replies, is_higher);
+    in->reader.take_replies_from(writer.replies());
   }
 
-  int poll() override {
+  int poll() override { return answering_ == nullptr ? poll_rings() : poll_after_lone_packet(); }
+
+  [[gnu::noinline]] int poll_after_lone_packet() {
+    if (std::exchange(answering_, nullptr)->is_silent()) return poll_rings();
+    delay_.wait();
+    const int work = poll_rings();
+    delay_.note_first_look(work != 0);
+    return work;
+  }
+
+  [[gnu::always_inline]] int poll_rings() {
     for (ring_receiver* source : shared_.receivers.polled()) {
       if (!source->reader.has_packet()) continue;
       return empty_polls_ > 0 || is_conversing(*source) ? take_lone_packet(*source)
@@ -134,11 +152,12 @@ class shared_memory final : private event_source, public transport, private desc
     ring_writer* const way_back = source.way_back;
     const std::uint64_t waited = std::exchange(empty_polls_, 0);
     const bool seems_near = waited > 0 && waited <= polls_for_a_near_answer;
-    if (way_back != nullptr && !seems_near) way_back->claim_next_slot();
+    if (way_back != nullptr && !seems_near) way_back->claim_next_slot(source.reader.has_reply());
     offer_state state;
     offer<1>(source, state);
     if (source.reader.is_damaged()) return report_damage(source.peer);
     if (way_back != nullptr) way_back->claim_next_slot();
+    answering_ = way_back;
     announce_room(source);
     return 1;
   }
@@ -192,7 +211,10 @@ class shared_memory final : private event_source, public transport, private desc
     return work;
   }
 
-  void slow_poll() override { shared_.receivers.survey(); }
+  void slow_poll() override {
+    answering_ = nullptr;
+    shared_.receivers.survey();
+  }
 
   [[gnu::flatten]] int glance() override {
     slow_poll();
@@ -234,6 +256,8 @@ class shared_memory final : private event_source, public transport, private desc
 
   std::uint64_t empty_polls_ = 0;  // since the last packet
   unsigned conversational_turns_ = 0;
+  const ring_writer* answering_ = nullptr;  // the last lone packet, until the next poll
+  answer_delay delay_;
   surroundings shared_;
   std::map<int, ring_sender> senders_;
   lane& lane_;
