@@ -253,7 +253,10 @@ path engine::path_to(int peer) { return worker_.path_to(peer); }
 
 void engine::on_packet(const header& head, bytes_view payload) {
   if (head.kind() == packet::message) [[likely]] {
-    on_eager(key_of(head), payload);
+    const match_key key = key_of(head);
+    if (trace::is_on() || !matcher_.try_first(key, payload)) return on_eager(key, payload);
+    traffic_.count_eager(key.peer, 1, payload.size());
+    flow_.release(key.peer, payload.size() + message_overhead);
   } else if (!on_other_packet(head, payload)) {
     reject(head);
   }

@@ -166,6 +166,10 @@ void worker::on_ready(std::uint32_t /*epoll_events*/) { is_watching_ = false; }
 ucs_status_t worker::on_arrival(void* self, const void* head, std::size_t head_size, void* data,
                                 std::size_t size, const ucp_am_recv_param_t* how) noexcept {
   worker& here = *static_cast<worker*>(self);
+  if (head_size == 0 && size >= sizeof(header)) {  // see `try_send`
+    head = std::exchange(data, static_cast<std::byte*>(data) + sizeof(header));
+    size -= head_size = sizeof(header);
+  }
   const auto arrived = decode<header>({static_cast<const std::byte*>(head), head_size});
   if (!arrived || arrived->source >= here.sequences_.size()) return UCS_OK;
 

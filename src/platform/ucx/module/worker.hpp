@@ -2,6 +2,7 @@
 
 #include <ucp/api/ucp.h>
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <unordered_map>
@@ -103,9 +104,18 @@ class worker final : private event_source, private descriptor_handler {
     head.source = rank_;
     head.sequence = next;
     ucp_ep_h endpoint = endpoints_.to(peer);
-    if (endpoint == nullptr ||
-        ucp_am_send_nbx(endpoint, handler_id, &head, sizeof head, payload.data(), payload.size(),
-                        &at_once) != nullptr) {
+    if (endpoint == nullptr) return false;
+    // UCX copies each piece with a call of its own, so a short payload joins its header here.
+    std::array<std::byte, sizeof head + small_copy_limit> whole;
+    bytes_view apart = encode(head);
+    if (payload.size() <= small_copy_limit) {
+      std::memcpy(whole.data(), &head, sizeof head);
+      copy_few_bytes(whole.data() + sizeof head, payload);
+      payload = {whole.data(), sizeof head + payload.size()};
+      apart = {};
+    }
+    if (ucp_am_send_nbx(endpoint, handler_id, apart.data(), apart.size(), payload.data(),
+                        payload.size(), &at_once) != nullptr) {
       return false;
     }
     ++next;
