@@ -29,6 +29,8 @@ endif()
 
 add_executable(bench_parley ranks/parley.cpp)
 target_link_libraries(bench_parley PRIVATE bench_tasks)
+add_executable(bench_scaling ranks/scaling.cpp)
+target_link_libraries(bench_scaling PRIVATE Parley::parley)
 add_executable(bench_mpi ranks/mpi.cpp)
 target_link_libraries(bench_mpi PRIVATE bench_harness Parley::mpi)
 add_executable(bench_patterns ranks/patterns.cpp)
@@ -47,7 +49,7 @@ add_dependencies(bench_compare bench_parley bench_mpi bench_patterns parley_comm
 if(PARLEY_BUILD_EXAMPLES)
   add_dependencies(bench_compare example_uts)
 endif()
-set_target_properties(bench_parley bench_mpi bench_patterns bench_compare PROPERTIES
+set_target_properties(bench_parley bench_mpi bench_patterns bench_scaling bench_compare PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 
 # The comparison compiles this itself, once for each UCX. The target shows it to clang-tidy.
