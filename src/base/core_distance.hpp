@@ -41,12 +41,11 @@ class core_distance {
   // Reading the clock waits for earlier loads. The second interval is the clock's own time.
   template <class Number>
   [[gnu::noinline]] void look_at(const std::atomic<Number>& progress) noexcept {
-    using clock = std::chrono::steady_clock;
     std::atomic_thread_fence(std::memory_order_seq_cst);  // or it waits behind this core's misses
-    const auto first = clock::now();
-    const auto second = clock::now();
+    const auto first = std::chrono::steady_clock::now();
+    const auto second = std::chrono::steady_clock::now();
     const std::uint64_t seen = progress.load(std::memory_order_relaxed);
-    const auto miss = (clock::now() - second) - (second - first);
+    const auto miss = (std::chrono::steady_clock::now() - second) - (second - first);
     const bool has_missed = std::exchange(last_seen_, seen) != seen;
     if (has_missed) doubts_ = (miss >= shortest_far_miss) == is_far_ ? 0 : doubts_ + 1;
     if (doubts_ == looks_to_change) {
