@@ -107,6 +107,9 @@ runtime* current_runtime() noexcept;
 /// happened.
 void poll(const group& members);
 
+/// Runs the user code that is due, as a wait would, and costs next to nothing if there is none.
+void run_due_code(const group& members);
+
 /// While this is set, the program's other threads start no operation while one of them waits, as
 /// MPI's lower thread levels promise.
 void set_calls_serialised(bool are_serialised) noexcept;

@@ -47,7 +47,7 @@ class layout : public std::enable_shared_from_this<layout> {
     std::int64_t upper = 0;
   };
 
-  /// The last loop is the whole. Throws `errc::invalid_argument` unless the parts fit each other.
+  /// For the `builder`. The last loop is the whole. Throws `errc::invalid_argument` on an overflow.
   layout(std::vector<loop> loops, std::vector<piece> pieces, std::int64_t extent);
 
   /// The bytes in one item.
@@ -72,14 +72,6 @@ class layout : public std::enable_shared_from_this<layout> {
 
   /// The run from `position` on.
   [[nodiscard]] bounds run_at(std::size_t position) const noexcept;
-
-  // For another rank of the job.
-
-  [[nodiscard]] std::size_t description_size() const noexcept;
-  void describe(std::byte* to) const noexcept;
-
-  /// Throws `errc::invalid_argument` for bytes that describe no layout.
-  static std::shared_ptr<const layout> from_description(std::span<const std::byte> bytes);
 
  private:
   template <class Mover>

@@ -1,10 +1,10 @@
-// Making, checking and describing layouts.
+// Making layouts.
 #include "parley/layout.hpp"
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
-#include "parley/component/bytes.hpp"
 #include "parley/error.hpp"
 #include "parley/strided.hpp"
 
@@ -52,7 +52,7 @@ bool continues_at(const layout::loop& each, std::int64_t stride) noexcept {
   return !__builtin_mul_overflow(each.count, each.stride, &reach) && reach == stride;
 }
 
-/// Checks the body of the loop `index`. `known` has the bounds of the loops before it.
+/// Of the loop `index`. `known` has the bounds of the loops before it.
 layout::bounds bounds_of_body(std::span<const layout::loop> loops, std::size_t index,
                               std::span<const layout::piece> pieces,
                               std::span<const layout::bounds> known) {
@@ -60,29 +60,18 @@ layout::bounds bounds_of_body(std::span<const layout::loop> loops, std::size_t i
   if (each.kind == loop_body::run) return {0, checked_sum(each.size, 0)};
   const bool has_loops = each.kind == loop_body::loops;
   const std::size_t last = std::size_t{each.first} + each.parts;
-  bool is_sound = each.kind <= loop_body::loops && last <= (has_loops ? index : pieces.size());
   layout::bounds all{INT64_MAX, INT64_MIN};
   std::uint64_t start = 0;
-  for (std::size_t part = each.first; is_sound && part < last; ++part) {
+  for (std::size_t part = each.first; part < last; ++part) {
     const std::uint64_t end = has_loops ? loops[part].end : pieces[part].end;
-    const std::uint64_t size = end - start;
-    is_sound = std::exchange(start, end) < end &&
-               (!has_loops || size == loops[part].count * loops[part].size) &&
-               (each.kind != loop_body::equal_pieces || size == pieces[each.first].end);
+    const std::uint64_t size = end - std::exchange(start, end);
     const auto [lower, upper] =
         has_loops ? known[part]
                   : layout::bounds{pieces[part].offset, checked_sum(pieces[part].offset, size)};
     all = {std::min(all.lower, lower), std::max(all.upper, upper)};
   }
-  if (!is_sound || start != each.size) refuse_layout("the parts of a layout do not fit");
   return all;
 }
-
-struct description_head {
-  std::int64_t extent;
-  std::uint32_t loops;
-  std::uint32_t pieces;
-};
 
 }  // namespace
 
@@ -95,7 +84,6 @@ layout::layout(std::vector<loop> loops, std::vector<piece> pieces, std::int64_t 
   for (std::size_t index = 0; index < loops_.size(); ++index) {
     const loop& each = loops_[index];
     size_ = static_cast<std::size_t>(checked_product(each.count, each.size));
-    if (size_ == 0) refuse_layout("a loop of a layout is empty");
     bounds_ = known[index] = repeated(bounds_of_body(loops_, index, pieces_, known), each.offset,
                                       each.count, each.stride);
   }
@@ -117,38 +105,6 @@ layout::bounds layout::bounds_of(std::size_t bytes) const {
   if (bytes == 0) return {};
   if (size_ == 0) refuse_layout("an empty layout holds no bytes");
   return repeated(bounds_, 0, (bytes - 1) / size_ + 1, extent_);
-}
-
-std::size_t layout::description_size() const noexcept {
-  return sizeof(description_head) + std::span(loops_).size_bytes() +
-         std::span(pieces_).size_bytes();
-}
-
-void layout::describe(std::byte* to) const noexcept {
-  const description_head head{extent_, static_cast<std::uint32_t>(loops_.size()),
-                              static_cast<std::uint32_t>(pieces_.size())};
-  for (const bytes_view part :
-       {encode(head), std::as_bytes(std::span(loops_)), std::as_bytes(std::span(pieces_))}) {
-    to = std::ranges::copy(part, to).out;
-  }
-}
-
-std::shared_ptr<const layout> layout::from_description(bytes_view bytes) {
-  const auto head =
-      decode<description_head>(bytes.first(std::min(bytes.size(), sizeof(description_head))));
-  if (!head ||
-      bytes.size() != sizeof *head + head->loops * sizeof(loop) + head->pieces * sizeof(piece)) {
-    refuse_layout("the description of a layout has the wrong length");
-  }
-  std::vector<loop> loops(head->loops);
-  std::vector<piece> pieces(head->pieces);
-  bytes = bytes.subspan(sizeof *head);
-  for (const writable_bytes part :
-       {std::as_writable_bytes(std::span(loops)), std::as_writable_bytes(std::span(pieces))}) {
-    std::ranges::copy(bytes.first(part.size()), part.begin());
-    bytes = bytes.subspan(part.size());
-  }
-  return std::make_shared<layout>(std::move(loops), std::move(pieces), head->extent);
 }
 
 void layout::builder::add_run(std::int64_t offset, std::size_t bytes) {

@@ -59,9 +59,6 @@ struct group_state : receive_scope {
 
   /// For the library's own layers above messaging, and for tests.
   static group_state& of(const group& handle) noexcept { return *handle.state_; }
-  static const std::shared_ptr<group_state>& shared_by(const group& handle) noexcept {
-    return handle.state_;
-  }
 
   /// Ends one of the `holders`. After the last, the state retires and then deletes itself.
   void release() noexcept {

@@ -49,6 +49,11 @@ void pending::wait_for_any(std::span<const pending* const> some) {
 
 void poll(const group& members) { poll_politely(*detail::group_state::of(members).home); }
 
+void run_due_code(const group& members) {
+  detail::waiter& waiting = detail::group_state::of(members).home->waiting();
+  if (waiting.has_user_code()) waiting.follow_up(detail::lane::user_code::runs);
+}
+
 bool may_have_message(const group& members, int source, tag label) {
   const detail::group_state& state = detail::group_state::of(members);
   const detail::match_key wanted{state.user_context,

@@ -74,6 +74,24 @@ void copy_element(std::byte* to, bytes_view from) noexcept {
   return part.mapped.subspan(offset, bytes);
 }
 
+// A target serves its accesses in order, so waiting for one now and then bounds all that are open.
+void bound_queue(window& owner, int rank, const pending& started) {
+  constexpr unsigned most_queued = 1024;
+  std::atomic<unsigned>& queued = owner.queued[static_cast<std::size_t>(rank)];
+  const unsigned count = queued.load(std::memory_order_relaxed) + 1;
+  queued.store(count, std::memory_order_relaxed);
+  if (count % most_queued == 0) started.wait();
+}
+
+void keep_read(window& owner, pending started) {
+  constexpr std::size_t fewest_pruned = 256;
+  const thread_lock held(owner.mutex);
+  owner.reads.push_back(std::move(started));
+  if (owner.reads.size() < 2 * owner.reads_at_last_pruning + fewest_pruned) return;
+  std::erase_if(owner.reads, [](const pending& each) { return each.done() && each.has_result(); });
+  owner.reads_at_last_pruning = owner.reads.size();
+}
+
 /// The access of one call to one target, whose arguments it checks.
 class target_access {
  public:
@@ -221,12 +239,14 @@ class target_access {
   }
 
   [[gnu::always_inline]] void conclude(experimental::operation* started, bool has_result = false) {
-    if (started != nullptr) return hand_over(owner_, win_, pending(started), request_, has_result);
+    if (started != nullptr)
+      return hand_over(owner_, rank_, win_, pending(started), request_, has_result);
     if (request_ != nullptr) *request_ = finished_request();
   }
 
-  static void hand_over(window& owner, MPI_Win win, pending started, MPI_Request* request,
+  static void hand_over(window& owner, int rank, MPI_Win win, pending started, MPI_Request* request,
                         bool has_result) {
+    if (request == nullptr) bound_queue(owner, rank, started);
     if (started.done()) {
       started.finish();
       if (request != nullptr) *request = finished_request();
@@ -235,8 +255,7 @@ class target_access {
       open.push_back(std::move(started));
       *request = request_for(std::move(open), MPI_COMM_NULL, win);
     } else if (has_result) {
-      const thread_lock held(owner.mutex);
-      owner.reads.push_back(std::move(started));
+      keep_read(owner, std::move(started));
     }
   }
 

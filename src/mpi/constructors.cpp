@@ -35,11 +35,12 @@ layout indexed(MPI_Datatype oldtype, integer_list lengths,
   const MPI_Aint unit = std::is_same_v<Displacement, int> ? inner->extent() : 1;
   for (const int length : lengths) not_negative(length, "a block length", MPI_ERR_ARG);
   std::vector<layout::block> blocks;
+  blocks.reserve(displacements.size());
   for (const Displacement each : displacements) {
     blocks.push_back(
         {inner, product_of(each, unit), lengths[lengths.size() == 1 ? 0 : blocks.size()]});
   }
-  return compose(blocks);
+  return compose(std::move(blocks));
 }
 
 /// Builds an array from its fastest dimension on. `select` gives the blocks of one dimension.
@@ -167,7 +168,7 @@ int MPI_Type_create_struct(int count, const int* blocklengths, const MPI_Aint* d
                         not_negative(lengths[blocks.size()], "a block length", MPI_ERR_ARG)});
     }
     MPI_Datatype& result = at(newtype, "newtype");
-    result = make_datatype(compose(blocks, true), std::move(made_by));
+    result = make_datatype(compose(std::move(blocks), true), std::move(made_by));
   });
 }
 

@@ -69,7 +69,14 @@ datatype_hold hold_on(MPI_Datatype type, const char* argument) {
 }
 
 MPI_Datatype make_datatype(layout shape, recipe made_by) {
-  const datatype_hold made(derived_types.add(share(std::move(shape)), std::move(made_by)),
+  // Committing and freeing a type recurse through those below it.
+  constexpr int deepest = 10'000;
+  int depth = 1;
+  for (const datatype_hold& each : made_by.types) {
+    depth = std::max(depth, type_of(each.get()).depth + 1);
+  }
+  if (depth > deepest) refuse(MPI_ERR_TYPE, "datatypes are nested more than {} deep", deepest);
+  const datatype_hold made(derived_types.add(share(std::move(shape)), std::move(made_by), depth),
                            [](MPI_Datatype unused) { derived_types.remove(unused); });
   type_of(made.get()).self = made;
   return hand_to_program(made);

@@ -24,6 +24,7 @@ struct recipe {
 struct datatype {
   shared_layout shape;
   recipe made_by = {};
+  int depth = 0;  ///< Of the types that it was made from.
   bool is_committed = false;
   std::string name = {};
   attribute_list<MPI_Datatype> attributes = {};

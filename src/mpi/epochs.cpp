@@ -69,6 +69,8 @@ void finish_reads(window& owner) {
 /// Waits for a flush, an unlock or a fence, and throws the failure of any read that it covers.
 [[gnu::always_inline]] inline void settle(window& owner, const pending& started) {
   started.finish();
+  // A rank may be polling a window for the end of a reduction whose operation is its to run.
+  experimental::run_due_code(owner.members);
   const thread_lock held(owner.mutex);
   if (!owner.reads.empty()) finish_reads(owner);
 }

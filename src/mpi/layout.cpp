@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "mpi/errors.hpp"
 
@@ -43,6 +44,7 @@ std::optional<MPI_Count> convert(const layout& shape, MPI_Count amount) {
   MPI_Count whole = amount / shape.*From * shape.*To;
   amount %= shape.*From;
   for (const layout::block& each : shape.blocks) {
+    if (amount == 0) break;
     const MPI_Count taken = std::min(amount, each.length * each.repeats * (*each.inner).*From);
     const std::optional<MPI_Count> part = convert<From, To>(*each.inner, taken);
     if (!part) return std::nullopt;
@@ -62,30 +64,37 @@ class layout_compiler {
     if (shape.is_dense) {
       parts.add_run(shape.true_lower, static_cast<std::size_t>(shape.size));
     } else {
-      for (const layout::block& each : shape.blocks) add_block(parts, each);
+      for (const layout::block& each : shape.blocks) add_block(parts, each, 0);
     }
     return made = parts.build(shape.extent());
   }
 
  private:
-  void add_block(detail::layout::builder& parts, const layout::block& each) {
+  void add_block(detail::layout::builder& parts, const layout::block& each, MPI_Aint origin) {
     const layout& inner = *each.inner;
+    const MPI_Aint offset = sum_of(origin, each.offset);
     const auto length = static_cast<std::size_t>(each.length);
     const auto repeats = static_cast<std::size_t>(each.repeats);
     if (inner.is_one_run(each.length)) {
-      return parts.add_runs(each.offset + inner.true_lower,
+      return parts.add_runs(offset + inner.true_lower,
                             static_cast<std::size_t>(each.length * inner.size), repeats,
                             each.stride);
     }
+    // Each level of a nest would otherwise hold a copy of all below it.
+    if (length == 1 && repeats == 1 && merged_.insert(&inner).second) {
+      for (const layout::block& nested : inner.blocks) add_block(parts, nested, offset);
+      return;
+    }
     const detail::layout& item = *compile(inner);
-    if (repeats == 1) return parts.add_items(each.offset, item, length, inner.extent());
+    if (repeats == 1) return parts.add_items(offset, item, length, inner.extent());
     detail::layout::builder row;
     row.add_items(0, item, length, inner.extent());
-    parts.add_items(each.offset, *rows_.emplace_back(row.build(0)), repeats, each.stride);
+    parts.add_items(offset, *rows_.emplace_back(row.build(0)), repeats, each.stride);
   }
 
   std::unordered_map<const layout*, std::shared_ptr<const detail::layout>> known_;
   std::vector<std::shared_ptr<const detail::layout>> rows_;
+  std::unordered_set<const layout*> merged_;  // each at most once, since a tree may share them
 };
 
 }  // namespace
@@ -99,7 +108,7 @@ MPI_Count product_of(MPI_Count left, MPI_Count right) {
   return left;
 }
 
-layout compose(const std::vector<layout::block>& blocks, bool pads) {
+layout compose(std::vector<layout::block> blocks, bool pads) {
   layout made;
   hull data;
   hull natural;
@@ -120,8 +129,11 @@ layout compose(const std::vector<layout::block>& blocks, bool pads) {
     made.size = sum_of(made.size, product_of(copies, inner.size));
     made.elements += copies * inner.elements;
     made.alignment = std::max(made.alignment, inner.alignment);
-    made.blocks.push_back(each);
   }
+  std::erase_if(blocks, [](const layout::block& each) {
+    return each.length == 0 || each.repeats == 0 || each.inner->size == 0;
+  });
+  made.blocks = std::move(blocks);
   made.true_lower = data.low;
   made.true_upper = data.high;
   made.has_set_bounds = !marked.is_empty;

@@ -53,7 +53,7 @@ using shared_layout = std::shared_ptr<const layout>;
 MPI_Count product_of(MPI_Count left, MPI_Count right);
 
 /// With `pads`, the extent is rounded up to the alignment, as for a C structure.
-layout compose(const std::vector<layout::block>& blocks, bool pads = false);
+layout compose(std::vector<layout::block> blocks, bool pads = false);
 
 layout resized(layout original, MPI_Aint lower, MPI_Aint extent);
 
@@ -66,30 +66,5 @@ std::optional<MPI_Count> elements_in(const layout& shape, MPI_Count bytes);
 
 /// The reverse.
 MPI_Count bytes_in(const layout& shape, MPI_Count elements);
-
-/// Calls `visit(offset, bytes)` for the runs of `count` of `shape` at `origin`, until it returns
-/// false. Returns whether it came to the end.
-template <class Visit>
-bool for_each_run(const layout& shape, MPI_Count count, MPI_Aint origin, Visit& visit) {
-  if (shape.is_one_run(count)) {
-    return count * shape.size == 0 || visit(origin + shape.true_lower, count * shape.size);
-  }
-  for (MPI_Count index = 0; index < count; ++index, origin += shape.extent()) {
-    if (shape.is_dense) {
-      if (!visit(origin + shape.true_lower, shape.size)) return false;
-      continue;
-    }
-    for (const auto& [inner, offset, length, repeats, stride] : shape.blocks) {
-      const bool is_run = inner->is_one_run(length);
-      const MPI_Count bytes = length * inner->size;
-      MPI_Aint start = origin + offset + (is_run ? inner->true_lower : 0);
-      for (MPI_Count left = repeats; left > 0; --left, start += stride) {
-        if (!(is_run ? visit(start, bytes) : for_each_run(*inner, length, start, visit)))
-          return false;
-      }
-    }
-  }
-  return true;
-}
 
 }  // namespace parley::mpi

@@ -40,6 +40,8 @@ struct window {
   // Threads may open and close epochs on different targets at once.
   std::vector<std::atomic<target_epoch>> targets =
       std::vector<std::atomic<target_epoch>>(parts.size());
+  /// For each target, the accesses that did not end at once. Racing updates may be lost.
+  std::vector<std::atomic<unsigned>> queued = std::vector<std::atomic<unsigned>>(parts.size());
   std::atomic<bool> is_after_fence = false;
   std::atomic<locking_all> lock_all = locking_all::no;
   std::atomic<int> single_locks = 0;
@@ -55,6 +57,7 @@ struct window {
 
   std::mutex mutex = {};            ///< Guards `by_world_rank` and the rest.
   std::vector<pending> reads = {};  ///< Kept for their failures.
+  std::size_t reads_at_last_pruning = 0;
   std::vector<int> locked_for_all = {};
 
   [[nodiscard]] std::atomic<target_epoch>& epoch_on(int rank) {

@@ -45,6 +45,9 @@ class waiter {
             has_one_cpu_.load(std::memory_order_relaxed)};
   }
 
+  /// Whether any is due, also on another lane. It is only a hint.
+  [[nodiscard]] bool has_user_code() const noexcept;
+
   /// Times one in so many waits, or none for 0. Call it before the first.
   void time_waits(std::int64_t one_in) noexcept;
 
@@ -76,7 +79,6 @@ class waiter {
   int poll_for_application(Poll poll);
   int poll_in_a_loop(bool mind_descriptors);
   int run_user_code(user_code continuations);
-  [[nodiscard]] bool has_user_code() const noexcept;
   [[nodiscard]] std::uint64_t application_polls() const noexcept;
 
   bool wait_untimed(operation& awaited, user_code continuations, clock::time_point deadline);

@@ -164,6 +164,7 @@ class window_state final : public attachment {
   bool limits_atomics = false;  ///< To those that a device can do.
   bool has_device_atomics = false;
   bool has_exclusion = false;
+  unsigned accesses_queued = 0;  ///< Those that did not end at once. It wraps.
   bool is_allocated = false;
   bool is_dynamic = false;
   collective_group& members;

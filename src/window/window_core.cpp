@@ -11,6 +11,9 @@
 namespace parley::detail {
 namespace {
 
+// A program that only starts accesses would otherwise queue them all, behind the first that waits.
+constexpr unsigned queued_per_poll = 16;
+
 bool has_rank(const window_state& open, int rank) noexcept {
   return static_cast<std::size_t>(rank) < open.parts.size();
 }
@@ -169,7 +172,8 @@ bool window_core::try_mapped(int rank, const access& wanted) const {
 operation* window_core::start(int rank, const access& wanted,
                               std::unique_ptr<attachment> owned) const {
   if (try_mapped(rank, wanted)) return nullptr;
-  return start_on(state_, rank, [&] {
+  bool should_poll = false;
+  operation* const made = start_on(state_, rank, [&] {
     operation* const refused = refuse_bad_access(*state_, rank, wanted);
     if (refused != nullptr || wanted.bytes == 0) return refused;
     operation* started = state_->begin(rank, wanted);
@@ -177,8 +181,11 @@ operation* window_core::start(int rank, const access& wanted,
       started = new operation(state_->members.home.get());  // the result may lie in `owned`
       started->home->complete(*started);
     }
+    should_poll = started != nullptr && ++state_->accesses_queued % queued_per_poll == 0;
     return keeping(started, owned);
   });
+  if (should_poll) state_->members.home->waiting().poll_briefly();
+  return made;
 }
 
 operation* window_core::start_and_notify(int rank, const access& wanted, tag label,

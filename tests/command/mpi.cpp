@@ -35,6 +35,10 @@ int main(void) {
   return MPI_Finalize();
 })";
 
+TEST_CASE("datatypes may be nested up to a limit, at a cost in proportion to their depth") {
+  CHECK(job("nested-types").out == "10000 deep lies 7, in bounded memory\n");
+}
+
 TEST_CASE("the suite prints the same on Parley, Open MPI and MPICH") {
   for (const char* peer : {"mpi_suite_mpich", "mpi_suite_ompi"}) {
     if (::access(program(peer).c_str(), X_OK) != 0)

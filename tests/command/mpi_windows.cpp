@@ -21,5 +21,14 @@ TEST_CASE("strided accesses of 8 MB take less than 4 MiB beside their buffers") 
   CHECK(output_of("strided-accesses") == "5 2 in bounded memory\n5 2 in bounded memory\n");
 }
 
+TEST_CASE("accesses that no flush follows do not pile up") {
+  CHECK(output_of("many-accesses") ==
+        "1 100000 100000 in bounded memory\n1 100000 100000 in bounded memory\n");
+}
+
+TEST_CASE("a rank that polls a window runs its part of a user's reduction") {
+  CHECK(output_of("reduction-beside-flushes") == "the sum is 2\n");
+}
+
 }  // namespace
 }  // namespace parley::test::mpi_window_tests

@@ -58,7 +58,7 @@ TEST_CASE("the messages that end a group have two numbers, whatever its size", "
 TEST_CASE("no rank of a large subgroup sends more than a record for each member", "[collectives]") {
   const group world = circle().world;
   std::vector<int> list = all_ranks_backwards(world);
-  std::ranges::rotate(list, list.begin() + world.size() / 3);
+  std::rotate(list.begin(), list.begin() + world.size() / 3, list.end());
   const counters::traffic before = sent_by(world);
   const group made = world.subgroup(list).get();
   const counters::traffic after = sent_by(world);

@@ -88,7 +88,7 @@ void check_strided_accesses(memory kind, bool vector_accumulates, unsigned seed)
 
     std::vector<T> local = noise;
     std::vector<T> expected = noise;
-    const auto start = [&](const auto& where, auto values) {
+    const auto start = [&, next = next](const auto& where, auto values) {
       if (what == 0) return win.put(next, where, values);
       if (what == 1) return win.get(next, where, values);
       return win.accumulate(next, where, values, op::sum);

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <thread>
@@ -144,14 +145,92 @@ void lazy_locks() {
   MPI_Win_free(&win);
 }
 
+long peak_kib() {
+  rusage used{};
+  ::getrusage(RUSAGE_SELF, &used);
+  return used.ru_maxrss;
+}
+
+/// Small accesses of each kind, with no flush among them.
+void many_accesses() {
+  constexpr int count = 100'000;
+  std::array<int, 3> part{0, 0, 7};
+  std::vector<int> got(count);
+  const int one = 1;
+  MPI_Win win;
+  MPI_Win_create(part.data(), sizeof part, sizeof(int), MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+  const long before = peak_kib();
+  const int other = 1 - own_rank();
+  MPI_Win_fence(0, win);
+  for (int& each : got) {
+    MPI_Accumulate(&one, 1, MPI_INT, other, 0, 1, MPI_INT, MPI_REPLACE, win);
+    MPI_Accumulate(&one, 1, MPI_INT, other, 1, 1, MPI_INT, MPI_SUM, win);
+    MPI_Get(&each, 1, MPI_INT, other, 2, 1, MPI_INT, win);
+  }
+  MPI_Win_fence(0, win);
+  fmt::print("{} {} {} in {} memory\n", part[0], part[1], std::ranges::count(got, 7),
+             peak_kib() - before < 16384 ? "bounded" : "much");
+  MPI_Win_free(&win);
+}
+
+/// Rank 1 sets a flag once a reduction has ended, for which rank 0 must run the operation too.
+void reduction_beside_flushes() {
+  MPI_Op sum;
+  MPI_Op_create(
+      [](void* in, void* inout, int* count, MPI_Datatype* /*type*/) {
+        for (int at = 0; at < *count; ++at)
+          static_cast<int*>(inout)[at] += static_cast<int*>(in)[at];
+      },
+      1, &sum);
+  int* flag = nullptr;
+  MPI_Win win;
+  MPI_Win_allocate(sizeof(int), sizeof(int), MPI_INFO_NULL, MPI_COMM_WORLD, &flag, &win);
+  *flag = 0;
+  MPI_Barrier(MPI_COMM_WORLD);
+  MPI_Win_lock_all(0, win);
+  std::vector<int> values(100'000, 1);
+  MPI_Request request;
+  MPI_Iallreduce(MPI_IN_PLACE, values.data(), 100'000, MPI_INT, sum, MPI_COMM_WORLD, &request);
+  if (own_rank() == 1) MPI_Wait(&request, MPI_STATUS_IGNORE);
+  for (int seen = 0, given = own_rank(); seen == 0;) {
+    MPI_Fetch_and_op(&given, &seen, MPI_INT, 0, 0, MPI_MAX, win);
+    MPI_Win_flush(0, win);
+  }
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  MPI_Win_unlock_all(win);
+  MPI_Win_free(&win);
+  MPI_Op_free(&sum);
+  if (own_rank() == 0) fmt::print("the sum is {}\n", values.back());
+}
+
+/// Each level is an `int`, a gap and the level below.
+void nested_types() {
+  MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+  const long before = peak_kib();
+  MPI_Datatype nest = MPI_INT;
+  int depth = 0;
+  for (;; ++depth) {
+    const std::array lengths{1, 1};
+    const std::array<MPI_Aint, 2> places{0, 2 * sizeof(int)};
+    std::array<MPI_Datatype, 2> types{MPI_INT, nest};
+    if (MPI_Type_create_struct(2, lengths.data(), places.data(), types.data(), &nest) != 0) break;
+    if (depth > 0) MPI_Type_free(&types[1]);
+  }
+  MPI_Type_commit(&nest);
+  std::vector<int> spaced(2 * depth + 1);
+  std::vector<int> row(depth + 1);
+  spaced.back() = 7;
+  MPI_Sendrecv(spaced.data(), 1, nest, 0, 0, row.data(), depth + 1, MPI_INT, 0, 0, MPI_COMM_SELF,
+               MPI_STATUS_IGNORE);
+  MPI_Type_free(&nest);
+  if (own_rank() != 0) return;
+  fmt::print("{} deep lies {}, in {} memory\n", depth, row.back(),
+             peak_kib() - before < 65536 ? "bounded" : "much");
+}
+
 /// Gets, puts and accumulates of 8 MB, with gaps on both sides.
 void strided_accesses() {
   constexpr int count = 1'000'000;
-  const auto peak_kib = [] {
-    rusage used{};
-    ::getrusage(RUSAGE_SELF, &used);
-    return used.ru_maxrss;
-  };
   std::vector<double> part(2 * count, 1);
   std::vector<double> local(2 * count, 5);
   MPI_Datatype spaced;
@@ -205,6 +284,9 @@ int main(int argc, char** argv) {
   if (mode == "corners") corners();
   if (mode == "lazy-locks") lazy_locks();
   if (mode == "strided-accesses") strided_accesses();
+  if (mode == "many-accesses") many_accesses();
+  if (mode == "reduction-beside-flushes") reduction_beside_flushes();
+  if (mode == "nested-types") nested_types();
   if (mode == "background") background();
   if (mode == "mixed" || mode == "guest") mixed();
   if (mode == "fatal" && own_rank() == 1) MPI_Send(&argc, 1, MPI_INT, 7, 0, MPI_COMM_WORLD);

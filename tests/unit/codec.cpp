@@ -103,7 +103,7 @@ class values {
     } else if constexpr (requires { value.has_value(); }) {
       if (below(2) == 0) fill(value.emplace());
     } else if constexpr (!std::is_empty_v<T>) {
-      visit_members(value, [this](auto&... each) { (fill(each), ...); });
+      visit_members(value, [&](auto&... each) { (fill(each), ...); });
     }
   }
 

@@ -50,12 +50,6 @@ modelled_layout random_layout(std::mt19937& random, int depth) {
   return {made.build(from(0, 3) == 0 ? 8 : offset), std::move(offsets)};
 }
 
-std::vector<std::byte> description_of(const layout& shape) {
-  std::vector<std::byte> bytes(shape.description_size());
-  shape.describe(bytes.data());
-  return bytes;
-}
-
 std::vector<std::int64_t> walk(const layout& shape, std::size_t position, std::size_t bytes) {
   std::vector<std::int64_t> offsets;
   shape.for_each_run(position, bytes, [&](auto offset, auto size, auto count, auto stride) {
@@ -75,7 +69,7 @@ TEST_CASE("any stretch of a layout packs, unpacks and walks as its list of bytes
     const auto [made, one] = random_layout(random, round % 3);
     REQUIRE(made->size() == one.size());
     if (one.empty() || one.size() > 4000) continue;
-    const auto shape = round % 2 == 0 ? made : layout::from_description(description_of(*made));
+    const std::shared_ptr<const layout>& shape = made;
     std::vector<std::int64_t> all;
     for (int item = 0, items = 1 + static_cast<int>(random() % 9); item < items; ++item) {
       for (const std::int64_t each : one) all.push_back(item * shape->extent() + each);
@@ -121,35 +115,20 @@ TEST_CASE("any stretch of a layout packs, unpacks and walks as its list of bytes
   CHECK(unpacked > 300);
 }
 
-TEST_CASE("a damaged description is refused, or stays within the bounds that it reports") {
-  std::mt19937 random(17);
-  int refused = 0;
-  for (int round = 0; round < 2000; ++round) {
-    std::vector bytes = description_of(*random_layout(random, round % 2).shape);
-    bytes[random() % bytes.size()] ^= static_cast<std::byte>(1U << random() % 8);
-    try {
-      const auto shape = layout::from_description(bytes);
-      const std::size_t size = std::min<std::size_t>(shape->size(), 5000);
-      const layout::bounds known = shape->bounds_of(size);
-      REQUIRE(std::ranges::all_of(walk(*shape, 0, size), [&](std::int64_t offset) {
-        return offset >= known.lower && offset < known.upper;
-      }));
-    } catch (const parley::error&) {
-      ++refused;
-    }
-  }
-  CHECK(refused > 300);
-}
-
-TEST_CASE("a regular pattern has a small description, however it was listed") {
+TEST_CASE("a regular pattern is a few loops, however it was listed") {
+  const auto series_in = [](const layout& shape) {
+    int count = 0;
+    shape.for_each_run(0, shape.size(), [&](auto... /*runs*/) { ++count; });
+    return count;
+  };
   layout::builder listed;
   for (int index = 0; index < 10'000; ++index) listed.add_run(index * 24L, 8);
-  CHECK(listed.build(0)->description_size() < 100);
+  CHECK(series_in(*listed.build(0)) == 1);
 
   double* const none = nullptr;
   const auto block = parley::strided(none, 1000, 1024, 3).repeated(1000, 1 << 21);
   CHECK(block.size() == 3'000'000);
-  CHECK(block.bytes().shape->description_size() < 200);
+  CHECK(series_in(*block.bytes().shape) == 1000);
   CHECK_THROWS_AS(parley::strided(none, SIZE_MAX / 4, 2), parley::error);
 }
 

@@ -18,6 +18,7 @@ struct any_base_of {
 template <class T>
 constexpr std::size_t member_count() {
   // clang-format off
+  // NOLINTNEXTLINE(bugprone-branch-clone): too many members, and none
   if constexpr (requires { T{{},{},{},{},{},{},{},{},{},{},{},{},{},{},{},{},{}}; }) return 0;
   else if constexpr (requires { T{{},{},{},{},{},{},{},{},{},{},{},{},{},{},{},{}}; }) return 16;
   else if constexpr (requires { T{{},{},{},{},{},{},{},{},{},{},{},{},{},{},{}}; }) return 15;

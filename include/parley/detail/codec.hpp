@@ -55,6 +55,7 @@ inline constexpr codec_shape codec_shape_of<std::vector<T, Allocator>> =
 /// `Depth` ends the search in a type that holds itself.
 template <class T, int Depth = 0>
 constexpr bool is_direct() {
+  // NOLINTNEXTLINE(bugprone-branch-clone): a later test may be asked only if the earlier fail
   if constexpr (std::is_const_v<T> || Depth > 8) {
     return false;
   } else if constexpr (bitwise<T> || is_flat<T>) {

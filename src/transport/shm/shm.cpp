@@ -1,5 +1,6 @@
 // Shared memory between the ranks of one host: a ring for each direction of each pair that talks.
 #include <sys/prctl.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <bit>
@@ -36,6 +37,13 @@ constexpr std::size_t slots_per_batch = 8;
 // A rank's neighbours tend to be its busiest peers. The others get small rings, to bound its
 // memory.
 constexpr int farthest_neighbour = 2;
+
+// A tight limit on files or on address space must not fail for the sake of a ring's growth.
+std::size_t data_size_for_neighbours() noexcept {
+  const bool has_room = soft_limit(RLIMIT_FSIZE) >= 2 * largest_data_size &&
+                        soft_limit(RLIMIT_AS) >= 2048 * largest_data_size;
+  return has_room ? largest_data_size : first_data_size;
+}
 
 finding no_ring(const std::system_error& cause) {
   return with_limit({.code = "shm.no_memory",
@@ -77,7 +85,8 @@ class shared_memory final : private event_source, public transport, private desc
   link& connect(int peer) override {
     try {
       const bool is_neighbour = std::abs(peer - shared_.rank) <= farthest_neighbour;
-      descriptor file = segment::make_file(is_neighbour ? largest_data_size : least_data_size);
+      descriptor file =
+          segment::make_file(is_neighbour ? data_size_for_neighbours() : least_data_size);
       ring_sender& made = senders_.try_emplace(peer, shared_, peer, file).first->second;
       shared_.bell.ring(peer, std::move(file));
       pair_rings(peer);

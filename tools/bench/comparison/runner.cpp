@@ -10,7 +10,8 @@ namespace parley::bench {
 void runner::run(std::vector<std::string> benchmarks) try {
   std::erase_if(benchmarks, [&](const std::string& name) { return !can_run(name); });
   // Any other benchmark would raise the peak of memory.
-  std::ranges::stable_partition(benchmarks, [](auto& name) { return name.ends_with("memory"); });
+  std::stable_partition(benchmarks.begin(), benchmarks.end(),
+                        [](auto& name) { return name.ends_with("memory"); });
   if (!benchmarks.empty()) keep(who.measure(benchmarks, duration_));
 } catch (const std::exception& failure) {
   give_up(failure);
