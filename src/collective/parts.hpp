@@ -1,7 +1,8 @@
 #pragma once
 
 #include <algorithm>
-#include <functional>
+#include <bit>
+#include <cstdint>
 
 #include "parley/component/bytes.hpp"
 #include "parley/detail/collective_call.hpp"
@@ -118,8 +119,11 @@ inline bool is_same(const const_buffer_view& left, const const_buffer_view& righ
 }
 
 inline bool overlap(bytes_view left, bytes_view right) noexcept {
-  return !left.empty() && !right.empty() && std::less{}(left.data(), right.data() + right.size()) &&
-         std::less{}(right.data(), left.data() + left.size());
+  // In numbers, since a strided buffer's origin may be null.
+  const auto first = std::bit_cast<std::uintptr_t>(left.data());
+  const auto second = std::bit_cast<std::uintptr_t>(right.data());
+  return !left.empty() && !right.empty() && first < second + right.size() &&
+         second < first + left.size();
 }
 
 inline bool overlap(const const_buffer_view& left, const const_buffer_view& right) noexcept {

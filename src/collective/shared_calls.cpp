@@ -194,9 +194,9 @@ bool is_list_shifted(input_parts given, output_parts rooms, int rank, int ranks)
   if (round.next == round.end) return false;
   if (round.in.is_list() || round.out.is_list())
     return is_list_shifted(round.in, round.out, rank, ranks);
-  return overlap(round.in.whole(), round.out.whole()) &&
-         round.in[rank].data() != round.out[rank].data() && !round.in.is_strided() &&
-         !round.out.is_strided();
+  return !round.in.is_strided() && !round.out.is_strided() &&
+         overlap(round.in.whole(), round.out.whole()) &&
+         round.in[rank].data() != round.out[rank].data();
 }
 
 bool leaves_nothing_out(const shared_round& round, int rank, int ranks) noexcept {

@@ -181,7 +181,9 @@ operation* start_by_signature(collective_group& members, collective_call&& call)
   }
   if (takes_shared_memory(members, called)) return start_shared(members, std::move(call), called);
   if (operation* const started = try_shortcut(members, call, called)) return started;
-  return start_in_turn(members, std::move(call), called, run_by_messages);
+  // With a plain pointer here, clang 14 cannot compile the coroutine for its sanitizer.
+  return start_in_turn(members, std::move(call), called,
+                       [](team all) { return run_by_messages(all); });
 }
 
 }  // namespace parley::detail

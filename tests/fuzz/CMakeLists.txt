@@ -2,6 +2,7 @@
 set(parsers
   src/bootstrap/pmi/client.cpp src/bootstrap/pmi/connection.cpp src/bootstrap/pmi/wire.cpp
   src/bootstrap/stored_bootstrap.cpp src/selection/rank_values.cpp src/base/hash.cpp src/base/watch_set.cpp
+  src/base/packing.cpp src/base/long_copy.cpp src/transport/link.cpp
   src/transport/tcp/connection.cpp src/platform/tcp/greeting.cpp tools/parley/run/agreements.cpp
   tools/parley/run/channel.cpp tools/parley/run/pmi_server.cpp tools/parley/run/waiter.cpp)
 list(TRANSFORM parsers REPLACE ".+" "#include \"${PROJECT_SOURCE_DIR}/\\0\"\n")
