@@ -17,6 +17,13 @@ constexpr std::size_t chunk_size(std::size_t total) noexcept {
   return std::clamp(half, least_chunk, largest_chunk);
 }
 
+// What a sender copies lies in its cache, and must travel again when it is read. For a plain copy
+// that costs more than the help saves, unless the message outgrows the receiver's own cache.
+std::uint32_t chunks_in(std::size_t total, bool is_mapped) noexcept {
+  if (is_mapped && total <= 2 * largest_chunk) return 1;
+  return static_cast<std::uint32_t>((total - 1) / chunk_size(total) + 1);
+}
+
 struct chunk {
   chunk(std::size_t total, std::uint32_t index) noexcept
       : offset(index * chunk_size(total)), size(std::min(chunk_size(total), total - offset)) {}
@@ -46,7 +53,7 @@ cross_read::cross_read(joint_copy& shared, peer_memory& sender, remote_memory so
       sender_(sender),
       source_(source),
       target_(target),
-      chunks_(static_cast<std::uint32_t>((target.size() - 1) / chunk_size(target.size()) + 1)) {
+      chunks_(chunks_in(target.size(), sender.is_in_arena(source, target.size()))) {
   shared.source = source.address;
   shared.target = std::bit_cast<std::uintptr_t>(target.data());
   shared.target_key = target_key;
@@ -63,7 +70,7 @@ cross_read::outcome cross_read::advance() noexcept {
     ++claimed_;
     if (refusal_ == 0) {
       const chunk part(target_.size(), *index);
-      refusal_ = sender_.read(target_.subspan(part.offset, part.size),
+      refusal_ = sender_.read(chunks_ == 1 ? target_ : target_.subspan(part.offset, part.size),
                               {source_.address + part.offset, source_.key});
     }
   }
