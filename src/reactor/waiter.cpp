@@ -170,6 +170,11 @@ bool waiter::wait_patiently(operation& awaited, user_code continuations,
   bool has_news = true;
   clock::time_point last_work;
   auto next_review = clock::time_point::max();
+  // A prompt peer would end each wait before its first yield, and so keep the busy polls off.
+  if (const int idle = idle_yields_.load(std::memory_order_relaxed);
+      !spinning && !has_deadline && idle > 0 && idle < idle_yields_before_busy_polls) {
+    yield_cpu(clock::now(), policy());
+  }
   std::uint64_t own_polls = application_polls();  // what the count would be with no other thread
   for (std::uint64_t round = 1;; ++round) {
     int work = poll_in_a_loop(!spinning);
