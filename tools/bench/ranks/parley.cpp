@@ -14,8 +14,8 @@ void serve_among_idle(runtime& job, std::span<char*> arguments) {
   for (int peer = 0; peer < world.size(); ++peer) world.receive<int>(peer).get();
   world.barrier().get();
   if (world.rank() < 2) {
-    // The others poll for a while before they are idle.
-    std::this_thread::sleep_for(std::chrono::milliseconds{200});
+    // The others poll, and then compare their calls, before they are idle.
+    std::this_thread::sleep_for(std::chrono::milliseconds{700});
     // With more ranks than cores the launcher binds none.
     confine_to({allowed_cores().at(static_cast<std::size_t>(world.rank()))});
     parley_communicator pair(job, 2);
