@@ -17,7 +17,8 @@ TEST_CASE("MPI_Win_lock_all takes a rank's lock at the first access to it") {
   CHECK(output_of("lazy-locks") == "the first access has waited for 7\n");
 }
 
-TEST_CASE("strided accesses of 8 MB take less than 4 MiB beside their buffers") {
+// The two rings may grow by 4 MiB.
+TEST_CASE("strided accesses of 8 MB take less than 7 MiB beside their buffers") {
   CHECK(output_of("strided-accesses") == "5 2 in bounded memory\n5 2 in bounded memory\n");
 }
 

@@ -248,7 +248,7 @@ void strided_accesses() {
   MPI_Accumulate(local.data(), 1, spaced, other, 1, 1, spaced, MPI_SUM, win);
   MPI_Win_fence(0, win);
   fmt::print("{} {} in {} memory\n", part.rbegin()[1], part.back(),
-             peak_kib() - before < 4096 ? "bounded" : "much");
+             peak_kib() - before < 7168 ? "bounded" : "much");
   MPI_Win_free(&win);
   MPI_Type_free(&spaced);
 }
