@@ -139,6 +139,7 @@ TEST_CASE("messages to oneself keep their order, whichever way each takes") {
   const auto [world, next, previous] = circle();
   const std::array<std::size_t, 7> sizes{8, 200'000, 8, 30'000, 0, 200'000, 100};
   std::vector<future<void>> sent;
+  sent.reserve(sizes.size());
   for (const std::size_t size : sizes)
     sent.push_back(world.send(world.rank(), pattern(size, size)));
   for (const std::size_t size : sizes) {
