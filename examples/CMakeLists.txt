@@ -23,6 +23,19 @@ target_compile_options(example_calls PRIVATE -O0)
 target_compile_options(example_supervisor PRIVATE -O0)
 target_compile_options(example_actor_shutdown PRIVATE -O0)
 
+# Only on request, and with CUDA's toolkit.
+add_custom_target(gpu_examples)
+find_program(PARLEY_NVCC nvcc HINTS /usr/local/cuda/bin)
+if(PARLEY_NVCC)
+  set(program ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/cuda-heat)
+  add_custom_command(OUTPUT ${program} DEPENDS cuda/heat.cu parley VERBATIM
+    COMMAND ${PARLEY_NVCC} -std=c++20 -O2 -I${PROJECT_SOURCE_DIR}/include -o ${program}
+            ${CMAKE_CURRENT_SOURCE_DIR}/cuda/heat.cu -L$<TARGET_FILE_DIR:parley> -lparley
+            -Xlinker -rpath=$<TARGET_FILE_DIR:parley>)
+  add_custom_target(cuda_heat DEPENDS ${program})
+  add_dependencies(gpu_examples cuda_heat)
+endif()
+
 # One program for each MPI that pkg-config knows.
 find_package(PkgConfig QUIET)
 foreach(mpi IN ITEMS mpich ompi)

@@ -1,6 +1,6 @@
 # The layers, lowest first. Each includes only those before it, which tools/check-layers enforces.
-set(layers base config reactor platform selection bootstrap transport progress messaging group
-           collective window rpc task runtime)
+set(layers base config reactor platform selection bootstrap transport progress memory messaging
+           group device collective window rpc task runtime)
 foreach(folder IN LISTS layers ITEMS base/trace platform/tcp platform/ucx runtime/explanation)
   parley_sources(${folder})
 endforeach()
@@ -32,6 +32,8 @@ parley_component(transport self)
 parley_component(transport shm)
 parley_component(transport tcp)
 parley_component(transport verbs)
+parley_component(memory host)
+parley_component(memory cuda)
 parley_write_registry()
 
 # No library or module destroys its statics at exit; the source says why.
@@ -39,7 +41,7 @@ add_library(parley_lifetimes OBJECT base/lifetimes/lifetimes.cpp)
 set_target_properties(parley_lifetimes PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_link_options(parley_lifetimes INTERFACE LINKER:--wrap=__cxa_atexit
                                                LINKER:--wrap=__cxa_thread_atexit)
-foreach(name IN ITEMS "" _mpi _caf _hwloc _pmix _ucx _other_ucx _verbs)
+foreach(name IN ITEMS "" _mpi _caf _cuda _hwloc _pmix _ucx _other_ucx _verbs)
   if(TARGET parley${name})
     target_link_libraries(parley${name} PRIVATE parley_lifetimes)
   endif()

@@ -45,7 +45,9 @@ foreach(source IN LISTS sources)
   target_link_libraries(program_${name} PRIVATE parley parley_internals)
   add_dependencies(test_programs program_${name})
 endforeach()
+target_link_libraries(program_mpi_file_job PRIVATE Parley::mpi)
 target_link_libraries(program_mpi_job PRIVATE Parley::mpi)
+target_link_libraries(program_mpi_bindings_job PRIVATE Parley::mpi)
 target_link_libraries(program_process_life PRIVATE Parley::mpi)
 
 add_custom_target(parameter_docs COMMENT "Renewing the tables of docs/parameters.md" VERBATIM
@@ -118,6 +120,7 @@ add_subdirectory(mpi)
 parley_test(job mpi ${launcher} run -n 3 $<TARGET_FILE:mpi_suite>)
 parley_test(job mpi-messages ${launcher} run -n 4 --set=collective.shared_memory=never
             $<TARGET_FILE:mpi_suite>)
+add_subdirectory(gpu)
 add_subdirectory(fuzz)
 add_subdirectory(rdma)
 include(ucx.cmake)

@@ -28,6 +28,7 @@ using detail::copy_mapped;
 using detail::fold_function;
 using detail::lock_kind;
 using detail::lock_mode;
+using detail::memory_kind;
 using detail::number_kind;
 using detail::number_kind_of;
 using detail::operation;
@@ -131,6 +132,9 @@ pending send_synchronously(const group& members, int destination, const const_bu
                            tag label);
 
 pending receive(const group& members, int source, const buffer_view& buffer, tag label);
+
+/// Copies all of `from` to the start of `to`. Either or both are on a device.
+pending copy_with_device(const buffer_view& to, const const_buffer_view& from);
 
 /// Polls as `poll` does, unless a probe would be done at once. Returns whether one now would be.
 /// `source` and `label` are valid.

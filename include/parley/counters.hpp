@@ -36,6 +36,16 @@ struct counters {
     std::uint64_t waits = 0;           ///< How many.
   };
 
+  /// The transfers into this rank that had a GPU's memory at either end, by their way. They belong
+  /// to messages, collectives and windows.
+  struct device_traffic {
+    traffic mapped;  ///< One copy on the device, through a mapping of the other rank's memory.
+    traffic staged;  ///< In a pipeline through pinned host memory.
+    traffic direct;  ///< UCX took the device's address.
+    std::uint64_t mappings_opened = 0;  ///< Of other ranks' allocations, by this rank.
+    std::uint64_t mappings = 0;         ///< Those of them that it holds now.
+  };
+
   /// What has happened on one lane.
   struct lane {
     std::vector<peer> peers;            ///< Those with any traffic, in the order of their ranks.
@@ -47,6 +57,7 @@ struct counters {
     std::uint64_t sleeps = 0;           ///< Of the application's threads, as they waited.
     std::uint64_t wake_ups = 0;         ///< The sleeps that an event ended, and not a timer.
     std::uint64_t hand_overs = 0;       ///< How often another thread than the last took it.
+    device_traffic device;              ///< All zero in a program that uses no GPU.
 
     /// How long the waits for futures that were not ready took, for one in `counters.sampling`. The
     /// limits are rising powers of two, and empty buckets are left out.

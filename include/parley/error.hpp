@@ -35,6 +35,7 @@ enum class errc {
   rank_lost,            ///< A rank that the operation depends on has died or is cut off.
   rank_left,            ///< A rank that the operation waits for has ended its runtime.
   lane_failed,          ///< The lane could not be made.
+  device_failed,        ///< A GPU's memory, stream or event cannot be used.
 };
 
 /// The category of all `errc` values.

@@ -10,6 +10,7 @@
 #include "parley/buffer.hpp"
 #include "parley/detail/collective_call.hpp"
 #include "parley/detail/storage.hpp"
+#include "parley/device_view.hpp"
 #include "parley/future.hpp"
 #include "parley/message.hpp"
 #include "parley/reduction.hpp"
@@ -42,17 +43,17 @@ class group {
   /// The number of ranks in the group.
   [[nodiscard]] int size() const noexcept { return size_; }
 
-  /// Sends `data`, a `send_buffer` or a `strided_view`, to `destination`.
+  /// Sends `data`, a `send_buffer`, a `strided_view` or a `device_view`, to `destination`.
   ///
   /// An lvalue, a view or a list of views is borrowed until the future is ready or destroyed.
   /// Anything else is moved in, and the send goes on if the future is dropped. A large message, or
   /// any message to a rank that has a backlog from this one, waits for a receive to match it.
   template <class Buffer>
   future<void> send(int destination, Buffer&& data, tag label = {}) const {
-    static_assert(send_buffer<Buffer> || detail::strided_buffer<Buffer>,
+    static_assert(send_buffer<Buffer> || detail::view_buffer<Buffer>,
                   "send takes a trivially copyable value or a contiguous range of them, and no "
                   "pointer: use a std::span, or a remote function for other types");
-    if constexpr (detail::strided_buffer<Buffer>) {
+    if constexpr (detail::view_buffer<Buffer>) {
       return {start_send(destination, data.bytes(), label, nullptr), detail::hold::borrowing};
     } else if constexpr (!send_buffer<Buffer>) {
       return {};
@@ -74,7 +75,7 @@ class group {
   /// buffer. A longer one is consumed, and fails the future with `errc::truncated`.
   template <class Buffer>
   future<envelope> receive(int source, Buffer&& buffer, tag label = {}) const
-      requires(detail::is_borrowed<Buffer> && !detail::strided_buffer<Buffer>) {
+      requires(detail::is_borrowed<Buffer> && !detail::view_buffer<Buffer>) {
     static_assert(receive_buffer<Buffer>,
                   "receive fills a trivially copyable value or a contiguous range of them, not "
                   "const and no pointer: use a std::span, or a remote function for other types");
@@ -92,6 +93,13 @@ class group {
   template <class T>
   future<envelope> receive(int source, const strided_view<T>& buffer, tag label = {}) const {
     static_assert(!std::is_const_v<T>, "receive cannot fill a view of constant elements");
+    return {start_receive(source, buffer.bytes(), label), detail::hold::borrowing};
+  }
+
+  /// The same into a GPU's memory.
+  template <detail::device_buffer View>
+  future<envelope> receive(int source, const View& buffer, tag label = {}) const {
+    static_assert(detail::device_room<View>, "receive cannot fill a view of constant elements");
     return {start_receive(source, buffer.bytes(), label), detail::hold::borrowing};
   }
 
@@ -136,6 +144,8 @@ class group {
   // a list of `size()` ranges of any sizes. All ranks use the same of these two forms. A buffer
   // that only the root uses is ignored elsewhere, and may be empty there.
   //
+  // Any buffer may be a `device_view`, and a list may be of those, whatever the other ranks give.
+  //
   // A bad root fails with `errc::invalid_rank`, and buffers that do not fit each other with
   // `errc::invalid_argument`. Ranks whose calls disagree get `errc::collective_mismatch`, from
   // their next collective at the latest, and overrun no buffer.
@@ -167,7 +177,7 @@ class group {
   /// The same for a value or a container, which is copied or moved in and comes back as the result.
   template <detail::flat_input Data, detail::reduces<Data, Data> Operation>
   future<Data> allreduce(Data data, Operation operation) const
-      requires(!detail::is_borrowed<Data>) {
+      requires(!detail::is_borrowed<Data> && !detail::device_buffer<Data>) {
     auto kept = std::make_unique<detail::stored_value<Data>>(std::move(data));
     Data& both = kept->value;
     return start_returning(
@@ -195,7 +205,7 @@ class group {
   }
 
   /// Copies each rank's part of the root's `input` into that rank's `output`.
-  template <send_buffer In, detail::flat_output Out>
+  template <detail::parted_input In, detail::flat_output Out>
   future<void> scatter(int root, In&& input, Out&& output) const requires detail::alike<In, Out> {
     return start_borrowing(kind::scatter, root, std::forward<In>(input), output);
   }
@@ -219,13 +229,13 @@ class group {
   }
 
   /// Copies part `j` of rank `i`'s `input` into part `i` of rank `j`'s `output`.
-  template <send_buffer In, detail::parted_output Out>
+  template <detail::parted_input In, detail::parted_output Out>
   future<void> alltoall(In&& input, Out&& output) const requires detail::alike<In, Out> {
     return start_borrowing(kind::alltoall, 0, std::forward<In>(input), output);
   }
 
   /// Combines part `i` of all ranks' `input`, element by element, into rank `i`'s `output`.
-  template <send_buffer In, detail::flat_output Out, detail::reduces<In, Out> Operation>
+  template <detail::parted_input In, detail::flat_output Out, detail::reduces<In, Out> Operation>
   future<void> reduce_scatter(In&& input, Out&& output, Operation operation) const {
     return start_borrowing(kind::reduce_scatter, 0, std::forward<In>(input), output,
                            std::move(operation));

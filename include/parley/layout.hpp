@@ -54,6 +54,14 @@ class layout : public std::enable_shared_from_this<layout> {
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   [[nodiscard]] std::int64_t extent() const noexcept { return extent_; }
 
+  // For another process or a device, which runs the loops itself.
+
+  [[nodiscard]] const std::vector<loop>& loops() const noexcept { return loops_; }
+  [[nodiscard]] const std::vector<piece>& pieces() const noexcept { return pieces_; }
+
+  /// The outermost loop, over all items. Its count means nothing.
+  [[nodiscard]] const loop& items() const noexcept { return items_; }
+
   /// Of the items that hold the first `bytes`. Throws `errc::invalid_argument` on an overflow.
   [[nodiscard]] bounds bounds_of(std::size_t bytes) const;
 
@@ -82,7 +90,7 @@ class layout : public std::enable_shared_from_this<layout> {
   std::int64_t extent_;
   std::size_t size_ = 0;
   bounds bounds_;
-  loop items_;  // over all items; its count means nothing
+  loop items_;
 };
 
 /// Joins what follows on, and turns what repeats into loops. All calls throw
@@ -115,15 +123,17 @@ class layout::builder {
 /// `memcpy` for what may be long.
 void copy_long(std::byte* to, const std::byte* from, std::size_t size) noexcept;
 
-enum class memory_kind : std::uint8_t { host };
+enum class memory_kind : std::uint8_t { host, device };
 
-/// `size` bytes around `origin`. It borrows them, and the layout.
+/// `size` bytes around `origin`. It borrows them, and the layout. Only the device layer touches
+/// those on a device, and no transport sees them.
 template <class Byte>
 struct basic_buffer_view {
   basic_buffer_view() = default;
   explicit basic_buffer_view(std::span<Byte> run) noexcept : origin(run.data()), size(run.size()) {}
-  basic_buffer_view(Byte* start, std::size_t bytes, const layout* items) noexcept
-      : origin(start), size(bytes), shape(items) {}
+  basic_buffer_view(Byte* start, std::size_t bytes, const layout* items,
+                    memory_kind kind = memory_kind::host) noexcept
+      : origin(start), size(bytes), shape(items), memory(kind) {}
 
   template <class Other>
   basic_buffer_view(const basic_buffer_view<Other>& other) noexcept
@@ -131,6 +141,8 @@ struct basic_buffer_view {
       : origin(other.origin), size(other.size), shape(other.shape), memory(other.memory) {}
 
   [[nodiscard]] bool is_one_run() const noexcept { return shape == nullptr; }
+
+  [[nodiscard]] bool is_on_device() const noexcept { return memory == memory_kind::device; }
 
   /// If it is one run.
   [[nodiscard]] std::span<Byte> run() const noexcept { return {origin, size}; }

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "parley/detail/window_core.hpp"
+#include "parley/device_view.hpp"
 #include "parley/strided.hpp"
 
 namespace parley {
@@ -45,11 +46,16 @@ concept strided_view_of = std::same_as<std::remove_cvref_t<View>, strided_view<T
     std::same_as<std::remove_cvref_t<View>, strided_view<const T>>;
 
 template <class Buffer, class T>
-concept elements_of = range_of<Buffer, T> || strided_view_of<Buffer, T>;
+concept device_view_of = device_buffer<Buffer> && std::same_as<element_of<Buffer>, T>;
+
+template <class Buffer, class T>
+concept elements_of =
+    range_of<Buffer, T> || strided_view_of<Buffer, T> || device_view_of<Buffer, T>;
 
 template <class Buffer, class T>
 concept room_for = std::same_as<std::remove_cvref_t<Buffer>, strided_view<T>> ||
-    (range_of<Buffer, T>&& is_borrowed<Buffer>&& writable<Buffer>);
+                   (device_view_of<Buffer, T>&& device_room<Buffer>) ||
+                   (range_of<Buffer, T> && is_borrowed<Buffer> && writable<Buffer>);
 
 }  // namespace detail
 
@@ -95,7 +101,8 @@ class section {
 ///
 /// An lvalue or a view of a range is borrowed until the future is ready or destroyed. Any other
 /// operand is moved in or copied, and the operation goes on if the future is dropped. The elements
-/// of a `strided_view` are borrowed too, but the view and a `section` may go at once.
+/// of a `strided_view` or a `device_view` are borrowed too, but the view and a `section` may go at
+/// once.
 ///
 /// A mistake fails that one future, and changes nothing: `errc::invalid_rank`, `errc::out_of_range`
 /// for an access that leaves the part, and `errc::closed` once the window is closed. Any thread may
@@ -130,6 +137,22 @@ class window {
                   chosen);
   }
 
+  /// The same over elements in a row in a GPU's memory. Other ranks may give host memory.
+  template <detail::device_room View>
+  requires detail::device_view_of<View, T>
+  [[nodiscard]] static window over(const group& members, const View& memory,
+                                   const window_options& chosen = {}) {
+    const detail::buffer_view bytes = memory.bytes();
+    if (!bytes.is_one_run()) throw error(errc::invalid_argument, "a window's part is strided");
+    return window(members,
+                  {.element_size = sizeof(T),
+                   .count = memory.size(),
+                   .is_allocated = false,
+                   .given = bytes.origin,
+                   .kind = bytes.memory},
+                  chosen);
+  }
+
   /// Collective. Completes this rank's operations, gives up its locks, and becomes ready when all
   /// ranks have done so. The window is closed from the call on, and dropping the future waits.
   ///
@@ -141,7 +164,7 @@ class window {
   /// as the next three do.
   [[nodiscard]] std::size_t size(int rank) const { return core_.size(rank); }
 
-  /// This rank's part.
+  /// This rank's part. If it is on a device, the CPU must not touch it.
   [[nodiscard]] std::span<T> local() const { return direct(core_.rank()); }
 
   /// The part of `rank`, if that is this rank, or is on this host and the window was allocated.
@@ -198,6 +221,12 @@ class window {
     } else {
       return notify_owned(rank, offset, detail::own(std::forward<Range>(values)), label);
     }
+  }
+  /// The same from a GPU's memory.
+  template <detail::device_view_of<T> View>
+  future<void> put_and_notify(int rank, std::size_t offset, View&& values, tag label = {}) const {
+    const detail::access wanted = from({.kind = kind::put, .offset = offset}, values.bytes());
+    return {core_.start_and_notify(rank, wanted, label), detail::hold::borrowing};
   }
   /// The same for one element, which is copied.
   future<void> put_and_notify(int rank, std::size_t offset, const T& value, tag label = {}) const {
@@ -302,6 +331,15 @@ class window {
     return {.kind = kind::put, .offset = offset, .bytes = bytes.size(), .source = bytes.data()};
   }
 
+  static detail::access from(detail::access wanted,
+                             const detail::const_buffer_view& source) noexcept {
+    wanted.bytes = source.size;
+    wanted.source = source.origin;
+    wanted.source_shape = source.shape;
+    wanted.source_memory = source.memory;
+    return wanted;
+  }
+
   static detail::access aimed_at(const section<T>& where, kind what,
                                  detail::arithmetic how = {}) noexcept {
     return {.kind = what, .how = how, .offset = where.offset_, .target_shape = where.shape_.get()};
@@ -309,7 +347,7 @@ class window {
 
   template <class Values>
   static auto view_of(Values& values) noexcept {
-    if constexpr (detail::strided_buffer<Values>) {
+    if constexpr (detail::view_buffer<Values>) {
       return values.bytes();
     } else {
       const auto bytes = detail::bytes_of(values);
@@ -327,16 +365,14 @@ class window {
     wanted.bytes = buffer.size;
     wanted.result = buffer.origin;
     wanted.result_shape = buffer.shape;
+    wanted.result_memory = buffer.memory;
     return {core_.start(rank, wanted), detail::hold::borrowing};
   }
 
   template <class Values>
   future<void> write(int rank, detail::access wanted, Values&& values) const {
-    const auto bytes = view_of(values);
-    wanted.bytes = bytes.size;
-    wanted.source = bytes.origin;
-    wanted.source_shape = bytes.shape;
-    if constexpr (detail::strided_buffer<Values> || detail::is_borrowed<Values>) {
+    wanted = from(wanted, view_of(values));
+    if constexpr (detail::view_buffer<Values> || detail::is_borrowed<Values>) {
       return {core_.start(rank, wanted), detail::hold::borrowing};
     } else {
       if (core_.try_mapped(rank, wanted)) return {nullptr, detail::hold::owning};

@@ -41,6 +41,7 @@ class category final : public std::error_category {
       case errc::rank_lost: return "the operation depends on a lost rank";
       case errc::rank_left: return "the operation waits for a rank that has left";
       case errc::lane_failed: return "the lane could not be made";
+      case errc::device_failed: return "the GPU cannot serve the operation";
     }
     return "unknown error";
   }

@@ -155,6 +155,7 @@ void collective::resume_if_settled() noexcept {
 void collective::finish() noexcept {
   body_ = {};
   scratch_.clear();
+  devices_.reset();
   has_ended_ = true;
   // No program sees the collective that ends a group.
   if (steps_.has_failed() && !(traffic_ == traffic::collective && tag_ == retirement_tag))
@@ -169,6 +170,11 @@ void collective::finish() noexcept {
   leave_turn(hears_all(call_.kind) && !hears_nobody);
   members_.release();
   is_abandoned_ ? end_pause() : home->complete(*this, steps_.failure());
+}
+
+device_steps& collective::use_devices() {
+  if (!devices_) devices_ = std::make_unique<device_steps>(*this);
+  return *devices_;
 }
 
 writable_bytes collective::allocate(std::size_t bytes) {

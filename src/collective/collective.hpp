@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "collective/collective_group.hpp"
+#include "collective/device_steps.hpp"
 #include "collective/parts.hpp"
 #include "reactor/completion_counter.hpp"
 
@@ -269,6 +270,14 @@ class collective final : public collective_base {
     if (step != nullptr && !steps_.follow(*step, *this)) end_step(*step);
   }
 
+  // The steps that exchange a message with a rank of the group.
+
+  void send_step(int to, const const_buffer_view& data);
+  void receive_step(int from, const buffer_view& room);
+
+  /// Makes them at the first call.
+  device_steps& use_devices();
+
   /// A step that `end_shared_wait` ends.
   void begin_shared_wait() noexcept { steps_.add(); }
   void end_shared_wait(const shared_round* ended, errc cause) noexcept override;
@@ -281,6 +290,7 @@ class collective final : public collective_base {
 
   bool has_pairwise_sizes = false;  ///< Which only two ranks know, so no signature has them.
   bool hears_nobody = false;
+  bool has_device_steps = false;  ///< So a `team` leaves its steps to `use_devices`.
 
  private:
   friend struct settling;
@@ -331,6 +341,7 @@ class collective final : public collective_base {
   bool is_small_scratch_taken_ = false;
   alignas(std::max_align_t) std::array<std::byte, 128> small_scratch_;
   std::vector<std::unique_ptr<std::byte[]>> scratch_;
+  std::unique_ptr<device_steps> devices_;
 };
 
 static_assert(sizeof(collective) <= 640, "it would outgrow the blocks of `pooled`");
@@ -345,20 +356,36 @@ inline void settling::await_suspend(std::coroutine_handle<> waiting) const noexc
 
 inline void settling::await_resume() const noexcept { run->require_all_bytes(); }
 
+inline void collective::send_step(int to, const const_buffer_view& data) {
+  if (meets_loss()) return;
+  const match_key key = members_.key_to(to, traffic_, tag_);
+  messaging& engine = *members_.engine;
+  track(steps_.has_failed()   ? engine.send(key, poisoned(data.run()))
+        : data.is_on_device() ? engine.devices().send(key, data, false)
+                              : engine.send(key, data));
+}
+
+inline void collective::receive_step(int from, const buffer_view& room) {
+  const match_key key = members_.key_from(from, traffic_, tag_);
+  messaging& engine = *members_.engine;
+  bytes_due_ += room.size;
+  track(room.is_on_device() ? engine.devices().receive(key, room, nullptr)
+        : room.is_one_run() ? engine.receive(key, room.run())
+                            : engine.receive(key, room));
+}
+
 inline void team::send(int to, const const_buffer_view& data) const {
-  if (run->meets_loss()) return;
-  collective_group& members = run->members_;
-  const match_key key = members.key_to(in_group(to), run->traffic_, run->tag_);
-  run->track(has_failed() ? members.engine->send(key, poisoned(data.run()))
-                          : members.engine->send(key, data));
+  if (run->has_device_steps) [[unlikely]] {
+    return run->devices_->send(*this, to, data);
+  }
+  run->send_step(in_group(to), data);
 }
 
 inline void team::receive(int from, const buffer_view& room) const {
-  collective_group& members = run->members_;
-  const match_key key = members.key_from(in_group(from), run->traffic_, run->tag_);
-  run->bytes_due_ += room.size;
-  run->track(room.is_one_run() ? members.engine->receive(key, room.run())
-                               : members.engine->receive(key, room));
+  if (run->has_device_steps) [[unlikely]] {
+    return run->devices_->receive(*this, from, room);
+  }
+  run->receive_step(in_group(from), room);
 }
 
 inline settling team::fold(bytes_view left, bytes_view right, writable_bytes out) const {
@@ -366,6 +393,8 @@ inline settling team::fold(bytes_view left, bytes_view right, writable_bytes out
   const reduction& combine = run->call_.combine;
   if (combine.is_user_code) {
     run->start_user_fold(left, right, out);
+  } else if (run->has_device_steps) [[unlikely]] {
+    run->devices_->fold(left, right, out);
   } else {
     combine.fold(combine.state.get(), left.data(), right.data(), out.data(), out.size());
   }
@@ -374,7 +403,9 @@ inline settling team::fold(bytes_view left, bytes_view right, writable_bytes out
 
 inline void team::copy(writable_bytes to, bytes_view from) const noexcept {
   if (to.data() == from.data() || from.empty() || has_failed()) return;
-  if (overlap(to.first(from.size()), from)) {
+  if (run->has_device_steps) [[unlikely]] {
+    run->devices_->copy(buffer_view(to), const_buffer_view(from));
+  } else if (overlap(to.first(from.size()), from)) {
     std::memmove(to.data(), from.data(), from.size());
   } else {
     copy_bytes(to.data(), from);
@@ -388,6 +419,9 @@ inline void team::copy(const buffer_view& to, const const_buffer_view& from) con
 
 inline writable_bytes team::scratch(std::size_t bytes) const {
   if (bytes == 0) return {};
+  if (run->has_device_steps) [[unlikely]] {
+    return run->devices_->scratch(run->devices_->context, bytes);
+  }
   if (bytes > run->small_scratch_.size() || std::exchange(run->is_small_scratch_taken_, true)) {
     return run->allocate(bytes);
   }

@@ -1,5 +1,6 @@
 #include "collective/shared_calls.hpp"
 
+#include "collective/device_staging.hpp"
 #include "collective/shared_opening.hpp"
 #include "collective/shared_steps.hpp"
 #include "collective/start.hpp"
@@ -41,6 +42,12 @@ inline bool suits_area(const collective_group& members, const call_signature& ca
       return called.size <= longest_copied_twice * ranks * (is_crowded ? 2 : 1);
     default: return true;
   }
+}
+
+// A GPU's buffer would pass through the host to reach an area, and beyond this size messages are
+// much faster. No rank knows where the others' buffers are, so in a job with GPUs they first vote.
+bool votes_on_devices(const collective_group& members, const call_signature& called) noexcept {
+  return called.size >= 64 * kibi && members.ranks().has_devices;
 }
 
 enum class shared_algorithm : std::uint8_t {
@@ -375,6 +382,17 @@ routine share_along_a_chain(team all, round_taker& rounds, const shared_round& w
   }
 }
 
+routine vote_on_devices(team all, round_taker& rounds, bool& has_any) {
+  const bool own = all.run->call().has_device_buffer();
+  const reduction any = builtin_reduction(builtin::bit_or, number_kind::unsigned_integer, 1);
+  shared_round round(input_parts::repeated(bytes_of(own)),
+                     output_parts::repeated(bytes_of(has_any)));
+  fold_by(round, any);
+  round.posts = true;
+  round.reads(0, all.size);
+  co_await rounds.take(round);
+}
+
 routine run_shared(team all, call_signature called) {
   collective& run = *all.run;
   collective_call& call = run.call();
@@ -388,12 +406,26 @@ routine run_shared(team all, call_signature called) {
     run.has_pairwise_sizes = had_pairwise_sizes;
     if (all.has_failed()) co_return;
   }
-  if (!queue.area) {
+  bool takes_messages = !queue.area;
+  if (!takes_messages && votes_on_devices(run.members(), called)) [[unlikely]] {
+    co_await vote_on_devices(all, rounds, takes_messages);
+    if (all.has_failed()) co_return;
+  }
+  if (takes_messages) {
     rounds.leave();
     co_await run_by_messages(all);
     co_return;
   }
   if (!make_call_sound(all)) co_return;
+  std::unique_ptr<device_staging> buffers;
+  if (call.has_device_buffer()) [[unlikely]] {
+    buffers = std::make_unique<device_staging>();
+    const std::size_t longest_posted =
+        called.is_pairwise_list()
+            ? shared_area::limit_in(round_of(call.kind, call, all.rank, all.size), all.size)
+            : SIZE_MAX;
+    co_await buffers->begin(all, device_staging::use::shared_area, longest_posted);
+  }
 
   if (is_shifted(round_of(call.kind, call, all.rank, all.size), all.rank, all.size))
     copy_input(all);
@@ -410,12 +442,16 @@ routine run_shared(team all, call_signature called) {
     keep_own_operand(whole, all.rank);
     co_await share_directly(all, rounds, whole, plan);
   }
+  if (buffers) [[unlikely]] {
+    rounds.leave();
+    co_await buffers->end(all);
+  }
 }
 
 bool is_one_sound_round(const collective_group& members, const collective_call& call,
                         const call_signature& called) {
-  if (!members.shared->area || members.turns.is_full() ||
-      find_fault(call, members.rank, members.size)) {
+  if (!members.shared->area || members.turns.is_full() || call.has_device_buffer() ||
+      votes_on_devices(members, called) || find_fault(call, members.rank, members.size)) {
     return false;
   }
   if (called.size <= always_one_round) return true;
@@ -474,7 +510,8 @@ template <collective_kind Kind>
 [[gnu::noinline]] operation* start_short(collective_group& members, collective_call& call) {
   if (call.input.is_list || call.output.is_list || call.input.shape != nullptr ||
       call.output.shape != nullptr || call.combine.state || call.combine.is_user_code ||
-      !members.tuning.may_share(Kind) || members.turns.is_full()) [[unlikely]] {
+      call.has_device_buffer() || !members.tuning.may_share(Kind) || members.turns.is_full())
+      [[unlikely]] {
     return start_by_signature(members, std::move(call));
   }
   const call_signature called = call_signature::of_plain(call, common_size(call));

@@ -93,7 +93,7 @@ class shared_queue final : public observer {
   /// Its two halves, around `shared_area::advance`. The first gives the failure that ends the round
   /// at once, if any.
   [[nodiscard]] errc obstacle() const noexcept;
-  void end_attempt(bool has_ended) noexcept {
+  [[gnu::always_inline]] void end_attempt(bool has_ended) noexcept {
     if (const std::uint64_t sleepers = area->take_sleepers(); sleepers != 0) wake(sleepers);
     if (const int rank = has_ended ? nobody : area->awaited(); rank != awaited_) await(rank);
   }

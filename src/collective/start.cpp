@@ -2,6 +2,7 @@
 
 #include "collective/algorithms.hpp"
 #include "collective/choice.hpp"
+#include "collective/device_staging.hpp"
 #include "collective/shared_calls.hpp"
 #include "collective/shortcut.hpp"
 #include "reactor/refusals.hpp"
@@ -42,7 +43,7 @@ void give_parts(team all, collective_buffer<Byte>& buffer, std::size_t part_size
 
 bytes_view packed_copy(team all, const const_buffer_view& original) {
   const writable_bytes copy = all.scratch(original.size);
-  if (!all.has_failed()) original.pack(0, copy);
+  all.copy(buffer_view(copy), original);
   return copy;
 }
 
@@ -111,6 +112,14 @@ routine run_staged(team all) {
   }
 }
 
+routine run_with_devices(team all) {
+  device_staging buffers;
+  co_await buffers.begin(all, device_staging::use::messages);
+  co_await run_on_runs(all);
+  co_await all.settle();
+  co_await buffers.end(all);
+}
+
 // It still takes its turn, so that a rank whose call differs finds that out.
 [[gnu::noinline]] operation* start_empty(collective_group& members, collective_call&& call,
                                          const call_signature& called) {
@@ -158,6 +167,9 @@ void copy_input(team all) {
 routine run_by_messages(team all) {
   if (!make_call_sound(all)) return {};
   const collective_call& call = all.run->call();
+  if (call.has_device_buffer()) [[unlikely]] {
+    return run_with_devices(all);
+  }
   if (!call.input.is_strided() && !call.output.is_strided()) return run_on_runs(all);
   std::optional<routine> direct = move_strided(all, call);
   return direct ? std::move(*direct) : run_staged(all);
@@ -180,7 +192,9 @@ operation* start_by_signature(collective_group& members, collective_call&& call)
     return start_empty(members, std::move(call), called);
   }
   if (takes_shared_memory(members, called)) return start_shared(members, std::move(call), called);
-  if (operation* const started = try_shortcut(members, call, called)) return started;
+  if (!call.has_device_buffer()) [[likely]] {
+    if (operation* const started = try_shortcut(members, call, called)) return started;
+  }
   // With a plain pointer here, clang 14 cannot compile the coroutine for its sanitizer.
   return start_in_turn(members, std::move(call), called,
                        [](team all) { return run_by_messages(all); });

@@ -21,7 +21,8 @@ constexpr bool has_turn(traffic kind, int tag) noexcept {
 }
 
 /// Ask `members.turns.is_full()` first: the answer may change to that for the next turn.
-inline turn take_turn(collective_group& members, const call_signature& called) {
+[[gnu::always_inline]] inline turn take_turn(collective_group& members,
+                                             const call_signature& called) {
   const turn taken = members.calls.add(called);
   if (taken.number >= members.next_checkpoint) [[unlikely]] {
     members.comparison->checkpoint(members);

@@ -19,6 +19,7 @@ enum class traffic : std::uint32_t {
   subgroup_reply,
   window,
   function,
+  device,  ///< The chunks of a transfer with a GPU's memory. Only the world's is used.
   count
 };
 

@@ -19,7 +19,7 @@ std::int64_t turn_of(match_key key) {
 bool goes_on_after_leaving(match_key key, const std::vector<std::int64_t>& running) {
   const traffic kind = traffic_in(key.context);
   if (kind == traffic::user) return false;
-  return kind == traffic::function || key.tag == retirement_tag ||
+  return kind == traffic::function || kind == traffic::device || key.tag == retirement_tag ||
          std::ranges::count(running, turn_of(key)) != 0;
 }
 

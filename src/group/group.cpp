@@ -39,12 +39,25 @@ template <class Start>
   });
 }
 
+// Only a message that has left counts as sent.
+[[gnu::noinline]] operation* send_from_device(group_state& members, int destination, tag label,
+                                              const detail::const_buffer_view& data,
+                                              bool is_synchronous) {
+  operation* const started = members.engine->devices().send(
+      members.key_to(destination, detail::traffic::user, label.value), data, is_synchronous);
+  if (started == nullptr || started->home != nullptr) ++members.sent;
+  return started;
+}
+
 /// `Data` is a `bytes_view` or a `const_buffer_view`.
 template <class Data>
 [[gnu::always_inline]] inline operation* send_data(
     group_state& members, int destination, const Data& data, tag label,
     std::unique_ptr<detail::attachment>* keeper = nullptr) {
   const auto start = [&](detail::match_key to) -> operation* {
+    if (detail::const_buffer_view(data).is_on_device()) [[unlikely]] {
+      return send_from_device(members, destination, label, detail::const_buffer_view(data), false);
+    }
     if (!members.is_world()) to = detail::translate_destination(members, to);
     if (destination == members.rank &&
         members.engine->try_send_to_self(to, detail::const_buffer_view(data))) [[unlikely]] {
@@ -75,6 +88,29 @@ template <class Room>
                         [&](detail::matcher& matching, detail::match_key from) {
                           return matching.receive(from, std::move(room));
                         });
+}
+
+/// `key_for` turns the key of a user's message into that of the receive.
+template <class KeyFor>
+operation* receive_into_view(group_state& members, int source, tag label, detail::on_match effect,
+                             const detail::buffer_view& room, KeyFor key_for) {
+  if (!room.is_on_device()) {
+    return start_matching(members, source, label, effect, [&](auto& matching, auto from) {
+      return matching.receive(key_for(from), room);
+    });
+  }
+  return start_checked(members, source, label, wildcards::allowed, [&](detail::match_key from) {
+    if (from.peer != any_rank) from.peer = members.job_rank(from.peer);
+    return members.engine->devices().receive(key_for(from), room, [&](auto& unposted) {
+      if (!members.is_world()) detail::translate_source_later(members, unposted, effect);
+    });
+  });
+}
+
+operation* receive_into_view(group_state& members, int source, tag label,
+                             const detail::buffer_view& room) {
+  return receive_into_view(members, source, label, detail::on_match::consumes, room,
+                           std::identity{});
 }
 
 // A small message is so little work that the generality above would double it. What follows does
@@ -173,7 +209,7 @@ operation* group::start_receive(int source, std::span<std::byte> buffer, tag lab
 }
 
 operation* group::start_receive(int source, const detail::buffer_view& buffer, tag label) const {
-  return receive_into(*state_, source, label, buffer);
+  return receive_into_view(*state_, source, label, buffer);
 }
 
 operation* group::start_receive(int source, std::unique_ptr<detail::attachment> storage,
@@ -210,13 +246,14 @@ pending send_synchronously(const group& members, int destination, const const_bu
                            tag label) {
   group_state& state = group_state::of(members);
   return pending(start_checked(state, destination, label, wildcards::refused, [&](auto to) {
+    if (data.is_on_device()) return send_from_device(state, destination, label, data, true);
     if (!state.is_world()) to = detail::translate_destination(state, to);
     return state.engine->send_synchronously(to, data);
   }));
 }
 
 pending receive(const group& members, int source, const buffer_view& buffer, tag label) {
-  return pending(receive_into(group_state::of(members), source, label, buffer));
+  return pending(receive_into_view(group_state::of(members), source, label, buffer));
 }
 
 void pending::receive_again(const group& members, int source, detail::writable_bytes buffer,
@@ -254,11 +291,9 @@ pending claim(const group& members, int source, tag label, int number) {
 
 // The claim has counted it as received.
 pending receive_claimed(const group& members, int source, int number, const buffer_view& buffer) {
-  return pending(start_matching(group_state::of(members), source, tag{number},
-                                detail::on_match::leaves, [&](auto& matching, auto from) {
-                                  return matching.receive(
-                                      detail::matcher::claimed_key(from.peer, number), buffer);
-                                }));
+  return pending(receive_into_view(
+      group_state::of(members), source, tag{number}, detail::on_match::leaves, buffer,
+      [&](detail::match_key from) { return detail::matcher::claimed_key(from.peer, number); }));
 }
 
 }  // namespace experimental

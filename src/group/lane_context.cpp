@@ -64,6 +64,9 @@ std::vector<std::string> lane_context::describe_waits() const {
   for (const auto& each : services_) each->describe_waits(kinds);
   std::vector<std::string> report;
   for (const auto& lines : kinds.waits) add_briefly(report, lines);
+  if (home->continuations().is_due()) {
+    report.emplace_back("a continuation or reduction of yours, for a thread to wait in Parley");
+  }
   add_briefly(report, kinds.unreceived);
   return report;
 }

@@ -18,6 +18,7 @@ std::string which_message(match_key key) {
 /// Empty for the program's own message.
 std::string purpose_of(const operation& step, match_key key) {
   if (traffic_in(key.context) == traffic::function) return "a call's large argument or result";
+  if (traffic_in(key.context) == traffic::device) return "a piece of a GPU's buffer";
   const char* const named = step.follower != nullptr ? step.follower->purpose() : nullptr;
   return named != nullptr ? named : "";
 }

@@ -101,20 +101,26 @@ bool matcher::on_own(match_key key, const const_buffer_view& data, bool may_keep
   return true;
 }
 
-void matcher::on_announced(match_key key, std::size_t size, bytes_view ticket, bool lacks_credit) {
+void matcher::on_announced(match_key key, std::size_t size, bytes_view ticket, delay why) {
   traffic_.note_announced(key.peer, key.tag, size);
-  if (receive_operation* const taker = take_receive(key)) return fetch(*taker, key, size, ticket);
+  const bool is_on_device = why == delay::on_device;
+  if (receive_operation* const taker = take_receive(key)) {
+    return fetch(*taker, key, size, ticket, is_on_device);
+  }
   unexpected_queue::handle made = copy_of(key, const_buffer_view(ticket));
   made->size = size;
   made->announced = true;
-  made->lacks_credit = lacks_credit;
-  if (!keep(std::move(made))) release_sender(key, size, ticket);
+  made->lacks_credit = why == delay::lacks_credit;
+  made->is_on_device = is_on_device;
+  if (!keep(std::move(made))) release_sender(key, size, ticket, is_on_device);
 }
 
-void matcher::fetch(receive_operation& taker, match_key key, std::size_t size, bytes_view ticket) {
+void matcher::fetch(receive_operation& taker, match_key key, std::size_t size, bytes_view ticket,
+                    bool is_on_device) {
+  if (is_on_device) taker.expect_device();
   bind(taker, key, size);
   if (trace::is_on()) taker.record(trace::kind::fetch_begin);
-  owner_.fetch(taker, ticket);
+  is_on_device ? devices->fetch(taker, ticket) : owner_.fetch(taker, ticket);
 }
 
 [[gnu::always_inline]] inline unexpected_queue::handle matcher::unlist(
@@ -135,18 +141,32 @@ void matcher::end_stall(unexpected_message& message) noexcept {
 }
 
 // Fetching completes no receive but its own, so the list stays as it is.
+void matcher::fetch_early(unexpected_message& message) {
+  message.announced = false;
+  bytes_held_ += message.size + message_overhead;
+  message.fetched = new early_fetch(lane_, *this, message.key, message.size);
+  fetch(message.fetched->fetcher(), message.key, message.size, message.stored(),
+        message.is_on_device);
+  --matches_;  // the program has received nothing
+}
+
+void matcher::fetch_from_devices(const std::function<bool(int, bytes_view)>& is_due) {
+  for (auto* each = unexpected_.first(); each != nullptr; each = each->in_arrivals.next) {
+    if (!each->announced || !each->is_on_device || !is_due(each->key.peer, each->stored()))
+      continue;
+    each->is_uncharged = true;
+    fetch_early(*each);
+  }
+}
+
 void matcher::fetch_stalled(int peer, std::int64_t& credit) {
   if (!is_stalled(peer)) return;
   for (auto* each = unexpected_.first(); each != nullptr && credit > 0;
        each = each->in_arrivals.next) {
     if (!each->lacks_credit || each->key.peer != peer) continue;
     end_stall(*each);
-    each->announced = false;
     credit -= static_cast<std::int64_t>(each->size + message_overhead);
-    bytes_held_ += each->size + message_overhead;
-    each->fetched = new early_fetch(lane_, *this, each->key, each->size);
-    fetch(each->fetched->fetcher(), each->key, each->size, each->stored());
-    --matches_;  // the program has received nothing
+    fetch_early(*each);
     if (!is_stalled(peer)) return;
   }
 }
@@ -154,7 +174,8 @@ void matcher::fetch_stalled(int peer, std::int64_t& credit) {
 void matcher::find_room(receive_operation& taker) noexcept {
   const std::size_t size = taker.received.bytes;
   try {
-    if (taker.attached) taker.room = buffer_view(taker.attached->make_room(size));
+    taker.room =
+        taker.attached ? buffer_view(taker.attached->make_room(size)) : taker.larger_room(size);
     if (size > taker.room.size) taker.failure = errc::truncated;
   } catch (const std::exception&) {
     taker.failure = errc::out_of_memory;
@@ -169,7 +190,7 @@ bool matcher::take_unexpected(receive_operation& taker) {
   message->key.tag = message->sent_tag;
   taker.sequence_ = message->sequence;
   if (message->announced) {
-    fetch(taker, message->key, message->size, message->stored());
+    fetch(taker, message->key, message->size, message->stored(), message->is_on_device);
     return true;
   }
   if (message->fetched != nullptr) [[unlikely]] {
@@ -224,7 +245,10 @@ void matcher::put_back(const receive_operation& undone) {
       undone.key.context == 0 ? undone.received.source : on_put_back(undone);
   if (!source) return;
   const match_key key{undone.key.context, *source, undone.received.tag.value};
-  unexpected_queue::handle copy = copy_of(key, undone.room);
+  const buffer_view& room = undone.room;
+  unexpected_queue::handle copy =
+      room.is_on_device() ? unexpected_.make(key, room.size, room.size) : copy_of(key, room);
+  if (room.is_on_device()) devices->read(copy->stored(), room);
   if (receive_operation* const taker = take_receive(key)) {
     taker->sequence_ = undone.sequence_;
     return deliver(*taker, key, copy->stored());
@@ -263,10 +287,11 @@ std::vector<match_key> matcher::unreceived() const {
   return keys;
 }
 
-void matcher::release_sender(match_key key, std::size_t size, bytes_view ticket) {
+void matcher::release_sender(match_key key, std::size_t size, bytes_view ticket,
+                             bool is_on_device) {
   auto* const sink = new receive_operation(lane_, *this, key, {});
   lane_.continuations().adopt(*sink);
-  fetch(*sink, key, size, ticket);
+  fetch(*sink, key, size, ticket, is_on_device);
 }
 
 void matcher::discard(const std::function<bool(match_key, bool)>& is_unwanted) {
@@ -275,7 +300,7 @@ void matcher::discard(const std::function<bool(match_key, bool)>& is_unwanted) {
     if (!is_unwanted(found.key, found.announced)) continue;
     const unexpected_queue::handle message = unlist(found);
     if (message->announced) {
-      release_sender(message->key, message->size, message->stored());
+      release_sender(message->key, message->size, message->stored(), message->is_on_device);
     } else if (!message->is_uncharged) {
       owner_.release(message->key.peer, message->size);
     }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/block_cache.hpp"
+#include "messaging/device_messaging.hpp"
 #include "messaging/posted_queue.hpp"
 #include "messaging/traffic_log.hpp"
 #include "messaging/unexpected_queue.hpp"
@@ -109,9 +110,21 @@ class matcher {
   /// nothing, if it would have to be kept and `may_keep` is false.
   bool on_own(match_key key, const const_buffer_view& data, bool may_keep);
 
+  /// Why a message waits at its sender.
+  enum class delay : std::uint8_t {
+    by_choice,
+    lacks_credit,  ///< It would otherwise have come whole.
+    on_device,     ///< Then `devices` fetches it, and not the owner.
+  };
+
   /// The envelope of a message of `size` bytes has arrived. `ticket` is copied, for `fetch`.
-  /// `lacks_credit` says that it would otherwise have come whole.
-  void on_announced(match_key key, std::size_t size, bytes_view ticket, bool lacks_credit = false);
+  void on_announced(match_key key, std::size_t size, bytes_view ticket, delay why = {});
+
+  /// Fetches those unreceived messages on devices that `is_due`, into host memory. They then count
+  /// as eager ones that needed no credit.
+  void fetch_from_devices(const std::function<bool(int peer, bytes_view ticket)>& is_due);
+
+  device_messaging* devices = nullptr;  ///< Set before the lane is first polled.
 
   // For the `flow_control`.
 
@@ -211,7 +224,9 @@ class matcher {
   static void find_room(receive_operation& taker) noexcept;
   unexpected_queue::handle unlist(unexpected_message& message) noexcept;
   void end_stall(unexpected_message& message) noexcept;
-  void fetch(receive_operation& taker, match_key key, std::size_t size, bytes_view ticket);
+  void fetch(receive_operation& taker, match_key key, std::size_t size, bytes_view ticket,
+             bool is_on_device);
+  void fetch_early(unexpected_message& message);
   bool keep_copy(match_key key, bytes_view payload);
   bool take_unexpected(receive_operation& taker);
   unexpected_queue::handle copy_of(match_key key, const const_buffer_view& data);
@@ -224,7 +239,7 @@ class matcher {
   bool is_banned(match_key message, bool is_announced);
   bool turn_away(receive_operation& posted) noexcept;
   void withdraw_banned();
-  void release_sender(match_key key, std::size_t size, bytes_view ticket);
+  void release_sender(match_key key, std::size_t size, bytes_view ticket, bool is_on_device);
 
   lane& lane_;
   owner& owner_;

@@ -19,8 +19,15 @@ bool messaging::try_send_to_self(match_key to, const const_buffer_view& data) {
 
 void messaging::on_announced(match_key key, std::size_t size, bytes_view ticket,
                              bool lacks_credit) {
-  matcher_.on_announced(key, size, ticket, lacks_credit);
+  matcher_.on_announced(key, size, ticket,
+                        lacks_credit ? matcher::delay::lacks_credit : matcher::delay::by_choice);
   if (lacks_credit && matcher_.is_stalled(key.peer)) flow_.note_stall(key.peer);
+}
+
+std::vector<open_transfer> messaging::open_transfers() const {
+  std::vector<open_transfer> all = own_transfers();
+  if (matcher_.devices != nullptr) matcher_.devices->list_transfers(all);
+  return all;
 }
 
 void messaging::collect_active(std::size_t channel, int source, bytes_view part, bool is_last) {

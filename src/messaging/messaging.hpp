@@ -31,6 +31,11 @@ enum class active_channel : std::uint8_t {
   departure,
   collective,
   window_request,
+  device_message,
+  device_transfer,
+  device_fold,
+  device_mapping,
+  device_access,
   count
 };
 
@@ -61,7 +66,7 @@ class messaging : public instance, private matcher::owner, private flow_control:
   /// Returns null, and allocates nothing, if the message has left at once.
   virtual operation* send(match_key to, bytes_view data) = 0;
 
-  /// The operation keeps the layout.
+  /// The operation keeps the layout. Here and below, a buffer on a device is for `devices`.
   operation* send(match_key to, const const_buffer_view& data) {
     return data.is_one_run() ? send(to, data.run()) : send_strided(to, data);
   }
@@ -111,7 +116,17 @@ class messaging : public instance, private matcher::owner, private flow_control:
 
   /// The receives that have not matched, and the messages that no receive has taken.
   matcher& matching() noexcept { return matcher_; }
-  [[nodiscard]] virtual std::vector<open_transfer> open_transfers() const = 0;
+  [[nodiscard]] std::vector<open_transfer> open_transfers() const;
+
+  /// It must have been set in the matcher.
+  [[nodiscard]] device_messaging& devices() const noexcept { return *matcher_.devices; }
+
+  /// Whether it can itself move one run on a device that is longer than `largest_eager`: that of
+  /// `send_from_device`, or the room of a `receive_operation` that is just as long.
+  [[nodiscard]] virtual bool takes_device_memory() const noexcept { return false; }
+  virtual operation* send_from_device(match_key /*to*/, const const_buffer_view& /*data*/) {
+    return nullptr;
+  }
 
   /// Fails with `loss_of(peer)` all that waits for the peer, now and later, and drops the active
   /// messages to and from it. The messages that have arrived whole can still be received.
@@ -123,7 +138,10 @@ class messaging : public instance, private matcher::owner, private flow_control:
   /// The way to `peer`. It may have to start a connection to find out.
   virtual path path_to(int peer) = 0;
 
-  [[nodiscard]] const traffic_log& traffic() const noexcept { return traffic_; }
+  [[nodiscard]] traffic_log& traffic() noexcept { return traffic_; }
+
+  /// The most that unreceived messages may take up.
+  [[nodiscard]] std::size_t most_bytes_held() const noexcept { return flow_.limit(); }
 
   /// How often a send or a post has had to wait for credit.
   std::uint64_t credit_stalls = 0;
@@ -137,6 +155,7 @@ class messaging : public instance, private matcher::owner, private flow_control:
   flow_control flow_;
 
   virtual operation* send_strided(match_key to, const const_buffer_view& data) = 0;
+  [[nodiscard]] virtual std::vector<open_transfer> own_transfers() const = 0;
 
   /// A whole message has arrived.
   void on_eager(match_key key, bytes_view payload) {

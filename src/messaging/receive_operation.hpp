@@ -47,6 +47,15 @@ class receive_operation : public operation {
   bool cancel() noexcept final;
   bool plan_stop(stop_plan& plan) noexcept final;
 
+  // One whose buffer is on a device begins with an empty `room`, so that no host message is
+  // copied there.
+
+  /// Where a message of `bytes` goes, if `room` is smaller. May throw `bad_alloc`.
+  virtual buffer_view larger_room(std::size_t /*bytes*/) { return room; }
+
+  /// The message that is about to match is on a device.
+  virtual void expect_device() noexcept {}
+
   /// Completes it, once `room` is filled, with the failure that matching found, if any.
   void finish() noexcept {
     scope == nullptr ? home->complete(*this, failure) : scope->complete(*this);

@@ -19,7 +19,8 @@ struct wildcard_entries;
 struct unexpected_message {
   match_key key;
   bool announced = false;
-  bool lacks_credit = false;
+  bool lacks_credit : 1 = false;
+  bool is_on_device : 1 = false;
   bool is_uncharged = false;  ///< Its sender has the credit for it again, or needed none.
   bool is_hashed = false;
   int sent_tag;  ///< Also once it is claimed.

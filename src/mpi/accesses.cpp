@@ -19,11 +19,11 @@ struct swap_operands final : experimental::attachment {
   std::array<std::byte, 2 * sizeof(std::uint64_t)> bytes{};
 };
 
-void copy_element(std::byte* to, bytes_view from) noexcept {
-  if (from.size() == sizeof(std::uint64_t)) {
-    std::memcpy(to, from.data(), sizeof(std::uint64_t));
+void copy_element(std::byte* to, const region& from) {
+  if (from.size() == sizeof(std::uint64_t) && !may_have_devices()) {
+    std::memcpy(to, from.run().data(), sizeof(std::uint64_t));
   } else {
-    std::memcpy(to, from.data(), from.size());
+    from.pack(to);
   }
 }
 
@@ -53,15 +53,17 @@ void copy_element(std::byte* to, bytes_view from) noexcept {
 
 /// Where a put or a get of a predefined type goes, if it is correct and its target is mapped.
 /// Otherwise it is empty, and the call takes the general way.
-[[gnu::always_inline]] inline writable_bytes find_mapped(const void* buffer, int count,
+[[gnu::always_inline]] inline writable_bytes find_mapped(const void* buffer, MPI_Count count,
                                                          MPI_Datatype type, int rank,
                                                          MPI_Aint displacement,
                                                          MPI_Win win) noexcept {
   window* const owner = windows.find(win);
   const std::uintptr_t index = bits_of(type) - bits_of(MPI_DATATYPE_NULL);
   if (owner == nullptr || static_cast<std::size_t>(rank) >= owner->parts.size() ||
-      index >= plain_sizes.size() || count < 0 || bits_of(buffer) <= bits_of(MPI_IN_PLACE) ||
-      (owner->epoch_on(rank) < target_epoch::started && !owner->is_after_fence)) {
+      index >= plain_sizes.size() || !is_plain_count(count) ||
+      bits_of(buffer) <= bits_of(MPI_IN_PLACE) ||
+      (owner->epoch_on(rank) < target_epoch::started && !owner->is_after_fence) ||
+      is_on_device(buffer)) {
     return {};
   }
   const part_facts& part = owner->parts[static_cast<std::size_t>(rank)];
@@ -96,8 +98,9 @@ void keep_read(window& owner, pending started) {
 class target_access {
  public:
   /// With `request`, the call gives one.
-  [[gnu::always_inline]] target_access(MPI_Win win, int rank, MPI_Aint displacement, int count,
-                                       MPI_Datatype type, MPI_Request* request = nullptr)
+  [[gnu::always_inline]] target_access(MPI_Win win, int rank, MPI_Aint displacement,
+                                       MPI_Count count, MPI_Datatype type,
+                                       MPI_Request* request = nullptr)
       : win_(win),
         owner_(window_of(win)),
         rank_(rank),
@@ -106,6 +109,7 @@ class target_access {
         target_{0, not_negative(count, "target_count"),
                 &committed_layout(type, "target_datatype")} {
     if (rank == MPI_PROC_NULL) return;
+    check_size(target_, "target_count");
     const auto index = static_cast<std::size_t>(checked_rank(rank, owner_.members, "target_rank"));
     if (owner_.epoch_on(rank) < target_epoch::started && !owner_.is_after_fence)
       open_epoch_on(owner_, rank);
@@ -164,8 +168,8 @@ class target_access {
     if (rank_ == MPI_PROC_NULL) return;
     decltype(swap_operands::bytes) operands{};
     const std::size_t size = element->size;
-    copy_element(operands.data(), desired.run());
-    copy_element(operands.data() + size, expected.run());
+    copy_element(operands.data(), desired);
+    copy_element(operands.data() + size, expected);
     if (const auto how = atomic_arithmetic({})) {
       access wanted{access_kind::compare_and_swap,
                     *how,
@@ -173,6 +177,7 @@ class target_access {
                     size,
                     operands.data(),
                     result.run().data()};
+      wanted.result_memory = result.view().memory;
       if (owner_.core.try_mapped(rank_, wanted)) return;
       auto kept = std::make_unique<swap_operands>();
       kept->bytes = operands;
@@ -198,7 +203,7 @@ class target_access {
       experimental::builtin operation) const {
     const auto how = arithmetic_for(*target_.shape->element, operation);
     if (!how) return {};
-    const detail::buffer_view there = target_.view();
+    const detail::buffer_view there = target_.bare_view();
     std::uintptr_t bits =
         bits_of(there.origin) +
         static_cast<std::uintptr_t>(owner_.parts[static_cast<std::size_t>(rank_)].misalignment);
@@ -221,7 +226,7 @@ class target_access {
   [[gnu::always_inline]] experimental::operation* start(access wanted, const region* source,
                                                         const region* result, std::size_t bytes) {
     if (bytes == 0) return nullptr;
-    const detail::buffer_view there = target_.view();
+    const detail::buffer_view there = target_.bare_view();
     wanted.offset = bits_of(there.origin);
     wanted.bytes = bytes;
     wanted.target_shape = there.shape;
@@ -229,11 +234,13 @@ class target_access {
       const detail::buffer_view from = source->view();
       wanted.source = from.origin;
       wanted.source_shape = from.shape;
+      wanted.source_memory = from.memory;
     }
     if (result != nullptr) {
       const detail::buffer_view to = result->view();
       wanted.result = to.origin;
       wanted.result_shape = to.shape;
+      wanted.result_memory = to.memory;
     }
     return owner_.core.start(rank_, wanted);
   }
@@ -254,7 +261,8 @@ class target_access {
       std::vector<pending> open;
       open.push_back(std::move(started));
       *request = request_for(std::move(open), MPI_COMM_NULL, win);
-    } else if (has_result) {
+    } else if (has_result || owner.has_device_parts || may_have_devices()) {
+      // A device may fail a write too, and the call that ends the epoch must say so.
       keep_read(owner, std::move(started));
     }
   }
@@ -316,7 +324,7 @@ class target_access {
 }
 
 [[gnu::always_inline]] inline void fetch_and_accumulate(target_access&& target,
-                                                        const void* origin_addr, int count,
+                                                        const void* origin_addr, MPI_Count count,
                                                         MPI_Datatype type, const region& result,
                                                         MPI_Op operation) {
   const bool has_origin = operation != MPI_NO_OP;
@@ -324,21 +332,21 @@ class target_access {
   target.accumulate(has_origin ? &origin : nullptr, &result, operation);
 }
 
-[[gnu::noinline]] int put_in_general(const void* origin_addr, int origin_count,
-                                     MPI_Datatype origin_datatype, int target_rank,
-                                     MPI_Aint target_disp, int target_count,
+[[gnu::noinline]] int put_in_general(const char* call, const void* origin_addr,
+                                     MPI_Count origin_count, MPI_Datatype origin_datatype,
+                                     int target_rank, MPI_Aint target_disp, MPI_Count target_count,
                                      MPI_Datatype target_datatype, MPI_Win win) {
-  return guarded("MPI_Put", win, [&] {
+  return guarded(call, win, [&] {
     target_access(win, target_rank, target_disp, target_count, target_datatype)
         .put(region_of(origin_addr, origin_count, origin_datatype, origin_names));
   });
 }
 
-[[gnu::noinline]] int get_in_general(void* origin_addr, int origin_count,
+[[gnu::noinline]] int get_in_general(const char* call, void* origin_addr, MPI_Count origin_count,
                                      MPI_Datatype origin_datatype, int target_rank,
-                                     MPI_Aint target_disp, int target_count,
+                                     MPI_Aint target_disp, MPI_Count target_count,
                                      MPI_Datatype target_datatype, MPI_Win win) {
-  return guarded("MPI_Get", win, [&] {
+  return guarded(call, win, [&] {
     target_access(win, target_rank, target_disp, target_count, target_datatype)
         .get(region_of(origin_addr, origin_count, origin_datatype, origin_names));
   });
@@ -347,95 +355,6 @@ class target_access {
 }  // namespace
 
 extern "C" {
-
-int MPI_Put(const void* origin_addr, int origin_count, MPI_Datatype origin_datatype,
-            int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype,
-            MPI_Win win) {
-  const writable_bytes there =
-      find_mapped(origin_addr, origin_count, origin_datatype, target_rank, target_disp, win);
-  if (there.empty() || origin_count != target_count || origin_datatype != target_datatype) {
-    return put_in_general(origin_addr, origin_count, origin_datatype, target_rank, target_disp,
-                          target_count, target_datatype, win);
-  }
-  experimental::copy_mapped(there.data(), static_cast<const std::byte*>(origin_addr), there.size());
-  return MPI_SUCCESS;
-}
-
-int MPI_Rput(const void* origin_addr, int origin_count, MPI_Datatype origin_datatype,
-             int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype,
-             MPI_Win win, MPI_Request* request) {
-  return guarded(__func__, win, [&] {
-    target_access(win, target_rank, target_disp, target_count, target_datatype,
-                  &at(request, "request"))
-        .put(region_of(origin_addr, origin_count, origin_datatype, origin_names));
-  });
-}
-
-int MPI_Get(void* origin_addr, int origin_count, MPI_Datatype origin_datatype, int target_rank,
-            MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, MPI_Win win) {
-  const writable_bytes there =
-      find_mapped(origin_addr, origin_count, origin_datatype, target_rank, target_disp, win);
-  if (there.empty() || origin_count != target_count || origin_datatype != target_datatype) {
-    return get_in_general(origin_addr, origin_count, origin_datatype, target_rank, target_disp,
-                          target_count, target_datatype, win);
-  }
-  experimental::copy_mapped(static_cast<std::byte*>(origin_addr), there.data(), there.size());
-  return MPI_SUCCESS;
-}
-
-int MPI_Rget(void* origin_addr, int origin_count, MPI_Datatype origin_datatype, int target_rank,
-             MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, MPI_Win win,
-             MPI_Request* request) {
-  return guarded(__func__, win, [&] {
-    target_access(win, target_rank, target_disp, target_count, target_datatype,
-                  &at(request, "request"))
-        .get(region_of(origin_addr, origin_count, origin_datatype, origin_names));
-  });
-}
-
-int MPI_Accumulate(const void* origin_addr, int origin_count, MPI_Datatype origin_datatype,
-                   int target_rank, MPI_Aint target_disp, int target_count,
-                   MPI_Datatype target_datatype, MPI_Op op, MPI_Win win) {
-  return guarded(__func__, win, [&] {
-    accumulate_only(target_access(win, target_rank, target_disp, target_count, target_datatype),
-                    region_of(origin_addr, origin_count, origin_datatype, origin_names), op);
-  });
-}
-
-int MPI_Raccumulate(const void* origin_addr, int origin_count, MPI_Datatype origin_datatype,
-                    int target_rank, MPI_Aint target_disp, int target_count,
-                    MPI_Datatype target_datatype, MPI_Op op, MPI_Win win, MPI_Request* request) {
-  return guarded(__func__, win, [&] {
-    accumulate_only(target_access(win, target_rank, target_disp, target_count, target_datatype,
-                                  &at(request, "request")),
-                    region_of(origin_addr, origin_count, origin_datatype, origin_names), op);
-  });
-}
-
-int MPI_Get_accumulate(const void* origin_addr, int origin_count, MPI_Datatype origin_datatype,
-                       void* result_addr, int result_count, MPI_Datatype result_datatype,
-                       int target_rank, MPI_Aint target_disp, int target_count,
-                       MPI_Datatype target_datatype, MPI_Op op, MPI_Win win) {
-  return guarded(__func__, win, [&] {
-    fetch_and_accumulate(
-        target_access(win, target_rank, target_disp, target_count, target_datatype), origin_addr,
-        origin_count, origin_datatype,
-        region_of(result_addr, result_count, result_datatype, result_names), op);
-  });
-}
-
-int MPI_Rget_accumulate(const void* origin_addr, int origin_count, MPI_Datatype origin_datatype,
-                        void* result_addr, int result_count, MPI_Datatype result_datatype,
-                        int target_rank, MPI_Aint target_disp, int target_count,
-                        MPI_Datatype target_datatype, MPI_Op op, MPI_Win win,
-                        MPI_Request* request) {
-  return guarded(__func__, win, [&] {
-    fetch_and_accumulate(target_access(win, target_rank, target_disp, target_count, target_datatype,
-                                       &at(request, "request")),
-                         origin_addr, origin_count, origin_datatype,
-                         region_of(result_addr, result_count, result_datatype, result_names), op);
-  });
-}
 
 int MPI_Fetch_and_op(const void* origin_addr, void* result_addr, MPI_Datatype datatype,
                      int target_rank, MPI_Aint target_disp, MPI_Op op, MPI_Win win) {
@@ -458,3 +377,6 @@ int MPI_Compare_and_swap(const void* origin_addr, const void* compare_addr, void
 
 }  // extern "C"
 }  // namespace parley::mpi
+
+#define COUNTED_CALLS "mpi/counted/accesses.inc"
+#include "mpi/counted/both_widths.inc"

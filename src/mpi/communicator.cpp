@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "mpi/devices.hpp"
 #include "mpi/environment.hpp"
 #include "mpi/fork.hpp"
 #include "mpi/groups.hpp"
@@ -197,7 +198,8 @@ int MPI_Comm_set_info(MPI_Comm comm, MPI_Info info) {
 int MPI_Comm_get_info(MPI_Comm comm, MPI_Info* info_used) {
   return guarded(__func__, comm, [&] {
     at(info_used, "info_used") =
-        make_info({{own_lane_key, communicator_of(comm).has_own_lane ? "true" : "false"}});
+        make_info({{own_lane_key, communicator_of(comm).has_own_lane ? "true" : "false"},
+                   {memory_kinds_key, memory_kinds()}});
   });
 }
 

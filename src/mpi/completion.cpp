@@ -64,9 +64,14 @@ void describe_ended(MPI_Request request, MPI_Status* status) {
   } catch (...) {
     fault found = current_fault();
     found.comm = state.comm;
-    found.win = state.extras ? state.extras->win : MPI_WIN_NULL;
+    if (state.extras) {
+      found.win = state.extras->win;
+      found.file = state.extras->file;
+    }
     throw fault(found);
   }
+  if (state.extras && state.extras->bytes_moved && status != MPI_STATUS_IGNORE)
+    set_size(*status, *state.extras->bytes_moved);
   if (const generalised_request* const own = generalised_in(state)) {
     MPI_Status ignored{};
     require_callback(own->query(own->state, status != MPI_STATUS_IGNORE ? status : &ignored),

@@ -2,7 +2,6 @@
 #include "mpi/datatype.hpp"
 
 #include <algorithm>
-#include <climits>
 
 #include "mpi/element_types.hpp"
 
@@ -24,19 +23,42 @@ std::array<datatype*, 256> make_predefined_types() {
   return all;
 }
 
-MPI_Datatype hand_to_program(const datatype_hold& held) {
-  if (datatype* const derived = derived_types.find(held.get())) {
-    const thread_lock locked(holds_mutex);
-    derived->held_by_program.push_back(held);
-  }
-  return held.get();
-}
-
 template <class T>
-std::span<T> room_for(std::size_t needed, T* first, int room, const char* argument) {
+std::span<T> room_for(std::size_t needed, T* first, MPI_Count room, const char* argument) {
   if (std::cmp_less(room, needed))
     refuse(MPI_ERR_ARG, "{} needs room for {}, and has {}", argument, needed, room);
   return array_at(first, room, argument);
+}
+
+template <class T>
+void give_list(const std::vector<T>& values, T* first, MPI_Count room, const char* argument) {
+  std::ranges::copy(values, room_for(values.size(), first, room, argument).begin());
+}
+
+const recipe& narrow_recipe(MPI_Datatype type) {
+  const recipe& made = type_of(type).made_by;
+  if (!made.large_counts.empty())
+    refuse(MPI_ERR_TYPE, "datatype was made with large counts, so only the _c functions decode it");
+  return made;
+}
+
+template <class Count>
+void give_envelope(const recipe& made, Count* integers, Count* addresses, Count* types,
+                   int* combiner) {
+  at(integers, "num_integers") = static_cast<Count>(made.integers.size());
+  at(addresses, "num_addresses") = static_cast<Count>(made.addresses.size());
+  at(types, "num_datatypes") = static_cast<Count>(made.types.size());
+  at(combiner, "combiner") = made.combiner;
+}
+
+void give_contents(const recipe& made, MPI_Count max_integers, MPI_Count max_addresses,
+                   MPI_Count max_types, int* integers, MPI_Aint* addresses, MPI_Datatype* types) {
+  if (made.combiner == MPI_COMBINER_NAMED) refuse(MPI_ERR_TYPE, "datatype is predefined");
+  give_list(made.integers, integers, max_integers, "integers");
+  give_list(made.addresses, addresses, max_addresses, "addresses");
+  std::ranges::transform(made.types,
+                         room_for(made.types.size(), types, max_types, "datatypes").begin(),
+                         hand_to_program);
 }
 
 template <class T>
@@ -66,6 +88,14 @@ datatype& derived_type(MPI_Datatype type, const char* argument) {
 
 datatype_hold hold_on(MPI_Datatype type, const char* argument) {
   return {type_of(type, argument).self.lock(), type};
+}
+
+MPI_Datatype hand_to_program(const datatype_hold& held) {
+  if (datatype* const derived = derived_types.find(held.get())) {
+    const thread_lock locked(holds_mutex);
+    derived->held_by_program.push_back(held);
+  }
+  return held.get();
 }
 
 MPI_Datatype make_datatype(layout shape, recipe made_by) {
@@ -106,33 +136,12 @@ int MPI_Type_free(MPI_Datatype* datatype) {
   });
 }
 
-int MPI_Type_size(MPI_Datatype datatype, int* size) {
-  return guarded(__func__, [&] {
-    const MPI_Count bytes = type_of(datatype).shape->size;
-    at(size, "size") = bytes <= INT_MAX ? static_cast<int>(bytes) : MPI_UNDEFINED;
-  });
-}
-
 int MPI_Type_size_x(MPI_Datatype datatype, MPI_Count* size) {
-  return guarded(__func__, [&] { at(size, "size") = type_of(datatype).shape->size; });
-}
-
-int MPI_Type_get_extent(MPI_Datatype datatype, MPI_Aint* lb, MPI_Aint* extent) {
-  return guarded(__func__, [&] {
-    const layout& shape = *type_of(datatype).shape;
-    give_bounds(shape.lower, shape.upper, lb, extent);
-  });
+  return MPI_Type_size_c(datatype, size);
 }
 
 int MPI_Type_get_extent_x(MPI_Datatype datatype, MPI_Count* lb, MPI_Count* extent) {
   return MPI_Type_get_extent(datatype, lb, extent);
-}
-
-int MPI_Type_get_true_extent(MPI_Datatype datatype, MPI_Aint* true_lb, MPI_Aint* true_extent) {
-  return guarded(__func__, [&] {
-    const layout& shape = *type_of(datatype).shape;
-    give_bounds(shape.true_lower, shape.true_upper, true_lb, true_extent);
-  });
 }
 
 int MPI_Type_get_true_extent_x(MPI_Datatype datatype, MPI_Count* true_lb, MPI_Count* true_extent) {
@@ -142,11 +151,17 @@ int MPI_Type_get_true_extent_x(MPI_Datatype datatype, MPI_Count* true_lb, MPI_Co
 int MPI_Type_get_envelope(MPI_Datatype datatype, int* num_integers, int* num_addresses,
                           int* num_datatypes, int* combiner) {
   return guarded(__func__, [&] {
-    const recipe& made_by = type_of(datatype).made_by;
-    at(num_integers, "num_integers") = static_cast<int>(made_by.integers.size());
-    at(num_addresses, "num_addresses") = static_cast<int>(made_by.addresses.size());
-    at(num_datatypes, "num_datatypes") = static_cast<int>(made_by.types.size());
-    at(combiner, "combiner") = made_by.combiner;
+    give_envelope(narrow_recipe(datatype), num_integers, num_addresses, num_datatypes, combiner);
+  });
+}
+
+int MPI_Type_get_envelope_c(MPI_Datatype datatype, MPI_Count* num_integers,
+                            MPI_Count* num_addresses, MPI_Count* num_large_counts,
+                            MPI_Count* num_datatypes, int* combiner) {
+  return guarded(__func__, [&] {
+    const recipe& made = type_of(datatype).made_by;
+    give_envelope(made, num_integers, num_addresses, num_datatypes, combiner);
+    at(num_large_counts, "num_large_counts") = std::ssize(made.large_counts);
   });
 }
 
@@ -154,16 +169,18 @@ int MPI_Type_get_contents(MPI_Datatype datatype, int max_integers, int max_addre
                           int max_datatypes, int* integers, MPI_Aint* addresses,
                           MPI_Datatype* datatypes) {
   return guarded(__func__, [&] {
+    give_contents(narrow_recipe(datatype), max_integers, max_addresses, max_datatypes, integers,
+                  addresses, datatypes);
+  });
+}
+
+int MPI_Type_get_contents_c(MPI_Datatype datatype, MPI_Count max_integers, MPI_Count max_addresses,
+                            MPI_Count max_large_counts, MPI_Count max_datatypes, int* integers,
+                            MPI_Aint* addresses, MPI_Count* large_counts, MPI_Datatype* datatypes) {
+  return guarded(__func__, [&] {
     const recipe& made = type_of(datatype).made_by;
-    if (made.combiner == MPI_COMBINER_NAMED) refuse(MPI_ERR_TYPE, "datatype is predefined");
-    std::ranges::copy(made.integers,
-                      room_for(made.integers.size(), integers, max_integers, "integers").begin());
-    std::ranges::copy(
-        made.addresses,
-        room_for(made.addresses.size(), addresses, max_addresses, "addresses").begin());
-    std::ranges::transform(
-        made.types, room_for(made.types.size(), datatypes, max_datatypes, "datatypes").begin(),
-        hand_to_program);
+    give_list(made.large_counts, large_counts, max_large_counts, "large_counts");
+    give_contents(made, max_integers, max_addresses, max_datatypes, integers, addresses, datatypes);
   });
 }
 
@@ -193,3 +210,6 @@ MPI_Aint MPI_Aint_diff(MPI_Aint addr1, MPI_Aint addr2) { return addr1 - addr2; }
 
 }  // extern "C"
 }  // namespace parley::mpi
+
+#define COUNTED_CALLS "mpi/counted/datatype.inc"
+#include "mpi/counted/both_widths.inc"

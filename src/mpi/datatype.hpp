@@ -18,6 +18,7 @@ struct recipe {
   int combiner = MPI_COMBINER_NAMED;
   std::vector<int> integers = {};
   std::vector<MPI_Aint> addresses = {};
+  std::vector<MPI_Count> large_counts = {};
   std::vector<datatype_hold> types = {};
 };
 
@@ -38,6 +39,11 @@ extern const std::array<datatype*, 256> predefined_types;
 /// Likewise the sizes of those that have no gaps; zero for any other.
 extern const std::array<std::uint8_t, 256> plain_sizes;
 
+/// The size of so many of those cannot overflow. The test vanishes for an `int`.
+constexpr bool is_plain_count(MPI_Count count) noexcept {
+  return count >= 0 && count <= INT64_MAX / UINT8_MAX;
+}
+
 inline datatype* find_predefined(MPI_Datatype type) noexcept {
   const std::uintptr_t index = bits_of(type) - bits_of(MPI_DATATYPE_NULL);
   return index < predefined_types.size() ? predefined_types[index] : nullptr;
@@ -57,6 +63,10 @@ inline const layout& committed_layout(MPI_Datatype type, const char* argument = 
 }
 
 datatype_hold hold_on(MPI_Datatype type, const char* argument = "datatype");
+
+/// The program must free it once more.
+MPI_Datatype hand_to_program(const datatype_hold& held);
+
 MPI_Datatype make_datatype(layout shape, recipe made_by);
 
 }  // namespace parley::mpi

@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <thread>
 
+#include "mpi/devices.hpp"
 #include "mpi/fork.hpp"
 #include "mpi/info.hpp"
 #include "mpi/request.hpp"
@@ -54,6 +55,7 @@ void initialise(int level) {
     experimental::abort(1, {}, {});
   }
   begin_communicators(experimental::current_runtime()->world());
+  watch_for_driver();
   thread_level = level;
   has_threads = level == MPI_THREAD_MULTIPLE;
   experimental::set_calls_serialised(!has_threads && own_runtime != nullptr);
@@ -95,6 +97,7 @@ int MPI_Finalize() {
     for (MPI_Comm comm : {MPI_COMM_SELF, MPI_COMM_WORLD})
       communicator_of(comm).attributes.clear(comm);
     await_buffered_sends();
+    files.clear();
     windows.clear();
     request_table.clear();
     end_communicators();
@@ -149,13 +152,6 @@ int MPI_Get_version(int* version, int* subversion) {
   return guarded(__func__, [&] {
     at(version, "version") = MPI_VERSION;
     at(subversion, "subversion") = MPI_SUBVERSION;
-  });
-}
-
-int MPI_Abi_get_version(int* abi_major, int* abi_minor) {
-  return guarded(__func__, [&] {
-    at(abi_major, "abi_major") = MPI_ABI_VERSION;
-    at(abi_minor, "abi_minor") = MPI_ABI_SUBVERSION;
   });
 }
 

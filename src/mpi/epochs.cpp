@@ -2,6 +2,7 @@
 // `MPI_Win_lock_all` leaves that to the first access to each rank.
 #include <algorithm>
 
+#include "mpi/devices.hpp"
 #include "mpi/groups.hpp"
 #include "mpi/window.hpp"
 
@@ -60,19 +61,21 @@ pending take_first_failure(std::vector<pending>& all, std::vector<pending>::iter
   return failed;
 }
 
-void finish_reads(window& owner) {
+void finish_reads(window& owner, const pending& covering) {
   const auto ended = std::partition(owner.reads.begin(), owner.reads.end(),
                                     [](const pending& each) { return !each.done(); });
-  take_first_failure(owner.reads, ended).finish();
+  const pending failed = take_first_failure(owner.reads, ended);
+  covering.finish();
+  failed.finish();
 }
 
 /// Waits for a flush, an unlock or a fence, and throws the failure of any read that it covers.
 [[gnu::always_inline]] inline void settle(window& owner, const pending& started) {
-  started.finish();
+  started.wait();
   // A rank may be polling a window for the end of a reduction whose operation is its to run.
   experimental::run_due_code(owner.members);
   const thread_lock held(owner.mutex);
-  if (!owner.reads.empty()) finish_reads(owner);
+  owner.reads.empty() ? started.finish() : finish_reads(owner, started);
 }
 
 /// The window's rank for one of the world's.
@@ -95,18 +98,20 @@ pending tell(const window& owner, int rank, tag what) {
   return pending(owner.core.start_and_notify(rank, {.kind = experimental::access_kind::put}, what));
 }
 
-void tell_each(const window& owner, const std::vector<int>& ranks, tag what) {
+/// Returns the first that has failed.
+pending tell_each(const window& owner, const std::vector<int>& ranks, tag what) {
   std::vector<pending> open;
   for (const int rank : ranks) {
     if (pending told = tell(owner, rank, what); !told.is_empty()) open.push_back(std::move(told));
   }
-  finish_all(open);
+  for (const pending& each : open) each.wait();
+  return take_first_failure(open, open.begin());
 }
 
 // Giving back a lock in memory completes the stores to a mapped part by itself. A window over the
-// program's memory has requests to serve, for which a flush polls.
+// program's memory has requests to serve, for which a flush polls. A device's stores come later.
 pending flush_before_release(const window& owner, int rank, target_epoch held) {
-  const bool is_needless = held == target_epoch::locked_in_memory &&
+  const bool is_needless = held == target_epoch::locked_in_memory && !may_have_devices() &&
                            owner.flavour != MPI_WIN_FLAVOR_CREATE &&
                            !owner.parts[static_cast<std::size_t>(rank)].mapped.empty();
   return is_needless ? pending() : pending(owner.core.flush(rank));
@@ -351,8 +356,7 @@ int MPI_Win_complete(MPI_Win win) {
     window& owner = window_of(win);
     require_sync(std::exchange(owner.is_started, false), "no epoch of MPI_Win_start is open");
     for (const int rank : owner.started) set_epoch(owner, rank, target_epoch::none);
-    tell_each(owner, owner.started, complete_tag);
-    settle(owner, {});
+    settle(owner, tell_each(owner, owner.started, complete_tag));
   });
 }
 

@@ -11,10 +11,11 @@
 namespace parley::mpi {
 namespace {
 
-/// Has one of the two. It stays after it is freed, since objects may still use it.
+/// Has one of the three. It stays after it is freed, since objects may still use it.
 struct error_handler {
   MPI_Comm_errhandler_function* for_communicators;
   MPI_Win_errhandler_function* for_windows;
+  MPI_File_errhandler_function* for_files = nullptr;
 };
 
 handle_table<MPI_Errhandler, handle_kind::error_handler, error_handler> error_handlers;
@@ -28,6 +29,7 @@ int class_for(errc cause) noexcept {
     case errc::invalid_argument: return MPI_ERR_ARG;
     case errc::collective_mismatch: return MPI_ERR_NOT_SAME;
     case errc::out_of_range: return MPI_ERR_RMA_RANGE;
+    case errc::device_failed: return MPI_ERR_BUFFER;
     case errc::window_failed: return MPI_ERR_WIN;
     case errc::rank_lost: return MPI_ERR_PROC_ABORTED;
     default: return MPI_ERR_OTHER;
@@ -54,6 +56,8 @@ int invoke(MPI_Errhandler handler, Handle owner, const char* call, const fault& 
   if (const error_handler* const made = error_handlers.find(handler)) {
     if constexpr (std::is_same_v<Handle, MPI_Win>) {
       made->for_windows(&owner, &code);
+    } else if constexpr (std::is_same_v<Handle, MPI_File>) {
+      made->for_files(&owner, &code);
     } else {
       made->for_communicators(&owner, &code);
     }
@@ -79,6 +83,18 @@ int invoke_for(MPI_Win win, const char* call, const fault& found) {
   const window* const owner = find_handler_owner(win);
   return owner != nullptr ? invoke(owner->handler, win, call, found)
                           : invoke_for(MPI_COMM_NULL, call, found);
+}
+
+int invoke_for(MPI_File fh, const char* call, const fault& found) {
+  const file* const owner = find_handler_owner(fh);
+  return owner != nullptr ? invoke(owner->handler, fh, call, found)
+                          : invoke(default_file_handler, MPI_FILE_NULL, call, found);
+}
+
+std::atomic<MPI_Errhandler>& handler_of(MPI_File fh) {
+  if (fh == MPI_FILE_NULL) return default_file_handler;
+  file* const owner = find_handler_owner(fh);
+  return (owner != nullptr ? *owner : file_of(fh)).handler;
 }
 
 std::atomic<MPI_Errhandler>& handler_of(MPI_Comm comm) {
@@ -122,10 +138,13 @@ fault current_fault() {
 int raise(const char* call, MPI_Comm comm) noexcept {
   const fault found = current_fault();
   if (found.win != MPI_WIN_NULL) return invoke_for(found.win, call, found);
+  if (found.file != MPI_FILE_NULL) return invoke_for(found.file, call, found);
   return invoke_for(comm != MPI_COMM_NULL ? comm : found.comm, call, found);
 }
 
 int raise(const char* call, MPI_Win win) noexcept { return invoke_for(win, call, current_fault()); }
+
+int raise(const char* call, MPI_File fh) noexcept { return invoke_for(fh, call, current_fault()); }
 
 extern "C" {
 
@@ -182,6 +201,28 @@ int MPI_Win_call_errhandler(MPI_Win win, int errorcode) {
   const char* const call = __func__;
   return guarded(call, win, [&] {
     invoke(window_of(win).handler, win, call, {errorcode, "the program raised it"});
+  });
+}
+
+int MPI_File_create_errhandler(MPI_File_errhandler_function* function, MPI_Errhandler* errhandler) {
+  return guarded(__func__, [&] {
+    at(errhandler, "errhandler") = error_handlers.add(nullptr, nullptr, &at(function, "function"));
+  });
+}
+
+int MPI_File_set_errhandler(MPI_File fh, MPI_Errhandler errhandler) {
+  return guarded(__func__, fh,
+                 [&] { handler_of(fh) = checked_handler(errhandler, &error_handler::for_files); });
+}
+
+int MPI_File_get_errhandler(MPI_File fh, MPI_Errhandler* errhandler) {
+  return guarded(__func__, fh, [&] { at(errhandler, "errhandler") = handler_of(fh); });
+}
+
+int MPI_File_call_errhandler(MPI_File fh, int errorcode) {
+  const char* const call = __func__;
+  return guarded(call, fh, [&] {
+    invoke(handler_of(fh), fh, call, {errorcode, "the program raised it"});
   });
 }
 

@@ -7,6 +7,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <utility>
 
 // Inside the library a mistake is an exception. Each entry point turns it into MPI's error class.
 namespace parley::mpi {
@@ -18,6 +19,7 @@ class fault : public std::runtime_error {
   int code;
   MPI_Comm comm = MPI_COMM_NULL;  ///< Whose handler is asked, if the call names none.
   MPI_Win win = MPI_WIN_NULL;
+  MPI_File file = MPI_FILE_NULL;
 };
 
 [[noreturn, gnu::cold]] void throw_fault(int code, fmt::string_view text, fmt::format_args values);
@@ -37,6 +39,7 @@ fault current_fault();
 /// Hands the exception that is being handled to the error handler, and returns its code.
 [[gnu::cold]] int raise(const char* call, MPI_Comm comm) noexcept;
 [[gnu::cold]] int raise(const char* call, MPI_Win win) noexcept;
+[[gnu::cold]] int raise(const char* call, MPI_File fh) noexcept;
 
 template <class Handle, class Body>
 [[gnu::always_inline]] inline int guarded(const char* call, Handle owner, Body body) noexcept {
@@ -76,8 +79,14 @@ T not_negative(T value, const char* argument, int code = MPI_ERR_COUNT) {
   return value;
 }
 
+/// What a call gives for a result that its argument cannot hold.
+template <class Count>
+Count or_undefined(MPI_Count value) noexcept {
+  return std::in_range<Count>(value) ? static_cast<Count>(value) : MPI_UNDEFINED;
+}
+
 template <class T>
-std::span<T> array_at(T* first, int count, const char* argument) {
+std::span<T> array_at(T* first, MPI_Count count, const char* argument) {
   if (count < 0) refuse(MPI_ERR_COUNT, "the length of {} is negative ({})", argument, count);
   return {count == 0 ? first : &at(first, argument), static_cast<std::size_t>(count)};
 }

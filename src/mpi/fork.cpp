@@ -13,6 +13,7 @@ void hide_handles() noexcept {
   hidden_predefined = std::exchange(predefined_communicators, {});
   communicators.hide();
   windows.hide();
+  files.hide();
   request_table.hide();
 }
 
@@ -25,6 +26,10 @@ communicator* find_handler_owner(MPI_Comm comm) noexcept {
 
 window* find_handler_owner(MPI_Win win) noexcept {
   return is_forked_child ? windows.find_hidden(win) : windows.find(win);
+}
+
+file* find_handler_owner(MPI_File fh) noexcept {
+  return is_forked_child ? files.find_hidden(fh) : files.find(fh);
 }
 
 }  // namespace parley::mpi

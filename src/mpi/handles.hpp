@@ -42,6 +42,7 @@ enum class handle_kind : std::uintptr_t {
   window,
   info,
   error_handler,
+  file,
   finished_request,  ///< Has no table.
 };
 

@@ -9,15 +9,6 @@
 namespace parley::mpi {
 namespace {
 
-[[noreturn]] void refuse_overflow() {
-  refuse(MPI_ERR_COUNT, "the counts and displacements make more bytes than 64 bits can count");
-}
-
-MPI_Count sum_of(MPI_Count left, MPI_Count right) {
-  if (__builtin_add_overflow(left, right, &left)) refuse_overflow();
-  return left;
-}
-
 /// The smallest stretch that holds all that were added.
 struct hull {
   void add(const layout::block& each, MPI_Aint lower, MPI_Aint upper) {
@@ -103,9 +94,8 @@ void commit(const layout& shape) {
   if (!shape.is_one_run(2)) shape.compiled = layout_compiler().compile(shape);
 }
 
-MPI_Count product_of(MPI_Count left, MPI_Count right) {
-  if (__builtin_mul_overflow(left, right, &left)) refuse_overflow();
-  return left;
+void refuse_overflow() {
+  refuse(MPI_ERR_COUNT, "the counts and displacements make more bytes than 64 bits can count");
 }
 
 layout compose(std::vector<layout::block> blocks, bool pads) {

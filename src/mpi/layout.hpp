@@ -49,8 +49,17 @@ struct layout : std::enable_shared_from_this<layout> {
 
 using shared_layout = std::shared_ptr<const layout>;
 
-/// Throws if a product or a sum leaves 64 bits.
-MPI_Count product_of(MPI_Count left, MPI_Count right);
+[[noreturn, gnu::cold]] void refuse_overflow();
+
+inline MPI_Count sum_of(MPI_Count left, MPI_Count right) {
+  if (__builtin_add_overflow(left, right, &left)) refuse_overflow();
+  return left;
+}
+
+inline MPI_Count product_of(MPI_Count left, MPI_Count right) {
+  if (__builtin_mul_overflow(left, right, &left)) refuse_overflow();
+  return left;
+}
 
 /// With `pads`, the extent is rounded up to the alignment, as for a C structure.
 layout compose(std::vector<layout::block> blocks, bool pads = false);

@@ -13,7 +13,7 @@ struct claimed_message {
 
 handle_table<MPI_Message, handle_kind::message, claimed_message> claimed_messages;
 
-[[gnu::noinline]] request_state post_any_receive(void* buf, int count, MPI_Datatype datatype,
+[[gnu::noinline]] request_state post_any_receive(void* buf, MPI_Count count, MPI_Datatype datatype,
                                                  int source, int label, MPI_Comm comm) {
   const group& members = communicator_of(comm).members;
   const region data = region_of(buf, count, datatype);
@@ -95,18 +95,20 @@ request_state start_claimed(const region& data, MPI_Message& message) {
   return started;
 }
 
-[[gnu::noinline]] int receive_now(void* buf, int count, MPI_Datatype datatype, int source,
-                                  int label, MPI_Comm comm, MPI_Status* status) {
-  return guarded("MPI_Recv", comm, [&] {
+[[gnu::noinline]] int receive_now(const char* call, void* buf, MPI_Count count,
+                                  MPI_Datatype datatype, int source, int label, MPI_Comm comm,
+                                  MPI_Status* status) {
+  return guarded(call, comm, [&] {
     const request_state started = post_any_receive(buf, count, datatype, source, label, comm);
     started.work.wait();
     report(started.work, started.room, status);
   });
 }
 
-[[gnu::noinline]] int receive_later(void* buf, int count, MPI_Datatype datatype, int source,
-                                    int label, MPI_Comm comm, MPI_Request* request) {
-  return guarded("MPI_Irecv", comm, [&] {
+[[gnu::noinline]] int receive_later(const char* call, void* buf, MPI_Count count,
+                                    MPI_Datatype datatype, int source, int label, MPI_Comm comm,
+                                    MPI_Request* request) {
+  return guarded(call, comm, [&] {
     MPI_Request& result = at(request, "request");
     const plain_message plain = plain_receive(buf, count, datatype, source, label, comm);
     if (plain.members != nullptr) {
@@ -126,35 +128,6 @@ void fail_plain_receive(request_state& state, MPI_Status* status) {
 }
 
 extern "C" {
-
-int MPI_Recv(void* buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,
-             MPI_Status* status) {
-  const plain_message plain = plain_receive(buf, count, datatype, source, tag, comm);
-  if (plain.members == nullptr) return receive_now(buf, count, datatype, source, tag, comm, status);
-  return guarded(__func__, comm, [&] {
-    finish_plain_receive(start_plain_receive(plain, source, tag, comm), status);
-  });
-}
-
-int MPI_Irecv(void* buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,
-              MPI_Request* request) {
-  const plain_message plain(buf, count, datatype, source, tag, comm);
-  if (plain.members == nullptr || request == nullptr || !request_table.can_revive()) [[unlikely]] {
-    return receive_later(buf, count, datatype, source, tag, comm, request);
-  }
-  return guarded(__func__, comm, [&] { start_plain_receive(plain, source, tag, comm, request); });
-}
-
-int MPI_Recv_init(void* buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,
-                  MPI_Request* request) {
-  return guarded(__func__, comm, [&] {
-    check_source(communicator_of(comm).members, source, tag);
-    const region data = region_of(buf, count, datatype);
-    at(request, "request") = persistent_request(
-        comm, data, room_of(data, source),
-        [=](const group& members) { return start_receive(members, data, source, tag); });
-  });
-}
 
 int MPI_Probe(int source, int tag, MPI_Comm comm, MPI_Status* status) {
   return guarded(__func__, comm, [&] { probe_for(source, tag, comm, nullptr, status); });
@@ -176,24 +149,8 @@ int MPI_Improbe(int source, int tag, MPI_Comm comm, int* flag, MPI_Message* mess
   });
 }
 
-int MPI_Mrecv(void* buf, int count, MPI_Datatype datatype, MPI_Message* message,
-              MPI_Status* status) {
-  return guarded(__func__, communicator_in(message), [&] {
-    const request_state started =
-        start_claimed(region_of(buf, count, datatype), at(message, "message"));
-    started.work.wait();
-    report(started.work, started.room, status);
-  });
-}
-
-int MPI_Imrecv(void* buf, int count, MPI_Datatype datatype, MPI_Message* message,
-               MPI_Request* request) {
-  return guarded(__func__, communicator_in(message), [&] {
-    MPI_Request& result = at(request, "request");
-    result =
-        request_table.add(start_claimed(region_of(buf, count, datatype), at(message, "message")));
-  });
-}
-
 }  // extern "C"
 }  // namespace parley::mpi
+
+#define COUNTED_CALLS "mpi/counted/receives.inc"
+#include "mpi/counted/both_widths.inc"

@@ -13,10 +13,10 @@ using experimental::collective_call;
 using experimental::collective_kind;
 
 struct reduction_arguments {
-  [[nodiscard]] region output(MPI_Count count) const {
+  [[nodiscard, gnu::always_inline]] region output(MPI_Count count) const {
     return region_of(recvbuf, count, type, {"recvbuf", "count", "datatype"});
   }
-  [[nodiscard]] region input(MPI_Count count) const {
+  [[nodiscard, gnu::always_inline]] region input(MPI_Count count) const {
     return region_of(sendbuf, count, type, {"sendbuf", "count", "datatype"});
   }
 
@@ -36,13 +36,15 @@ class combination {
     call_.element_size = describe_reduction(call_.combine, given.operation, given.type);
   }
 
-  combination& of(int count, int root = 0) {
+  combination& of(MPI_Count count, int root = 0) {
     call_.root = checked_rank(root, members_, "root", MPI_ERR_ROOT);
     const bool is_in_place = given_.sendbuf == MPI_IN_PLACE;
     const bool is_exclusive = call_.kind == collective_kind::exclusive_scan;
     const bool has_output = call_.kind == collective_kind::reduce
                                 ? members_.rank() == root
                                 : !is_exclusive || members_.rank() != 0 || is_in_place;
+    if (may_have_devices() && describe_on_device(count, has_output)) [[unlikely]]
+      return *this;
     staging copies;
     if (has_output) {
       const region out = given_.output(count);
@@ -59,20 +61,25 @@ class combination {
   }
 
   /// Each rank's share is `count` or, if there are any, one of `counts`.
-  combination& of_shares(int count, const int* counts) {
-    const std::span<const int> shares(
+  template <class Count = int>
+  combination& of_shares(MPI_Count count, const Count* counts = nullptr) {
+    const std::span<const Count> shares(
         counts, counts != nullptr ? static_cast<std::size_t>(members_.size()) : 0);
     const MPI_Count total =
-        std::accumulate(shares.begin(), shares.end(), MPI_Count{count} * members_.size());
+        std::accumulate(shares.begin(), shares.end(), product_of(count, members_.size()), sum_of);
     const region out = given_.output(counts != nullptr ? counts[members_.rank()] : count);
+    for (const Count each : shares) not_negative(each, "one of recvcounts");
+    if (may_have_devices()) [[unlikely]] {
+      const region in = given_.sendbuf == MPI_IN_PLACE ? given_.output(total) : given_.input(total);
+      if (in.is_on_device() || out.is_on_device()) return of_shares_on_device(in, shares, out);
+    }
     staging copies;
     bytes_view rest = given_.sendbuf == MPI_IN_PLACE ? copies.copy(given_.output(total))
                                                      : copies.read(given_.input(total));
     call_.input.is_list = counts != nullptr;
     if (counts == nullptr) call_.input.whole = rest;
-    for (const int each : shares) not_negative(each, "one of recvcounts");
     call_.input.list.reserve(shares.size());
-    for (const int each : shares) {
+    for (const Count each : shares) {
       const auto bytes = static_cast<std::size_t>(each * out.shape->size);
       call_.input.list.push_back(std::exchange(rest, rest.subspan(bytes)).first(bytes));
     }
@@ -85,6 +92,33 @@ class combination {
   void run() { experimental::run(members_, std::move(call_)); }
 
  private:
+  /// Does nothing unless a buffer is on a device.
+  [[gnu::noinline]] bool describe_on_device(MPI_Count count, bool has_output) {
+    const bool is_in_place = has_output && given_.sendbuf == MPI_IN_PLACE;
+    const region in = is_in_place ? given_.output(count) : given_.input(count);
+    // The first rank's output of an exclusive scan is never written.
+    const region out = has_output ? given_.output(count) : in;
+    if (!in.is_on_device() && !out.is_on_device()) return false;
+    detail::describe_whole(call_, call_.input, in.view());
+    detail::describe_whole(call_, call_.output, out.view());
+    return true;
+  }
+
+  template <class Count>
+  combination& of_shares_on_device(const region& in, std::span<const Count> shares,
+                                   const region& out) {
+    call_.input.is_list = !shares.empty();
+    if (shares.empty()) detail::describe_whole(call_, call_.input, in.view());
+    region share = in;
+    for (const Count each : shares) {
+      share.count = each;
+      detail::describe_part(call_, call_.input, share.view(), shares.size());
+      share.origin += each * share.shape->extent();
+    }
+    detail::describe_whole(call_, call_.output, out.view());
+    return *this;
+  }
+
   const group& members_;
   const reduction_arguments& given_;
   collective_call call_;
@@ -92,112 +126,7 @@ class combination {
 
 }  // namespace
 
-extern "C" {
-
-int MPI_Reduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
-               int root, MPI_Comm comm) {
-  return guarded(__func__, comm, [&] {
-    combination(collective_kind::reduce, {sendbuf, recvbuf, datatype, op, comm})
-        .of(count, root)
-        .run();
-  });
-}
-
-int MPI_Ireduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
-                int root, MPI_Comm comm, MPI_Request* request) {
-  return starting(__func__, comm, request, [&] {
-    return combination(collective_kind::reduce, {sendbuf, recvbuf, datatype, op, comm})
-        .of(count, root)
-        .start();
-  });
-}
-
-int MPI_Allreduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
-                  MPI_Comm comm) {
-  return guarded(__func__, comm, [&] {
-    combination(collective_kind::allreduce, {sendbuf, recvbuf, datatype, op, comm}).of(count).run();
-  });
-}
-
-int MPI_Iallreduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
-                   MPI_Comm comm, MPI_Request* request) {
-  return starting(__func__, comm, request, [&] {
-    return combination(collective_kind::allreduce, {sendbuf, recvbuf, datatype, op, comm})
-        .of(count)
-        .start();
-  });
-}
-
-int MPI_Scan(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
-             MPI_Comm comm) {
-  return guarded(__func__, comm, [&] {
-    combination(collective_kind::scan, {sendbuf, recvbuf, datatype, op, comm}).of(count).run();
-  });
-}
-
-int MPI_Iscan(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
-              MPI_Comm comm, MPI_Request* request) {
-  return starting(__func__, comm, request, [&] {
-    return combination(collective_kind::scan, {sendbuf, recvbuf, datatype, op, comm})
-        .of(count)
-        .start();
-  });
-}
-
-int MPI_Exscan(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
-               MPI_Comm comm) {
-  return guarded(__func__, comm, [&] {
-    combination(collective_kind::exclusive_scan, {sendbuf, recvbuf, datatype, op, comm})
-        .of(count)
-        .run();
-  });
-}
-
-int MPI_Iexscan(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
-                MPI_Comm comm, MPI_Request* request) {
-  return starting(__func__, comm, request, [&] {
-    return combination(collective_kind::exclusive_scan, {sendbuf, recvbuf, datatype, op, comm})
-        .of(count)
-        .start();
-  });
-}
-
-int MPI_Reduce_scatter_block(const void* sendbuf, void* recvbuf, int recvcount,
-                             MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) {
-  return guarded(__func__, comm, [&] {
-    combination(collective_kind::reduce_scatter, {sendbuf, recvbuf, datatype, op, comm})
-        .of_shares(recvcount, nullptr)
-        .run();
-  });
-}
-
-int MPI_Ireduce_scatter_block(const void* sendbuf, void* recvbuf, int recvcount,
-                              MPI_Datatype datatype, MPI_Op op, MPI_Comm comm,
-                              MPI_Request* request) {
-  return starting(__func__, comm, request, [&] {
-    return combination(collective_kind::reduce_scatter, {sendbuf, recvbuf, datatype, op, comm})
-        .of_shares(recvcount, nullptr)
-        .start();
-  });
-}
-
-int MPI_Reduce_scatter(const void* sendbuf, void* recvbuf, const int* recvcounts,
-                       MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) {
-  return guarded(__func__, comm, [&] {
-    combination(collective_kind::reduce_scatter, {sendbuf, recvbuf, datatype, op, comm})
-        .of_shares(0, &at(recvcounts, "recvcounts"))
-        .run();
-  });
-}
-
-int MPI_Ireduce_scatter(const void* sendbuf, void* recvbuf, const int* recvcounts,
-                        MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request* request) {
-  return starting(__func__, comm, request, [&] {
-    return combination(collective_kind::reduce_scatter, {sendbuf, recvbuf, datatype, op, comm})
-        .of_shares(0, &at(recvcounts, "recvcounts"))
-        .start();
-  });
-}
-
-}  // extern "C"
 }  // namespace parley::mpi
+
+#define COUNTED_CALLS "mpi/counted/reducing.inc"
+#include "mpi/counted/both_widths.inc"

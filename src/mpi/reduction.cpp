@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
+#include <limits>
+#include <variant>
 
 #include "mpi/staging.hpp"
 
@@ -12,8 +14,10 @@ namespace {
 
 using experimental::builtin;
 
+using any_user_function = std::variant<MPI_User_function*, MPI_User_function_c*>;
+
 struct user_operation {
-  MPI_User_function* function;
+  any_user_function function;
   bool commutes;
 };
 
@@ -44,7 +48,7 @@ void require_predefined(MPI_Op operation) {
 
 /// The program's function wants its operands as they lie in memory, and changes the second.
 struct user_fold final : experimental::attachment {
-  user_fold(MPI_User_function* given, MPI_Datatype datatype, const layout& items)
+  user_fold(any_user_function given, MPI_Datatype datatype, const layout& items)
       : operation(given), handle(datatype), shape(items) {
     if (find_predefined(handle) == nullptr) type = hold_on(handle);
   }
@@ -81,9 +85,23 @@ struct user_fold final : experimental::attachment {
   }
 
   void call(const void* in, void* inout, std::size_t bytes) const {
-    auto count = static_cast<int>(bytes / static_cast<std::size_t>(shape.size));
-    MPI_Datatype given = handle;
-    operation(const_cast<void*>(in), inout, &count, &given);
+    const MPI_Count items = static_cast<MPI_Count>(bytes) / shape.size;
+    std::visit([&](auto* function) { call_in_pieces(function, in, inout, items); }, operation);
+  }
+
+  // A call with a large count may use a function that takes an `int`.
+  template <class Count>
+  void call_in_pieces(void (*function)(void*, void*, Count*, MPI_Datatype*), const void* in,
+                      void* inout, MPI_Count items) const {
+    for (MPI_Count done = 0; done < items;) {
+      auto count =
+          static_cast<Count>(std::min<MPI_Count>(items - done, std::numeric_limits<Count>::max()));
+      const auto offset = static_cast<std::uintptr_t>(done * shape.extent());
+      done += count;
+      MPI_Datatype given = handle;
+      function(reinterpret_cast<void*>(bits_of(in) + offset),
+               reinterpret_cast<void*>(bits_of(inout) + offset), &count, &given);
+    }
   }
 
   region unpacked(bytes_view packed, std::vector<std::byte>& room) const {
@@ -100,7 +118,7 @@ struct user_fold final : experimental::attachment {
     return made;
   }
 
-  MPI_User_function* operation;
+  any_user_function operation;
   MPI_Datatype handle;
   const layout& shape;
   datatype_hold type;  // empty for a predefined one
@@ -157,6 +175,15 @@ packed_reduction reduction_for(MPI_Op operation, MPI_Datatype type) {
   if (const auto native = native_operation(operation, *element)) {
     return {experimental::builtin_reduction(*native, *element->kind, element->size), element->size};
   }
+  // The halves add up by themselves, also on a device.
+  if (operation == MPI_SUM && element->family == type_family::complex) {
+    const std::size_t half = element->size / 2;
+    if (half == sizeof(float) || half == sizeof(double)) {
+      return {
+          experimental::builtin_reduction(builtin::sum, experimental::number_kind::floating, half),
+          half};
+    }
+  }
   return {{.fold = element->own_fold(operation),
            .identity = static_cast<std::uint16_t>(bits_of(operation)),
            .commutes = true},
@@ -185,11 +212,6 @@ std::size_t describe_reduction(experimental::reduction& combine, MPI_Op operatio
 
 extern "C" {
 
-int MPI_Op_create(MPI_User_function* user_fn, int commute, MPI_Op* op) {
-  return guarded(
-      __func__, [&] { at(op, "op") = user_operations.add(&at(user_fn, "user_fn"), commute != 0); });
-}
-
 int MPI_Op_free(MPI_Op* op) {
   return guarded(__func__, [&] {
     if (!is_made_by_program(at(op, "op")))
@@ -207,19 +229,8 @@ int MPI_Op_commutative(MPI_Op op, int* commute) {
   });
 }
 
-int MPI_Reduce_local(const void* inbuf, void* inoutbuf, int count, MPI_Datatype datatype,
-                     MPI_Op op) {
-  return guarded(__func__, [&] {
-    staging copies;
-    const bytes_view in =
-        copies.read(region_of(inbuf, count, datatype, {"inbuf", "count", "datatype"}));
-    const writable_bytes inout =
-        copies.update(region_of(inoutbuf, count, datatype, {"inoutbuf", "count", "datatype"}));
-    const experimental::reduction how = reduction_for(op, datatype).combine;
-    how.fold(how.state.get(), in.data(), inout.data(), inout.data(), in.size());
-    if (const auto staged = std::move(copies).keeper()) staged->finish({});
-  });
-}
-
 }  // extern "C"
 }  // namespace parley::mpi
+
+#define COUNTED_CALLS "mpi/counted/reduction.inc"
+#include "mpi/counted/both_widths.inc"

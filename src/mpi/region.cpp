@@ -1,7 +1,4 @@
-// Packing. A packed buffer holds the data's own bytes, and nothing else.
 #include "mpi/region.hpp"
-
-#include <climits>
 
 #include "mpi/communicator.hpp"
 
@@ -9,49 +6,46 @@ namespace parley::mpi {
 namespace {
 
 /// Moves `position` past `bytes`, and returns where it was.
-int advance(int* position, std::size_t bytes, int size) {
-  const int start = not_negative(at(position, "position"), "position", MPI_ERR_ARG);
+template <class Count>
+Count advance(Count* position, std::size_t bytes, Count size) {
+  const Count start = not_negative(at(position, "position"), "position", MPI_ERR_ARG);
   if (std::cmp_greater(bytes, not_negative(size, "the size") - start)) {
     refuse(MPI_ERR_TRUNCATE, "{} bytes from position {} on do not lie within {}", bytes, start,
            size);
   }
-  *position += static_cast<int>(bytes);
+  *position += static_cast<Count>(bytes);
   return start;
 }
 
 }  // namespace
 
-extern "C" {
-
-int MPI_Pack(const void* inbuf, int incount, MPI_Datatype datatype, void* outbuf, int outsize,
-             int* position, MPI_Comm comm) {
-  return guarded(__func__, comm, [&] {
-    communicator_of(comm);
-    const region data = region_of(inbuf, incount, datatype, {"inbuf", "incount", "datatype"});
-    const int start = advance(position, data.size(), outsize);
-    if (data.size() != 0) data.pack(&at(static_cast<std::byte*>(outbuf), "outbuf") + start);
-  });
+// A datatype that is built from addresses may join memory of both kinds, which Parley then refuses.
+bool region::reaches_device() const noexcept {
+  if (is_device_address(run().data())) return true;
+  if (is_one_run()) return false;
+  const auto is_device_at = [this](std::int64_t offset) {
+    return is_device_address(reinterpret_cast<const void*>(origin + offset));
+  };
+  bool found = is_device_at(shape->compiled->bounds_of(size()).upper - 1);
+  if (origin != 0) return found;
+  shape->compiled->for_each_run(0, size(),
+                                [&](std::int64_t offset, std::size_t, std::size_t, std::int64_t) {
+                                  found = found || is_device_at(offset);
+                                });
+  return found;
 }
 
-int MPI_Unpack(const void* inbuf, int insize, int* position, void* outbuf, int outcount,
-               MPI_Datatype datatype, MPI_Comm comm) {
-  return guarded(__func__, comm, [&] {
-    communicator_of(comm);
-    const region data = region_of(outbuf, outcount, datatype, {"outbuf", "outcount", "datatype"});
-    const int start = advance(position, data.size(), insize);
-    if (data.size() != 0)
-      data.unpack({&at(static_cast<const std::byte*>(inbuf), "inbuf") + start, data.size()});
-  });
+detail::buffer_view view_of(bytes_view bytes) noexcept {
+  return {const_cast<std::byte*>(bytes.data()), bytes.size(), nullptr,
+          is_on_device(bytes.data()) ? detail::memory_kind::device : detail::memory_kind::host};
 }
 
-int MPI_Pack_size(int incount, MPI_Datatype datatype, MPI_Comm comm, int* size) {
-  return guarded(__func__, comm, [&] {
-    communicator_of(comm);
-    const MPI_Count bytes =
-        product_of(not_negative(incount, "incount"), type_of(datatype).shape->size);
-    at(size, "size") = bytes <= INT_MAX ? static_cast<int>(bytes) : MPI_UNDEFINED;
-  });
+void copy_any(const detail::buffer_view& to, const detail::const_buffer_view& from) {
+  if (!to.is_on_device() && !from.is_on_device()) return detail::copy_between(to, from);
+  experimental::copy_with_device(to, from).finish();
 }
 
-}  // extern "C"
 }  // namespace parley::mpi
+
+#define COUNTED_CALLS "mpi/counted/packing.inc"
+#include "mpi/counted/both_widths.inc"

@@ -31,6 +31,8 @@ struct request_extras {
   bool is_active = true;
   std::optional<generalised_request> generalised = {};
   MPI_Win win = MPI_WIN_NULL;
+  MPI_File file = MPI_FILE_NULL;
+  std::shared_ptr<const MPI_Count> bytes_moved = {};  ///< By a file's access, once that has ended.
 };
 
 /// The `room` of what is no receive, and that of a receive from `MPI_PROC_NULL`.

@@ -23,7 +23,7 @@ struct packed_copy {
 struct staged_copies final : experimental::attachment {
   errc finish(const envelope& /*received*/) noexcept override {
     for (const packed_copy& each : all) {
-      if (each.is_written) each.data.unpack(each.bytes);
+      if (each.is_written) each.data.bare_view().unpack(0, each.bytes);
     }
     return {};
   }

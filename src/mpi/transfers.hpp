@@ -26,7 +26,7 @@ pending start_other_send(const group& members, const region& data, int dest, int
                                                  int label, send_mode mode = send_mode::standard) {
   check_destination(members, dest, label);
   if (dest == MPI_PROC_NULL) return {};
-  if (mode != send_mode::standard || !data.is_one_run())
+  if (mode != send_mode::standard || !data.is_plain())
     return start_other_send(members, data, dest, label, mode);
   return members.send(dest, bytes_view(data.run()), tag{label});
 }
@@ -35,20 +35,20 @@ pending start_other_send(const group& members, const region& data, int dest, int
                                                     int source, int label) {
   check_source(members, source, label);
   if (source == MPI_PROC_NULL) return {};
-  if (!data.is_one_run()) return experimental::receive(members, source, data.view(), tag{label});
+  if (!data.is_plain()) return experimental::receive(members, source, data.view(), tag{label});
   return members.receive(source, data.run(), tag{label});
 }
 
-/// The commonest message: a predefined type, a real rank and a tag, all of them good. It needs no
-/// layout, and no checks that could say what is wrong.
+/// The commonest message: a predefined type, a real rank, a tag and host memory, all good. It needs
+/// no layout, and no checks that could say what is wrong.
 struct plain_message {
-  [[gnu::always_inline]] plain_message(const void* buf, int count, MPI_Datatype type, int peer,
-                                       int label, MPI_Comm comm) noexcept {
+  [[gnu::always_inline]] plain_message(const void* buf, MPI_Count count, MPI_Datatype type,
+                                       int peer, int label, MPI_Comm comm) noexcept {
     const communicator* const owner = find_communicator(comm);
     const std::uintptr_t index = bits_of(type) - bits_of(MPI_DATATYPE_NULL);
     if (owner == nullptr || index >= plain_sizes.size() || plain_sizes[index] == 0 ||
-        (count | peer | label) < 0 || peer >= owner->members.size() ||
-        bits_of(buf) <= bits_of(MPI_IN_PLACE)) [[unlikely]] {
+        (peer | label) < 0 || !is_plain_count(count) || peer >= owner->members.size() ||
+        bits_of(buf) <= bits_of(MPI_IN_PLACE) || is_on_device(buf)) [[unlikely]] {
       return;
     }
     members = &owner->members;
@@ -61,8 +61,8 @@ struct plain_message {
 };
 
 /// The same for a receive, which may have wildcards.
-[[gnu::always_inline]] inline plain_message plain_receive(void* buf, int count, MPI_Datatype type,
-                                                          int source, int label,
+[[gnu::always_inline]] inline plain_message plain_receive(void* buf, MPI_Count count,
+                                                          MPI_Datatype type, int source, int label,
                                                           MPI_Comm comm) noexcept {
   return {buf, count, type, source == MPI_ANY_SOURCE ? 0 : source, label == MPI_ANY_TAG ? 0 : label,
           comm};

@@ -33,6 +33,7 @@ struct window {
   void* base;
   MPI_Aint size;
   std::vector<part_facts> parts;
+  bool has_device_parts = false;  ///< Set once, when the window is made.
   std::atomic<MPI_Errhandler> handler = MPI_ERRORS_ARE_FATAL;
   std::string name = {};
   attribute_list<MPI_Win> attributes = {};
@@ -56,7 +57,7 @@ struct window {
   std::vector<std::pair<int, int>> by_world_rank = {};  ///< Each rank, once a group has been named.
 
   std::mutex mutex = {};            ///< Guards `by_world_rank` and the rest.
-  std::vector<pending> reads = {};  ///< Kept for their failures.
+  std::vector<pending> reads = {};  ///< Kept for their failures, as are writes with a device.
   std::size_t reads_at_last_pruning = 0;
   std::vector<int> locked_for_all = {};
 

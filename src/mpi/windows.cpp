@@ -1,4 +1,7 @@
 // Making and freeing windows.
+#include <climits>
+
+#include "mpi/devices.hpp"
 #include "mpi/fork.hpp"
 #include "mpi/groups.hpp"
 #include "mpi/window.hpp"
@@ -8,11 +11,12 @@ namespace {
 
 constexpr std::size_t alignment_of_parts = 4096;
 
-MPI_Win make_window(MPI_Comm comm, int flavour, void* base, MPI_Aint size, int unit,
+MPI_Win make_window(MPI_Comm comm, int flavour, void* base, MPI_Aint size, MPI_Aint unit,
                     MPI_Info info) {
   const group& members = communicator_of(comm).members;
   const auto bytes = static_cast<std::size_t>(not_negative(size, "size", MPI_ERR_SIZE));
-  if (unit <= 0) refuse(MPI_ERR_DISP, "disp_unit is {}", unit);
+  if (unit <= 0 || unit > INT_MAX)
+    refuse(MPI_ERR_DISP, "disp_unit is {}, and must be 1 to {}", unit, INT_MAX);
   const bool is_shared = flavour == MPI_WIN_FLAVOR_SHARED;
   const bool is_allocated = is_shared || flavour == MPI_WIN_FLAVOR_ALLOCATE;
   if (!is_allocated && base == nullptr && size != 0) refuse(MPI_ERR_BASE, "base is NULL");
@@ -28,28 +32,37 @@ MPI_Win make_window(MPI_Comm comm, int flavour, void* base, MPI_Aint size, int u
       is_shared &&
       members.allreduce(hint(info, "alloc_shared_noncontig") != "true", op::logical_or).get();
   constexpr std::uint64_t widest = sizeof(std::uint64_t);
-  const std::uint64_t note = static_cast<std::uint64_t>(unit) * widest + bits_of(base) % widest;
-  experimental::window_core core(members,
-                                 {.element_size = 1,
-                                  .count = bytes,
-                                  .is_allocated = is_allocated,
-                                  .given = static_cast<std::byte*>(base),
-                                  .is_dynamic = flavour == MPI_WIN_FLAVOR_DYNAMIC,
-                                  .note = note},
-                                 {.contiguous = is_contiguous, .vector_accumulates = true});
+  constexpr std::uint64_t device_flag = std::uint64_t{1} << 63U;
+  const bool is_device = is_on_device(base);
+  const std::uint64_t note = static_cast<std::uint64_t>(unit) * widest + bits_of(base) % widest +
+                             (is_device ? device_flag : 0);
+  experimental::window_core core(
+      members,
+      {.element_size = 1,
+       .count = bytes,
+       .is_allocated = is_allocated,
+       .given = static_cast<std::byte*>(base),
+       .is_dynamic = flavour == MPI_WIN_FLAVOR_DYNAMIC,
+       .note = note,
+       .kind = is_device ? experimental::memory_kind::device : experimental::memory_kind::host},
+      {.contiguous = is_contiguous, .vector_accumulates = true});
   if (is_allocated) base = core.direct(members.rank()).data();
   std::vector<part_facts> parts;
   parts.reserve(static_cast<std::size_t>(members.size()));
+  bool has_device_parts = false;
   for (int rank = 0; rank < members.size(); ++rank) {
+    has_device_parts |= core.note(rank) >= device_flag;
     const std::byte* const start = is_allocated ? core.direct(rank).data() : nullptr;
-    parts.push_back({static_cast<int>(core.note(rank) / widest),
+    parts.push_back({static_cast<int>(core.note(rank) % device_flag / widest),
                      static_cast<int>((core.note(rank) + bits_of(start)) % widest),
                      core.mapped(rank)});
   }
-  return windows.add(std::move(core), members, flavour, base, size, std::move(parts));
+  MPI_Win made = windows.add(std::move(core), members, flavour, base, size, std::move(parts));
+  window_of(made).has_device_parts = has_device_parts;
+  return made;
 }
 
-int allocate_window(const char* call, int flavour, MPI_Aint size, int unit, MPI_Info info,
+int allocate_window(const char* call, int flavour, MPI_Aint size, MPI_Aint unit, MPI_Info info,
                     MPI_Comm comm, void* baseptr, MPI_Win* win) {
   return guarded(call, comm, [&] {
     void*& base = at(static_cast<void**>(baseptr), "baseptr");
@@ -69,44 +82,9 @@ const experimental::window_core& dynamic_core(MPI_Win win) {
 
 extern "C" {
 
-int MPI_Win_create(void* base, MPI_Aint size, int disp_unit, MPI_Info info, MPI_Comm comm,
-                   MPI_Win* win) {
-  return guarded(__func__, comm, [&] {
-    at(win, "win") = make_window(comm, MPI_WIN_FLAVOR_CREATE, base, size, disp_unit, info);
-  });
-}
-
 int MPI_Win_create_dynamic(MPI_Info info, MPI_Comm comm, MPI_Win* win) {
   return guarded(__func__, comm, [&] {
     at(win, "win") = make_window(comm, MPI_WIN_FLAVOR_DYNAMIC, MPI_BOTTOM, 0, 1, info);
-  });
-}
-
-int MPI_Win_allocate(MPI_Aint size, int disp_unit, MPI_Info info, MPI_Comm comm, void* baseptr,
-                     MPI_Win* win) {
-  return allocate_window(__func__, MPI_WIN_FLAVOR_ALLOCATE, size, disp_unit, info, comm, baseptr,
-                         win);
-}
-
-int MPI_Win_allocate_shared(MPI_Aint size, int disp_unit, MPI_Info info, MPI_Comm comm,
-                            void* baseptr, MPI_Win* win) {
-  return allocate_window(__func__, MPI_WIN_FLAVOR_SHARED, size, disp_unit, info, comm, baseptr,
-                         win);
-}
-
-int MPI_Win_shared_query(MPI_Win win, int rank, MPI_Aint* size, int* disp_unit, void* baseptr) {
-  return guarded(__func__, win, [&] {
-    window& owner = window_of(win);
-    if (owner.flavour == MPI_WIN_FLAVOR_DYNAMIC) refuse(MPI_ERR_RMA_FLAVOR, "win is dynamic");
-    int chosen = rank == MPI_PROC_NULL ? 0 : checked_rank(rank, owner.members, "rank");
-    while (rank == MPI_PROC_NULL && chosen + 1 < owner.members.size() &&
-           owner.core.size(chosen) == 0)
-      ++chosen;
-    const std::span<std::byte> part = owner.core.direct(chosen);
-    if (!part.empty()) show_part(owner, chosen);
-    at(size, "size") = std::ssize(part);
-    at(disp_unit, "disp_unit") = owner.parts[static_cast<std::size_t>(chosen)].unit;
-    at(static_cast<void**>(baseptr), "baseptr") = part.empty() ? nullptr : part.data();
   });
 }
 
@@ -114,6 +92,9 @@ int MPI_Win_attach(MPI_Win win, void* base, MPI_Aint size) {
   return guarded(__func__, win, [&] {
     const std::span memory(static_cast<std::byte*>(base),
                            static_cast<std::size_t>(not_negative(size, "size", MPI_ERR_SIZE)));
+    if (size != 0 && is_on_device(base)) {
+      refuse(MPI_ERR_RMA_ATTACH, "a GPU's memory cannot be attached; give it to MPI_Win_create");
+    }
     if (!dynamic_core(win).attach(memory))
       refuse(MPI_ERR_RMA_ATTACH, "the memory overlaps some that is attached");
   });
@@ -158,9 +139,13 @@ int MPI_Win_get_info(MPI_Win win, MPI_Info* info_used) {
                                             {"accumulate_ordering", "rar,raw,war,waw"},
                                             {"accumulate_ops", "same_op_no_op"},
                                             {"same_size", "false"},
-                                            {"same_disp_unit", "false"}});
+                                            {"same_disp_unit", "false"},
+                                            {memory_kinds_key, memory_kinds()}});
   });
 }
 
 }  // extern "C"
 }  // namespace parley::mpi
+
+#define COUNTED_CALLS "mpi/counted/windows.inc"
+#include "mpi/counted/both_widths.inc"

@@ -4,6 +4,7 @@
 #include "collective/comparison.hpp"
 #include "collective/shared_queue.hpp"
 #include "config/runtime_parameters.hpp"
+#include "device/service.hpp"
 #include "group/messaging_service.hpp"
 #include "rpc/service.hpp"
 #include "task/background.hpp"
@@ -20,6 +21,7 @@ std::shared_ptr<lane_context> make_lane_context(std::shared_ptr<lane> home,
                                             : rank.config[runtime_parameters::counters_sampling]);
   auto made = std::make_shared<lane_context>(std::move(home), std::move(engine), rank);
   made->add<messaging_service>();
+  made->add<device_service>(selectors);
   made->add<call_comparison>();
   made->add<shared_collectives>();
   made->add<window_service>(selectors, std::move(own_transports));

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "config/runtime_parameters.hpp"
+#include "device/service.hpp"
 #include "reactor/lane_set.hpp"
 #include "runtime/explanation/explanation.hpp"
 #include "runtime/lifecycle.hpp"
@@ -99,7 +100,11 @@ void lifecycle::take_step(future_base (service::*step)(), clock::time_point dead
 
 void lifecycle::explain() {
   std::vector<std::uint64_t> bytes_sent(static_cast<std::size_t>(ranks().size));
+  std::vector<std::uint64_t> device_bytes(device_way_names.size());
   lanes_->hold_each([&](const lane_context& each) {
+    for (std::size_t way = 0; way < device_bytes.size(); ++way) {
+      device_bytes[way] += each.get<device_service>().receiver.counts()[way].bytes;
+    }
     for (int peer = 0; peer < ranks().size; ++peer) {
       bytes_sent[static_cast<std::size_t>(peer)] += each.engine->traffic().with(peer).sent.bytes;
     }
@@ -107,7 +112,9 @@ void lifecycle::explain() {
   std::string mine;
   {
     const lane::guard held(*home());
-    mine = pack_observation(observe(engine(), bytes_sent, ranks(), decisions_));
+    observation seen = observe(engine(), bytes_sent, ranks(), decisions_);
+    seen.device_bytes = std::move(device_bytes);
+    mine = pack_observation(seen);
   }
   const exchanged all = meet("explaining", std::move(mine));
   if (ranks().rank != all.first_survivor) return;

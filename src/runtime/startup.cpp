@@ -8,6 +8,7 @@
 #include "collective/parameters.hpp"
 #include "config/runtime_parameters.hpp"
 #include "config/settings_sources.hpp"
+#include "memory/memory.hpp"
 #include "platform/mac.hpp"
 #include "runtime/clock_alignment.hpp"
 #include "runtime/explanation/counters.hpp"
@@ -20,7 +21,7 @@ using setting_list = std::vector<std::string>;
 
 /// What follows the introductions in the first exchange. Each exchange costs a round through the
 /// launcher.
-enum joining_part : std::size_t { ballot_part = introduction_parts, settings_part };
+enum joining_part : std::size_t { ballot_part = introduction_parts, settings_part, memory_part };
 
 /// The settings with which ranks that differ would wait for each other for ever, as `name=value`.
 setting_list shared_settings(const settings& config) {
@@ -69,6 +70,17 @@ std::string network_device_in(const std::vector<decision>& all, int rank) {
     }
   }
   return {};
+}
+
+/// Each rank chooses these alone, and the ballots travel with the first exchange.
+bool is_chosen_alone(const framework_rules& rules) {
+  return rules.name == bootstrap::framework || rules.name == memory::framework;
+}
+
+decision decide_from(std::string_view framework, const job& ranks, const rank_values& ballots) {
+  election votes{.framework = std::string{framework}, .host_of = ranks.host_of};
+  votes.count(ballots);
+  return decide(std::move(votes));
 }
 
 void list_unused_variables(control& plane, const settings& config) {
@@ -137,8 +149,10 @@ void lifecycle::begin(const options& chosen) {
 }
 
 void lifecycle::join() {
-  plane_->add_framework(bootstrap::framework, config().known(),
-                        std::make_shared<rank_setup>(setup_));
+  const auto alone = std::make_shared<rank_setup>(setup_);
+  for (const framework_rules& each : frameworks()) {
+    if (is_chosen_alone(each)) plane_->add_framework(each.name, config().known(), alone);
+  }
   launcher_ = open<bootstrap>();
   plane_->join(launcher_);
   claim_counters_folder();
@@ -150,6 +164,7 @@ void lifecycle::join() {
   std::vector<std::string> parts = pack_introduction(self);
   parts.push_back(pack_ballot(cast));
   parts.push_back(pack(shared_settings(setup_.config)));
+  parts.push_back(pack_ballot(plane_->ballot_on(memory::framework)));
   const rank_table all = plane_->exchange({"joining", std::move(parts), {}, bad_setting_}).payloads;
   require_equal_settings(all.at(settings_part));
   layout_ = make_layout(all, launcher_->rank());
@@ -162,10 +177,10 @@ void lifecycle::join() {
   layout_.ranks.keeps_going = failures != nullptr && failures->keeps_going();
   monitor_.emplace(*plane_, layout_, setup_);
 
-  // Each rank chose its way in alone; the verdict shows the choices of all.
-  election votes{.framework = std::string{bootstrap::framework}, .host_of = ranks().host_of};
-  votes.count(all.at(ballot_part));
-  decisions_.push_back(decide(std::move(votes)));
+  decisions_.push_back(decide_from(bootstrap::framework, ranks(), all.at(ballot_part)));
+  decisions_.push_back(decide_from(memory::framework, ranks(), all.at(memory_part)));
+  if (const auto& refused = decisions_.back().error) throw refusal(*refused, true);
+  layout_.ranks.has_devices = decisions_.back().winners.size() > 1;
 }
 
 void lifecycle::open_frameworks() {
@@ -173,8 +188,7 @@ void lifecycle::open_frameworks() {
   setup_.thorough = layout_.thorough;
   const auto shared = std::make_shared<const rank_setup>(setup_);
   for (const framework_rules& each : frameworks()) {
-    if (each.name != bootstrap::framework)
-      plane_->add_framework(each.name, config().known(), shared);
+    if (!is_chosen_alone(each)) plane_->add_framework(each.name, config().known(), shared);
   }
   try {
     driver_ = open<progress>();
@@ -184,7 +198,9 @@ void lifecycle::open_frameworks() {
       static_cast<void>(plane_->ballot_on(window::framework));
     }
     if (layout_.thorough) {
-      for (const framework_rules& each : frameworks()) plane_->survey(each.name);
+      for (const framework_rules& each : frameworks()) {
+        if (!is_chosen_alone(each)) plane_->survey(each.name);
+      }
     }
   } catch (const refusal&) {
     collect_decisions();
@@ -195,7 +211,7 @@ void lifecycle::open_frameworks() {
 
 void lifecycle::collect_decisions() {
   for (const framework_rules& each : frameworks()) {
-    if (each.name == bootstrap::framework) continue;
+    if (is_chosen_alone(each)) continue;
     std::optional<decision> made = plane_->decision_on(each.name);
     if (!made) continue;
     if (engine_) made->error.reset();  // The job found a way without that framework.

@@ -52,7 +52,7 @@ std::optional<diagnostic> ignored_transports_warning(const decision& made) {
 }
 
 bool carries_traffic(const decision& made) {
-  return rules_of(made.votes.framework).chosen_for != scope::rank;
+  return rules_of(made.votes.framework).chosen_for > scope::rank;
 }
 
 }  // namespace

@@ -116,6 +116,22 @@ void decide_for_ranks(decision& made) {
   if (!stranded.empty()) made.error = nothing_runs_error(made, stranded);
 }
 
+void decide_for_buffers(decision& made) {
+  rank_set stranded;
+  for (const auto& [cast, ranks] : made.votes.kinds) {
+    for (const named_answer& each : cast.responses) {
+      if (std::holds_alternative<offer>(each.said)) add_ranks(made.winners[each.component], ranks);
+    }
+    if (cast.offer_of(rules_of(made.votes.framework).implied) == nullptr)
+      add_ranks(stranded, ranks);
+  }
+  if (stranded.empty()) return;
+  made.error = describe(severity::error, stranded, made.votes.framework,
+                        {.code = made.votes.framework + ".none",
+                         .reason = "no job can run without host memory",
+                         .remedy = "do not exclude it in 'memory'"});
+}
+
 void decide_for_pairs(decision& made) {
   const std::vector<pair_class> classes = pair_classes(made.votes);
   rank_set cut_off;
@@ -148,6 +164,7 @@ std::vector<std::string> decision::winners_on(int rank) const {
 decision decide(election votes) {
   decision made{.votes = std::move(votes), .open = true};
   switch (rules_of(made.votes.framework).chosen_for) {
+    case scope::buffer: decide_for_buffers(made); break;
     case scope::rank: decide_for_ranks(made); break;
     case scope::pair: decide_for_pairs(made); break;
     case scope::job: decide_for_job(made); break;

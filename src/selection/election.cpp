@@ -31,7 +31,8 @@ const std::vector<framework_rules>& frameworks() {
       {.name = "progress", .chosen_for = scope::rank},
       {.name = "messaging", .chosen_for = scope::job},
       {.name = "window", .chosen_for = scope::job},
-      {.name = "transport", .chosen_for = scope::pair, .implied = "self"}};
+      {.name = "transport", .chosen_for = scope::pair, .implied = "self"},
+      {.name = "memory", .chosen_for = scope::buffer, .implied = "host"}};
   return all;
 }
 

@@ -13,8 +13,9 @@
 
 namespace parley::detail {
 
-/// Who has to use the same component. For a window, the job is its group.
-enum class scope { rank, pair, job };
+/// Who has to use the same component. For a window, the job is its group. With `buffer`, a
+/// rank uses all that it offers, each for its own kind.
+enum class scope { buffer, rank, pair, job };
 
 struct framework_rules {
   std::string_view name;

@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 
+#include "platform/peer_arenas.hpp"
 #include "window/lock_word.hpp"
 
 // What the ranks of one host share about a window, beside its data. A rank's *place* is its index
@@ -28,15 +29,6 @@ class attached_table {
 
   std::atomic<std::size_t> used_;
   std::array<range, 32> ranges_;
-};
-
-/// Where a part lies in the file of its owner's `parley::allocator`.
-struct arena_address {
-  std::uint64_t device;
-  std::uint64_t inode;
-  std::uint64_t offset;
-  std::int32_t process;  ///< Zero if it does not lie there.
-  std::int32_t file;
 };
 
 /// One rank's share. It begins as zeros.

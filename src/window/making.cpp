@@ -28,6 +28,7 @@ struct window_wish {
   host_memory::name spare = {};
   std::string broker = {};  ///< Empty if it shares nothing with the others of its host.
   std::string trouble = {};
+  memory_kind memory = memory_kind::host;
 };
 
 }  // namespace
@@ -47,7 +48,8 @@ inline constexpr auto fields_of<window_wish> = std::tuple{&window_wish::element_
                                                           &window_wish::broker,
                                                           &window_wish::trouble,
                                                           &window_wish::vector_accumulates,
-                                                          &window_wish::note};
+                                                          &window_wish::note,
+                                                          &window_wish::memory};
 
 namespace {
 
@@ -102,7 +104,13 @@ class window_maker {
 
  private:
   window_state::part& own_part() { return made_->parts[static_cast<std::size_t>(members_.rank)]; }
-  writable_bytes own_memory() { return {own_part().direct, memory_.count * memory_.element_size}; }
+
+  /// What components may touch.
+  writable_bytes own_memory() {
+    if (own_part().memory == memory_kind::device) return {};
+    return {own_part().direct, memory_.count * memory_.element_size};
+  }
+
   [[nodiscard]] const std::vector<int>& neighbours() const {
     return members_.members->neighbours();
   }
@@ -125,6 +133,9 @@ class window_maker {
     if (memory_.is_dynamic) mine.count = SIZE_MAX;  // only the target knows what is attached
     try {
       const lane::guard held(*members_.home);
+      const const_buffer_view given(memory_.given, memory_.count * memory_.element_size, nullptr,
+                                    memory_.kind);
+      mine.memory = service_.requests_with_devices().devices.queue.locate(given).view.memory;
       const bool shares = neighbours().size() > 1 && (memory_.is_allocated || uses_shared_memory());
       if (shares || memory_.is_allocated) spare_ = service_.take_spare();
       if (spare_) mine.spare = spare_->called;
@@ -135,7 +146,8 @@ class window_maker {
     for (const std::string& bytes : ranks_.gather(pack(mine))) {
       const window_wish& theirs = wishes_.emplace_back(unpack<window_wish>(bytes));
       require_no_trouble(static_cast<int>(made_->parts.size()), theirs.trouble);
-      made_->parts.push_back({.count = theirs.count, .id = theirs.id, .note = theirs.note});
+      made_->parts.push_back(
+          {.count = theirs.count, .id = theirs.id, .note = theirs.note, .memory = theirs.memory});
       if (!theirs.has_transports) made_->transports.reset();
     }
     require_agreement(wishes_);
@@ -331,7 +343,7 @@ class window_maker {
       for (const int rank : neighbours()) {
         if (route != nullptr && rank != members_.rank && !route->prefers_mapping(rank)) continue;
         window_state::part& each = made_->parts[static_cast<std::size_t>(rank)];
-        each.mapped = each.direct;
+        if (each.memory == memory_kind::host) each.mapped = each.direct;
         each.place = made_->place_of(rank);
         each.may_be_in_arena = each.place >= 0 && each.direct == nullptr;
       }

@@ -39,6 +39,7 @@ void window_service::on_interruption(errc cause) {
 
 void window_service::on_peer_lost(int rank) {
   cause_of_ending_ = loss_of(rank);
+  device_requests_.abandon(rank, loss_of(rank));
   for (const auto& [id, each] : windows_) {
     if (!each->members.members->contains(rank)) continue;
     if (broker_) broker_->give_up(id, loss_of(rank));
@@ -96,6 +97,7 @@ memory_broker& window_service::broker() {
 }
 
 void window_service::stop() {
+  device_requests_.abandon(any_rank, errc::closed);
   for (const auto& [id, each] : windows_) each->stop();
   broker_.reset();
   spare_.reset();

@@ -11,10 +11,11 @@
 
 #include "collective/group_negotiation.hpp"
 #include "group/lane_context.hpp"
+#include "platform/peer_arenas.hpp"
+#include "window/device_requests.hpp"
 #include "window/group_transports.hpp"
 #include "window/host_memory.hpp"
 #include "window/memory_broker.hpp"
-#include "window/peer_arenas.hpp"
 #include "window/window.hpp"
 
 namespace parley::detail {
@@ -52,6 +53,7 @@ class window_service final : public service {
   memory_broker& broker();
 
   peer_arenas& arenas() noexcept { return arenas_; }
+  device_requests& requests_with_devices() noexcept { return device_requests_; }
 
   /// Making and mapping shared memory takes far longer than the rest of a window. So a rank keeps
   /// that of its last small one, and leaves in `ended` whatever it does not keep.
@@ -123,6 +125,7 @@ class window_service final : public service {
   std::optional<memory_broker> broker_;
   std::unique_ptr<host_memory> spare_;
   peer_arenas arenas_;
+  device_requests device_requests_{context_, *this};
 
   mutable std::mutex ended_mutex_;  // no other lock is taken under it
   std::set<int> ended_;

@@ -149,9 +149,18 @@ void window_state::describe_waits(std::vector<std::string>& lines) const {
   }
   for (const int rank : awaited_notifiers()) lines.push_back("a notification from " + who(rank));
   for (const int rank : answers_due_) lines.push_back("the end of a window, for " + who(rank));
-  for (int rank = 0; is_routing_ && rank < members.size; ++rank) {
-    if (route->is_busy_with(rank)) lines.push_back("an access to the window on " + who(rank));
+  for (int rank = 0; rank < members.size; ++rank) {
+    if ((is_routing_ && route->is_busy_with(rank)) ||
+        (device_accesses_ && device_accesses_->is_busy_with(rank))) {
+      lines.push_back("an access to the window on " + who(rank));
+    }
   }
+}
+
+bool window_state::is_idle() const {
+  const auto is_busy = [this](int rank) { return device_accesses_->is_busy_with(rank); };
+  return (!is_routing_ || route->is_idle()) &&
+         (!device_accesses_ || std::ranges::none_of(device_accesses_->targets(), is_busy));
 }
 
 // Accesses.
@@ -166,6 +175,13 @@ operation* window_state::refuse_if_gone(int rank) const {
 operation* window_state::begin(int rank, access wanted) {
   if (operation* const refused = refuse_if_gone(rank)) return refused;
   wanted.offset *= element_size;
+  if (wanted.has_device_buffer() || part_of(rank).memory == memory_kind::device) [[unlikely]] {
+    return begin_with_device(rank, wanted);
+  }
+  return begin_on_host(rank, wanted);
+}
+
+operation* window_state::begin_on_host(int rank, const access& wanted) {
   const bool needs_device = has_device_atomics && is_atomic(wanted.kind);
   std::byte* const start = needs_device ? nullptr : reach_with_lane(rank, wanted);
   if (start == nullptr) return route->begin(rank, wanted);
@@ -188,15 +204,32 @@ std::byte* window_state::reach_with_lane(int rank, const access& wanted) {
 }
 
 operation* window_state::flush(int rank, completion wanted) {
-  return has_route ? route->flush(rank, wanted) : nullptr;
+  operation* const routed = has_route ? route->flush(rank, wanted) : nullptr;
+  operation* const of_devices = device_accesses_ ? device_accesses_->flush(rank) : nullptr;
+  if (of_devices == nullptr) return routed;
+  auto* const both = new composite(*members.home);
+  both->await(routed);
+  both->await(of_devices);
+  return both->begin();
 }
 
 operation* window_state::flush_all(completion wanted) {
+  operation* const routed = flush_route(wanted);
+  const std::vector<int> others =
+      device_accesses_ ? device_accesses_->targets() : std::vector<int>();
+  if (others.empty()) return routed;
+  auto* const all = new composite(*members.home);
+  all->await(routed);
+  for (const int rank : others) all->await(device_accesses_->flush(rank));
+  return all->begin();
+}
+
+operation* window_state::flush_route(completion wanted) {
   if (!has_route) return nullptr;
   const std::vector<int>& in_use = route->targets_in_use();
-  if (in_use.size() <= 1) return in_use.empty() ? nullptr : flush(in_use.front(), wanted);
+  if (in_use.size() <= 1) return in_use.empty() ? nullptr : route->flush(in_use.front(), wanted);
   auto* const all = new composite(*members.home);
-  for (const int rank : in_use) all->await(flush(rank, wanted));
+  for (const int rank : in_use) all->await(route->flush(rank, wanted));
   return all->begin();
 }
 

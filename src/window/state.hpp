@@ -14,6 +14,7 @@
 #include "collective/collective_group.hpp"
 #include "parley/window.hpp"
 #include "selection/decision.hpp"
+#include "window/device_accesses.hpp"
 #include "window/group_transports.hpp"
 #include "window/host_memory.hpp"
 #include "window/lock_queue.hpp"
@@ -64,6 +65,7 @@ class window_state final : public attachment {
     errc revocation{};       ///< Why it has gone, if it has. The lane guards it.
     int place = -1;          ///< In `control`, if this rank may use that for it.
     std::uint64_t note = 0;  ///< See `window_memory`.
+    memory_kind memory = memory_kind::host;
 
     // The lane guards these too.
     bool may_be_in_arena = false;
@@ -111,6 +113,12 @@ class window_state final : public attachment {
   operation* notify_after(operation* put, int rank, const access& wanted, tag label);
   operation* receive_notification(int source, tag label);
 
+  /// False if all accesses so far have been complete at once. Needs no lane: the program orders a
+  /// flush after the accesses that it is to cover.
+  [[nodiscard]] bool may_need_flush() const noexcept {
+    return has_route || has_device_accesses_.load(std::memory_order_relaxed);
+  }
+
   operation* flush(int rank, completion wanted);
   operation* flush_all(completion wanted);
   operation* fence();
@@ -149,7 +157,7 @@ class window_state final : public attachment {
   void fail_notifications(std::optional<int> source, errc cause);
 
   /// Whether no access is under way.
-  [[nodiscard]] bool is_idle() const { return !is_routing_ || route->is_idle(); }
+  [[nodiscard]] bool is_idle() const;
   void describe_waits(std::vector<std::string>& lines) const;
 
   /// Fails what waits with `errc::closed`, and stops the route.
@@ -207,6 +215,12 @@ class window_state final : public attachment {
   [[nodiscard]] lock_word word_of(lock_name name) const noexcept;
   [[nodiscard]] lock_word word_at(int place, lock_kind which) const noexcept;
 
+  operation* flush_route(completion wanted);
+
+  // These two take an offset in bytes.
+  operation* begin_on_host(int rank, const access& wanted);
+  operation* begin_with_device(int rank, const access& wanted);
+
   /// Where the offset of `wanted` lies in this process, or null.
   std::byte* reach_with_lane(int rank, const access& wanted);
 
@@ -226,6 +240,8 @@ class window_state final : public attachment {
   std::uint64_t id_;
   bool is_routing_ = false;
   bool is_stopped_ = false;
+  std::atomic<bool> has_device_accesses_ = false;
+  std::shared_ptr<device_accesses> device_accesses_;  // from the first on
 
   std::array<lock_queue, 2> own_locks_;  // by `lock_kind`
   std::map<lock_name, claims> claims_;

@@ -94,6 +94,50 @@ bool suits_the_cpu(const window_state& open, const access& wanted) noexcept {
   return true;
 }
 
+[[gnu::always_inline]] inline bool perform_if_mapped(const window_state* open, int rank,
+                                                     const access& wanted) {
+  if (open == nullptr || !has_rank(*open, rank)) return false;
+  const window_state::part& target = open->part_of(rank);
+  if (target.mapped == nullptr || !suits_the_cpu(*open, wanted) || wanted.has_device_buffer()) {
+    return false;
+  }
+  if (!wanted.is_plain()) return try_mapped_strided(*open, rank, wanted);
+  if (!fits(*open, target, wanted)) return false;
+  perform_at(target.mapped + wanted.offset * open->element_size, wanted, open->guard_of(rank));
+  return true;
+}
+
+// Inlined, its frame would cost a mapped access a tenth of its time.
+[[gnu::noinline]] operation* start_unmapped(window_state* open, int rank, const access& wanted,
+                                            std::unique_ptr<attachment>& owned) {
+  bool should_poll = false;
+  operation* const made = start_on(open, rank, [&] {
+    operation* const refused = refuse_bad_access(*open, rank, wanted);
+    if (refused != nullptr || wanted.bytes == 0) return refused;
+    operation* started = open->begin(rank, wanted);
+    if (started == nullptr && owned && wanted.has_result()) {
+      started = new operation(open->members.home.get());  // the result may lie in `owned`
+      started->home->complete(*started);
+    }
+    should_poll = started != nullptr && ++open->accesses_queued % queued_per_poll == 0;
+    return keeping(started, owned);
+  });
+  if (should_poll) open->members.home->waiting().poll_briefly();
+  return made;
+}
+
+[[gnu::noinline]] operation* flush_with_lane(window_state* open, int rank, completion wanted) {
+  bool should_poll = false;
+  operation* const started = start_on(open, rank, [&] {
+    const window_state::part& target = open->part_of(rank);
+    should_poll = wanted == completion::remote && target.place >= 0 && !target.in_arena;
+    return open->flush(rank, wanted);
+  });
+  // A rank whose own accesses never wait would leave the others' requests to its progress actor.
+  if (started == nullptr && should_poll) open->members.home->waiting().poll_briefly();
+  return started;
+}
+
 /// Tells the owner of a lock's word what it must know. Says whether the step has succeeded.
 bool conclude_step(window_state& open, window_state::lock_name name, lock_word::outcome found) {
   if (!found.must_tell_owner) return found.has_succeeded;
@@ -121,6 +165,9 @@ window_core::~window_core() {
     const hold_functions held;  // they might use the window
     const future_base awaited(start_on(state_, 0, [this] { return state_->revoke(); }),
                               hold::borrowing);
+    // This rank's own accesses to a part on a device end later too.
+    const future_base own(flush(state_->members.rank), hold::borrowing);
+    own.excuse_failure();
   }
   const future_base detached(close(), hold::owning);
 }
@@ -159,33 +206,13 @@ verdict::framework window_core::choice() const {
 }
 
 bool window_core::try_mapped(int rank, const access& wanted) const {
-  if (state_ == nullptr || !has_rank(*state_, rank)) return false;
-  const window_state& open = *state_;
-  const window_state::part& target = open.part_of(rank);
-  if (target.mapped == nullptr || !suits_the_cpu(open, wanted)) return false;
-  if (!wanted.is_plain()) return try_mapped_strided(open, rank, wanted);
-  if (!fits(open, target, wanted)) return false;
-  perform_at(target.mapped + wanted.offset * open.element_size, wanted, open.guard_of(rank));
-  return true;
+  return perform_if_mapped(state_, rank, wanted);
 }
 
 operation* window_core::start(int rank, const access& wanted,
                               std::unique_ptr<attachment> owned) const {
-  if (try_mapped(rank, wanted)) return nullptr;
-  bool should_poll = false;
-  operation* const made = start_on(state_, rank, [&] {
-    operation* const refused = refuse_bad_access(*state_, rank, wanted);
-    if (refused != nullptr || wanted.bytes == 0) return refused;
-    operation* started = state_->begin(rank, wanted);
-    if (started == nullptr && owned && wanted.has_result()) {
-      started = new operation(state_->members.home.get());  // the result may lie in `owned`
-      started->home->complete(*started);
-    }
-    should_poll = started != nullptr && ++state_->accesses_queued % queued_per_poll == 0;
-    return keeping(started, owned);
-  });
-  if (should_poll) state_->members.home->waiting().poll_briefly();
-  return made;
+  return perform_if_mapped(state_, rank, wanted) ? nullptr
+                                                 : start_unmapped(state_, rank, wanted, owned);
 }
 
 operation* window_core::start_and_notify(int rank, const access& wanted, tag label,
@@ -212,21 +239,13 @@ operation* window_core::refuse_sizes(std::size_t here, std::size_t there) {
 
 operation* window_core::flush(int rank, completion wanted) const {
   if (wanted != completion::local) complete_stores();
-  if (state_ != nullptr && !state_->has_route && has_rank(*state_, rank)) return nullptr;
-  bool should_poll = false;
-  operation* const started = start_on(state_, rank, [&] {
-    const window_state::part& target = state_->part_of(rank);
-    should_poll = wanted == completion::remote && target.place >= 0 && !target.in_arena;
-    return state_->flush(rank, wanted);
-  });
-  // A rank whose own accesses never wait would leave the others' requests to its progress actor.
-  if (started == nullptr && should_poll) state_->members.home->waiting().poll_briefly();
-  return started;
+  if (state_ != nullptr && !state_->may_need_flush() && has_rank(*state_, rank)) return nullptr;
+  return flush_with_lane(state_, rank, wanted);
 }
 
 operation* window_core::flush_all(completion wanted) const {
   if (wanted != completion::local) complete_stores();
-  if (state_ != nullptr && !state_->has_route) return nullptr;
+  if (state_ != nullptr && !state_->may_need_flush()) return nullptr;
   return start_on(state_, 0, [&] { return state_->flush_all(wanted); });
 }
 

@@ -116,7 +116,7 @@ TEST_CASE("a bad setting that only ranks see is one error for the job") {
 
 TEST_CASE("ranks with different wire versions get one error that names both") {
   check_sole_message(with_fault({"other-version", "-", "2"}), 1,
-                     {"version 2 on ranks 0-1,3", "version 999 on rank 2"});
+                     {"version 3 on ranks 0-1,3", "version 999 on rank 2"});
 }
 
 TEST_CASE("a connection that both ends lose ends the job with one error") {
@@ -200,12 +200,14 @@ TEST_CASE("explain probes more than a job does, and has the same winners") {
     const auto whole = nlohmann::json::parse(text);
     for (const auto& framework : whole["frameworks"]) {
       for (const auto& each : framework["candidates"]) {
-        if (each["outcome"] == "chosen") chosen.push_back(each["component"]);
+        // Where there is a GPU, memory/cuda is chosen too.
+        if (each["outcome"] == "chosen" && each["component"] != "cuda")
+          chosen.push_back(each["component"]);
       }
     }
     return chosen;
   };
-  const std::vector<std::string> expected{"pmi", "adaptive", "native", "self", "shm"};
+  const std::vector<std::string> expected{"pmi", "adaptive", "native", "self", "shm", "host"};
   CHECK(winners(run(parley_command({"explain", "--json"})).out) == expected);
   CHECK(winners(run(parley_run(2, {"--set=explain=true", "--set=log.format=json", example("ring")}))
                     .err) == expected);

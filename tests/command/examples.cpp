@@ -87,8 +87,8 @@ TEST_CASE("uts counts the published trees, and any other as its serial search do
 }
 
 TEST_CASE("the manual's code is quoted from the examples") {
-  const std::string examples =
-      text_of_all("examples") + text_of_all("examples/mpi") + text_of_all("examples/components");
+  const std::string examples = text_of_all("examples") + text_of_all("examples/mpi") +
+                               text_of_all("examples/cuda") + text_of_all("examples/components");
   int quotes = 0;
   for (const auto& file : std::filesystem::directory_iterator(source("docs"))) {
     std::ifstream page(file.path());

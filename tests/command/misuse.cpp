@@ -47,6 +47,7 @@ struct fixed { fixed(int); int value; };
 void valid(parley::group g, server& s) {
   s.handle = g.function("f", [](server::request) {});
   g.function("f", [](std::vector<opaque<0>>, fixed x) { return x; }).call(0, {}, 1).get();
+  g.receive<int>(0, {}).get();
 }
 )";
 

@@ -39,6 +39,24 @@ TEST_CASE("datatypes may be nested up to a limit, at a cost in proportion to the
   CHECK(job("nested-types").out == "10000 deep lies 7, in bounded memory\n");
 }
 
+TEST_CASE("large counts, handles as integers and the ABI's facts serve a binding") {
+  const std::string mode = GENERATE("collectives", "datatypes", "overflows", "handles", "abi");
+  CHECK(printed_by(parley_run(3, {program("mpi_bindings_job"), mode})) == "checked\n");
+}
+
+TEST_CASE("a message, a reduction and a put may have more elements than an int counts") {
+  CHECK(printed_by(parley_run(2, {program("mpi_bindings_job"), "huge"})) == "checked\n");
+}
+
+TEST_CASE_METHOD(scratch_folder,
+                 "files fail with their class, and work together and in the background") {
+  const std::string mode =
+      GENERATE("refusals", "full", "gathered", "background", "atomic", "unclosed");
+  const std::string setting = GENERATE("--set=transport=tcp", "--set=progress=manual");
+  CHECK(printed_by(parley_run(3, {setting, program("mpi_file_job"), mode, path("data")})) ==
+        "checked\n");
+}
+
 TEST_CASE("the suite prints the same on Parley, Open MPI and MPICH") {
   for (const char* peer : {"mpi_suite_mpich", "mpi_suite_ompi"}) {
     if (::access(program(peer).c_str(), X_OK) != 0)
@@ -47,7 +65,7 @@ TEST_CASE("the suite prints the same on Parley, Open MPI and MPICH") {
   const auto [ranks, seed] = GENERATE(table<int, std::string>({{2, "1"}, {2, "2"}, {3, "3"}}));
   const std::string count = std::to_string(ranks);
   const std::string ours = printed_by(parley_run(ranks, {program("mpi_suite"), seed}));
-  CHECK(lines(ours).size() == 8U * ranks);
+  CHECK(lines(ours).size() == 9U * ranks);
   CHECK(ours == printed_by({"mpiexec.mpich", "-n", count, program("mpi_suite_mpich"), seed},
                            {{"UCX_TLS", "sm,self"}}));
   CHECK(ours == printed_by({"mpiexec.openmpi", "--allow-run-as-root", "--oversubscribe", "--mca",
@@ -135,9 +153,9 @@ TEST_CASE_METHOD(scratch_folder,
       {"cc", "-std=c89", "-pedantic", "-Wall", "-c", path("hello.c"), "-o", path("hello.o")})));
   check_silent(run(parley_command({"c++", path("hello.o"), "-o", path("hello")})));
   CHECK(printed_by(parley_run(2, {path("hello")})) == "one of 2\none of 2\n");
-  write("files.c", "#include <mpi.h>\nint main(void) { return MPI_File_sync(MPI_FILE_NULL); }");
-  CHECK_THAT(run(parley_command({"cc", path("files.c"), "-o", path("files")})).err,
-             mentions("undefined reference to `MPI_File_sync'"));
+  write("tools.c", "#include <mpi.h>\nint main(void) { return MPI_T_finalize(); }");
+  CHECK_THAT(run(parley_command({"cc", path("tools.c"), "-o", path("tools")})).err,
+             mentions("undefined reference to `MPI_T_finalize'"));
   CHECK_THAT(run(parley_command({"cc", "x.c"}), {.environment = {{"MPI_CC", "no-such-cc"}}}).err,
              mentions("cannot run the compiler 'no-such-cc'"));
 }

@@ -96,7 +96,8 @@ TEST_CASE("the libraries export only Parley's names, and programs need only the 
         lines(run({"nm", "-D", "--defined-only", "--format=just-symbols", built(library)}).out);
     CHECK(symbols.size() > 3);
     for (const std::string& name : symbols) {
-      if (!contains(name, "6parley") && !contains(name, "MPI_") && !name.starts_with("PARLEY_"))
+      if (!contains(name, "6parley") && !contains(name, "MPI_") && !name.starts_with("MPIX_") &&
+          !name.starts_with("PARLEY_"))
         FAIL_CHECK(name);
     }
   }

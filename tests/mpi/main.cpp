@@ -60,7 +60,8 @@ int main(int argc, char** argv) {
                                    {"communicators", communicators},
                                    {"topologies", topologies},
                                    {"collectives", collectives},
-                                   {"windows", windows}}) {
+                                   {"windows", windows},
+                                   {"files", files}}) {
     if (argc > 2 && std::count(argv + 2, argv + argc, std::string_view(name)) == 0) continue;
     run_part(name, part, argc > 1 ? static_cast<unsigned>(std::atoi(argv[1])) : 1);
   }

@@ -6,12 +6,6 @@
 namespace suite {
 namespace {
 
-int count_in(const MPI_Status& status) {
-  int count = 0;
-  MPI_Get_count(&status, MPI_INT, &count);
-  return count;
-}
-
 void random_traffic() {
   constexpr int total = 60;
   std::vector<char> buffer(total * (40'000 * sizeof(int) + MPI_BSEND_OVERHEAD));

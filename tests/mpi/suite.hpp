@@ -33,6 +33,12 @@ void note(const std::vector<T>& values) {
 void expect(bool is_true, const char* claim, const char* file, int line);
 #define EXPECT(...) ::suite::expect((__VA_ARGS__), #__VA_ARGS__, __FILE__, __LINE__)
 
+inline int count_in(const MPI_Status& status) {
+  int count = 0;
+  MPI_Get_count(&status, MPI_INT, &count);
+  return count;
+}
+
 /// Numbers that depend on `seed` alone.
 std::vector<int> pattern(int count, int seed);
 
@@ -56,6 +62,7 @@ void communicators();
 void topologies();
 void collectives();
 void windows();
+void files();
 void typed_accesses();
 
 }  // namespace suite

@@ -61,10 +61,14 @@ TEST_CASE("UCX passes the conformance suite over RDMA", "[ucx][conformance]") {
 TEST_CASE("an MPI program passes its own checks over UCX and over verbs") {
   const std::string choice = GENERATE("--set=messaging=ucx", "--set=transport=verbs");
   const std::uint64_t before = device_counter("rcvd_pkts");
-  const outcome result = run_job(on_two_hosts({choice}, {program("mpi_suite")}));
+  // Without its files, since these hosts share no folder.
+  const command suite{
+      program("mpi_suite"), "1",          "messages",    "requests", "threads", "datatypes",
+      "communicators",      "topologies", "collectives", "windows"};
+  const outcome result = run_job(on_two_hosts({choice}, suite));
   CAPTURE(result);
   CHECK(result.status == 0);
-  CHECK(result.out == run_job(parley_run(2, {"--set=transport=shm", program("mpi_suite")})).out);
+  CHECK(result.out == run_job(parley_run(2, command{"--set=transport=shm"} + suite)).out);
   CHECK(device_counter("rcvd_pkts") - before > 1000);
 }
 

@@ -35,6 +35,8 @@ add_executable(bench_mpi ranks/mpi.cpp)
 target_link_libraries(bench_mpi PRIVATE bench_harness Parley::mpi)
 add_executable(bench_patterns ranks/patterns.cpp)
 target_link_libraries(bench_patterns PRIVATE bench_harness Parley::mpi)
+add_executable(bench_devices ranks/devices.cpp)
+target_link_libraries(bench_devices PRIVATE bench_harness Parley::mpi ${CMAKE_DL_LIBS})
 target_link_libraries(parley_command PRIVATE bench_report bench_tasks)
 
 file(GLOB sources CONFIGURE_DEPENDS comparison/*.cpp)
@@ -49,7 +51,7 @@ add_dependencies(bench_compare bench_parley bench_mpi bench_patterns parley_comm
 if(PARLEY_BUILD_EXAMPLES)
   add_dependencies(bench_compare example_uts)
 endif()
-set_target_properties(bench_parley bench_mpi bench_patterns bench_scaling bench_compare PROPERTIES
+set_target_properties(bench_parley bench_mpi bench_patterns bench_scaling bench_devices bench_compare PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 
 # The comparison compiles this itself, once for each UCX. The target shows it to clang-tidy.

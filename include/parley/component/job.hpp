@@ -7,7 +7,7 @@
 namespace parley::detail {
 
 /// Changes whenever ranks of two builds could misread each other.
-inline constexpr int wire_version = 2;
+inline constexpr int wire_version = 3;
 
 /// What every rank knows of the job before components other than `bootstrap` are chosen.
 struct job {
@@ -18,6 +18,7 @@ struct job {
   double cpus_per_rank = 1;        ///< Below 1, ranks here take turns on their CPUs.
   bool is_crowded = false;   ///< Some machine has more ranks than CPUs. The same on all ranks.
   bool keeps_going = false;  ///< The others go on when a rank is lost.
+  bool has_devices = false;  ///< Some rank can use a GPU's memory. The same on all ranks.
   std::array<std::uint64_t, 2> key = {};  ///< Random, and known to this job's ranks alone.
   std::vector<std::uint64_t> cpus = {};   ///< A bit for each CPU that this rank started with,
   std::vector<std::uint64_t> cpus_of_machine = {};  ///< and that any rank of its machine did.

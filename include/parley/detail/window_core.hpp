@@ -60,6 +60,10 @@ struct access {
     return result != nullptr || result_shape != nullptr;
   }
 
+  [[nodiscard]] bool has_device_buffer() const noexcept {
+    return source_memory == memory_kind::device || result_memory == memory_kind::device;
+  }
+
   access_kind kind;
   arithmetic how = {};  ///< An atomic's type of element, and what `combine` does with it.
   std::size_t offset;   ///< In the window's elements.
@@ -72,6 +76,9 @@ struct access {
   const layout* target_shape = nullptr;
   const layout* source_shape = nullptr;
   const layout* result_shape = nullptr;
+
+  memory_kind source_memory = memory_kind::host;
+  memory_kind result_memory = memory_kind::host;
 };
 
 /// A plain put or get in mapped memory. A rank may copy within its own part.
@@ -128,6 +135,7 @@ struct window_memory {
   std::byte* given = nullptr;
   bool is_dynamic = false;  ///< Then offsets are addresses, in memory that the target has attached.
   std::uint64_t note = 0;   ///< Anything that a binding wants the other ranks to know of the part.
+  memory_kind kind = memory_kind::host;  ///< Of `given`.
 };
 
 class window_state;

@@ -114,7 +114,7 @@ class engine final : public messaging, private packet_sink {
     matcher_.lose(peer);
   }
 
-  [[nodiscard]] std::vector<open_transfer> open_transfers() const override {
+  [[nodiscard]] std::vector<open_transfer> own_transfers() const override {
     std::vector<open_transfer> all;
     for (const connection* each : connections_) {
       each->large.list_transfers(each->peer, all);

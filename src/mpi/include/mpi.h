@@ -9,6 +9,7 @@
 #define MPI_ABI_VERSION 1
 #define MPI_ABI_SUBVERSION 0
 #define PARLEY_MPI 1
+#define MPIX_CUDA_AWARE_SUPPORT 1
 
 #ifdef __cplusplus
 extern "C" {
@@ -38,8 +39,11 @@ typedef struct {
 } MPI_Status;
 
 typedef void MPI_User_function(void* in, void* inout, int* count, MPI_Datatype* datatype);
+typedef void MPI_User_function_c(void* in, void* inout, MPI_Count* count, MPI_Datatype* datatype);
 typedef void MPI_Comm_errhandler_function(MPI_Comm* comm, int* code, ...);
 typedef void MPI_Win_errhandler_function(MPI_Win* win, int* code, ...);
+typedef void MPI_File_errhandler_function(MPI_File* fh, int* code, ...);
+typedef MPI_File_errhandler_function MPI_File_errhandler_fn;
 typedef MPI_Comm_errhandler_function MPI_Comm_errhandler_fn;
 typedef MPI_Win_errhandler_function MPI_Win_errhandler_fn;
 typedef int MPI_Grequest_query_function(void* state, MPI_Status* status);
@@ -57,13 +61,19 @@ typedef int MPI_Win_delete_attr_function(MPI_Win owner, int key, void* value, vo
 typedef MPI_Comm_copy_attr_function MPI_Copy_function;
 typedef MPI_Comm_delete_attr_function MPI_Delete_function;
 
+/* Whether this rank can take buffers on an NVIDIA GPU. It says 0 before MPI_Init. */
+int MPIX_Query_cuda_support(void);
+
 #include "parley_mpi/absent.h"
+#include "parley_mpi/bindings.h"
 #include "parley_mpi/collectives.h"
 #include "parley_mpi/communicators.h"
 #include "parley_mpi/constants.h"
 #include "parley_mpi/datatypes.h"
 #include "parley_mpi/environment.h"
+#include "parley_mpi/files.h"
 #include "parley_mpi/handles.h"
+#include "parley_mpi/large_counts.h"
 #include "parley_mpi/messages.h"
 #include "parley_mpi/profiling.h"
 #include "parley_mpi/windows.h"

@@ -1,5 +1,7 @@
 #include "runtime/explanation/counters.hpp"
 
+#include "device/service.hpp"
+
 namespace parley::detail {
 
 counters::lane count_lane(const lane_context& context) {
@@ -13,7 +15,8 @@ counters::lane count_lane(const lane_context& context) {
                          .empty_polls = polls.polls() - polls.busy_polls(),
                          .sleeps = raw.sleeps,
                          .wake_ups = raw.wake_ups,
-                         .hand_overs = context.home->hand_overs()};
+                         .hand_overs = context.home->hand_overs(),
+                         .device = context.get<device_service>().count()};
   for (int rank = 0; rank < context.ranks.size; ++rank) {
     const auto [sent, received, announced, active_sent, active_received] =
         engine.traffic().with(rank);

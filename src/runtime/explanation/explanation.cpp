@@ -28,7 +28,7 @@ inline constexpr auto fields_of<rdma_port> = std::tuple{&rdma_port::device,
                                                         &rdma_port::obstacles};
 template <>
 inline constexpr auto fields_of<observation> =
-    std::tuple{&observation::routes, &observation::ports};
+    std::tuple{&observation::routes, &observation::ports, &observation::device_bytes};
 
 namespace {
 
@@ -102,6 +102,8 @@ std::string pack_observation(const observation& seen) { return pack(seen); }
 explanation assemble_explanation(verdict agreed, const rank_values& observations,
                                  std::vector<setting> parameters) {
   explanation whole{.agreed = std::move(agreed), .changed = std::move(parameters)};
+  for (std::size_t way = 0; way < device_way_names.size(); ++way)
+    whole.device_routes.push_back({way});
   for (int rank = 0; rank < observations.ranks(); ++rank) {
     if (observations[rank].empty()) continue;  // it is lost
     const auto seen = unpack<observation>(observations[rank]);
@@ -109,7 +111,12 @@ explanation assemble_explanation(verdict agreed, const rank_values& observations
     for (const rdma_port& each : seen.ports) {
       add_port(whole.ports, {each, driver_of(each, seen, whole.agreed), {rank}});
     }
+    for (std::size_t way = 0; way < seen.device_bytes.size(); ++way) {
+      whole.device_routes.at(way).bytes += seen.device_bytes[way];
+      if (seen.device_bytes[way] != 0) whole.device_routes[way].ranks.push_back(rank);
+    }
   }
+  std::erase_if(whole.device_routes, [](const auto& each) { return each.bytes == 0; });
   std::stable_sort(whole.routes.begin(), whole.routes.end(),
                    [](const route& left, const route& right) { return left.apart < right.apart; });
 

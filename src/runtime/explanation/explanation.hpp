@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "device/ways.hpp"
 #include "messaging/messaging.hpp"
 #include "parley/component/settings.hpp"
 #include "platform/rdma_ports.hpp"
@@ -28,6 +29,7 @@ std::vector<path::wire> wires_of(const path& way);
 struct observation {
   std::vector<route> routes;
   std::vector<rdma_port> ports;
+  std::vector<std::uint64_t> device_bytes = {};  ///< Received, by `device_way`.
 };
 
 /// Call it with the lane held. `bytes_sent` is by peer, over all lanes. Of the peers that got no
@@ -45,8 +47,16 @@ struct explanation {
     rank_set ranks;
   };
 
+  /// One way that brought ranks the bytes of transfers with a GPU's memory.
+  struct device_route {
+    std::size_t way;  ///< A `device_way`.
+    std::uint64_t bytes = 0;
+    rank_set ranks = {};
+  };
+
   verdict agreed;
   std::vector<route> routes;
+  std::vector<device_route> device_routes;
   std::vector<port> ports;
   std::vector<setting> changed;  ///< Rank 0's parameters that the user has set.
 };

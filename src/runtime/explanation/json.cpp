@@ -85,6 +85,22 @@ json of_bucket(const counters::bucket& bucket) {
   return {{"limit_ns", bucket.limit.count()}, {"waits", bucket.waits}};
 }
 
+json of_device_traffic(const counters::device_traffic& counted) {
+  return {{"mapped", of_traffic(counted.mapped)},
+          {"staged", of_traffic(counted.staged)},
+          {"direct", of_traffic(counted.direct)},
+          {"mappings_opened", counted.mappings_opened},
+          {"mappings", counted.mappings}};
+}
+
+json of_device_route(const explanation::device_route& taken) {
+  const auto [name, description] = device_way_names.at(taken.way);
+  return {{"ranks", taken.ranks},
+          {"way", name},
+          {"bytes_received", taken.bytes},
+          {"description", description}};
+}
+
 json of_lane(const counters::lane& counted) {
   return {{"peers", list_of(counted.peers, of_peer)},
           {"unexpected", counted.unexpected},
@@ -95,6 +111,7 @@ json of_lane(const counters::lane& counted) {
           {"sleeps", counted.sleeps},
           {"wake_ups", counted.wake_ups},
           {"hand_overs", counted.hand_overs},
+          {"device", of_device_traffic(counted.device)},
           {"latencies", list_of(counted.latencies, of_bucket)}};
 }
 
@@ -134,6 +151,7 @@ std::string to_json(const explanation& whole) {
   return as_line({{"severity", name_of(severity::explanation)},
                   {"hosts", list_of(whole.agreed.hosts, of_host)},
                   {"paths", list_of(whole.routes, of_route)},
+                  {"device_paths", list_of(whole.device_routes, of_device_route)},
                   {"frameworks", list_of(whole.agreed.frameworks, of_framework)},
                   {"rdma_ports", list_of(whole.ports, of_port)},
                   {"parameters", list_of(whole.changed, of_setting)}});

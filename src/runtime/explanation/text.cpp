@@ -137,6 +137,16 @@ std::string paths(const explanation& whole) {
   return table(rows);
 }
 
+std::string device_paths(const explanation& whole) {
+  if (whole.device_routes.empty()) return {};
+  std::vector<row> rows{{"ranks", "received", "path of GPU buffers"}};
+  for (const auto& [way, bytes, ranks] : whole.device_routes) {
+    rows.push_back({rank_ranges(ranks), size_in_words(bytes),
+                    std::string{device_way_names.at(way).description}});
+  }
+  return '\n' + table(rows);
+}
+
 std::string ports(const explanation& whole) {
   if (whole.ports.empty()) return "No RDMA device found.\n";
   std::vector<row> rows{{"RDMA port", "ranks", "state", "link", "speed", "driven by"}};
@@ -198,10 +208,10 @@ std::string in_words(const route& taken, const explanation& whole) {
 }
 
 std::string to_text(const explanation& whole) {
-  return joined(
-      std::vector<std::string>{placement(whole.agreed) + outcome_text(whole), paths(whole),
-                               candidates(whole.agreed), ports(whole), parameters(whole)},
-      "\n");
+  return joined(std::vector<std::string>{placement(whole.agreed) + outcome_text(whole),
+                                         paths(whole) + device_paths(whole),
+                                         candidates(whole.agreed), ports(whole), parameters(whole)},
+                "\n");
 }
 
 }  // namespace parley::detail

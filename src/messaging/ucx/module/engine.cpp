@@ -171,7 +171,7 @@ void engine::lose(int peer) {
   matcher_.lose(peer);
 }
 
-std::vector<open_transfer> engine::open_transfers() const {
+std::vector<open_transfer> engine::own_transfers() const {
   std::vector<open_transfer> all;
   for (const auto& [peer, message] : worker_.messages_in_flight()) all.push_back({peer, message});
   for (const auto& [id, each] : offered_) {

@@ -27,7 +27,13 @@ class engine final : public messaging, private worker::sink {
   operation* send(match_key to, bytes_view data) override;
   operation* send_synchronously(match_key to, const const_buffer_view& data) override;
   void send_active(int peer, active_channel channel, bytes_view payload) override;
-  [[nodiscard]] std::vector<open_transfer> open_transfers() const override;
+  [[nodiscard]] std::vector<open_transfer> own_transfers() const override;
+  [[nodiscard]] bool takes_device_memory() const noexcept override {
+    return worker_.takes_cuda_memory();
+  }
+  operation* send_from_device(match_key to, const const_buffer_view& data) override {
+    return send_strided(to, data);
+  }
   void lose(int peer) override;
   path path_to(int peer) override;
 

@@ -188,7 +188,8 @@
 #define MPI_DUP_FN ((MPI_Copy_function*)1)
 #define MPI_NULL_DELETE_FN ((MPI_Delete_function*)0)
 
-/* Files, which Parley does not have. */
+/* Files. */
+#define MPI_DISPLACEMENT_CURRENT ((MPI_Offset)-1)
 #define MPI_MODE_APPEND 1
 #define MPI_MODE_CREATE 2
 #define MPI_MODE_DELETE_ON_CLOSE 4

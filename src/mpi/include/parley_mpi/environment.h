@@ -27,6 +27,10 @@ int MPI_Comm_call_errhandler(MPI_Comm comm, int errorcode);
 int MPI_Win_set_errhandler(MPI_Win win, MPI_Errhandler errhandler);
 int MPI_Win_get_errhandler(MPI_Win win, MPI_Errhandler* errhandler);
 int MPI_Win_call_errhandler(MPI_Win win, int errorcode);
+int MPI_File_create_errhandler(MPI_File_errhandler_function* function, MPI_Errhandler* errhandler);
+int MPI_File_set_errhandler(MPI_File fh, MPI_Errhandler errhandler);
+int MPI_File_get_errhandler(MPI_File fh, MPI_Errhandler* errhandler);
+int MPI_File_call_errhandler(MPI_File fh, int errorcode);
 
 int MPI_Error_class(int errorcode, int* errorclass);
 int MPI_Error_string(int errorcode, char* string, int* resultlen);
@@ -78,7 +82,6 @@ int MPI_Win_get_attr(MPI_Win win, int keyval, void* attribute_val, int* flag);
 int MPI_Win_delete_attr(MPI_Win win, int keyval);
 int MPI_Win_set_name(MPI_Win win, const char* name);
 int MPI_Win_get_name(MPI_Win win, char* name, int* resultlen);
-int MPI_Abi_get_version(int* abi_major, int* abi_minor);
 int MPI_Remove_error_class(int errorclass);
 int MPI_Remove_error_code(int errorcode);
 int MPI_Remove_error_string(int errorcode);

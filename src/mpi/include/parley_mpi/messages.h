@@ -77,6 +77,12 @@ int MPI_Test_cancelled(const MPI_Status* status, int* flag);
 int MPI_Status_set_elements_x(MPI_Status* status, MPI_Datatype datatype, MPI_Count count);
 int MPI_Status_set_elements(MPI_Status* status, MPI_Datatype datatype, int count);
 int MPI_Status_set_cancelled(MPI_Status* status, int flag);
+int MPI_Status_get_source(const MPI_Status* status, int* source);
+int MPI_Status_set_source(MPI_Status* status, int source);
+int MPI_Status_get_tag(const MPI_Status* status, int* tag);
+int MPI_Status_set_tag(MPI_Status* status, int tag);
+int MPI_Status_get_error(const MPI_Status* status, int* error);
+int MPI_Status_set_error(MPI_Status* status, int error);
 int MPI_Request_get_status_any(int count, const MPI_Request* requests, int* index, int* flag,
                                MPI_Status* status);
 int MPI_Request_get_status_all(int count, const MPI_Request* requests, int* flag,

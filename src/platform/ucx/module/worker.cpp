@@ -87,6 +87,13 @@ std::string worker::address() const {
   return wiring_.pack_address(std::move(bytes));
 }
 
+// Before 1.19, UCX wants a current context on whichever thread makes progress.
+bool worker::takes_cuda_memory() const noexcept {
+  ucp_context_attr_t found{.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
+  return !is_older_than(19) && ucp_context_query(context_->get(), &found) == UCS_OK &&
+         (found.memory_types & 1U << UCS_MEMORY_TYPE_CUDA) != 0;
+}
+
 path worker::path_to(int peer) {
   return wiring_.path_to(peer, endpoints_.lanes_to(peer, lane_use::data), lane_.polling().polls());
 }
@@ -272,6 +279,7 @@ void worker::fetch(int peer, remote_payload payload, const buffer_view& room,
 std::pair<void*, std::size_t> worker::describe(ucp_request_param_t& how,
                                                const const_buffer_view& data) {
   auto* const origin = const_cast<std::byte*>(data.origin);
+  if (data.is_on_device()) how.memory_type = UCS_MEMORY_TYPE_UNKNOWN;  // it may be managed
   if (data.is_one_run() || data.size == 0) return {origin, data.size};
   how.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE;
   how.datatype = strided_type_.get();

@@ -153,6 +153,7 @@ class worker final : private event_source, private descriptor_handler {
 
   /// All that this rank's workers use to reach `peer`. It connects, if need be.
   path path_to(int peer);
+  [[nodiscard]] bool takes_cuda_memory() const noexcept;
 
  private:
   static constexpr unsigned handler_id = 0;

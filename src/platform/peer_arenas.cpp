@@ -1,4 +1,4 @@
-#include "window/peer_arenas.hpp"
+#include "platform/peer_arenas.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -36,13 +36,18 @@ descriptor open_arena(const arena_address& where) {
 
 arena_address peer_arenas::address_of(bytes_view memory) noexcept {
   const std::uint64_t key = memory.empty() ? 0 : arena::key_of(memory);
+  if (key == 0) return {};
+  return address_in(arena::file(), std::bit_cast<std::uintptr_t>(memory.data()) + key);
+}
+
+arena_address peer_arenas::address_in(const descriptor& file, std::uint64_t offset) noexcept {
   struct stat status {};
-  if (key == 0 || ::fstat(arena::file().get(), &status) != 0) return {};
+  if (::fstat(file.get(), &status) != 0) return {};
   return {.device = status.st_dev,
           .inode = status.st_ino,
-          .offset = std::bit_cast<std::uintptr_t>(memory.data()) + key,
+          .offset = offset,
           .process = ::getpid(),
-          .file = arena::file().get()};
+          .file = file.get()};
 }
 
 std::shared_ptr<std::byte> peer_arenas::map(const arena_address& where, std::size_t bytes) noexcept
