@@ -105,8 +105,13 @@ void silence(caf::scheduled_actor& self) {
 }
 
 struct control_plane::actors {
-  quiet_config config;
-  caf::actor_system system{config};
+  struct threads {
+    quiet_config config;
+    caf::actor_system system{config};
+  };
+
+  std::shared_ptr<threads> shared = std::make_shared<threads>();  ///< With any guests.
+  caf::actor_system& system = shared->system;
   logger_actor logger;
   membership_actor membership;
   std::map<std::string, selector_actor, std::less<>> selectors;
@@ -169,6 +174,17 @@ void control_plane::begin(const rank_setup& setup, std::shared_ptr<const log_sin
        .end = [this, kept = setup.plane](const diagnostic& why) { end_job_now(1, why); }});
 }
 
+void control_plane::begin_as_guest(control_plane& host, const rank_setup& setup,
+                                   std::function<void(const diagnostic&)> on_loss) {
+  const logger_reference_dropped afterwards;
+  host_ = &host;
+  actors_ = std::make_unique<actors>(
+      actors{.shared = host.actors_->shared, .logger = host.actors_->logger});
+  actors_->membership =
+      spawn_membership(actors_->system, setup.pool, setup.config[runtime_parameters::start_timeout],
+                       {.begin = [] {}, .end = std::move(on_loss)});
+}
+
 void control_plane::end() {
   std::unique_lock lock(ending_);
   const std::unique_ptr<actors> ended = std::move(actors_);
@@ -177,7 +193,7 @@ void control_plane::end() {
   constexpr auto reason = caf::exit_reason::user_shutdown;
   for (const auto& [name, selector] : ended->selectors) caf::anon_send_exit(selector, reason);
   caf::anon_send_exit(ended->membership, reason);
-  caf::anon_send_exit(ended->logger, reason);
+  if (host_ == nullptr) caf::anon_send_exit(ended->logger, reason);
 }
 
 void control_plane::log(std::string_view origin, int verbosity, std::string line) {
@@ -190,7 +206,7 @@ void control_plane::report(std::string_view origin, finding found) {
 }
 
 void control_plane::used(std::string_view origin, int peer) {
-  tell(&actors::logger, used_atom::value, std::string{origin}, peer);
+  if (host_ == nullptr) tell(&actors::logger, used_atom::value, std::string{origin}, peer);
 }
 
 void control_plane::lost(std::string_view origin, int peer, finding cause) {
@@ -284,7 +300,7 @@ void control_plane::close(std::string_view framework) {
 }
 
 void control_plane::join(const std::shared_ptr<bootstrap>& launcher) {
-  tell(&actors::logger, join_atom::value, launcher->rank());
+  if (host_ == nullptr) tell(&actors::logger, join_atom::value, launcher->rank());
   tell(&actors::membership, join_atom::value, launcher);
   const std::unique_lock lock(ending_);
   actors_->launcher = launcher;

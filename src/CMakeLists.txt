@@ -41,7 +41,7 @@ add_library(parley_lifetimes OBJECT base/lifetimes/lifetimes.cpp)
 set_target_properties(parley_lifetimes PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_link_options(parley_lifetimes INTERFACE LINKER:--wrap=__cxa_atexit
                                                LINKER:--wrap=__cxa_thread_atexit)
-foreach(name IN ITEMS "" _mpi _caf _cuda _hwloc _pmix _ucx _other_ucx _verbs)
+foreach(name IN ITEMS "" _mpi _mpi_abi _caf _cuda _hwloc _pmix _ucx _other_ucx _verbs)
   if(TARGET parley${name})
     target_link_libraries(parley${name} PRIVATE parley_lifetimes)
   endif()

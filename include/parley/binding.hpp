@@ -73,6 +73,17 @@ class [[nodiscard]] pending {
   /// As `future::cancel`.
   bool cancel() const { return !done() && base_.cancel(); }  // NOLINT(modernize-use-nodiscard)
 
+  /// Asks the target of a send to drop it, unless a receive has matched it. The result fails with
+  /// `errc::cancelled` if it has been dropped. Either way the send itself then succeeds.
+  pending retract() const;
+
+  /// For `then` and `when_all`.
+  future<void> as_future() && {
+    future<void> whole(nullptr, detail::hold::owning);
+    if (!is_empty()) detail::future_access::base(whole) = std::move(base_);
+    return whole;
+  }
+
   /// Receives as `group::receive` does, from a valid source and tag. It is empty, or an earlier
   /// such receive that has succeeded, whose operation then serves again.
   void receive_again(const group& members, int source, std::span<std::byte> buffer, tag label);
@@ -118,8 +129,24 @@ void set_calls_serialised(bool are_serialised) noexcept;
 /// The text of an exception. It names the process's limit, if one is the cause.
 std::string cause_of(const std::exception& caught);
 
-/// The rank in the world of each of the group's.
-std::vector<int> world_ranks(const group& members);
+/// Names a process, alike in all jobs. Those of one job follow each other in the order of the
+/// ranks.
+using process_id = std::uint64_t;
+
+/// By rank.
+std::vector<process_id> processes_of(const group& members);
+
+/// A parameter, as `parley info` lists it.
+struct parameter_facts {
+  std::string name;
+  std::string_view type;  ///< `boolean`, `integer`, `size`, `duration`, `text` or `list`.
+  std::string help;
+  std::string value;  ///< As a user would write it.
+};
+
+/// Those of the runtime, or else as they would be if it started now with `chosen`. Throws
+/// `errc::invalid_setting`.
+std::vector<parameter_facts> parameters(const options& chosen);
 
 // An operation keeps the layout of its view.
 
@@ -132,6 +159,19 @@ pending send_synchronously(const group& members, int destination, const const_bu
                            tag label);
 
 pending receive(const group& members, int source, const buffer_view& buffer, tag label);
+
+/// A group has these beside the channel of the program's messages, and each matches only its own.
+enum class side_channel : std::uint8_t { offers, parts };
+
+/// As `send` and `receive`, but with a valid rank and tag, and no wildcard.
+pending send(const group& members, side_channel way, int destination, const const_buffer_view& data,
+             tag label, std::unique_ptr<attachment> keeper = nullptr);
+pending receive(const group& members, side_channel way, int source, const buffer_view& buffer,
+                tag label);
+
+/// Into the room that `storage` makes, which lives as long as the operation.
+pending receive(const group& members, side_channel way, int source,
+                std::unique_ptr<attachment> storage, tag label);
 
 /// Copies all of `from` to the start of `to`. Either or both are on a device.
 pending copy_with_device(const buffer_view& to, const const_buffer_view& from);

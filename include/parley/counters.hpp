@@ -20,7 +20,7 @@ struct counters {
   /// The traffic of one lane with one rank. Of a window's accesses, only those count that messaging
   /// carries.
   struct peer {
-    int rank = 0;                        ///< In the world.
+    int rank = 0;                        ///< In the world, or among those whom the lane joins.
     parley::path path;                   ///< The way that they took.
     traffic sent;                        ///< Tagged messages, those of collectives among them.
     traffic received;                    ///< Counted on arrival.

@@ -13,7 +13,7 @@ namespace parley::mpi {
 parley::runtime& runtime();
 
 /// The group behind `comm`, with which it shares its messages and the order of its collectives.
-/// Throws `errc::invalid_argument` unless `comm` is a communicator.
+/// Throws `errc::invalid_argument` unless `comm` is an intracommunicator.
 group group_of(MPI_Comm comm);
 
 }  // namespace parley::mpi

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "parley/component/component.hpp"
+#include "parley/other_jobs.hpp"
 #include "selection/rank_values.hpp"
 
 namespace parley::detail {
@@ -97,12 +98,38 @@ class bootstrap : public instance {
   /// the launcher is gone.
   virtual void listen(failure_service::listener& /*told*/) {}
 
+  // See `parley/other_jobs.hpp`. Any thread may call these.
+
+  virtual void spawn(const std::vector<experimental::program>& /*programs*/,
+                     const std::string& /*parent_port*/, time_point /*deadline*/) {
+    throw needs_launcher();
+  }
+  virtual std::string parent_port(time_point /*deadline*/) { return {}; }
+  virtual std::optional<int> program_number(time_point /*deadline*/) { return std::nullopt; }
+  virtual bool publish(const std::string& /*name*/, const std::string& /*port*/,
+                       time_point /*deadline*/) {
+    throw needs_launcher();
+  }
+  virtual bool unpublish(const std::string& /*name*/, time_point /*deadline*/) {
+    throw needs_launcher();
+  }
+  virtual std::optional<std::string> look_up(const std::string& /*name*/, time_point /*deadline*/) {
+    throw needs_launcher();
+  }
+
   /// Tells the launcher that this rank has left in good order. From then on `parley run` passes on
   /// the rank's exit status without a message of its own.
   virtual void leave() = 0;
 
   /// Asks the launcher to end the job with `status`. The caller has already said why.
   virtual void abort(int status) noexcept = 0;
+
+ private:
+  static failure needs_launcher() {
+    return failure({.code = "bootstrap.no_launcher",
+                    .reason = "only a launcher starts jobs and keeps names, and this job has none",
+                    .remedy = "start the program with `parley run`"});
+  }
 };
 
 }  // namespace parley::detail

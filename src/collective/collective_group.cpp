@@ -16,8 +16,9 @@ constexpr int most_sums_to_retire = 64;
 void discard_unreceived(collective_group& state) {
   std::uint32_t count = 0;
   state.engine->matching().discard([&](match_key key, bool /*is_announced*/) {
-    count += key.context == state.user_context ? 1 : 0;
-    return key.context == state.user_context;
+    const bool is_own = state.owns(key.context) && is_the_programs(traffic_in(key.context));
+    count += is_own ? 1 : 0;
+    return is_own;
   });
   state.received += count;
 }

@@ -136,7 +136,7 @@ void device_sender::stage_chunk(const shared_transfer& sent, const transfer_noti
 void device_sender::list_transfers(std::vector<open_transfer>& all) const {
   for (const auto& [id, each] : transfers_) {
     all.push_back(each->message ? open_transfer{each->peer, each->message->owner, each->message->to,
-                                                each->data.view.size}
+                                                each->data.view.size, matcher::name_on_device(id)}
                                 : open_transfer{each->peer});
   }
 }

@@ -20,8 +20,15 @@ enum class traffic : std::uint32_t {
   window,
   function,
   device,  ///< The chunks of a transfer with a GPU's memory. Only the world's is used.
+  offers,  ///< The two of `experimental::side_channel`.
+  parts,
   count
 };
+
+/// Whether its messages count among a group's `sent` and `received`.
+constexpr bool is_the_programs(traffic kind) noexcept {
+  return kind == traffic::user || kind == traffic::offers || kind == traffic::parts;
+}
 
 constexpr traffic traffic_in(std::uint32_t context) noexcept {
   return static_cast<traffic>(context % static_cast<std::uint32_t>(traffic::count));

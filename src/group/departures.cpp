@@ -18,7 +18,7 @@ std::int64_t turn_of(match_key key) {
 /// A rank that has left still serves calls, ends groups, and finishes the collectives it has begun.
 bool goes_on_after_leaving(match_key key, const std::vector<std::int64_t>& running) {
   const traffic kind = traffic_in(key.context);
-  if (kind == traffic::user) return false;
+  if (is_the_programs(kind)) return false;
   return kind == traffic::function || kind == traffic::device || key.tag == retirement_tag ||
          std::ranges::count(running, turn_of(key)) != 0;
 }
@@ -151,9 +151,7 @@ void departures::give_up(const operation& awaited) {
 // A survivor that has given up after a loss has left because of that.
 errc departures::cause_for(match_key awaited, int leaver) const {
   for (const group_state* each : context_.groups()) {
-    const bool is_its_own =
-        awaited.context - each->user_context < static_cast<std::uint32_t>(traffic::count);
-    if (is_its_own && is_peer_failure(each->loss)) return each->loss;
+    if (each->owns(awaited.context) && is_peer_failure(each->loss)) return each->loss;
   }
   return departure_of(leaver);
 }

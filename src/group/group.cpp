@@ -8,6 +8,7 @@
 #include "group/translation.hpp"
 #include "parley/binding.hpp"
 #include "parley/recovery.hpp"
+#include "platform/mac.hpp"
 #include "reactor/lane_set.hpp"
 #include "reactor/refusals.hpp"
 
@@ -233,8 +234,17 @@ std::vector<int> experimental::lost_ranks(const group& members) {
 
 namespace experimental {
 
-std::vector<int> world_ranks(const group& members) {
-  return group_state::of(members).members->job_ranks();
+std::vector<process_id> processes_of(const group& members) {
+  const group_state& state = group_state::of(members);
+  const detail::job& ranks = state.ranks();
+  const process_id first = detail::process_of(ranks, 0);
+  std::vector<process_id> all;
+  all.reserve(static_cast<std::size_t>(state.size));
+  for (const int rank : state.members->job_ranks()) {
+    all.push_back(ranks.is_joint() ? detail::process_of(ranks, rank)
+                                   : first + static_cast<process_id>(rank));
+  }
+  return all;
 }
 
 pending send(const group& members, int destination, const const_buffer_view& data, tag label,

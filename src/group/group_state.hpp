@@ -66,6 +66,9 @@ struct group_state : receive_scope {
   }
 
   [[nodiscard]] bool is_world() const noexcept { return user_context == 0; }
+  [[nodiscard]] bool owns(std::uint32_t some_context) const noexcept {
+    return some_context - user_context < static_cast<std::uint32_t>(traffic::count);
+  }
   [[nodiscard]] const job& ranks() const noexcept { return context->ranks; }
   [[nodiscard]] const settings& config() const noexcept { return context->config; }
 

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <map>
 
 #include "group/group_state.hpp"
@@ -69,6 +70,17 @@ std::vector<std::string> lane_context::describe_waits() const {
   }
   add_briefly(report, kinds.unreceived);
   return report;
+}
+
+void lane_context::begin_closing() {
+  if (is_stopped_) return;
+  for (const auto& each : services_) each->begin_closing();
+}
+
+// The highest service goes first, so that none uses one that has ended.
+void lane_context::begin_step(future_base (service::*step)(), std::vector<future_base>& begun) {
+  std::for_each(services_.rbegin(), services_.rend(),
+                [&](const auto& layer) { begun.push_back((*layer.*step)()); });
 }
 
 void lane_context::stop() {

@@ -71,6 +71,11 @@ class lane_context {
   /// What the pending operations wait for, in a few lines.
   [[nodiscard]] std::vector<std::string> describe_waits() const;
 
+  // The steps of its end; see `service`.
+
+  void begin_closing();
+  void begin_step(future_base (service::*step)(), std::vector<future_base>& begun);
+
   /// Fails all that is pending.
   void stop();
   [[nodiscard]] bool is_stopped() const noexcept { return is_stopped_; }

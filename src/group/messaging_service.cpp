@@ -19,6 +19,8 @@ std::string which_message(match_key key) {
 std::string purpose_of(const operation& step, match_key key) {
   if (traffic_in(key.context) == traffic::function) return "a call's large argument or result";
   if (traffic_in(key.context) == traffic::device) return "a piece of a GPU's buffer";
+  if (traffic_in(key.context) == traffic::offers) return "the pairing of a partitioned transfer";
+  if (traffic_in(key.context) == traffic::parts) return "a part of a partitioned transfer";
   const char* const named = step.follower != nullptr ? step.follower->purpose() : nullptr;
   return named != nullptr ? named : "";
 }
@@ -41,7 +43,7 @@ std::vector<std::string> receives_in(const matcher& matching) {
 
 std::vector<std::string> transfers_in(const messaging& engine) {
   std::vector<std::string> lines;
-  for (const auto& [peer, owner, unmatched, bytes] : engine.open_transfers()) {
+  for (const auto& [peer, owner, unmatched, bytes, name] : engine.open_transfers()) {
     const std::string purpose = unmatched ? purpose_of(*owner, *unmatched) : "";
     if (!unmatched) {
       lines.push_back("a transfer that is under way with " + who(peer));

@@ -307,6 +307,19 @@ void matcher::discard(const std::function<bool(match_key, bool)>& is_unwanted) {
   }
 }
 
+bool matcher::retract(match_key key, std::uint64_t name) {
+  for (unexpected_message* each = unexpected_.first(); each != nullptr;
+       each = each->in_arrivals.next) {
+    if (each->key != key || !each->announced) continue;
+    const auto number = *decode<std::uint32_t>(each->stored().first(sizeof(std::uint32_t)));
+    if (name != (each->is_on_device ? name_on_device(number) : number)) continue;
+    const unexpected_queue::handle message = unlist(*each);
+    release_sender(key, message->size, message->stored(), message->is_on_device);
+    return true;
+  }
+  return false;
+}
+
 void matcher::impose(std::uint32_t context, ban what, errc cause) {
   has_bans_ = true;
   imposed_ban& known = bans_.try_emplace(context, imposed_ban{what, cause}).first->second;

@@ -178,7 +178,14 @@ class matcher {
   [[nodiscard]] std::size_t depth() const noexcept { return depth_; }
   [[nodiscard]] std::size_t greatest_depth() const noexcept { return greatest_depth_; }
 
-  /// Drops some of those, as receives with no room would.
+  /// Drops that announced message as `discard` would, and says whether it was still there. Its
+  /// `name` is the number in the first four bytes of its ticket, which no other open send has.
+  bool retract(match_key key, std::uint64_t name);
+  static constexpr std::uint64_t name_on_device(std::uint64_t number) noexcept {
+    return std::uint64_t{1} << 32U | static_cast<std::uint32_t>(number);
+  }
+
+  /// Drops some of the unreceived messages, as receives with no room would.
   void discard(const std::function<bool(match_key, bool is_announced)>& is_unwanted);
 
  private:

@@ -4,7 +4,7 @@ namespace parley::detail {
 
 messaging::messaging(const activation& given, flow_control::terms credit)
     : lane_(lane::of(given.home)),
-      traffic_(lane_.number(), given.ranks.size),
+      traffic_(lane_.number(), given.ranks.size, !given.ranks.is_joint()),
       flow_(lane_, matcher_, *this, std::move(credit), given.ranks.size) {}
 
 // It must not overtake one that took the component's way.

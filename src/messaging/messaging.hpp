@@ -36,6 +36,7 @@ enum class active_channel : std::uint8_t {
   device_fold,
   device_mapping,
   device_access,
+  retraction,
   count
 };
 
@@ -49,6 +50,7 @@ struct open_transfer {
   const operation* owner = nullptr;
   std::optional<match_key> unmatched = {};  ///< Of a send that may still wait for a receive.
   std::size_t bytes = 0;                    ///< Likewise.
+  std::uint64_t name = 0;                   ///< Likewise; see `matcher::retract`.
 };
 
 /// Tagged and active messages between the ranks of a job. Every call comes with the lane held. This

@@ -24,8 +24,11 @@ class traffic_log {
     flow active_received;
   };
 
-  traffic_log(int lane, int ranks)
-      : peers_(static_cast<std::size_t>(ranks)), lane_(static_cast<std::uint8_t>(lane)) {}
+  /// A trace pairs the ends of a message by the job's ranks, so a lane between jobs has none.
+  traffic_log(int lane, int ranks, bool is_traced = true)
+      : peers_(static_cast<std::size_t>(ranks)),
+        lane_(static_cast<std::uint8_t>(lane)),
+        is_traced_(is_traced) {}
 
   [[nodiscard]] const peer_traffic& with(int peer) const noexcept {
     return peers_[static_cast<std::size_t>(peer)];
@@ -70,6 +73,7 @@ class traffic_log {
 
   [[gnu::cold, gnu::noinline]] void record(trace::kind what, int peer, int tag, std::size_t bytes,
                                            std::uint64_t number) const noexcept {
+    if (!is_traced_) return;
     trace::add({.value = static_cast<std::int64_t>(number << 32U | static_cast<std::uint32_t>(tag)),
                 .bytes = bytes,
                 .peer = peer,
@@ -79,6 +83,7 @@ class traffic_log {
 
   std::vector<peer_traffic> peers_;
   std::uint8_t lane_;
+  bool is_traced_;
 };
 
 }  // namespace parley::detail

@@ -43,6 +43,8 @@ enum class handle_kind : std::uintptr_t {
   info,
   error_handler,
   file,
+  session,
+  tool,              ///< All of the tools interface, which has tables of its own.
   finished_request,  ///< Has no table.
 };
 

@@ -14,7 +14,7 @@ std::atomic<lane*> main_lane{nullptr};
 lane::lane(control& plane)
     : owned_siblings_(std::make_unique<lane_set>(*this)),
       siblings_(*owned_siblings_),
-      control_(plane) {
+      control_(&plane) {
   main_lane.store(this, std::memory_order_release);
   run_in_child(this, [this] {
     if (!closed_) is_forked_child = true;
@@ -24,7 +24,7 @@ lane::lane(control& plane)
 }
 
 lane::lane(control& plane, lane_set& all, int number)
-    : number_(number), siblings_(all), control_(plane) {}
+    : number_(number), siblings_(all), control_(&plane) {}
 
 lane::~lane() {
   cancel_in_child(this);

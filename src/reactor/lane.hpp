@@ -49,7 +49,7 @@ class alignas(64) lane final : public lane_interface, public std::enable_shared_
   poller& polling() noexcept { return poller_; }
   waiter& waiting() noexcept { return waiter_; }
   continuation_queue& continuations() noexcept { return continuations_; }
-  [[nodiscard]] control& plane() const noexcept { return control_; }
+  [[nodiscard]] control& plane() const noexcept { return *control_; }
   [[nodiscard]] lane_set& siblings() const noexcept { return siblings_; }
 
   /// Its place among the rank's lanes; 0 for the main one.
@@ -94,12 +94,21 @@ class alignas(64) lane final : public lane_interface, public std::enable_shared_
   /// the lane held, and says whether it has done something about that.
   std::function<bool()> rescue_unwinding;
 
+  /// See `pending::retract`. It returns null if there is nothing to ask.
+  std::function<operation*(const operation& send)> retract;
+
   // Without the lane.
 
   /// Polls, and later sleeps, until `awaited` is done or the deadline passes.
   bool wait(operation& awaited, user_code continuations,
             clock::time_point deadline = clock::time_point::max()) {
     return waiter_.wait(awaited, continuations, deadline);
+  }
+
+  /// For a lane between jobs, while nothing is on it: its ranks are no longer the job's.
+  void report_to(std::shared_ptr<control> guest) noexcept {
+    control_ = guest.get();
+    guest_control_ = std::move(guest);
   }
 
   /// Refuses new operations and discards waiting continuations. Call it after components stop.
@@ -125,7 +134,8 @@ class alignas(64) lane final : public lane_interface, public std::enable_shared_
   std::function<void()> on_next_use_;
   const void* last_owner_ = nullptr;
   std::uint64_t hand_overs_ = 0;
-  control& control_;
+  control* control_;
+  std::shared_ptr<control> guest_control_;
 };
 
 /// Holds a lane for a scope. Not recursive.

@@ -44,7 +44,13 @@ class control_plane final : public control, public local_selection {
   /// Starts the actors' threads, the logger and the membership actor.
   void begin(const rank_setup& setup, std::shared_ptr<const log_sink> destination);
 
-  /// Waits for every actor to exit.
+  /// For a lane between jobs. A guest has selectors and a membership actor of its own, and uses the
+  /// threads and the logger of its host, before which it ends. A loss ends no job, but calls
+  /// `on_loss` on the blocking pool.
+  void begin_as_guest(control_plane& host, const rank_setup& setup,
+                      std::function<void(const diagnostic&)> on_loss);
+
+  /// Unless it is a guest, waits for every actor to exit.
   void end();
 
   void log(std::string_view origin, int verbosity, std::string line) override;
@@ -133,6 +139,7 @@ class control_plane final : public control, public local_selection {
 
   std::shared_mutex ending_;  ///< Exclusive only while `actors_` or its handles change.
   std::unique_ptr<actors> actors_;
+  control_plane* host_ = nullptr;
   std::atomic<bool> is_failing_{false};
   std::atomic<std::thread::id> announcer_{};  ///< Of the job's end.
 };

@@ -41,7 +41,7 @@ failure_detector::failure_detector(job ranks, std::vector<verdict::host> hosts,
       hosts_(std::move(hosts)),
       log_(std::move(log)),
       partition_timeout_(config[runtime_parameters::partition_timeout]) {
-  if (const int signal = hang_signal_in(config)) {
+  if (const int signal = ranks_.is_joint() ? 0 : hang_signal_in(config)) {
     signalled_ = make_event();
     diversion_.emplace(signal, signalled_.get());
     watch(signalled_.get(), [this] {

@@ -16,11 +16,11 @@ class lane_informer final : public loss_handler {
 
  private:
   void mark_failed(int rank, bool is_confirmed) override {
-    const lane_context& first = *lanes_->at(0);
-    if (rank == first.ranks.rank) return;
+    const auto first = lanes_->at(0);
+    if (!first || rank == first->ranks.rank) return;
     if (is_confirmed) {
       if (const auto watching = detector_.lock()) watching->forget(rank);
-      first.home->siblings().note_loss();
+      first->home->siblings().note_loss();
     }
     lanes_->for_each([rank](const lane_context& each) {
       for (const auto& layer : each.services()) layer->on_peer_ended(rank);
@@ -60,9 +60,11 @@ failure_monitor::~failure_monitor() {
 }
 
 void failure_monitor::start(std::shared_ptr<const lane_list> lanes,
+                            std::shared_ptr<const lane_list> joint,
                             std::shared_ptr<bootstrap> launcher, address_book addresses,
                             std::function<bool()> has_progress_actors) {
   lanes_ = std::move(lanes);
+  joint_lanes_ = std::move(joint);
   plane_.go_live(std::make_shared<lane_informer>(lanes_, detector_));
   if (detector_) {
     detector_->start(
@@ -93,10 +95,12 @@ bool failure_monitor::is_polling() const {
   const auto count_polls = [&] {
     std::uint64_t polls = 0;
     has_sleeper = false;
-    lanes_->hold_each([&](const lane_context& each) {
-      polls += each.home->polling().application_polls();
-      has_sleeper = has_sleeper || each.home->waiting().has_sleeper();
-    });
+    for (const auto& list : {lanes_, joint_lanes_}) {
+      list->hold_each([&](const lane_context& each) {
+        polls += each.home->polling().application_polls();
+        has_sleeper = has_sleeper || each.home->waiting().has_sleeper();
+      });
+    }
     return polls;
   };
   const std::uint64_t before = count_polls();
@@ -119,6 +123,15 @@ void failure_monitor::on_report_wanted() {
     }
   });
   if (has_stopped) return;
+  joint_lanes_->hold_each([&](const lane_context& each) {
+    if (each.is_stopped()) return;
+    if (each.leavers.is_leaving()) {
+      report.details.emplace_back("the end of a connection to another job");
+      return;
+    }
+    for (const std::string& line : each.describe_waits())
+      report.details.push_back(line + ", on a lane to another job");
+  });
   report.summary += report.details.empty() ? ", with nothing pending" : ", with this pending";
   plane_.say(std::move(report), verbosity::normal);
   plane_.flush_briefly();

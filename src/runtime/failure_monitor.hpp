@@ -25,9 +25,11 @@ class failure_monitor final : private failure_service::listener {
   /// For the ranks of other hosts.
   [[nodiscard]] std::string address() const { return detector_ ? detector_->address() : ""; }
 
-  /// `has_progress_actors` says whether those look after every lane now. Any thread calls it.
-  void start(std::shared_ptr<const lane_list> lanes, std::shared_ptr<bootstrap> launcher,
-             address_book addresses, std::function<bool()> has_progress_actors);
+  /// `has_progress_actors` says whether those look after every lane now. Any thread calls it. The
+  /// `joint` lanes number their ranks otherwise, and so hear of no loss from here.
+  void start(std::shared_ptr<const lane_list> lanes, std::shared_ptr<const lane_list> joint,
+             std::shared_ptr<bootstrap> launcher, address_book addresses,
+             std::function<bool()> has_progress_actors);
 
  private:
   void on_lost(int rank) override { plane_.confirmed(rank); }
@@ -45,6 +47,7 @@ class failure_monitor final : private failure_service::listener {
   job ranks_;
   std::shared_ptr<failure_detector> detector_;  // null in a job of one that has no use for it
   std::shared_ptr<const lane_list> lanes_;
+  std::shared_ptr<const lane_list> joint_lanes_;
   std::thread listener_;
 };
 

@@ -24,7 +24,8 @@ void flush_standard_output() {
 }  // namespace
 
 void control_plane::abort(int status, finding cause) {
-  end_job(status, describe(severity::error, {}, {}, std::move(cause)));
+  (host_ != nullptr ? host_ : this)
+      ->end_job(status, describe(severity::error, {}, {}, std::move(cause)));
 }
 
 void control_plane::end_job(int status, const diagnostic& why) {

@@ -6,6 +6,7 @@
 #include "config/runtime_parameters.hpp"
 #include "device/service.hpp"
 #include "group/messaging_service.hpp"
+#include "group/retractions.hpp"
 #include "rpc/service.hpp"
 #include "task/background.hpp"
 #include "window/service.hpp"
@@ -21,6 +22,7 @@ std::shared_ptr<lane_context> make_lane_context(std::shared_ptr<lane> home,
                                             : rank.config[runtime_parameters::counters_sampling]);
   auto made = std::make_shared<lane_context>(std::move(home), std::move(engine), rank);
   made->add<messaging_service>();
+  made->add<retraction_service>();
   made->add<device_service>(selectors);
   made->add<call_comparison>();
   made->add<shared_collectives>();

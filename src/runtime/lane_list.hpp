@@ -26,11 +26,16 @@ class lane_list {
     all_.push_back(std::move(made));
   }
 
+  void remove(const std::shared_ptr<lane_context>& ended) {
+    const std::scoped_lock lock(mutex_);
+    std::erase(all_, ended);
+  }
+
   /// Calls `action` with each. One that is added meanwhile is not left out, unless all calls have
-  /// been made by then.
+  /// been made by then, or one is removed.
   template <class Action>
   void for_each(Action action) const {
-    for (std::size_t index = 0; lane_context* const each = at(index); ++index) action(*each);
+    for (std::size_t index = 0; const auto each = at(index); ++index) action(*each);
   }
 
   /// The same with its lane held.
@@ -45,13 +50,17 @@ class lane_list {
   /// The same through its inbox.
   template <class Action>
   void post_to_each(Action action) const {
-    for_each([&](lane_context& each) { each.home->post([action, &each] { action(each); }); });
+    for (std::size_t index = 0; const auto each = at(index); ++index) {
+      each->home->post([action, context = std::weak_ptr(each)] {
+        if (const auto alive = context.lock()) action(*alive);
+      });
+    }
   }
 
   /// Null past the last.
-  [[nodiscard]] lane_context* at(std::size_t index) const {
+  [[nodiscard]] std::shared_ptr<lane_context> at(std::size_t index) const {
     const std::scoped_lock lock(mutex_);
-    return index < all_.size() ? all_[index].get() : nullptr;
+    return index < all_.size() ? all_[index] : nullptr;
   }
 
  private:

@@ -12,6 +12,7 @@
 #include "runtime/explanation/counters_folder.hpp"
 #include "runtime/failure_monitor.hpp"
 #include "runtime/introduction.hpp"
+#include "runtime/joint_lanes.hpp"
 #include "runtime/own_lanes.hpp"
 
 namespace parley::detail {
@@ -25,6 +26,9 @@ class lifecycle {
   lifecycle(const lifecycle&) = delete;
   lifecycle& operator=(const lifecycle&) = delete;
   ~lifecycle() = default;
+
+  /// That of this process's runtime, or null.
+  static lifecycle* current() noexcept;
 
   /// Collective, and the last call. Ends the job if it cannot be done.
   void leave() noexcept;
@@ -43,6 +47,8 @@ class lifecycle {
   [[nodiscard]] parley::counters count() const;
   [[nodiscard]] progress_manager& progress_actors() const { return *progress_; }
   [[nodiscard]] const settings& config() const { return setup_.config; }
+  [[nodiscard]] bootstrap& launcher() const { return *launcher_; }
+  [[nodiscard]] joint_lanes& lanes_to_other_jobs() { return *joint_lanes_; }
 
  private:
   void begin(const options& chosen);
@@ -90,6 +96,7 @@ class lifecycle {
   std::shared_ptr<lane_list> lanes_ = std::make_shared<lane_list>();
   std::shared_ptr<progress_manager> progress_;
   std::optional<own_lanes> own_lanes_;
+  std::optional<joint_lanes> joint_lanes_;
   std::optional<failure_monitor> monitor_;
 };
 

@@ -38,7 +38,7 @@ struct job_ending {
   /// The job is going to end for a loss, so this rank's program must not end it for another cause.
   std::function<void()> begin;
 
-  /// Does not return.
+  /// Does not return, but on a lane between jobs.
   std::function<void(const diagnostic&)> end;
 };
 

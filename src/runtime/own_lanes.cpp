@@ -180,7 +180,7 @@ class own_lanes::making {
       for (const int member : lost) made->lost.add(members_.job_rank(member));
     }
     try {
-      owner_.progress_.add(*made->home, makers_cpu_);
+      owner_.progress_.add(*made->home, makers_cpu_, owner_.plane_);
       const std::scoped_lock lock(owner_.mutex_);
       owner_.entries_.push_back({id, made, members_.members, this});
     } catch (...) {

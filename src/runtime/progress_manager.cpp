@@ -2,6 +2,8 @@
 
 #include <sched.h>
 
+#include <algorithm>
+
 #include "progress/parameters.hpp"
 #include "progress/placement.hpp"
 #include "reactor/lane_set.hpp"
@@ -14,26 +16,40 @@ progress_manager::progress_manager(control_plane& plane, const rank_setup& setup
 
 void progress_manager::add_first(lane& driven, std::shared_ptr<progress> running) {
   const std::scoped_lock lock(mutex_);
-  lanes_.push_back({&driven, std::move(running), ::sched_getcpu()});
-  assign(0);
+  assign(lanes_.emplace_back(driven_lane{&driven, std::move(running), ::sched_getcpu(), &plane_}));
   set_running(true);
 }
 
-void progress_manager::add(lane& driven, int makers_cpu) {
+void progress_manager::add(lane& driven, int makers_cpu, local_selection& selectors) {
   const std::scoped_lock lock(mutex_);
-  lanes_.push_back({&driven, make_for(driven, policy_), makers_cpu});
+  driven_lane added{&driven, nullptr, makers_cpu, &selectors};
+  added.policy = make_for(added, policy_);
+  lanes_.push_back(std::move(added));
   {
     const lane::guard held(driven);
     driven.instances().start(*lanes_.back().policy, {});
   }
-  assign(lanes_.size() - 1);
+  assign(lanes_.back());
+}
+
+void progress_manager::remove(lane& driven) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = std::ranges::find(lanes_, &driven, &driven_lane::home);
+  if (found == lanes_.end()) return;
+  if (found->actor != nullptr) found->actor->remove(driven);
+  {
+    const lane::guard held(driven);
+    driven.instances().stop(*found->policy);
+    driven.waiting().set_policy({});
+  }
+  lanes_.erase(found);
 }
 
 void progress_manager::change_to(const std::string& policy) {
   const std::scoped_lock lock(mutex_);
   std::vector<std::shared_ptr<progress>> made;
   made.reserve(lanes_.size());
-  for (const driven_lane& each : lanes_) made.push_back(make_for(*each.home, policy));
+  for (const driven_lane& each : lanes_) made.push_back(make_for(each, policy));
 
   set_running(false);
   policy_ = policy;
@@ -45,7 +61,7 @@ void progress_manager::change_to(const std::string& policy) {
       each.home->instances().stop(*made[number]);
       each.home->instances().start(*each.policy, {});
     }
-    assign(number);
+    assign(each);
   }
   set_running(true);
 }
@@ -74,13 +90,14 @@ void progress_manager::count(counters& into) const {
   for (const auto& each : actors_) into.progress_actors.push_back(each->count());
 }
 
-std::shared_ptr<progress> progress_manager::make_for(lane& driven, const std::string& policy) {
-  return std::static_pointer_cast<progress>(
-      plane_.make(progress::framework, {.component = policy, .home = &driven, .is_by_name = true}));
+std::shared_ptr<progress> progress_manager::make_for(const driven_lane& driven,
+                                                     const std::string& policy) {
+  return std::static_pointer_cast<progress>(driven.selectors->make(
+      progress::framework, {.component = policy, .home = driven.home, .is_by_name = true}));
 }
 
-void progress_manager::assign(std::size_t number) {
-  driven_lane& changed = lanes_[number];
+void progress_manager::assign(driven_lane& changed) {
+  const auto number = static_cast<std::size_t>(changed.home->number());
   if (!changed.policy->runs_in_background()) {
     if (changed.actor != nullptr) std::exchange(changed.actor, nullptr)->remove(*changed.home);
     return;

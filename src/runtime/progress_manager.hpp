@@ -18,8 +18,11 @@ class progress_manager {
   /// Takes over the main lane's instance, which has started.
   void add_first(lane& driven, std::shared_ptr<progress> running);
 
-  /// Throws `failure`.
-  void add(lane& driven, int makers_cpu);
+  /// `selectors` make the lane's instances, until `remove`. Throws `failure`.
+  void add(lane& driven, int makers_cpu, local_selection& selectors);
+
+  /// From now on only those who wait on the lane drive it, and they sleep at once.
+  void remove(lane& driven);
 
   /// Throws `failure`, and then nothing has changed.
   void change_to(const std::string& policy);
@@ -40,11 +43,12 @@ class progress_manager {
     lane* home;
     std::shared_ptr<progress> policy;
     int makers_cpu;
+    local_selection* selectors;
     progress_handle* actor = nullptr;  ///< Null unless the policy runs in the background.
   };
 
-  std::shared_ptr<progress> make_for(lane& driven, const std::string& policy);
-  void assign(std::size_t number);
+  static std::shared_ptr<progress> make_for(const driven_lane& driven, const std::string& policy);
+  void assign(driven_lane& changed);
   void add_actor(int makers_cpu);
   void set_running(bool wanted);
 

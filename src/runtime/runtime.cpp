@@ -10,6 +10,8 @@
 #include "base/spelling.hpp"
 #include "base/threads.hpp"
 #include "config/log_sink.hpp"
+#include "config/parameter_text.hpp"
+#include "config/settings_sources.hpp"
 #include "config/wording.hpp"
 #include "parley/binding.hpp"
 #include "reactor/refusals.hpp"
@@ -45,6 +47,7 @@ class sole_claim {
 };
 
 std::atomic<runtime*> current_one{nullptr};
+std::atomic<detail::lifecycle*> current_job{nullptr};
 
 }  // namespace
 
@@ -68,11 +71,13 @@ runtime::runtime(const options& chosen) {
   const std::vector<pid_t> earlier = detail::list_threads();
   implementation_ = std::make_unique<implementation>(chosen);
   detail::note_own_threads_since(earlier);
+  current_job = &implementation_->job;
   current_one = this;
 }
 
 runtime::~runtime() {
   current_one = nullptr;
+  current_job = nullptr;
   // A forked child has none of the threads, and the connections are its parent's. A function or a
   // task that calls `exit` comes here through a static destructor, and cannot wait for itself.
   const bool cannot_leave =
@@ -147,6 +152,25 @@ void runtime::abort(int status) {
 }
 
 runtime* experimental::current_runtime() noexcept { return current_one; }
+
+std::vector<experimental::parameter_facts> experimental::parameters(const options& chosen) try {
+  const detail::lifecycle* const running = detail::lifecycle::current();
+  const detail::settings config =
+      running != nullptr
+          ? running->config()
+          : detail::load_settings({.program = chosen.settings,
+                                   .reads_open_mpi_variables = chosen.reads_open_mpi_variables});
+  std::vector<parameter_facts> all;
+  for (const detail::setting& each : config.all()) {
+    const detail::parameter_description declared = detail::describe(each.declared);
+    all.push_back({each.name, declared.type, std::string{declared.help}, each.value});
+  }
+  return all;
+} catch (const detail::failure& failed) {
+  throw error(errc::invalid_setting, failed.what());
+}
+
+detail::lifecycle* detail::lifecycle::current() noexcept { return current_job; }
 
 void experimental::abort(int status, std::string code, std::string reason) {
   detail::finding cause{std::move(code), std::move(reason)};

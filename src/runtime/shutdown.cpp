@@ -23,6 +23,7 @@ void lifecycle::leave() noexcept {
   try {
     own_lanes_->close();
     end_user_code();
+    joint_lanes_->await_closing();
     pool_->keep_threads(true);
     progress_->dismiss();
     // The threads that talk to the launcher need the core more than a spin does.
@@ -47,10 +48,10 @@ void lifecycle::leave() noexcept {
 
 // Other ranks may be waiting for calls that will never run here, so those fail before any meeting.
 void lifecycle::end_user_code() {
-  lanes_->hold_each([](lane_context& each) {
-    for (const auto& layer : each.services()) layer->begin_closing();
-  });
+  lanes_->hold_each([](lane_context& each) { each.begin_closing(); });
+  joint_lanes_->listed()->hold_each([](lane_context& each) { each.begin_closing(); });
   stop_background();
+  joint_lanes_->close_all();
   // Discarding waits for the collectives that were begun, and so for ranks that may ask.
   lanes_->hold_each([](lane_context& each) { each.leavers.begin_leaving(); });
   for (lane* each : home()->siblings().all()) each->continuations().discard();
@@ -81,13 +82,9 @@ exchanged lifecycle::meet(std::string step, std::string payload, bool is_last) {
 }
 
 // All lanes begin the step before this waits for any, since their peers may wait in another order.
-// The highest service goes first, so that none uses one that has ended.
 void lifecycle::take_step(future_base (service::*step)(), clock::time_point deadline) {
   std::vector<future_base> begun;
-  lanes_->hold_each([&](lane_context& each) {
-    std::for_each(each.services().rbegin(), each.services().rend(),
-                  [&](const auto& layer) { begun.push_back((*layer.*step)()); });
-  });
+  lanes_->hold_each([&](lane_context& each) { each.begin_step(step, begun); });
   for (const future_base& each : begun) {
     operation* const pending = each.pending();
     if (pending == nullptr || pending->home->wait(*pending, lane::user_code::held_back, deadline))
@@ -154,6 +151,7 @@ void lifecycle::dismantle(bool in_good_order) {
   lanes_->for_each([](lane_context& each) { each.release(); });
   engine_.reset();
   own_lanes_.reset();
+  joint_lanes_.reset();
   progress_.reset();
   driver_.reset();
   for (const framework_rules& each : frameworks()) {

@@ -5,49 +5,21 @@
 #include "base/archive.hpp"
 #include "base/spelling.hpp"
 #include "collective/collective_group.hpp"
-#include "collective/parameters.hpp"
 #include "config/runtime_parameters.hpp"
 #include "config/settings_sources.hpp"
 #include "memory/memory.hpp"
 #include "platform/mac.hpp"
 #include "runtime/clock_alignment.hpp"
 #include "runtime/explanation/counters.hpp"
+#include "runtime/shared_settings.hpp"
 #include "runtime/terminate_handler.hpp"
 
 namespace parley::detail {
 namespace {
 
-using setting_list = std::vector<std::string>;
-
 /// What follows the introductions in the first exchange. Each exchange costs a round through the
 /// launcher.
 enum joining_part : std::size_t { ballot_part = introduction_parts, settings_part, memory_part };
-
-/// The settings with which ranks that differ would wait for each other for ever, as `name=value`.
-setting_list shared_settings(const settings& config) {
-  const std::vector<any_parameter> shared = collective_parameters::all();
-  setting_list found;
-  found.emplace_back(config[runtime_parameters::trace_folder].empty() ? "no trace.folder"
-                                                                      : "a trace.folder");
-  for (const setting& each : config.all()) {
-    if (std::ranges::count(shared, each.declared) > 0)
-      found.push_back(each.name + '=' + each.value);
-  }
-  return found;
-}
-
-void require_equal_settings(const rank_values& lists) {
-  if (lists.kinds().size() == 1) return;
-  const auto first = unpack<setting_list>(lists.kinds()[0]);
-  const auto other = unpack<setting_list>(lists.kinds()[1]);
-  const auto [expected, given] = std::ranges::mismatch(first, other);
-  const int rank = lists.ranks_by_kind()[1].front();
-  throw refusal(describe(severity::error, {rank}, {},
-                         {.code = "setting.differs",
-                          .reason = "it has " + *given + ", and rank 0 has " + *expected,
-                          .remedy = "give all ranks the same value"}),
-                true);
-}
 
 std::shared_ptr<const custom_bootstrap> checked_bootstrap(const options& chosen) {
   if (!chosen.bootstrap) return nullptr;
@@ -163,7 +135,7 @@ void lifecycle::join() {
   const ballot cast = plane_->decision_on(bootstrap::framework).value().votes.ballot_of(0);
   std::vector<std::string> parts = pack_introduction(self);
   parts.push_back(pack_ballot(cast));
-  parts.push_back(pack(shared_settings(setup_.config)));
+  parts.push_back(pack_shared_settings(setup_.config, true));
   parts.push_back(pack_ballot(plane_->ballot_on(memory::framework)));
   const rank_table all = plane_->exchange({"joining", std::move(parts), {}, bad_setting_}).payloads;
   require_equal_settings(all.at(settings_part));
@@ -238,6 +210,7 @@ void lifecycle::go_live() {
       network_device_in(decisions_, ranks().rank));
   own_lanes_.emplace(*plane_, setup_, launcher_->failures(), std::move(chosen), *lanes_,
                      *progress_);
+  joint_lanes_.emplace(*plane_, setup_, *progress_);
   {
     const lane::guard held(*home());
     context_ = make_lane_context(home(), engine_, nullptr, own_lanes_->surroundings(), *plane_);
@@ -259,10 +232,11 @@ void lifecycle::go_live() {
   });
   pool_->keep_threads(false);
   progress_->add_first(*home(), driver_);
-  monitor_->start(lanes_, launcher_, detectors, [progress_actors = std::weak_ptr(progress_)] {
-    const auto alive = progress_actors.lock();
-    return alive && alive->is_attentive();
-  });
+  monitor_->start(lanes_, joint_lanes_->listed(), launcher_, detectors,
+                  [progress_actors = std::weak_ptr(progress_)] {
+                    const auto alive = progress_actors.lock();
+                    return alive && alive->is_attentive();
+                  });
   compare_clocks(&trace::part_header::at_start);
 }
 
@@ -297,17 +271,33 @@ void lifecycle::refuse(refusal refused) {
 counters lifecycle::count() const {
   counters counted;
   progress_->count(counted);  // first, so that each lane that it names is listed by now
-  lanes_->hold_each([&](const lane_context& each) {
-    const auto number = static_cast<std::size_t>(each.home->number());
+  const auto place_of = [&](int lane_number) -> counters::lane& {
+    const auto number = static_cast<std::size_t>(lane_number);
     counted.lanes.resize(std::max(counted.lanes.size(), number + 1));
-    counted.lanes[number] = count_lane(each);
-  });
+    return counted.lanes[number];
+  };
+  const auto count_one = [&](const lane_context& each) {
+    if (!each.is_stopped()) place_of(each.home->number()) = count_lane(each);
+  };
+  lanes_->hold_each(count_one);
+  joint_lanes_->listed()->hold_each(count_one);
+  for (const counters::progress_actor& each : counted.progress_actors) {
+    std::ranges::for_each(each.lanes, place_of);  // one between jobs may have closed since
+  }
   return counted;
 }
 
 void lifecycle::claim_counters_folder() try {
   const std::string& folder = setup_.config[runtime_parameters::counters_folder];
-  if (!folder.empty() && !bad_setting_) counters_.emplace(folder, launcher_->rank());
+  if (folder.empty() || bad_setting_) return;
+  // The folder itself is that of the job which the user has started.
+  const std::string parent =
+      launcher_->parent_port(clock::now() + config()[runtime_parameters::start_timeout]);
+  counters_.emplace(parent.empty()
+                        ? folder
+                        : fmt::format("{}/spawned-{:08x}", folder,
+                                      static_cast<std::uint32_t>(std::hash<std::string>{}(parent))),
+                    launcher_->rank());
 } catch (const failure& failed) {
   bad_setting_ = failed.cause;
 }

@@ -10,6 +10,7 @@
 namespace parley::tool {
 namespace {
 
+using word_list = std::vector<std::string>;
 using word_place = std::vector<std::string>::iterator;
 
 bool is_option_word(const std::string& word) {
@@ -52,31 +53,29 @@ word_place pass_option(const CLI::App& command, word_place next, word_place end)
   return next;
 }
 
-std::vector<std::string> take_program(std::vector<std::string>& words, word_place start) {
-  std::vector<std::string> program(start, words.end());
+std::vector<word_list> take_programs(word_list& words, word_place start) {
+  word_list program(start, words.end());
   words.erase(start, words.end());
-  if (program.empty()) return program;
   if (std::ranges::count(words, "-h") > 0) {
     throw CLI::ValidationError("-h asks for help, and cannot stand with a program to run");
   }
-  if (program.front() == "--") return {program.begin() + 1, program.end()};
-  if (std::find(program.begin(), program.end() - 1, ":") != program.end() - 1) {
-    throw CLI::ValidationError(
-        "a job has one program, so ':' cannot begin another\n"
-        "  If the colon is an argument of the program, put -- before the program.");
+  if (program.front() == "--") return {{program.begin() + 1, program.end()}};
+  std::vector<word_list> all(1);
+  for (const std::string& word : program) {
+    word == ":" && &word != &program.back() ? void(all.emplace_back()) : all.back().push_back(word);
   }
-  return program;
+  return all;
 }
 
 }  // namespace
 
-std::vector<std::string> prepare_words(const CLI::App& app, std::vector<std::string>& words) {
+std::vector<word_list> prepare_words(const CLI::App& app, std::vector<std::string>& words) {
   const CLI::App* command = &app;
   for (auto next = words.begin(); next != words.end();) {
     if (is_option_word(*next)) {
       next = pass_option(*command, next, words.end());
     } else if (command->get_name() == "run") {
-      return take_program(words, next);
+      return take_programs(words, next);
     } else if (*next == "--") {
       break;
     } else if (command == &app) {

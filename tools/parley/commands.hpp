@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "config/settings_sources.hpp"
+#include "parley/other_jobs.hpp"
 
 /// The subcommands of `parley`. Each returns the exit status. What one throws is printed as the
 /// command's one error, and the status is 1.
@@ -22,8 +23,9 @@ struct run_request {
   bool tag_output = false;  ///< Begin each line with its rank.
   std::chrono::duration<double> grace{5};  ///< From a forwarded request to stop until SIGKILL.
   bool keep_going = false;
-  std::chrono::duration<double> timeout{0};  ///< Zero for none.
-  std::string trace = {};                    ///< The file for it, if any.
+  std::chrono::duration<double> timeout{0};         ///< Zero for none.
+  std::string trace = {};                           ///< The file for it, if any.
+  std::vector<experimental::program> further = {};  ///< Those that follow a colon.
 };
 
 struct explain_request {

@@ -51,7 +51,11 @@ int show_words(const word_list& words) {
 int compile(language source, word_list arguments) {
   const std::string libraries = std::filesystem::canonical(detail::library_folder());
   const word_list compiling{"-I" + libraries + "/parley/mpi/include"};
-  const word_list linking{"-L" + libraries, "-Wl,-rpath," + libraries, "-lparley_mpi", "-lparley"};
+  const std::string standard = libraries + "/parley/mpi/lib";
+  const word_list linking =
+      std::erase(arguments, "-mpi-abi") > 0
+          ? word_list{"-L" + standard, "-Wl,-rpath," + standard, "-lmpi_abi"}
+          : word_list{"-L" + libraries, "-Wl,-rpath," + libraries, "-lparley_mpi", "-lparley"};
 
   // The questions that build systems put to Open MPI's and MPICH's wrappers.
   const auto asks = [&](const std::string& question) {

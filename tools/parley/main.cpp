@@ -105,6 +105,17 @@ void add_count(CLI::App& command, const detail::parameter<std::int64_t>& option,
       ->default_str(count > 0 ? std::to_string(count) : "");
 }
 
+/// What follows a colon: `-n N PROGRAM [ARGUMENT]...`.
+experimental::program read_further_program(const std::vector<std::string>& words) {
+  if (words.size() < 3 || (words[0] != "-n" && words[0] != "-np" && words[0] != "--np") ||
+      words[2].starts_with('-')) {
+    throw CLI::ValidationError(
+        "after ':' must come -n, a count and a program; all other options stand first\n"
+        "  If the colon is an argument of the program, put -- before the program.");
+  }
+  return {{words.begin() + 2, words.end()}, static_cast<int>(read_option(ranks_option, words[1]))};
+}
+
 void add_json(CLI::App& command, bool& json) { command.add_flag("--json", json, "Print JSON"); }
 
 void add_as_rank(CLI::App& command, bool& as_rank) {
@@ -205,8 +216,11 @@ std::vector<std::string> words_of(std::span<char*> arguments) {
   if (arguments.empty()) return {};
   std::vector<std::string> words(arguments.begin(), arguments.end());
   const std::string name = words.front().substr(words.front().rfind('/') + 1);
-  words.front() = name == "mpicc" ? "cc" : name == "mpicxx" ? "c++" : "run";
-  const bool is_link = name == "mpicc" || name == "mpicxx" || name == "mpiexec" || name == "mpirun";
+  const bool is_compiler =
+      name == "mpicc" || name == "mpicxx" || name == "mpicc_abi" || name == "mpicxx_abi";
+  words.front() = !is_compiler ? "run" : name.starts_with("mpicc") ? "cc" : "c++";
+  if (is_compiler && name.ends_with("_abi")) words.insert(words.begin() + 1, "-mpi-abi");
+  const bool is_link = is_compiler || name == "mpiexec" || name == "mpirun";
   if (!is_link || (words.front() == "run" && words.size() == 2 && words.back() == "--version"))
     words.erase(words.begin());
   return words;
@@ -240,7 +254,11 @@ int dispatch(std::vector<std::string> words) {
   app.add_subcommand("c++", "The same for C++");
 
   try {
-    to_run.program = prepare_words(app, words);
+    const std::vector<std::vector<std::string>> programs = prepare_words(app, words);
+    for (const std::vector<std::string>& each : programs) {
+      &each == programs.data() ? void(to_run.program = each)
+                               : to_run.further.push_back(read_further_program(each));
+    }
     std::reverse(words.begin(), words.end());  // CLI11 takes them from the back.
     app.parse(words);
     if (running && to_run.program.empty()) throw CLI::RequiredError("a program to run");

@@ -55,7 +55,8 @@ rlimit make_room_for(int ranks) {
   return original;
 }
 
-int explain_failure(const exec_error& error, const std::string& program) {
+int explain_failure(const exec_error& error) {
+  const std::string& program = error.program;
   fmt::print(stderr, "parley: error: cannot run '{}': {}\n", program, error.code().message());
   if (error.code() != std::errc::no_such_file_or_directory) return not_executable_status;
   if (::access(program.c_str(), X_OK) != 0) return not_found_status;
@@ -119,12 +120,15 @@ int run(const run_request& request) {
   std::optional<trace_parts> traced;
   if (!request.trace.empty())
     settings.command_line.push_back(traced.emplace(request.trace).setting());
-  launch_plan plan{.program = request.program,
+  std::vector<experimental::program> programs{{request.program, request.ranks}};
+  programs.insert(programs.end(), request.further.begin(), request.further.end());
+  const int ranks = count_ranks(programs);
+  launch_plan plan{.programs = std::move(programs),
                    .environment = detail::environment_for_ranks(settings),
-                   .open_files = make_room_for(request.ranks)};
+                   .open_files = make_room_for(ranks)};
   hide_outer_job(plan.environment);
-  plan.cpus = request.bind ? share_cores(request.ranks)
-                           : std::vector<cpu_mask>(static_cast<std::size_t>(request.ranks));
+  plan.cpus =
+      request.bind ? share_cores(ranks) : std::vector<cpu_mask>(static_cast<std::size_t>(ranks));
   std::fflush(nullptr);
 
   int status = 0;
@@ -136,7 +140,7 @@ int run(const run_request& request) {
     status = job.wait();
     stop_signal = job.stop_signal();
   } catch (const exec_error& error) {
-    return explain_failure(error, request.program.front());
+    return explain_failure(error);
   }
   if (traced && !traced->merge() && status == 0) status = 1;
   traced.reset();

@@ -7,7 +7,7 @@
 namespace parley::detail {
 
 /// Changes whenever ranks of two builds could misread each other.
-inline constexpr int wire_version = 3;
+inline constexpr int wire_version = 4;
 
 /// What every rank knows of the job before components other than `bootstrap` are chosen.
 struct job {
@@ -22,6 +22,11 @@ struct job {
   std::array<std::uint64_t, 2> key = {};  ///< Random, and known to this job's ranks alone.
   std::vector<std::uint64_t> cpus = {};   ///< A bit for each CPU that this rank started with,
   std::vector<std::uint64_t> cpus_of_machine = {};  ///< and that any rank of its machine did.
+
+  /// By rank, if this only stands for the processes on a lane between jobs. Otherwise empty.
+  std::vector<std::uint64_t> processes = {};
+
+  [[nodiscard]] bool is_joint() const noexcept { return !processes.empty(); }
 
   [[nodiscard]] bool shares_host_with(int peer) const {
     return host_of[static_cast<std::size_t>(peer)] == host_of[static_cast<std::size_t>(rank)];

@@ -15,6 +15,7 @@ struct identity {
   int rank = 0;
   int size = 1;
   std::optional<int> hydra_id = {};  ///< If set, the launcher tells rank and size in exchange.
+  bool is_spawned = false;
 };
 
 /// A rank's side of PMI-1, and of what `parley run` adds to it.
@@ -30,6 +31,14 @@ class client final : public stored_bootstrap, private failure_service {
   void listen(listener& told) override;
   void leave() override;
   void abort(int status) noexcept override;
+
+  void spawn(const std::vector<experimental::program>& programs, const std::string& parent_port,
+             time_point deadline) override;
+  std::string parent_port(time_point deadline) override;
+  std::optional<int> program_number(time_point deadline) override;
+  bool publish(const std::string& name, const std::string& port, time_point deadline) override;
+  bool unpublish(const std::string& name, time_point deadline) override;
+  std::optional<std::string> look_up(const std::string& name, time_point deadline) override;
 
   void put(const std::string& key, std::string_view value, time_point deadline) override;
   void barrier(time_point deadline) override;

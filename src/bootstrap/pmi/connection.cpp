@@ -60,6 +60,12 @@ void connection::read_for_all(std::unique_lock<std::mutex>& lock, time_point dea
 }
 
 message connection::receive(std::string_view command, time_point deadline) {
+  message next = receive_any(command, deadline);
+  if (next.is_failure()) throw bad_reply(next.line());
+  return next;
+}
+
+message connection::receive_any(std::string_view command, time_point deadline) {
   std::unique_lock lock(receiving_);
   std::deque<message>& queue = queue_for(command);
   while (queue.empty()) {
@@ -72,7 +78,7 @@ message connection::receive(std::string_view command, time_point deadline) {
   }
   message next = std::move(queue.front());
   queue.pop_front();
-  if (next["cmd"] != command || next.number("rc").value_or(0) != 0) throw bad_reply(next.line());
+  if (next["cmd"] != command) throw bad_reply(next.line());
   return next;
 }
 
@@ -89,6 +95,12 @@ message connection::request(std::string line, std::string_view reply, time_point
   const std::lock_guard lock(asking_);
   send_in_turn(std::move(line), deadline);
   return receive(reply, deadline);
+}
+
+message connection::attempt(std::string line, std::string_view reply, time_point deadline) {
+  const std::lock_guard lock(asking_);
+  send_in_turn(std::move(line), deadline);
+  return receive_any(reply, deadline);
 }
 
 message connection::enter_barrier(std::string line, time_point deadline) {

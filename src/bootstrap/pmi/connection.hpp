@@ -34,6 +34,9 @@ class connection {
 
   message request(std::string line, std::string_view reply, time_point deadline);
 
+  /// The same, but the reply may say that the request has failed.
+  message attempt(std::string line, std::string_view reply, time_point deadline);
+
   /// Sends `line`, and waits for `barrier_out`. Other threads' requests go on meanwhile.
   message enter_barrier(std::string line, time_point deadline);
 
@@ -42,6 +45,7 @@ class connection {
 
  private:
   std::deque<message>& queue_for(std::string_view command);
+  message receive_any(std::string_view command, time_point deadline);
   void read_for_all(std::unique_lock<std::mutex>& lock, time_point deadline);
   void send_in_turn(std::string line, time_point deadline);
 

@@ -77,7 +77,8 @@ answer probe(const probe_context& /*context*/) {
 }
 
 std::unique_ptr<bootstrap> activate(const activation& context) {
-  const invitation found = read_environment();
+  invitation found = read_environment();
+  found.who.is_spawned = variable("PMI_SPAWNED") == "1";
   has_joined = true;
   descriptor socket =
       found.socket >= 0 ? descriptor(found.socket) : pmi::dial(variable("PMI_PORT"));

@@ -17,6 +17,9 @@ inline constexpr std::size_t portable_line_length = 1024;
 /// A longer one ends the connection.
 inline constexpr std::size_t longest_line = std::size_t{64} << 20U;
 
+/// Under this key a spawned job finds the `<port>` of its parent.
+inline constexpr std::string_view parent_key = "parley-parent";
+
 /// What `parley run` adds to the protocol. A field in angle brackets is spelt with `to_text`.
 namespace extension {
 
@@ -25,6 +28,9 @@ inline constexpr std::string_view offer = "parley";
 
 /// A barrier whose `<value>` is a table, and whose reply has that of all ranks.
 inline constexpr std::string_view gather = "parley_gather";
+
+/// `<programs> <parent>`. The reply is `spawn_result`, with `<why>` if it has failed.
+inline constexpr std::string_view spawn = "parley_spawn";
 
 // These requests have no reply.
 inline constexpr std::string_view listen = "parley_listen";    ///< Send notices from now on.
@@ -47,6 +53,7 @@ class message {
   /// The value of a field; empty if there is none.
   [[nodiscard]] std::string_view operator[](std::string_view key) const;
   [[nodiscard]] std::optional<int> number(std::string_view key) const;
+  [[nodiscard]] bool is_failure() const { return number("rc").value_or(0) != 0; }
 
   /// The bytes that a field spells with `to_text`. Throws `failure` if it is not such a text.
   [[nodiscard]] std::string bytes(std::string_view key) const;

@@ -152,7 +152,9 @@ void rendezvous::advance(std::size_t bytes) {
 
 void rendezvous::list_transfers(int peer, std::vector<open_transfer>& all) const {
   for (const announced& each : announced_) {
-    if (each.sender != nullptr) all.push_back({peer, each.sender, each.to, each.sender->data.size});
+    if (each.sender == nullptr) continue;
+    const auto number = static_cast<std::uint64_t>(&each - announced_.data());
+    all.push_back({peer, each.sender, each.to, each.sender->data.size, number});
   }
   for (const reading& each : reads_) all.push_back({peer, each.taker});
   for (const reading& each : pulls_) all.push_back({peer, each.taker});

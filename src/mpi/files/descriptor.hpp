@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "mpi/region.hpp"
+#include "mpi/datatypes/region.hpp"
 
 namespace parley::mpi {
 

@@ -7,10 +7,10 @@
 #include <bit>
 #include <filesystem>
 
-#include "mpi/environment.hpp"
+#include "mpi/communicators/groups.hpp"
 #include "mpi/files/transfer.hpp"
-#include "mpi/fork.hpp"
-#include "mpi/groups.hpp"
+#include "mpi/processes/fork.hpp"
+#include "mpi/processes/startup.hpp"
 
 namespace parley::mpi {
 namespace {
@@ -86,7 +86,7 @@ int MPI_File_open(MPI_Comm comm, const char* filename, int amode, MPI_Info info,
     at(fh, "fh") = MPI_FILE_NULL;
     const std::string path = &at(filename, "filename");
     hints_in(info);
-    group members = communicator_of(comm).members.duplicate().get();
+    group members = intracommunicator_of(comm).members.duplicate().get();
     descriptor opened = open_on_all(members, path, amode);
     const MPI_Offset start = (amode & MPI_MODE_APPEND) != 0 ? opened.size() : 0;
     auto shared = parley::window<MPI_Offset>::allocate(members, members.rank() == 0 ? 1 : 0);
@@ -160,7 +160,7 @@ int MPI_File_get_amode(MPI_File fh, int* amode) {
 
 int MPI_File_get_group(MPI_File fh, MPI_Group* group) {
   return guarded(__func__, fh, [&] {
-    at(group, "group") = make_group(experimental::world_ranks(file_of(fh).members));
+    at(group, "group") = make_group(experimental::processes_of(file_of(fh).members));
   });
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "mpi/communicator.hpp"
+#include "mpi/communicators/communicator.hpp"
 #include "mpi/files/job_queue.hpp"
 #include "mpi/files/view.hpp"
 #include "parley/window.hpp"
@@ -31,7 +31,7 @@ struct file {
 
   // These three change only in collective calls, after `drain`.
   file_view view{};
-  std::string representation = "native";
+  std::string datarep = "native";
   bool is_atomic = false;
 
   std::atomic<MPI_Offset> position = 0;

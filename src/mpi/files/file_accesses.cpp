@@ -1,9 +1,9 @@
 // Reads and writes, with any pointer, alone or together, now or in the background.
 #include <numeric>
 
+#include "mpi/datatypes/staging.hpp"
 #include "mpi/files/transfer.hpp"
-#include "mpi/request.hpp"
-#include "mpi/staging.hpp"
+#include "mpi/point_to_point/request.hpp"
 
 namespace parley::mpi {
 namespace {
@@ -50,19 +50,24 @@ class file_access {
         way_(given.way),
         // A read finds nearby extents by itself, and an atomic write must stay in one piece.
         is_collective_(given.with == company::together && way_ == direction::write &&
-                       !owner.is_atomic),
+                       !owner.is_atomic && !runs_user_code()),
         data_(region_of(given.buf, given.count, given.datatype)),
-        shape_(data_.shape->shared_from_this()) {
+        type_(given.datatype),
+        shape_(data_.shape->shared_from_this()),
+        stored_size_(stored() != nullptr ? stored()->stored_size(data_) : data_.size()) {
     if (way_ == direction::write) {
       require_writable(owner);
     } else if ((owner.mode & MPI_MODE_WRONLY) != 0) {
       refuse(MPI_ERR_ACCESS, "'{}' was opened with MPI_MODE_WRONLY", owner.opened.path());
     }
     if (given.from == pointer::ordered) owner.collective_jobs.drain();
-    position_ = take_positions(owner, given, owner.view.positions_in(data_.size()));
+    position_ = take_positions(owner, given, owner.view.positions_in(stored_size_));
   }
 
   [[nodiscard]] bool is_collective() const noexcept { return is_collective_; }
+  [[nodiscard]] bool runs_user_code() const {
+    return stored() != nullptr && stored()->is_the_programs();
+  }
 
   /// Returns how many bytes it has moved.
   [[nodiscard]] MPI_Count run() const {
@@ -82,18 +87,41 @@ class file_access {
   }
 
  private:
+  [[nodiscard]] const representation* stored() const noexcept { return owner_.view.stored(); }
+
   [[nodiscard]] MPI_Count move_bytes() const {
-    const std::vector<extent> all = owner_.view.extents_of(position_, data_.size());
-    staging copies;
-    const descriptor& opened = owner_.opened;
-    if (way_ == direction::read) {
-      const bool is_plain = data_.is_plain();
-      const writable_bytes room = is_plain ? data_.run() : copies.scratch(data_);
-      const std::size_t found = read_extents(opened, all, room);
-      if (!is_plain && found != 0) data_.unpack(room.first(found));
-      return static_cast<MPI_Count>(found);
+    const std::vector<extent> all = owner_.view.extents_of(position_, stored_size_);
+    return static_cast<MPI_Count>(way_ == direction::read ? read(all) : write(all));
+  }
+
+  [[nodiscard]] std::size_t read(std::span<const extent> all) const {
+    if (stored() != nullptr) {
+      std::vector<std::byte> room(stored_size_);
+      return stored()->read(bytes_view(room).first(read_extents(owner_.opened, all, room)), data_,
+                            type_);
     }
-    const bytes_view packed = copies.read(data_);
+    staging copies;
+    const bool is_plain = data_.is_plain();
+    const writable_bytes room = is_plain ? data_.run() : copies.scratch(data_);
+    const std::size_t found = read_extents(owner_.opened, all, room);
+    if (!is_plain && found != 0) data_.unpack(room.first(found));
+    return found;
+  }
+
+  [[nodiscard]] std::size_t write(std::span<const extent> all) const {
+    staging copies;
+    std::vector<std::byte> converted;
+    std::exception_ptr failure;
+    try {
+      converted.resize(stored() != nullptr ? stored_size_ : 0);
+      if (!converted.empty()) stored()->write(data_, type_, converted);
+    } catch (...) {
+      failure = std::current_exception();  // the other ranks still need this one
+      converted.clear();
+      all = {};
+    }
+    const bytes_view packed = stored() != nullptr ? bytes_view(converted) : copies.read(data_);
+    const descriptor& opened = owner_.opened;
     owner_.is_written = true;
     if (is_collective_) {
       agree_on(owner_.members, write_together(owner_.members, opened, all, packed), "write",
@@ -101,19 +129,23 @@ class file_access {
     } else {
       check_file_call(write_extents(opened, all, packed), "write", opened.path());
     }
-    return std::ssize(packed);
+    if (failure) std::rethrow_exception(failure);
+    return data_.size();
   }
 
   file& owner_;
   direction way_;
   bool is_collective_;
   region data_;
+  MPI_Datatype type_;    // only for the program's own functions
   shared_layout shape_;  // the program may free the datatype
+  std::size_t stored_size_;
   MPI_Offset position_ = 0;
 };
 
 started_access start_in_background(file& owner, const access_arguments& given) {
   const file_access planned(owner, given);
+  if (planned.runs_user_code()) return {{}, std::make_shared<MPI_Count>(planned.run())};
   auto bytes = std::make_shared<MPI_Count>();
   job_queue& jobs = planned.is_collective() ? owner.collective_jobs : owner.independent_jobs;
   return {jobs.post([planned, bytes] { *bytes = planned.run(); }), bytes};
@@ -193,5 +225,5 @@ int MPI_File_write_ordered_end(MPI_File fh, const void* /*buf*/, MPI_Status* sta
 }  // extern "C"
 }  // namespace parley::mpi
 
-#define COUNTED_CALLS "mpi/counted/file_accesses.inc"
-#include "mpi/counted/both_widths.inc"
+#define COUNTED_CALLS "mpi/files/file_accesses.inc"
+#include "mpi/both_widths.inc"

@@ -23,14 +23,6 @@ MPI_Offset sought(const file& owner, MPI_Offset current, MPI_Offset offset, int 
   return not_negative(sum_of(base, offset), "the new position", MPI_ERR_ARG);
 }
 
-void check_representation(const char* datarep) {
-  std::string name = &at(datarep, "datarep");
-  for (char& each : name) each = static_cast<char>(std::tolower(static_cast<unsigned char>(each)));
-  if (name != "native" && name != "internal")
-    refuse(MPI_ERR_UNSUPPORTED_DATAREP,
-           "datarep is '{}', and only 'native' and 'internal' are known", datarep);
-}
-
 /// The program frees a derived type that it is given.
 MPI_Datatype given_out(MPI_Datatype type) { return hand_to_program(hold_on(type)); }
 
@@ -42,14 +34,14 @@ int MPI_File_set_view(MPI_File fh, MPI_Offset disp, MPI_Datatype etype, MPI_Data
                       const char* datarep, MPI_Info info) {
   return guarded(__func__, fh, [&] {
     file& owner = drained_file(fh);
-    check_representation(datarep);
+    const representation* const stored = representation_named(datarep);
     hints_in(info);
     if (disp == MPI_DISPLACEMENT_CURRENT && (owner.mode & MPI_MODE_SEQUENTIAL) != 0) {
       owner.members.barrier().get();
       disp = owner.view.offset_of(shared_position(owner));
     }
-    owner.view = file_view(disp, etype, filetype);
-    owner.representation = datarep;
+    owner.view = file_view(disp, etype, filetype, stored);
+    owner.datarep = datarep;
     owner.position = 0;
     set_shared_position(owner, 0);
   });
@@ -59,7 +51,7 @@ int MPI_File_get_view(MPI_File fh, MPI_Offset* disp, MPI_Datatype* etype, MPI_Da
                       char* datarep) {
   return guarded(__func__, fh, [&] {
     const file& owner = file_of(fh);
-    write_text(owner.representation, datarep, MPI_MAX_DATAREP_STRING);
+    write_text(owner.datarep, datarep, MPI_MAX_DATAREP_STRING);
     at(disp, "disp") = owner.view.displacement();
     MPI_Datatype& tile = at(filetype, "filetype");
     MPI_Datatype& unit = at(etype, "etype");

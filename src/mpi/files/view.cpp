@@ -2,12 +2,19 @@
 
 namespace parley::mpi {
 
-file_view::file_view(MPI_Offset displacement, MPI_Datatype etype, MPI_Datatype filetype)
+file_view::file_view(MPI_Offset displacement, MPI_Datatype etype, MPI_Datatype filetype,
+                     const representation* stored)
     : displacement_(not_negative(displacement, "disp", MPI_ERR_ARG)),
       etype_(hold_on(etype, "etype")),
       filetype_(hold_on(filetype, "filetype")),
+      stored_(stored),
       unit_(committed_layout(etype, "etype").size),
-      tile_(&committed_layout(filetype, "filetype")) {
+      tile_(committed_layout(filetype, "filetype").shared_from_this()) {
+  if (stored != nullptr) {
+    unit_ = stored->stored_layout(committed_layout(etype))->size;
+    tile_ = stored->stored_layout(*tile_);
+    commit(*tile_);
+  }
   if (unit_ == 0) refuse(MPI_ERR_TYPE, "etype is empty");
   if (tile_->size % unit_ != 0) refuse(MPI_ERR_TYPE, "filetype does not consist of whole etypes");
   if (tile_->size != 0 && (tile_->true_lower < 0 || tile_->extent() <= 0))

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "mpi/files/datareps.hpp"
 #include "mpi/files/descriptor.hpp"
 
 namespace parley::mpi {
@@ -11,7 +12,10 @@ class file_view {
  public:
   /// Checks them.
   explicit file_view(MPI_Offset displacement = 0, MPI_Datatype etype = MPI_BYTE,
-                     MPI_Datatype filetype = MPI_BYTE);
+                     MPI_Datatype filetype = MPI_BYTE, const representation* stored = nullptr);
+
+  /// Null if the file has the bytes of memory.
+  [[nodiscard]] const representation* stored() const noexcept { return stored_; }
 
   [[nodiscard]] MPI_Offset displacement() const noexcept { return displacement_; }
   [[nodiscard]] MPI_Datatype etype() const noexcept { return etype_.get(); }
@@ -32,8 +36,9 @@ class file_view {
   MPI_Offset displacement_;
   datatype_hold etype_;
   datatype_hold filetype_;
+  const representation* stored_;
   MPI_Count unit_;
-  const layout* tile_;  // of `filetype_`
+  shared_layout tile_;  // of `filetype_`, as it is stored
 };
 
 }  // namespace parley::mpi

@@ -43,6 +43,8 @@ typedef void MPI_User_function_c(void* in, void* inout, MPI_Count* count, MPI_Da
 typedef void MPI_Comm_errhandler_function(MPI_Comm* comm, int* code, ...);
 typedef void MPI_Win_errhandler_function(MPI_Win* win, int* code, ...);
 typedef void MPI_File_errhandler_function(MPI_File* fh, int* code, ...);
+typedef void MPI_Session_errhandler_function(MPI_Session* session, int* code, ...);
+typedef MPI_Session_errhandler_function MPI_Session_errhandler_fn;
 typedef MPI_File_errhandler_function MPI_File_errhandler_fn;
 typedef MPI_Comm_errhandler_function MPI_Comm_errhandler_fn;
 typedef MPI_Win_errhandler_function MPI_Win_errhandler_fn;
@@ -58,13 +60,17 @@ typedef int MPI_Type_delete_attr_function(MPI_Datatype owner, int key, void* val
 typedef int MPI_Win_copy_attr_function(MPI_Win owner, int key, void* state, void* value, void* copy,
                                        int* is_copied);
 typedef int MPI_Win_delete_attr_function(MPI_Win owner, int key, void* value, void* state);
+typedef int MPI_Datarep_extent_function(MPI_Datatype datatype, MPI_Aint* extent, void* state);
+typedef int MPI_Datarep_conversion_function(void* userbuf, MPI_Datatype datatype, int count,
+                                            void* filebuf, MPI_Offset position, void* state);
+typedef int MPI_Datarep_conversion_function_c(void* userbuf, MPI_Datatype datatype, MPI_Count count,
+                                              void* filebuf, MPI_Offset position, void* state);
 typedef MPI_Comm_copy_attr_function MPI_Copy_function;
 typedef MPI_Comm_delete_attr_function MPI_Delete_function;
 
 /* Whether this rank can take buffers on an NVIDIA GPU. It says 0 before MPI_Init. */
 int MPIX_Query_cuda_support(void);
 
-#include "parley_mpi/absent.h"
 #include "parley_mpi/bindings.h"
 #include "parley_mpi/collectives.h"
 #include "parley_mpi/communicators.h"
@@ -75,8 +81,13 @@ int MPIX_Query_cuda_support(void);
 #include "parley_mpi/handles.h"
 #include "parley_mpi/large_counts.h"
 #include "parley_mpi/messages.h"
-#include "parley_mpi/profiling.h"
+#include "parley_mpi/persistent.h"
+#include "parley_mpi/processes.h"
+#include "parley_mpi/tools.h"
 #include "parley_mpi/windows.h"
+
+/* It uses the types of all those. */
+#include "parley_mpi/profiling.h"
 
 #ifdef __cplusplus
 }

@@ -94,10 +94,14 @@ connection_manager::options options_from(const settings& config) {
           .last_port = static_cast<int>(last)};
 }
 
+std::vector<local_address> allowed_by(const settings& config, std::vector<local_address> all) {
+  return allowed_addresses(std::move(all), config[interfaces]);
+}
+
 std::vector<local_address> outward_addresses(const job& ranks, const settings& config,
                                              const std::vector<local_address>& all) {
   const name_list& wanted = config[interfaces];
-  std::vector<local_address> chosen = allowed_addresses(all, wanted);
+  std::vector<local_address> chosen = allowed_by(config, all);
   if (ranks.hosts > 1) {
     std::erase_if(chosen, [](const local_address& own) { return own.address.is_loopback(); });
   }

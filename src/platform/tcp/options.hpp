@@ -13,6 +13,9 @@ std::vector<any_parameter> all_parameters();
 
 connection_manager::options options_from(const settings& config);
 
+/// Those that the user's list allows, best first.
+std::vector<local_address> allowed_by(const settings& config, std::vector<local_address> all);
+
 /// Where to listen for other hosts, best first. Throws `failure` if the job spans hosts and there
 /// is none, or if the user's list is a mistake.
 std::vector<local_address> outward_addresses(const job& ranks, const settings& config,

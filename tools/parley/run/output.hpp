@@ -52,6 +52,9 @@ class output_relay {
 
   void watch(waiter& turn);
 
+  /// Another rank has begun to write to the sink.
+  void share() { shared_ = true; }
+
   /// Passes on all that the rank has written so far, even to a full sink.
   void drain();
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/archive.hpp"
+#include "bootstrap/pmi/programs.hpp"
 #include "run/channel.hpp"
 
 namespace parley::tool {
@@ -16,9 +17,11 @@ namespace extension = detail::pmi::extension;
 
 }  // namespace
 
-pmi_server::pmi_server(int ranks, bool keeps_going)
-    : keeps_going_(keeps_going), sessions_(static_cast<std::size_t>(ranks)) {
-  published_["PMI_process_mapping"] = fmt::format("(vector,(0,1,{}))", ranks);
+pmi_server::pmi_server(const launch_plan& plan, bool keeps_going, name_table& names,
+                       std::string parent)
+    : plan_(plan), names_(names), keeps_going_(keeps_going), sessions_(plan.cpus.size()) {
+  published_["PMI_process_mapping"] = fmt::format("(vector,(0,1,{}))", size());
+  if (!parent.empty()) published_.emplace(pmi::parent_key, std::move(parent));
 }
 
 detail::descriptor pmi_server::open(int rank) {
@@ -65,7 +68,8 @@ bool pmi_server::receive(session& from) {
   const auto arrived = from.requests.receive(from.socket.get());
   while (const auto request = from.requests.next()) {
     try {
-      if (from.bad_request || serve_standard(from, *request) || serve_extension(from, *request)) {
+      if (from.bad_request || serve_standard(from, *request) || serve_names(from, *request) ||
+          serve_extension(from, *request)) {
         continue;
       }
     } catch (const detail::failure&) {
@@ -89,7 +93,7 @@ bool pmi_server::serve_standard(session& from, const pmi::message& request) {
     send(from, fmt::format("cmd=maxes kvsname_max=256 keylen_max=64 vallen_max=1024 {}={}",
                            extension::offer, keeps_going_ ? 2 : 1));
   } else if (command == "get_appnum") {
-    send(from, "cmd=appnum appnum=0");
+    send(from, fmt::format("cmd=appnum appnum={}", plan_.program_of(rank_of(from))));
   } else if (command == "get_universe_size") {
     send(from, fmt::format("cmd=universe_size size={}", size()));
   } else if (command == "get_my_kvsname") {
@@ -115,10 +119,38 @@ bool pmi_server::serve_standard(session& from, const pmi::message& request) {
   return true;
 }
 
+bool pmi_server::serve_names(session& from, const pmi::message& request) {
+  const std::string_view command = request["cmd"];
+  const std::string name(request["service"]);
+  if (command == "publish_name") {
+    const bool is_new = names_.emplace(name, request["port"]).second;
+    send(from, is_new ? "cmd=publish_result rc=0" : "cmd=publish_result rc=1 msg=name_taken");
+  } else if (command == "unpublish_name") {
+    send(from, names_.erase(name) != 0 ? "cmd=unpublish_result rc=0"
+                                       : "cmd=unpublish_result rc=1 msg=name_not_found");
+  } else if (command == "lookup_name") {
+    send(from, names_.contains(name) ? "cmd=lookup_result rc=0 port=" + names_[name]
+                                     : "cmd=lookup_result rc=1 msg=name_not_found");
+  } else {
+    return false;
+  }
+  return true;
+}
+
+void pmi_server::answer_spawn(int rank, const std::string& why) {
+  send(sessions_[static_cast<std::size_t>(rank)],
+       why.empty() ? "cmd=spawn_result rc=0" : "cmd=spawn_result rc=1 why=" + pmi::to_text(why));
+}
+
 bool pmi_server::serve_extension(session& from, const pmi::message& request) {
   const std::string_view command = request["cmd"];
   if (command == extension::gather) {
     enter_barrier(from, detail::unpack_table(request.bytes("value"), 1));
+  } else if (command == extension::spawn) {
+    spawn_requests_.push_back(
+        {rank_of(from),
+         detail::unpack<std::vector<experimental::program>>(request.bytes("programs")),
+         std::string(request["parent"])});
   } else if (command == extension::listen) {
     if (!std::exchange(from.listens, true)) ++listening_;
     for (const std::string& line : std::exchange(from.missed, {})) send(from, line);

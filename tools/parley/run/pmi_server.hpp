@@ -8,6 +8,7 @@
 #include "bootstrap/pmi/wire.hpp"
 #include "parley/component/descriptor.hpp"
 #include "run/agreements.hpp"
+#include "run/rank_process.hpp"
 #include "run/waiter.hpp"
 #include "selection/rank_values.hpp"
 
@@ -40,7 +41,17 @@ class pmi_server {
     std::string why;
   };
 
-  pmi_server(int ranks, bool keeps_going);
+  struct spawn_request {
+    int rank;
+    std::vector<experimental::program> programs;
+    std::string parent;  ///< Its port, as the new job is to get it.
+  };
+
+  /// The ports of all the launcher's jobs, by their names.
+  using name_table = std::map<std::string, std::string, std::less<>>;
+
+  /// `plan` and `names` must outlive it. `parent` is empty unless the job is spawned.
+  pmi_server(const launch_plan& plan, bool keeps_going, name_table& names, std::string parent);
 
   /// Returns the rank's end of its socket.
   detail::descriptor open(int rank);
@@ -56,6 +67,10 @@ class pmi_server {
   /// Asks those that listen what they are waiting for.
   void ask_for_reports();
   std::vector<accusation> take_accusations() { return std::exchange(accusations_, {}); }
+
+  /// Each waits for its answer, whose `why` is empty if the job has started.
+  std::vector<spawn_request> take_spawn_requests() { return std::exchange(spawn_requests_, {}); }
+  void answer_spawn(int rank, const std::string& why);
 
   [[nodiscard]] const member& operator[](int rank) const {
     return sessions_[static_cast<std::size_t>(rank)];
@@ -85,6 +100,7 @@ class pmi_server {
   static void notify(session& to, std::string_view fields);
   static void flush(session& to);
   bool serve_standard(session& from, const detail::pmi::message& request);
+  bool serve_names(session& from, const detail::pmi::message& request);
   bool serve_extension(session& from, const detail::pmi::message& request);
   [[nodiscard]] std::vector<int> ranks_in(const detail::pmi::message& request) const;
   void move(session& rank, stage next);
@@ -92,6 +108,8 @@ class pmi_server {
   void release_barrier_if_full();
   void advance_agreements();
 
+  const launch_plan& plan_;
+  name_table& names_;
   bool keeps_going_;
   std::vector<session> sessions_;
   int waiting_ = 0;
@@ -99,6 +117,7 @@ class pmi_server {
   std::vector<int> lost_;
   int acknowledged_ = 0;  ///< How many of those, from the first on.
   std::vector<accusation> accusations_;
+  std::vector<spawn_request> spawn_requests_;
   agreements shrinking_;
   std::map<std::string, std::string, std::less<>> published_;
   std::map<std::string, std::string, std::less<>> unpublished_;  ///< Until the next barrier.

@@ -50,11 +50,30 @@ void become_rank(launch_plan plan, int rank, const rank_descriptors& ends) {
   }
   ::setrlimit(RLIMIT_NOFILE, &plan.open_files);
   ::sigprocmask(SIG_SETMASK, &plan.signal_mask, nullptr);
-  ::execvpe(plan.program.front().c_str(), pointers_to(plan.program).data(),
+  experimental::program& own = plan.programs[plan.program_of(rank)];
+  if (!own.folder.empty() && ::chdir(own.folder.c_str()) != 0) return;
+  ::execvpe(own.command.front().c_str(), pointers_to(own.command).data(),
             pointers_to(plan.environment).data());
 }
 
 }  // namespace
+
+int count_ranks(const std::vector<experimental::program>& programs) {
+  constexpr int most_ranks = 65536;
+  int ranks = 0;
+  for (const experimental::program& each : programs) {
+    if (each.command.empty() || each.ranks < 1 || each.ranks > most_ranks - ranks)
+      throw std::invalid_argument(fmt::format("a job can have 1 to {} ranks", most_ranks));
+    ranks += each.ranks;
+  }
+  return ranks;
+}
+
+std::size_t launch_plan::program_of(int rank) const {
+  std::size_t index = 0;
+  while ((rank -= programs[index].ranks) >= 0) ++index;
+  return index;
+}
 
 rank_process::rank_process(const launch_plan& plan, int rank, const rank_descriptors& ends)
     : lifeline_(make_pipe()) {
@@ -73,7 +92,7 @@ rank_process::rank_process(const launch_plan& plan, int rank, const rank_descrip
   int error = 0;
   if (uninterrupted([&] { return ::read(report.reader.get(), &error, sizeof error); }) > 0) {
     uninterrupted([&] { return ::waitpid(id_, nullptr, 0); });
-    throw exec_error(error);
+    throw exec_error(error, plan.programs[plan.program_of(rank)].command.front());
   }
 }
 

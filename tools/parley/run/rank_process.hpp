@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "parley/other_jobs.hpp"
 #include "run/binding.hpp"
 #include "run/channel.hpp"
 
@@ -15,12 +16,18 @@ namespace parley::tool {
 
 /// What all ranks of a job are started with.
 struct launch_plan {
-  std::vector<std::string> program;
+  /// Which of `programs` that rank runs.
+  [[nodiscard]] std::size_t program_of(int rank) const;
+
+  std::vector<experimental::program> programs;
   std::vector<std::string> environment;  ///< Without the variables of PMI.
   std::vector<cpu_mask> cpus;            ///< By rank.
   sigset_t signal_mask;
   rlimit open_files;
 };
+
+/// Throws `std::invalid_argument` unless they can be a job.
+int count_ranks(const std::vector<experimental::program>& programs);
 
 /// The rank's ends of its channels.
 struct rank_descriptors {
@@ -30,7 +37,11 @@ struct rank_descriptors {
 /// The program could not be executed.
 class exec_error : public std::system_error {
  public:
-  explicit exec_error(int number) : std::system_error(number, std::generic_category()) {}
+  exec_error(int number, std::string name)
+      : std::system_error(number, std::generic_category(), "cannot run '" + name + '\''),
+        program(std::move(name)) {}
+
+  std::string program;
 };
 
 /// One rank, which leads a process group of its own. All of that group is killed when this object

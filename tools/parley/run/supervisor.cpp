@@ -1,11 +1,11 @@
 #include "run/supervisor.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 
 #include "config/wording.hpp"
 
@@ -38,10 +38,6 @@ bool is_same_file(int first, int second) {
          one.st_ino == other.st_ino;
 }
 
-detail::descriptor no_input() {
-  return detail::descriptor(detail::checked(::open("/dev/null", O_RDONLY | O_CLOEXEC), "open"));
-}
-
 /// An exit status has eight bits, and a failure must not wrap round to success.
 int as_exit_status(int status) {
   const int low_bits = static_cast<unsigned char>(status);
@@ -50,69 +46,58 @@ int as_exit_status(int status) {
 
 }  // namespace
 
-supervisor::rank::rank(supervisor& job, const launch_plan& plan, int index, const std::string& tag)
-    : number(index),
-      output(job.output_, tag, plan.cpus.size() > 1),
-      errors(job.errors_, tag, plan.cpus.size() > 1),
-      process(plan, index,
-              {.input = index == 0 ? job.input_.open() : no_input(),
-               .output = output.open(),
-               .errors = errors.open(),
-               .pmi = job.pmi_.open(index)}) {}
-
 supervisor::supervisor(const run_request& request, const launch_plan& plan, signal_queue& signals)
     : grace_(std::chrono::duration_cast<clock::duration>(request.grace)),
       keeps_going_(request.keep_going),
+      tags_output_(request.tag_output),
       time_limit_(std::chrono::round<clock::duration>(request.timeout)),
       signals_(signals),
       output_(STDOUT_FILENO),
       separate_errors_(STDERR_FILENO),
-      errors_(is_same_file(STDOUT_FILENO, STDERR_FILENO) ? output_ : separate_errors_),
-      pmi_(request.ranks, request.keep_going),
-      running_(static_cast<std::size_t>(request.ranks)) {
-  for (int index = 0; index < request.ranks; ++index) {
-    ranks_.emplace_back(*this, plan, index, request.tag_output ? fmt::format("[{}] ", index) : "");
-  }
+      errors_(is_same_file(STDOUT_FILENO, STDERR_FILENO) ? output_ : separate_errors_) {
+  start(plan, {});
 }
 
 int supervisor::wait() {
   while (!is_over()) take_turn();
-  judge_losses();
+  for (const job& each : jobs_) judge_losses(each);
   while (!is_over()) take_turn();  // until that is printed
   return status_;
 }
 
 // A program copes with a loss only if it has learnt of it, and then ends its runtime in good order.
-void supervisor::judge_losses() {
-  const std::vector<int> unnoticed = pmi_.unnoticed_losses();
+void supervisor::judge_losses(const job& ended) {
+  const std::vector<int> unnoticed = ended.pmi.unnoticed_losses();
   if (status_ != 0 || has_failed_ || unnoticed.empty()) return;
-  status_ = ranks_[static_cast<std::size_t>(unnoticed.front())].loss_status;
+  status_ = ended.ranks[static_cast<std::size_t>(unnoticed.front())].loss_status;
   detail::rank_set named = unnoticed;
   std::ranges::sort(named);
-  say(fmt::format("the job has lost {}, and no survivor has handled that",
-                  detail::name_ranks(named)),
+  say(fmt::format("the job has lost {}, and no survivor has handled that", ended.name(named)),
       "error");
 }
 
 bool supervisor::is_over() const {
   if (running_ != 0) return false;
-  const auto writes = [](const rank& each) {
-    return each.output.is_open() || each.errors.is_open();
+  const auto writes = [](const job& each) {
+    return std::any_of(each.ranks.begin(), each.ranks.end(), std::mem_fn(&rank::writes));
   };
-  if (!has_killed_ && std::any_of(ranks_.begin(), ranks_.end(), writes)) return false;
+  if (!has_killed_ && std::any_of(jobs_.begin(), jobs_.end(), writes)) return false;
   // Only a job that was told to stop gives up on a reader that takes nothing.
   return (output_.is_empty() && errors_.is_empty()) || (stop_signal_ != 0 && has_killed_);
 }
 
 void supervisor::take_turn() {
   waiter turn;
-  for (rank& each : ranks_) {
+  for_each_rank([&](rank& each) {
     judge_absence(each, turn);
-    if (has_killed_ && running_ == 0) continue;
+    if (has_killed_ && running_ == 0) return;
     each.output.watch(turn);
     each.errors.watch(turn);
+  });
+  for (job& each : jobs_) {
+    each.pmi.watch(turn);
+    if (!each.accusations.empty()) turn.wake_by(each.accusations.front().first);
   }
-  pmi_.watch(turn);
   input_.watch(turn);
   output_.watch(turn);
   separate_errors_.watch(turn);
@@ -120,12 +105,15 @@ void supervisor::take_turn() {
     while (const auto signal = signals_.next()) handle(*signal);
   });
   if (kill_time_ && !has_killed_) turn.wake_by(*kill_time_);
-  if (!accusations_.empty()) turn.wake_by(accusations_.front().first);
   if (!kill_time_) time_limit_.watch(turn);
   if (!is_over()) turn.wait();
 
-  for (const rank& each : ranks_) judge_requests(each);
-  judge_accusations();
+  for_each_rank([this](const rank& each) { judge_requests(each); });
+  for (job& each : jobs_) {
+    judge_accusations(each);
+    for (auto& wanted : each.pmi.take_spawn_requests()) spawn(each, std::move(wanted));
+  }
+  retire_spawned_jobs();
   judge_time();
   kill_if_due();
   output_.flush();
@@ -163,30 +151,30 @@ void supervisor::stop(int signal) {
   kill_by(now + grace_);
 }
 
-void supervisor::signal_all(int signal) const {
-  for (const rank& each : ranks_) each.process.signal(signal);
+void supervisor::signal_all(int signal) {
+  for_each_rank([signal](const rank& each) { each.process.signal(signal); });
 }
 
 void supervisor::notice_endings() {
-  for (rank& each : ranks_) {
+  for_each_rank([this](rank& each) {
     each.process.refresh();
-    if (each.is_judged || !each.process.ended()) continue;
+    if (each.is_judged || !each.process.ended()) return;
     each.is_judged = true;
     // Its last words come before the launcher's, and its last request may explain its end.
     each.output.drain();
     each.errors.drain();
-    pmi_.drain(each.number);
+    each.owner.pmi.drain(each.number);
     judge_requests(each);
     judge_ending(each);
     if (--running_ == 0 && !kill_time_) kill_by(clock::now() + wait_for_leftovers);
-  }
+  });
 }
 
 void supervisor::judge_ending(rank& ended) {
   const auto [signal, status] = *ended.process.ended();
-  const stage reached = pmi_[ended.number].reached;
+  const stage reached = ended.member().reached;
   if (ended.is_given_up) {
-    pmi_.declare_lost(ended.number);
+    ended.owner.pmi.declare_lost(ended.number);
   } else if (stop_signal_ != 0 || (signal == 0 && reached == stage::left)) {
     note_status(status);
   } else if (status == status_after(SIGPIPE) &&
@@ -201,29 +189,33 @@ void supervisor::judge_ending(rank& ended) {
                      status));
   } else if (status != 0) {
     lose(ended, status, fmt::format("exited with status {}", status));
+  } else if (ended.owner.number != 0) {
+    fail(&ended, 1, "exited without joining its job, while its parent waits for it");
   }
 }
 
 /// A job cannot start without all its ranks.
-bool supervisor::may_go_on() const {
-  const auto is_inside = [this](const rank& each) {
-    const stage reached = pmi_[each.number].reached;
+bool supervisor::may_go_on(const job& stricken) const {
+  const auto is_inside = [](const rank& each) {
+    const stage reached = each.member().reached;
     return reached == stage::joined || reached == stage::waiting;
   };
   return keeps_going_ && !has_failed_ &&
-         (pmi_.is_anyone_listening() || std::ranges::none_of(ranks_, is_inside));
+         (stricken.pmi.is_anyone_listening() ||
+          (stricken.number == 0 && std::ranges::none_of(stricken.ranks, is_inside)));
 }
 
 // The others hear of a loss only once the process has ended, and so cannot touch their memory.
 void supervisor::lose(rank& culprit, int status, const std::string& cause) {
   if (has_failed_) return;
-  if (may_go_on()) {
-    say(fmt::format("rank {} {}; the others go on", culprit.number, cause), "warning");
+  if (may_go_on(culprit.owner)) {
+    say(fmt::format("{} {}; the others go on", culprit.owner.name({culprit.number}), cause),
+        "warning");
     give_up(culprit, status);
   } else {
     fail(&culprit, status, cause);
   }
-  if (culprit.process.ended()) pmi_.declare_lost(culprit.number);
+  if (culprit.process.ended()) culprit.owner.pmi.declare_lost(culprit.number);
 }
 
 void supervisor::give_up(rank& lost, int status) {
@@ -233,42 +225,45 @@ void supervisor::give_up(rank& lost, int status) {
 }
 
 // A rank that has died is accused before its status, which says more, can be had.
-void supervisor::judge_accusations() {
-  for (auto& each : pmi_.take_accusations()) {
-    accusations_.emplace_back(clock::now() + wait_for_exit_status, std::move(each));
+void supervisor::judge_accusations(job& among) {
+  for (auto& each : among.pmi.take_accusations()) {
+    among.accusations.emplace_back(clock::now() + wait_for_exit_status, std::move(each));
   }
-  for (; !accusations_.empty() && clock::now() >= accusations_.front().first;
-       accusations_.pop_front()) {
-    auto& [accuser, accused, why] = accusations_.front().second;
-    const auto is_out = [this](int number) {
-      const rank& each = ranks_[static_cast<std::size_t>(number)];
-      return each.is_given_up || each.is_judged || pmi_[number].reached == stage::left;
+  for (; !among.accusations.empty() && clock::now() >= among.accusations.front().first;
+       among.accusations.pop_front()) {
+    auto& [accuser, accused, why] = among.accusations.front().second;
+    const auto is_out = [&among](int number) {
+      const rank& each = among.ranks[static_cast<std::size_t>(number)];
+      return each.is_given_up || each.is_judged || each.member().reached == stage::left;
     };
     std::erase_if(accused, is_out);
-    if (is_out(accuser) || accused.empty() || !may_go_on() || stop_signal_ != 0) continue;
-    say(fmt::format("{} had to be killed; the others go on\n  rank {}: {}",
-                    detail::name_ranks(accused), accuser, why),
+    if (is_out(accuser) || accused.empty() || !may_go_on(among) || stop_signal_ != 0) continue;
+    say(fmt::format("{} had to be killed; the others go on\n  rank {}: {}", among.name(accused),
+                    accuser, why),
         "warning");
     for (const int number : accused) {
-      give_up(ranks_[static_cast<std::size_t>(number)], status_after(SIGKILL));
+      give_up(among.ranks[static_cast<std::size_t>(number)], status_after(SIGKILL));
     }
   }
 }
 
 void supervisor::judge_time() {
   if (kill_time_ || !time_limit_.is_due()) return;
-  std::vector<int> running;
-  for (const rank& each : ranks_) {
-    if (!each.is_judged) running.push_back(each.number);
+  std::vector<time_limit::running_job> all;
+  for (job& each : jobs_) {
+    all.push_back({&each.pmi, {}, each.suffix()});
+    for (const rank& one : each.ranks) {
+      if (!one.is_judged) all.back().ranks.push_back(one.number);
+    }
   }
-  const std::optional<std::string> cause = time_limit_.check(pmi_, running);
+  const std::optional<std::string> cause = time_limit_.check(all);
   if (!cause) return;
-  for (rank& each : ranks_) each.errors.drain();
+  for_each_rank([](rank& each) { each.errors.drain(); });
   fail(nullptr, timed_out_status, *cause);
 }
 
 void supervisor::judge_requests(const rank& sender) {
-  const pmi_server::member& member = pmi_[sender.number];
+  const pmi_server::member& member = sender.member();
   if (member.abort_status) {
     fail(&sender, as_exit_status(*member.abort_status), "");  // It has said why.
   } else if (member.bad_request) {
@@ -280,9 +275,10 @@ void supervisor::judge_requests(const rank& sender) {
 
 /// Ends a job whose ranks wait for one that can never come.
 void supervisor::judge_absence(rank& missed, waiter& turn) {
-  if (!pmi_.is_anyone_waiting() || has_failed_ || stop_signal_ != 0) return;
-  if (missed.is_given_up && pmi_.is_anyone_listening()) return;
-  const pmi_server::member& member = pmi_[missed.number];
+  const pmi_server& pmi = missed.owner.pmi;
+  if (!pmi.is_anyone_waiting() || has_failed_ || stop_signal_ != 0) return;
+  if (missed.is_given_up && pmi.is_anyone_listening()) return;
+  const pmi_server::member& member = missed.member();
   if (const auto& ended = missed.process.ended()) {
     fail(&missed, std::max(ended->status, 1),
          fmt::format("exited with status {} without joining the job, while other ranks wait for it",
@@ -305,10 +301,10 @@ void supervisor::fail(const rank* culprit, int status, const std::string& cause)
   note_status(status);
   if (has_failed_ || stop_signal_ != 0) return;
   has_failed_ = true;
-  if (!cause.empty()) say(culprit ? fmt::format("rank {} {}", culprit->number, cause) : cause);
-  for (const rank& each : ranks_) {
+  if (!cause.empty()) say(culprit ? culprit->owner.name({culprit->number}) + ' ' + cause : cause);
+  for_each_rank([culprit](const rank& each) {
     if (&each != culprit) each.process.signal(SIGTERM);  // The culprit may have more to say.
-  }
+  });
   kill_by(clock::now() + std::min(grace_, failure_grace));
 }
 
@@ -328,15 +324,16 @@ void supervisor::kill_if_due() {
   if (has_killed_ || !kill_time_ || clock::now() < *kill_time_) return;
   has_killed_ = true;
   signal_all(SIGKILL);
-  for (rank& each : ranks_) {
+  const rank* late = nullptr;
+  for_each_rank([&late](rank& each) {
     each.output.drain();
     each.errors.drain();
-  }
-  const auto runs = [](const rank& each) { return !each.is_judged; };
-  const auto late = std::find_if(ranks_.begin(), ranks_.end(), runs);
-  if (late == ranks_.end() || has_failed_) return;
-  say(fmt::format("rank {}{} had not ended after {}, and was killed; --grace sets how long to wait",
-                  late->number, running_ > 1 ? fmt::format(" (and {} more)", running_ - 1) : "",
+    if (late == nullptr && !each.is_judged) late = &each;
+  });
+  if (late == nullptr || has_failed_) return;
+  say(fmt::format("{}{} had not ended after {}, and was killed; --grace sets how long to wait",
+                  late->owner.name({late->number}),
+                  running_ > 1 ? fmt::format(" (and {} more)", running_ - 1) : "",
                   signal_name(stop_signal_)));
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <list>
 #include <optional>
 #include <string>
 
@@ -14,7 +15,8 @@
 
 namespace parley::tool {
 
-/// Starts the ranks of a job, stays with them to its end, and decides what that end means.
+/// Starts the ranks of a job and of those that it spawns, stays with them to their end, and decides
+/// what that end means. A failure in one job ends all.
 class supervisor {
  public:
   supervisor(const run_request& request, const launch_plan& plan, signal_queue& signals);
@@ -26,9 +28,15 @@ class supervisor {
   [[nodiscard]] int stop_signal() const { return stop_signal_; }
 
  private:
-  struct rank {
-    rank(supervisor& job, const launch_plan& plan, int index, const std::string& tag);
+  struct job;
 
+  struct rank {
+    rank(supervisor& launcher, job& its_own, int index);
+
+    [[nodiscard]] const pmi_server::member& member() const { return owner.pmi[number]; }
+    [[nodiscard]] bool writes() const { return output.is_open() || errors.is_open(); }
+
+    job& owner;
     int number;
     output_relay output;
     output_relay errors;
@@ -38,21 +46,45 @@ class supervisor {
     int loss_status = 0;       ///< The job's, if nobody handles that.
   };
 
+  struct job {
+    job(supervisor& launcher, launch_plan wanted, int its_number, std::string parent);
+
+    /// Some of its ranks, as a message names them.
+    [[nodiscard]] std::string name(const std::vector<int>& some) const;
+    [[nodiscard]] std::string suffix() const;
+
+    const launch_plan plan;
+    const int number;  ///< 0 for the user's, and from 1 for those that are spawned.
+    pmi_server pmi;
+    std::deque<rank> ranks;
+    std::deque<std::pair<clock::time_point, pmi_server::accusation>> accusations;  // by when to act
+  };
+
+  template <class Action>
+  void for_each_rank(Action action) {
+    for (job& each : jobs_) {
+      for (rank& one : each.ranks) action(one);
+    }
+  }
+
+  void start(launch_plan plan, std::string parent);
+  void spawn(job& asking, pmi_server::spawn_request wanted);
+  void retire_spawned_jobs();
   void take_turn();
   void handle(int signal);
   void stop(int signal);
-  void signal_all(int signal) const;
+  void signal_all(int signal);
 
   void notice_endings();
   void judge_ending(rank& ended);
   void judge_requests(const rank& sender);
   void judge_absence(rank& missed, waiter& turn);
-  void judge_losses();
-  void judge_accusations();
+  void judge_losses(const job& ended);
+  void judge_accusations(job& among);
   void judge_output();
   void judge_time();
 
-  [[nodiscard]] bool may_go_on() const;
+  [[nodiscard]] bool may_go_on(const job& stricken) const;
   void lose(rank& culprit, int status, const std::string& cause);
   void give_up(rank& lost, int status);
   void fail(const rank* culprit, int status, const std::string& cause);
@@ -64,16 +96,17 @@ class supervisor {
 
   clock::duration grace_;
   bool keeps_going_;
+  bool tags_output_;
   time_limit time_limit_;
   signal_queue& signals_;
   output_sink output_;
   output_sink separate_errors_;
   output_sink& errors_;  ///< `output_` if both are one file, so that their lines cannot mix.
   input_relay input_;
-  pmi_server pmi_;
-  std::deque<rank> ranks_;
-  std::size_t running_;
-  std::deque<std::pair<clock::time_point, pmi_server::accusation>> accusations_;  // by when to act
+  pmi_server::name_table names_;
+  std::list<job> jobs_;  ///< The user's comes first, and stays.
+  int jobs_started_ = 0;
+  std::size_t running_ = 0;
 
   int status_ = 0;
   int stop_signal_ = 0;

@@ -35,24 +35,27 @@ void time_limit::watch(waiter& turn) const {
   if (due_) turn.wake_by(*due_);
 }
 
-std::optional<std::string> time_limit::check(pmi_server& pmi, const std::vector<int>& running) {
+std::optional<std::string> time_limit::check(const std::vector<running_job>& all) {
   if (!std::exchange(has_asked_, true)) {
-    pmi.ask_for_reports();
+    for (const running_job& each : all) each.pmi->ask_for_reports();
     due_ = clock::now() + time_for_reports;
   }
-  const auto owes_report = [&](int rank) { return pmi[rank].owes_report; };
-  if (clock::now() < *due_ && std::ranges::any_of(running, owes_report)) return std::nullopt;
+  const auto owes_reports = [](const running_job& each) {
+    return std::ranges::any_of(each.ranks, [&](int rank) { return (*each.pmi)[rank].owes_report; });
+  };
+  if (clock::now() < *due_ && std::ranges::any_of(all, owes_reports)) return std::nullopt;
   due_.reset();
   has_asked_ = false;
 
-  std::map<std::string, detail::rank_set> silent;
-  for (const int rank : running) {
-    if (const char* const why = why_no_report(pmi[rank])) silent[why].push_back(rank);
-  }
   std::string cause = fmt::format("the job has not ended within {} (--timeout)",
                                   detail::to_text(detail::parameter_value{allowed_}));
-  for (const auto& [why, ranks] : silent) {
-    cause += fmt::format("\n  {}: {}", detail::name_ranks(ranks), why);
+  for (const running_job& each : all) {
+    std::map<std::string, detail::rank_set> silent;
+    for (const int rank : each.ranks) {
+      if (const char* const why = why_no_report((*each.pmi)[rank])) silent[why].push_back(rank);
+    }
+    for (const auto& [why, ranks] : silent)
+      cause += fmt::format("\n  {}{}: {}", detail::name_ranks(ranks), each.suffix, why);
   }
   return cause;
 }

@@ -16,9 +16,14 @@ class time_limit {
 
   void watch(waiter& turn) const;
 
-  /// Returns the cause with which the job must fail, once. `running` are the ranks that have not
-  /// ended.
-  std::optional<std::string> check(pmi_server& pmi, const std::vector<int>& running);
+  struct running_job {
+    pmi_server* pmi;
+    std::vector<int> ranks;  ///< Those that have not ended.
+    std::string suffix;      ///< For their names.
+  };
+
+  /// Returns the cause with which the jobs must fail, once.
+  std::optional<std::string> check(const std::vector<running_job>& all);
 
   [[nodiscard]] bool is_due() const { return has_asked_ || (due_ && clock::now() >= *due_); }
 

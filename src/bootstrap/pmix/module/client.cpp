@@ -10,6 +10,8 @@
 #include <optional>
 
 #include "bootstrap/pmix/entry.hpp"
+#include "bootstrap/pmix/module/other_jobs.hpp"
+#include "bootstrap/pmix/module/status.hpp"
 #include "bootstrap/stored_bootstrap.hpp"
 #include "config/module.hpp"
 
@@ -20,13 +22,6 @@ using clock = std::chrono::steady_clock;
 
 failure launcher_gone() {
   return failure({.code = "pmix.launcher_gone", .reason = "the launcher closed its connection"});
-}
-
-void require(pmix_status_t status, std::string_view call) {
-  if (status == PMIX_SUCCESS) return;
-  if (status == PMIX_ERR_TIMEOUT) throw ranks_are_late("pmix.timeout");
-  throw failure({.code = "pmix.failed",
-                 .reason = fmt::format("{} failed: {}", call, PMIx_Error_string(status))});
 }
 
 /// What libpmix's thread tells the others. Its handlers take no argument of ours, and may be called
@@ -119,6 +114,31 @@ class client final : public stored_bootstrap {
         fetch(static_cast<pmix_rank_t>(owner), full_key(key), PMIX_BYTE_OBJECT, deadline);
     const auto [bytes, size] = found->data.bo;
     return size == 0 ? std::string{} : std::string(bytes + 1, size - 1);
+  }
+
+  void spawn(const std::vector<experimental::program>& programs, const std::string& parent_port,
+             time_point /*deadline*/) override {
+    spawn_job(programs, parent_port);
+  }
+
+  std::string parent_port(time_point /*deadline*/) override { return port_of_parent(); }
+
+  std::optional<int> program_number(time_point deadline) override try {
+    return static_cast<int>(fetch(self_.rank, PMIX_APPNUM, PMIX_UINT32, deadline)->data.uint32);
+  } catch (const failure&) {
+    return std::nullopt;
+  }
+
+  bool publish(const std::string& name, const std::string& port, time_point /*deadline*/) override {
+    return publish_name(name, port);
+  }
+
+  bool unpublish(const std::string& name, time_point /*deadline*/) override {
+    return unpublish_name(name);
+  }
+
+  std::optional<std::string> look_up(const std::string& name, time_point /*deadline*/) override {
+    return look_up_name(name);
   }
 
   void go_live() override {

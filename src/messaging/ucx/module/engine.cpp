@@ -175,7 +175,7 @@ std::vector<open_transfer> engine::own_transfers() const {
   std::vector<open_transfer> all;
   for (const auto& [peer, message] : worker_.messages_in_flight()) all.push_back({peer, message});
   for (const auto& [id, each] : offered_) {
-    all.push_back({peer_in(id), each, each->to, each->data.size});
+    all.push_back({peer_in(id), each, each->to, each->data.size, static_cast<std::uint32_t>(id)});
   }
   for (const auto& [id, body] : awaited_) all.push_back({peer_in(id), body.taker});
   return all;

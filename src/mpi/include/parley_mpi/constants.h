@@ -202,3 +202,5 @@
 #define MPI_SEEK_CUR 401
 #define MPI_SEEK_END 402
 #define MPI_SEEK_SET 403
+#define MPI_CONVERSION_FN_NULL ((MPI_Datarep_conversion_function*)0)
+#define MPI_CONVERSION_FN_NULL_C ((MPI_Datarep_conversion_function_c*)0)

@@ -81,3 +81,6 @@ int MPI_File_write_ordered(MPI_File fh, const void* buf, int count, MPI_Datatype
 int MPI_File_write_ordered_begin(MPI_File fh, const void* buf, int count, MPI_Datatype datatype);
 int MPI_File_write_ordered_end(MPI_File fh, const void* buf, MPI_Status* status);
 int MPI_File_get_type_extent(MPI_File fh, MPI_Datatype datatype, MPI_Aint* extent);
+int MPI_Register_datarep(const char* datarep, MPI_Datarep_conversion_function* read_fn,
+                         MPI_Datarep_conversion_function* write_fn,
+                         MPI_Datarep_extent_function* extent_fn, void* extra_state);

@@ -104,5 +104,15 @@
 #define MPI_REAL8 ((MPI_Datatype)0x2da)
 #define MPI_COMPLEX8 ((MPI_Datatype)0x2db)
 #define MPI_COMPLEX16 ((MPI_Datatype)0x2e3)
+#define MPI_LOGICAL1 ((MPI_Datatype)0x2c0)
+#define MPI_LOGICAL2 ((MPI_Datatype)0x2c8)
+#define MPI_LOGICAL4 ((MPI_Datatype)0x2d0)
+#define MPI_LOGICAL8 ((MPI_Datatype)0x2d8)
+#define MPI_LOGICAL16 ((MPI_Datatype)0x2e0)
+#define MPI_INTEGER16 ((MPI_Datatype)0x2e1)
+#define MPI_REAL2 ((MPI_Datatype)0x2ca)
+#define MPI_REAL16 ((MPI_Datatype)0x2e2)
+#define MPI_COMPLEX4 ((MPI_Datatype)0x2d3)
+#define MPI_COMPLEX32 ((MPI_Datatype)0x2eb)
 #define MPI_LONG_LONG_INT MPI_LONG_LONG
 #define MPI_C_COMPLEX MPI_C_FLOAT_COMPLEX
