@@ -74,7 +74,8 @@ class [[nodiscard]] pending {
   bool cancel() const { return !done() && base_.cancel(); }  // NOLINT(modernize-use-nodiscard)
 
   /// Asks the target of a send to drop it, unless a receive has matched it. The result fails with
-  /// `errc::cancelled` if it has been dropped. Either way the send itself then succeeds.
+  /// `errc::cancelled` if it has been dropped. The send itself then succeeds. For a send to
+  /// oneself both have happened when this returns.
   pending retract() const;
 
   /// For `then` and `when_all`.

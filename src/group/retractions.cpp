@@ -26,17 +26,17 @@ retraction_service::retraction_service(lane_context& context) : context_(context
   context.home->retract = [this](const operation& send) { return ask(send); };
 }
 
-operation* retraction_service::ask(const operation& send) {
+std::pair<operation*, bool> retraction_service::ask(const operation& send) {
   const std::vector<open_transfer> all = context_.engine->open_transfers();
   const auto found = std::ranges::find(all, &send, &open_transfer::owner);
   if (found == all.end() || !found->unmatched || context_.lost.contains(found->peer))
-    return nullptr;
+    return {};
   operation* const answered = asked_[found->peer].emplace_back(new operation(context_.home.get()));
   context_.engine->send_active(
       found->peer, active_channel::retraction,
       encode(retraction_notice{retraction_notice::kind::question, found->name,
                                found->unmatched->context, found->unmatched->tag}));
-  return answered;
+  return {answered, found->peer == context_.ranks.rank};
 }
 
 void retraction_service::on_message(int source, bytes_view payload) {
@@ -76,6 +76,14 @@ void retraction_service::stop() {
 parley::experimental::pending parley::experimental::pending::retract() const {
   if (done()) return {};
   detail::lane& home = *base_.state()->home;
-  const detail::lane::guard held(home);
-  return pending(home.retract && !done() ? home.retract(*base_.state()) : nullptr);
+  const auto [asked, is_own] = [&]() -> std::pair<operation*, bool> {
+    const detail::lane::guard held(home);
+    if (!home.retract || done()) return {};
+    return home.retract(*base_.state());
+  }();
+  pending answered(asked);
+  if (!is_own) return answered;
+  answered.wait();
+  if (answered.failure() == errc::cancelled) wait();
+  return answered;
 }

@@ -17,7 +17,7 @@ class retraction_service final : public service {
   void stop() override;
 
  private:
-  operation* ask(const operation& send);
+  std::pair<operation*, bool> ask(const operation& send);
   void on_message(int source, bytes_view payload);
 
   lane_context& context_;

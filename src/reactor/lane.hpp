@@ -94,8 +94,9 @@ class alignas(64) lane final : public lane_interface, public std::enable_shared_
   /// the lane held, and says whether it has done something about that.
   std::function<bool()> rescue_unwinding;
 
-  /// See `pending::retract`. It returns null if there is nothing to ask.
-  std::function<operation*(const operation& send)> retract;
+  /// See `pending::retract`. It returns null if there is nothing to ask, and says whether the
+  /// rank has asked itself.
+  std::function<std::pair<operation*, bool>(const operation& send)> retract;
 
   // Without the lane.
 

@@ -7,6 +7,8 @@
 #include <cstring>
 #include <functional>
 
+#include "mpi/datatypes/half.hpp"
+
 namespace parley::mpi {
 namespace {
 
@@ -132,22 +134,22 @@ struct extreme {
 
 template <class T>
 fold_function fold_of_scalar(MPI_Op operation) {
-  constexpr bool is_wide = std::is_same_v<T, integer128> || std::is_same_v<T, real128>;
+  constexpr bool is_unusual = std::is_same_v<T, half> || std::is_same_v<T, integer128> || std::is_same_v<T, real128>;
   if constexpr (is_integer<T>) {
     if (operation == MPI_LAND) return fold_each<T, std::logical_and<>>;
     if (operation == MPI_LOR) return fold_each<T, std::logical_or<>>;
     if (operation == MPI_LXOR) return fold_each<T, exactly_one>;
   }
-  if constexpr (is_wide && is_integer<T>) {
+  if constexpr (is_unusual && is_integer<T>) {
     if (operation == MPI_BAND) return fold_each<T, std::bit_and<>>;
     if (operation == MPI_BOR) return fold_each<T, std::bit_or<>>;
     if (operation == MPI_BXOR) return fold_each<T, std::bit_xor<>>;
   }
-  if constexpr (is_wide) {
+  if constexpr (is_unusual) {
     if (operation == MPI_MIN) return fold_each<T, extreme<true>>;
     if (operation == MPI_MAX) return fold_each<T, extreme<false>>;
   }
-  if constexpr (is_wide || (std::is_class_v<T> && requires(T value) { value* value; })) {
+  if constexpr (is_unusual || (std::is_class_v<T> && requires(T value) { value* value; })) {
     if (operation == MPI_SUM) return fold_each<T, std::plus<>>;
     if (operation == MPI_PROD) return fold_each<T, std::multiplies<>>;
   }
@@ -268,10 +270,8 @@ std::span<const element_type> element_types() {
       scalar<std::int32_t>(NAMED(MPI_INTEGER4), integer),
       scalar<std::int64_t>(NAMED(MPI_INTEGER8), integer),
       scalar<integer128>(NAMED(MPI_INTEGER16), integer),
-      // Fortran has no such reals here, so they can only be moved.
-      scalar<std::uint16_t>(NAMED(MPI_REAL2), text),
-      scalar<std::array<std::uint16_t, 2>>(NAMED(MPI_COMPLEX4), text,
-                                           stored_as<std::uint16_t, std::uint16_t, 2>),
+      scalar<half>(NAMED(MPI_REAL2), floating),
+      scalar<complex_of<half>>(NAMED(MPI_COMPLEX4), complex),
       scalar<real128>(NAMED(MPI_REAL16), floating),
       scalar<complex_of<real128>>(NAMED(MPI_COMPLEX32), complex),
       scalar<float>(NAMED(MPI_REAL), floating),
