@@ -198,6 +198,7 @@ class joint_lanes::connection final : public std::enable_shared_from_this<connec
     {
       const lane::guard held(*home_);
       context_ ? context_->stop() : home_->instances().stop_all();
+      home_->timers().close();  // their listeners end with the context
     }
     is_reusable_ ? home_->continuations().sweep() : home_->close();
   }

@@ -54,7 +54,9 @@ struct partitioned_end : partitioned_transfer {
   }
 
   [[nodiscard]] MPI_Count message_count() const {
-    return plan.bytes == 0 ? 0 : rounded_up(plan.bytes, plan.message_bytes);
+    if (peer == MPI_PROC_NULL) return 0;
+    // Even nothing arrives only once it was sent.
+    return plan.bytes == 0 ? 1 : rounded_up(plan.bytes, plan.message_bytes);
   }
 
   [[nodiscard]] tag tag_of(MPI_Count message) const {
@@ -69,6 +71,7 @@ struct partitioned_end : partitioned_transfer {
   /// Unless the datatype has gaps and a message ends within an item.
   [[nodiscard]] std::optional<detail::buffer_view> view_of_message(MPI_Count message) const {
     const MPI_Count start = message * plan.message_bytes;
+    if (whole.size() == 0) return view_of(writable_bytes());
     if (whole.is_one_run())
       return view_of(whole.run().subspan(static_cast<std::size_t>(start), size_of(message)));
     if (plan.message_bytes % shape->size != 0) return std::nullopt;
@@ -111,7 +114,10 @@ class partitioned_send final : public partitioned_end {
   pending start() {
     ++round_;
     left_ = partitions;
-    if (left_ == 0) return {};
+    if (left_ == 0) {
+      if (!missing_.empty()) send_message(0);
+      return {};
+    }
     for (MPI_Count first = 0; MPI_Count & each : missing_) {
       each = std::min(in_a_message_, partitions - first);
       first += each;
@@ -135,13 +141,17 @@ class partitioned_send final : public partitioned_end {
       refuse(MPI_ERR_ARG, "partition {} is ready already", partition);
     --left_;
     const MPI_Count message = static_cast<MPI_Count>(partition) / in_a_message_;
-    if (missing_.empty() || --missing_[static_cast<std::size_t>(message)] != 0) return;
+    if (!missing_.empty() && --missing_[static_cast<std::size_t>(message)] == 0)
+      send_message(message);
+  }
+
+  void send_message(MPI_Count message) {
     pending sent = experimental::send(members, side_channel::parts, peer, *view_of_message(message),
                                       tag_of(message));
     if (!sent.is_empty()) messages.push_back(std::move(sent));
   }
 
-  MPI_Count in_a_message_ = 1;
+  MPI_Count in_a_message_ = std::max(partitions, 1);
   std::mutex mutex_;  // guards the rest, and `messages`, during a round
   std::uint64_t round_ = 0;
   std::vector<std::uint64_t> ready_in_round_;  // by partition
@@ -185,10 +195,12 @@ class partitioned_receive final : public partitioned_end {
   /// Once the receives are posted.
   bool has_arrived(std::size_t partition) {
     if (messages.empty()) return true;
+    const auto is_there = [](const pending& each) { return each.poll() && (each.finish(), true); };
+    if (messages.size() == 1) return is_there(messages.front());
     const MPI_Count start = static_cast<MPI_Count>(partition) * partition_bytes;
     return std::all_of(messages.begin() + start / plan.message_bytes,
                        messages.begin() + rounded_up(start + partition_bytes, plan.message_bytes),
-                       [](const pending& each) { return each.poll() && (each.finish(), true); });
+                       is_there);
   }
 
  private:
