@@ -45,10 +45,10 @@ foreach(source IN LISTS sources)
   target_link_libraries(program_${name} PRIVATE parley parley_internals)
   add_dependencies(test_programs program_${name})
 endforeach()
-target_link_libraries(program_mpi_file_job PRIVATE Parley::mpi)
-target_link_libraries(program_mpi_job PRIVATE Parley::mpi)
-target_link_libraries(program_mpi_bindings_job PRIVATE Parley::mpi)
-target_link_libraries(program_process_life PRIVATE Parley::mpi)
+foreach(name IN ITEMS mpi_job mpi_bindings_job mpi_file_job mpi_process_job mpi_request_job
+                      mpi_tool_job mpi_type_job process_life)
+  target_link_libraries(program_${name} PRIVATE Parley::mpi)
+endforeach()
 
 add_custom_target(parameter_docs COMMENT "Renewing the tables of docs/parameters.md" VERBATIM
   COMMAND program_parameter_reference ${PROJECT_SOURCE_DIR}/docs/parameters.md --write)

@@ -35,12 +35,12 @@ launcher::launcher(const hosts& cluster, int host_count, std::string name)
   daemons_->wait_for_output("ready");
 }
 
-command launcher::start(int ranks, const command& program) const {
+command launcher::start(int ranks, const command& program, int spare_slots) const {
   const std::string shell = source("tests/support/remote-shell");
   std::string slots;
   for (int host = 0; host < host_count_; ++host) {
     slots += fmt::format("{}host{}:{}", host == 0 ? "" : ",", host,
-                         (ranks + host_count_ - 1) / host_count_);
+                         (ranks + spare_slots + host_count_ - 1) / host_count_);
   }
   command words{program_of(name_), "-n", std::to_string(ranks)};
   if (name_.starts_with("hydra")) {
@@ -110,6 +110,17 @@ TEST_CASE("a job runs across hosts under Hydra and Open MPI, and ends when a ran
   CAPTURE(name);
   const hosts cluster(2);
   check_all(launcher(cluster, 2, name));
+}
+
+TEST_CASE("Hydra and Open MPI spawn jobs, and keep names") {
+  const std::string name = GENERATE("hydra", "mpirun", "other-mpirun");
+  const std::string mode = GENERATE("spawning", "several-programs", "names");
+  const hosts cluster(2);
+  const launcher starter(cluster, 2, name);
+  const outcome result = run(starter.start(2, {program("mpi_process_job"), mode}, 3), starter.options());
+  CAPTURE(name, mode, result);
+  CHECK(result.status == 0);
+  CHECK(result.out == "checked\n");
 }
 
 TEST_CASE("a job runs across hosts under Slurm, and says so if srun offers no way in") {

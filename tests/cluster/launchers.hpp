@@ -15,7 +15,7 @@ class launcher {
   launcher(const hosts& cluster, int host_count, std::string name);
 
   /// The ranks are dealt out in equal blocks.
-  [[nodiscard]] command start(int ranks, const command& program) const;
+  [[nodiscard]] command start(int ranks, const command& program, int spare_slots = 0) const;
   [[nodiscard]] process_options options() const { return options_; }
 
   /// For another kind of `srun`, with the same daemons.

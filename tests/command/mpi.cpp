@@ -57,6 +57,24 @@ TEST_CASE_METHOD(scratch_folder,
         "checked\n");
 }
 
+TEST_CASE("requests persist, have partitions, are buffered and are cancelled") {
+  const std::string mode = GENERATE("persistent", "partitioned", "buffers", "cancelling");
+  const std::string setting =
+      GENERATE("verbose=0", "transport=tcp", "progress=manual", "messaging=ucx");
+  if (setting == "messaging=ucx") need_ucx_module();
+  CHECK(printed_by(parley_run(3, {"--set", setting, program("mpi_request_job"), mode})) ==
+        "checked\n");
+}
+
+TEST_CASE_METHOD(scratch_folder, "Fortran's kinds compute, and data has other representations") {
+  const std::string mode = GENERATE("kinds", "packing", "portable-file", "own-representation");
+  CHECK(printed_by(parley_run(2, {program("mpi_type_job"), mode, path("data")})) == "checked\n");
+}
+
+TEST_CASE("a tool sets parameters and reads counters") {
+  CHECK(printed_by(parley_run(2, {program("mpi_tool_job")})) == "checked\n");
+}
+
 TEST_CASE("the suite prints the same on Parley, Open MPI and MPICH") {
   for (const char* peer : {"mpi_suite_mpich", "mpi_suite_ompi"}) {
     if (::access(program(peer).c_str(), X_OK) != 0)
@@ -65,7 +83,7 @@ TEST_CASE("the suite prints the same on Parley, Open MPI and MPICH") {
   const auto [ranks, seed] = GENERATE(table<int, std::string>({{2, "1"}, {2, "2"}, {3, "3"}}));
   const std::string count = std::to_string(ranks);
   const std::string ours = printed_by(parley_run(ranks, {program("mpi_suite"), seed}));
-  CHECK(lines(ours).size() == 9U * ranks);
+  CHECK(lines(ours).size() == 10U * ranks);
   CHECK(ours == printed_by({"mpiexec.mpich", "-n", count, program("mpi_suite_mpich"), seed},
                            {{"UCX_TLS", "sm,self"}}));
   CHECK(ours == printed_by({"mpiexec.openmpi", "--allow-run-as-root", "--oversubscribe", "--mca",
@@ -88,7 +106,7 @@ TEST_CASE("a mistake gives its class, the call and the argument") {
                                           "1 MPI_Send: buf is NULL",
                                           "3 MPI_Send: datatype has not been committed",
                                           "3 MPI_Send: datatype (0x200) is no datatype",
-                                          "1 MPI_Bsend: the message has 4 bytes",
+                                          "1 MPI_Bsend: no buffer is attached",
                                           "5 MPI_Barrier: comm (",
                                           "7 MPI_Wait: request (",
                                           "8 MPI_Bcast: root is 9",
@@ -146,18 +164,23 @@ TEST_CASE("Open MPI's variables apply below all others, or are listed on request
   CHECK(occurrences(bad.err, "OMPI_MCA_pml_base_verbose") == 1);
 }
 
-TEST_CASE_METHOD(scratch_folder,
-                 "parley cc compiles and links, and the linker names what is absent") {
+TEST_CASE_METHOD(scratch_folder, "parley cc compiles and links") {
   write("hello.c", hello);
   check_silent(run(parley_command(
       {"cc", "-std=c89", "-pedantic", "-Wall", "-c", path("hello.c"), "-o", path("hello.o")})));
   check_silent(run(parley_command({"c++", path("hello.o"), "-o", path("hello")})));
   CHECK(printed_by(parley_run(2, {path("hello")})) == "one of 2\none of 2\n");
-  write("tools.c", "#include <mpi.h>\nint main(void) { return MPI_T_finalize(); }");
-  CHECK_THAT(run(parley_command({"cc", path("tools.c"), "-o", path("tools")})).err,
-             mentions("undefined reference to `MPI_T_finalize'"));
   CHECK_THAT(run(parley_command({"cc", "x.c"}), {.environment = {{"MPI_CC", "no-such-cc"}}}).err,
              mentions("cannot run the compiler 'no-such-cc'"));
+}
+
+TEST_CASE_METHOD(scratch_folder, "a binary for the standard ABI needs only the standard's name") {
+  write("hello.c", hello);
+  check_silent(run({built("lib/parley/mpi/bin/mpicc_abi"), path("hello.c"), "-o", path("hello")}));
+  const std::string needed = printed_by({"readelf", "-d", path("hello")});
+  CHECK(contains(needed, "[libmpi_abi.so.1]"));
+  CHECK(!contains(needed, "[libparley"));
+  CHECK(printed_by(parley_run(2, {path("hello")})) == "one of 2\none of 2\n");
 }
 
 TEST_CASE_METHOD(scratch_folder, "FindMPI takes the wrappers of an installation that has moved") {

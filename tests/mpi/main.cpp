@@ -58,7 +58,8 @@ int main(int argc, char** argv) {
                                    {"threads", threads},
                                    {"datatypes", datatypes},
                                    {"communicators", communicators},
-                                   {"topologies", topologies},
+                                   {"intercommunicators", intercommunicators},
+{"topologies", topologies},
                                    {"collectives", collectives},
                                    {"windows", windows},
                                    {"files", files}}) {

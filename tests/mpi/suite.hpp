@@ -59,6 +59,7 @@ void requests();
 void threads();
 void datatypes();
 void communicators();
+void intercommunicators();
 void topologies();
 void collectives();
 void windows();

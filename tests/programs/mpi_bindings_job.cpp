@@ -1,16 +1,17 @@
 // What bindings of other languages call: the `_c` functions, conversions and the ABI's facts.
-#include <mpi.h>
 #include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
 #include <climits>
-#include <cstdio>
-#include <map>
 #include <numeric>
 #include <set>
 #include <string>
 #include <vector>
+
+#include "mpi_checks.hpp"
+
+using namespace mpi_checks;
 
 namespace {
 
@@ -18,14 +19,6 @@ using counts = std::vector<MPI_Count>;
 
 constexpr MPI_Count huge = MPI_Count{INT_MAX} + 10;
 
-int rank = 0;
-int ranks = 0;
-
-void expect(bool holds, int line = __builtin_LINE()) {
-  if (holds) return;
-  std::fprintf(stderr, "rank %d: line %d does not hold\n", rank, line);
-  MPI_Abort(MPI_COMM_WORLD, 1);
-}
 
 template <class Count>
 void subtract(void* in, void* inout, Count* count, MPI_Datatype* /*type*/) {
@@ -146,10 +139,7 @@ void overflows() {
   int* const buffer = data.data();
   MPI_Comm world = MPI_COMM_WORLD;
   const int code = MPI_Send_c(buffer, count, MPI_INT, rank, 0, world);
-  std::string text(MPI_MAX_ERROR_STRING, '\0');
-  int length = 0;
-  MPI_Error_string(code, text.data(), &length);
-  expect(code == MPI_ERR_COUNT && text.find("MPI_Send_c") != std::string::npos);
+  expect(code == MPI_ERR_COUNT && says(code, "MPI_Send_c"));
   expect(MPI_Recv_c(buffer, count, MPI_INT, rank, 0, world, MPI_STATUS_IGNORE) == MPI_ERR_COUNT);
   expect(MPI_Allreduce_c(MPI_IN_PLACE, buffer, count, MPI_INT, MPI_SUM, world) == MPI_ERR_COUNT);
   expect(MPI_Alltoall_c(buffer, count, MPI_INT, buffer + 8, count, MPI_INT, world) != MPI_SUCCESS);
@@ -271,7 +261,7 @@ void abi() {
   MPI_Type_size(MPI_INTEGER, &size);
   expect(value_in(MPI_Abi_get_fortran_info, "mpi_integer_size") == std::to_string(size));
   expect(value_in(MPI_Abi_get_fortran_info, "mpi_real8_supported") == "true");
-  expect(value_in(MPI_Abi_get_fortran_info, "mpi_real2_supported") == "false");
+  expect(value_in(MPI_Abi_get_fortran_info, "mpi_real2_supported") == "true");
   std::array found{-1, -1, -1};
   MPI_Abi_get_fortran_booleans(4, found.data(), &found[1], &found[2]);
   expect(found == std::array{1, 0, 1});
@@ -281,15 +271,7 @@ void abi() {
 }  // namespace
 
 int main(int /*count*/, char** arguments) {
-  MPI_Init(nullptr, nullptr);
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-  MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-  const std::map<std::string, void (*)()> modes{
+  return run_mode({
       {"collectives", collectives}, {"datatypes", datatypes}, {"overflows", overflows},
-      {"huge", huge_buffers},       {"handles", handles},     {"abi", abi}};
-  modes.at(arguments[1])();
-  MPI_Barrier(MPI_COMM_WORLD);
-  if (rank == 0) std::puts("checked");
-  return MPI_Finalize();
+      {"huge", huge_buffers},       {"handles", handles},     {"abi", abi}}, arguments[1]);
 }

@@ -1,29 +1,22 @@
 // Usage: mpi_file_job MODE PATH. What the portable suite cannot ask of other libraries' files.
-#include <mpi.h>
 #include <sys/resource.h>
 
 #include <algorithm>
 #include <array>
 #include <csignal>
-#include <cstdio>
 #include <filesystem>
 #include <fstream>
-#include <map>
 #include <numeric>
 #include <thread>
 #include <vector>
 
+#include "mpi_checks.hpp"
+
+using namespace mpi_checks;
+
 namespace {
 
-int rank = 0;
-int ranks = 0;
 std::string path;
-
-void expect(bool holds, int line = __builtin_LINE()) {
-  if (holds) return;
-  std::fprintf(stderr, "rank %d: line %d does not hold\n", rank, line);
-  MPI_Abort(MPI_COMM_WORLD, 1);
-}
 
 int try_open(const std::string& name, int mode, MPI_File& file) {
   return MPI_File_open(MPI_COMM_WORLD, name.c_str(), mode, MPI_INFO_NULL, &file);
@@ -208,16 +201,8 @@ void unclosed() {
 }  // namespace
 
 int main(int /*count*/, char** arguments) {
-  MPI_Init(nullptr, nullptr);
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
   path = arguments[2];
-  const std::map<std::string, void (*)()> modes{{"refusals", refusals}, {"full", full},
+  return run_mode({{"refusals", refusals}, {"full", full},
                                                 {"gathered", gathered}, {"background", background},
-                                                {"atomic", atomic},     {"unclosed", unclosed}};
-  modes.at(arguments[1])();
-  int has_ended = 0;
-  MPI_Finalized(&has_ended);
-  if (has_ended == 0) MPI_Finalize();
-  if (rank == 0) std::puts("checked");
+                                                {"atomic", atomic},     {"unclosed", unclosed}}, arguments[1]);
 }

@@ -13,7 +13,7 @@ namespace parley::tool {
 
 /// Checks the options of `app` and of the subcommand in `words`, and respells those of `mpirun`.
 /// For `run`, moves the program and its arguments out of `words`, so that the parser cannot alter
-/// them, and returns those. Throws `CLI::ValidationError`.
+/// them, and returns those, split at each colon. Throws `CLI::ValidationError`.
 std::vector<std::vector<std::string>> prepare_words(const CLI::App& app,
                                                     std::vector<std::string>& words);
 
