@@ -175,6 +175,7 @@ TEST_CASE("every pattern runs on Parley, and finds its data right") {
   };
   CHECK(run_patterns({}) == occurrences(names, "\n"));
   CHECK(run_patterns({"strided-memory", "match-posted", "match-unexpected"}) == 3);
+  CHECK(run_patterns({"file-interleaved", "persistent-allreduce-8", "partitioned-8x256"}) == 3);
 }
 
 TEST_CASE("a peer that gives wrong data in one pattern is still compared in the others") {

@@ -80,7 +80,30 @@ void transfer_in_partitions(int sent, int received, int elements) {
   MPI_Request_free(&receiving);
 }
 
+/// Returns the receive's code. The sender always ends.
+int transfer_unequal(int sent, int room) {
+  std::vector<int> out(sent, 7);
+  std::vector<int> in(room + 1);
+  std::array<MPI_Request, 2> both{};
+  MPI_Psend_init(out.data(), 4, sent / 4, MPI_INT, next(), 0, MPI_COMM_WORLD, MPI_INFO_NULL,
+                 both.data());
+  MPI_Precv_init(in.data(), 2, room / 2, MPI_INT, previous(), 0, MPI_COMM_WORLD, MPI_INFO_NULL,
+                 &both[1]);
+  MPI_Startall(2, both.data());
+  MPI_Pready_range(0, 3, both[0]);
+  MPI_Status status{};
+  const int code = MPI_Wait(&both[1], &status);
+  wait_for(both[0]);
+  int count = 0;
+  MPI_Get_count(&status, MPI_INT, &count);
+  expect(in.back() == 0 && (code != MPI_SUCCESS || count == std::ranges::count(in, 7)));
+  for (MPI_Request& each : both) MPI_Request_free(&each);
+  return code;
+}
+
 void partitioned() {
+  expect(transfer_unequal(400'000, 1'000'000) == MPI_SUCCESS);
+  expect(transfer_unequal(400'000, 150'000) == MPI_ERR_TRUNCATE);
   transfer_in_partitions(4, 2, 0);
   transfer_in_partitions(1, 3, 6);
   transfer_in_partitions(6, 4, 120'000);

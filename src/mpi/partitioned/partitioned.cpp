@@ -63,20 +63,23 @@ struct partitioned_end : partitioned_transfer {
     return {static_cast<int>(plan.first_tag + message)};
   }
 
+  /// A receiver with too little room still takes every message, so that its sender can go on.
   [[nodiscard]] std::size_t size_of(MPI_Count message) const {
+    const MPI_Count end = std::min(plan.bytes, static_cast<MPI_Count>(whole.size()));
     return static_cast<std::size_t>(
-        std::min(plan.message_bytes, plan.bytes - message * plan.message_bytes));
+        std::clamp<MPI_Count>(end - message * plan.message_bytes, 0, plan.message_bytes));
   }
 
   /// Unless the datatype has gaps and a message ends within an item.
   [[nodiscard]] std::optional<detail::buffer_view> view_of_message(MPI_Count message) const {
     const MPI_Count start = message * plan.message_bytes;
-    if (whole.size() == 0) return view_of(writable_bytes());
+    if (size_of(message) == 0) return view_of(writable_bytes());
     if (whole.is_one_run())
       return view_of(whole.run().subspan(static_cast<std::size_t>(start), size_of(message)));
-    if (plan.message_bytes % shape->size != 0) return std::nullopt;
-    return region{whole.origin + start / shape->size * shape->extent(),
-                  static_cast<MPI_Count>(size_of(message)) / shape->size, shape.get()}
+    const auto size = static_cast<MPI_Count>(size_of(message));
+    if (start % shape->size != 0 || size % shape->size != 0) return std::nullopt;
+    return region{whole.origin + start / shape->size * shape->extent(), size / shape->size,
+                  shape.get()}
         .view();
   }
 
@@ -163,7 +166,9 @@ class partitioned_send final : public partitioned_end {
 class partitioned_receive final : public partitioned_end {
  public:
   partitioned_receive(const partition_arguments& given, const peer_groups& peers)
-      : partitioned_end(given, peers.receiving, given.peer), is_paired_(peer == MPI_PROC_NULL) {}
+      : partitioned_end(given, peers.receiving, given.peer), is_paired_(peer == MPI_PROC_NULL) {
+    outcome = is_paired_ ? from_nobody : envelope{peer, tag{given.tag}};
+  }
 
   /// The offer is taken even if the request is freed first, so that later ones pair rightly.
   static void await_offer(const std::shared_ptr<partitioned_receive>& self, int label) {
@@ -198,9 +203,10 @@ class partitioned_receive final : public partitioned_end {
     const auto is_there = [](const pending& each) { return each.poll() && (each.finish(), true); };
     if (messages.size() == 1) return is_there(messages.front());
     const MPI_Count start = static_cast<MPI_Count>(partition) * partition_bytes;
-    return std::all_of(messages.begin() + start / plan.message_bytes,
-                       messages.begin() + rounded_up(start + partition_bytes, plan.message_bytes),
-                       is_there);
+    const MPI_Count end =
+        std::min(rounded_up(start + partition_bytes, plan.message_bytes), message_count());
+    return std::all_of(messages.begin() + std::min(start / plan.message_bytes, end),
+                       messages.begin() + end, is_there);
   }
 
  private:
@@ -229,10 +235,7 @@ class partitioned_receive final : public partitioned_end {
 
   void post() {
     if (failure_) std::rethrow_exception(failure_);
-    if (peer != MPI_PROC_NULL && std::cmp_not_equal(plan.bytes, whole.size())) {
-      refuse(MPI_ERR_TRUNCATE, "the sender's partitions have {} bytes, and these have {}",
-             plan.bytes, whole.size());
-    }
+    if (outcome) outcome->bytes = std::min(static_cast<std::size_t>(plan.bytes), whole.size());
     for (MPI_Count message = 0; message < message_count(); ++message) {
       const std::optional<detail::buffer_view> room = view_of_message(message);
       messages.push_back(
@@ -286,9 +289,6 @@ int prepare_partitioned_receive(const char* call, const partition_arguments& giv
     const auto end = std::make_shared<partitioned_receive>(given, peers);
     partitioned_receive::await_offer(end, given.tag);
     result = make_partitioned(end, given.comm);
-    state_of(result).extras->outcome =
-        given.peer == MPI_PROC_NULL ? from_nobody
-                                    : envelope{given.peer, tag{given.tag}, end->whole.size()};
   });
 }
 

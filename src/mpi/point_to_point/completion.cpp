@@ -47,7 +47,8 @@ generalised_request* generalised_in(const request_state& state) {
 }
 
 void report_extras(request_extras& extras, MPI_Status* status) {
-  if (extras.outcome) describe(status, *extras.outcome);
+  if (extras.partitioned && extras.partitioned->outcome)
+    describe(status, *extras.partitioned->outcome);
   const pending* failed = nullptr;
   for (const pending& each : extras.awaited()) {
     if (each.failure() == errc::cancelled) {

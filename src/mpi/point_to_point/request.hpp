@@ -30,6 +30,7 @@ struct partitioned_transfer {
 
   /// Of this round. Another thread may write them until the request's `work` is done.
   std::vector<pending> messages;
+  std::optional<envelope> outcome;  ///< For a receive's status. It is written as `messages` is.
 };
 
 /// What most requests do without.
@@ -46,7 +47,6 @@ struct request_extras {
   MPI_File file = MPI_FILE_NULL;
   std::shared_ptr<const MPI_Count> bytes_moved = {};  ///< By a file's access, once that has ended.
   std::shared_ptr<partitioned_transfer> partitioned = {};
-  std::optional<envelope> outcome = {};  ///< For the status, in place of that of `work`.
 };
 
 /// The `room` of what is no receive, and that of a receive from `MPI_PROC_NULL`.

@@ -248,10 +248,15 @@ std::vector<planned_row> pattern_rows(const std::vector<installation>& peers,
                                       const command& options) {
   constexpr mpi_program patterns = mpi_program::patterns;
   seats memory{{parley_mpi(options, patterns)}};
+  seats planning = memory;
   seats tcp{{parley_patterns_over_tcp(options)}};
   for (const installation& peer : peers) {
     if (peer.is == installation::kind::ucx) continue;
-    for (const contender& each : mpi_variants(peer, patterns)) memory.push_back({each, true});
+    const bool is_mpi_3 = peer.is == installation::kind::open_mpi && peer.version.starts_with("4.");
+    for (const contender& each : mpi_variants(peer, patterns)) {
+      memory.push_back({each, true});
+      if (!is_mpi_3) planning.push_back({each, true});
+    }
     tcp.push_back({mpi_over_tcp(peer, patterns), true});
   }
   constexpr target memory_goal{value_at_most, 16};
@@ -262,6 +267,13 @@ std::vector<planned_row> pattern_rows(const std::vector<installation>& peers,
     {"matching",       "unexpected", "match-unexpected", "ns",  {ratio_at_most, 1}, placed,  memory},
     {"strided-memory", "shm",        "strided-memory",   "MiB", memory_goal,        !placed, {memory.front()}},
     {"strided-memory", "tcp",        "strided-memory",   "MiB", memory_goal,        !placed, {tcp.front()}},
+    {"files",       "interleaved",   "file-interleaved",         "ns", less_is_better, !placed, memory},
+    {"persistent",  "halo",          "halo-persistent",          "ns", less_is_better, placed,  memory},
+    {"persistent",  "allreduce-8",   "persistent-allreduce-8",   "ns", less_is_better, placed,  planning},
+    {"persistent",  "allreduce-64k", "persistent-allreduce-64k", "ns", less_is_better, placed,  planning},
+    {"partitioned", "8x256",         "partitioned-8x256",        "ns", less_is_better, placed,  planning},
+    {"partitioned", "256x64",        "partitioned-256x64",       "ns", less_is_better, placed,  planning},
+    {"partitioned", "16x64k",        "partitioned-16x64k",       "ns", less_is_better, placed,  planning},
   };
   // clang-format on
   const std::vector<std::string> names = pattern_names();

@@ -11,6 +11,8 @@
 #include "harness/turns.hpp"
 #include "patterns/collectives.hpp"
 #include "patterns/extremes.hpp"
+#include "patterns/files.hpp"
+#include "patterns/planned.hpp"
 
 namespace parley::bench::patterns {
 namespace {
@@ -104,6 +106,14 @@ constexpr auto extremes = std::to_array<pattern>({
     {"match-posted", match_among_posted},
     {"match-unexpected", match_among_unexpected},
     {"strided-memory", strided_memory},
+    {"file-interleaved", interleaved_write},
+#ifdef HAS_PLANNED_PATTERNS
+    {"persistent-allreduce-8", persistent_allreduce<1>},
+    {"persistent-allreduce-64k", persistent_allreduce<8192>},
+    {"partitioned-8x256", partitioned_exchange<8, 32>},
+    {"partitioned-256x64", partitioned_exchange<256, 8>},
+    {"partitioned-16x64k", partitioned_exchange<16, 8192>},
+#endif
 });
 
 pattern named(std::string_view name) {
