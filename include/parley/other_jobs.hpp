@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <optional>
 #include <string>
@@ -34,13 +35,17 @@ class port {
   /// Waits for a caller, for ever or else for `start.timeout`.
   std::unique_ptr<line> accept(bool is_patient = true);
 
+  /// Makes every `accept` fail, also one in which another thread waits.
+  void close() noexcept;
+
  private:
   struct listeners;
   std::unique_ptr<listeners> listeners_;
 };
 
-/// Waits until the port of that name accepts the call.
-std::unique_ptr<line> connect(const std::string& port_name);
+/// Waits until the port of that name accepts the call, by default for `start.timeout`.
+std::unique_ptr<line> connect(const std::string& port_name,
+                              std::optional<std::chrono::seconds> patience = {});
 
 /// Over a connected stream socket, which stays the caller's.
 std::unique_ptr<line> line_over(int socket);
@@ -52,6 +57,9 @@ std::unique_ptr<line> line_over(int socket);
 /// have dropped all groups on it, and a runtime does not end before that. When one of its ranks is
 /// lost, all operations on it fail.
 group join(const group& own, line* to_other);
+
+/// Whether this rank has a lane for its next `join`.
+bool can_join();
 
 /// A part of a job that is to be started.
 struct program {

@@ -5,6 +5,7 @@
 #include "base/signals_blocked.hpp"
 #include "collective/start.hpp"
 #include "reactor/lane_set.hpp"
+#include "runtime/explanation/counters.hpp"
 #include "runtime/failure_monitor.hpp"
 #include "runtime/joint_bootstrap.hpp"
 #include "runtime/shared_settings.hpp"
@@ -193,10 +194,18 @@ class joint_lanes::connection final : public std::enable_shared_from_this<connec
     }
   }
 
+  void keep_counts() {
+    counters::lane counted = owner_.count_all_of(*context_);
+    counted.unexpected = counted.device.mappings = 0;
+    const std::scoped_lock lock(owner_.mutex_);
+    owner_.earlier_counts_[home_->number()] = std::move(counted);
+  }
+
   void stop_lane() {
     owner_.progress_.remove(*home_);
     {
       const lane::guard held(*home_);
+      if (context_) keep_counts();
       context_ ? context_->stop() : home_->instances().stop_all();
       home_->timers().close();  // their listeners end with the context
     }
@@ -229,6 +238,30 @@ lane* joint_lanes::take_lane() {
     }
   }
   return setup_.home->siblings().add();
+}
+
+bool joint_lanes::reserve_lane() {
+  lane* const bare = take_lane();
+  if (bare != nullptr) forget(nullptr, bare);
+  return bare != nullptr;
+}
+
+counters::lane joint_lanes::count_all_of(const lane_context& held) const {
+  counters::lane counted = count_lane(held);
+  const std::scoped_lock lock(mutex_);
+  const auto found = earlier_counts_.find(held.home->number());
+  if (found != earlier_counts_.end()) add_earlier(counted, found->second);
+  return counted;
+}
+
+std::map<int, counters::lane> joint_lanes::count() const {
+  std::map<int, counters::lane> all;
+  listed_->hold_each([&](const lane_context& each) {
+    if (!each.is_stopped()) all[each.home->number()] = count_all_of(each);
+  });
+  const std::scoped_lock lock(mutex_);
+  all.insert(earlier_counts_.begin(), earlier_counts_.end());  // of those that are not in use
+  return all;
 }
 
 group joint_lanes::join(const group& own, experimental::line* to_other) {

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <list>
+#include <map>
 #include <mutex>
 
+#include "parley/counters.hpp"
 #include "parley/other_jobs.hpp"
 #include "runtime/lane_list.hpp"
 #include "runtime/progress_manager.hpp"
@@ -27,6 +29,12 @@ class joint_lanes {
   /// See `experimental::join`. It also throws `failure` and `refusal`.
   group join(const group& own, experimental::line* to_other);
 
+  /// Whether the next `join` will find a lane, unless another thread's comes first.
+  bool reserve_lane();
+
+  /// By their numbers. Each lane's counts include those of its earlier connections.
+  std::map<int, counters::lane> count() const;
+
   /// At the end of the runtime, whatever groups the program still has.
   void close_all();
 
@@ -37,6 +45,7 @@ class joint_lanes {
   class connection;
 
   lane* take_lane();
+  counters::lane count_all_of(const lane_context& held) const;
   void forget(const std::shared_ptr<connection>& closed, lane* bare);
 
   control_plane& plane_;
@@ -44,9 +53,10 @@ class joint_lanes {
   progress_manager& progress_;
   std::shared_ptr<lane_list> listed_ = std::make_shared<lane_list>();
 
-  std::mutex mutex_;  // guards the rest; no lane is taken under it
+  mutable std::mutex mutex_;  // guards the rest; no lane is taken under it
   std::list<std::shared_ptr<connection>> open_;
   std::vector<lane*> bare_lanes_;
+  std::map<int, counters::lane> earlier_counts_;
   operation* all_closed_ = nullptr;
 };
 

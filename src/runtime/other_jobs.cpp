@@ -49,6 +49,8 @@ class socket_line final : public line {
 
 struct port::listeners : detail::tcp::call_taker {
   using call_taker::call_taker;
+
+  std::atomic<bool> is_closed = false;
 };
 
 port::port()
@@ -62,19 +64,30 @@ const std::string& port::name() const noexcept { return listeners_->name(); }
 
 std::unique_ptr<line> port::accept(bool is_patient) {
   return with_job([&](auto& /*job*/, auto deadline) {
+    const auto meanwhile = [this] {
+      if (listeners_->is_closed) throw error(errc::lane_failed, "the port has been closed");
+      keep_lanes_moving();
+    };
     return std::make_unique<socket_line>(listeners_->accept(
-        {keep_lanes_moving, is_patient ? detail::clock::time_point::max() : deadline}));
+        {meanwhile, is_patient ? detail::clock::time_point::max() : deadline}));
   });
 }
 
-std::unique_ptr<line> connect(const std::string& port_name) {
-  return with_job([&](auto& job, auto /*deadline*/) {
+void port::close() noexcept { listeners_->is_closed = true; }
+
+std::unique_ptr<line> connect(const std::string& port_name,
+                              std::optional<std::chrono::seconds> patience) {
+  return with_job([&](auto& job, auto deadline) {
     return std::make_unique<socket_line>(
-        detail::tcp::call(port_name, job.config(), {keep_lanes_moving}));
+        detail::tcp::call(port_name, job.config(), {keep_lanes_moving, patience ? detail::deadline_after(*patience) : deadline}));
   });
 }
 
 std::unique_ptr<line> line_over(int socket) { return std::make_unique<socket_line>(socket); }
+
+bool can_join() {
+  return with_job([](auto& job, auto /*deadline*/) { return job.lanes_to_other_jobs().reserve_lane(); });
+}
 
 group join(const group& own, line* to_other) {
   return with_job(

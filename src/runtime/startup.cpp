@@ -276,13 +276,12 @@ counters lifecycle::count() const {
     counted.lanes.resize(std::max(counted.lanes.size(), number + 1));
     return counted.lanes[number];
   };
-  const auto count_one = [&](const lane_context& each) {
+  lanes_->hold_each([&](const lane_context& each) {
     if (!each.is_stopped()) place_of(each.home->number()) = count_lane(each);
-  };
-  lanes_->hold_each(count_one);
-  joint_lanes_->listed()->hold_each(count_one);
+  });
+  for (auto& [number, each] : joint_lanes_->count()) place_of(number) = std::move(each);
   for (const counters::progress_actor& each : counted.progress_actors) {
-    std::ranges::for_each(each.lanes, place_of);  // one between jobs may have closed since
+    std::ranges::for_each(each.lanes, place_of);  // one between jobs may still be opening
   }
   return counted;
 }

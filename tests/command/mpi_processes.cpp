@@ -30,6 +30,10 @@ TEST_CASE("spawning in a loop uses up no lanes, descriptors or threads") {
   check_checked(run(parley_run(2, in_mode("repeating")), {.deadline = std::chrono::minutes{4}}));
 }
 
+TEST_CASE("a connection that cannot be made gives an error, and the job goes on") {
+  check_checked(run(parley_run(1, in_mode(GENERATE("unanswered", "out-of-lanes")))));
+}
+
 TEST_CASE("spawning without a launcher says so") {
   check_checked(run(in_mode("without-launcher")));
 }

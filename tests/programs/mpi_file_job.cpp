@@ -8,6 +8,7 @@
 #include <fstream>
 #include <numeric>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "mpi_checks.hpp"
@@ -50,7 +51,7 @@ int write_all(MPI_File file, const std::vector<int>& values) {
 
 int handled = MPI_SUCCESS;
 
-void note_error(MPI_File* /*file*/, int* code, ...) { handled = *code; }
+void note_error(MPI_File* /*file*/, int* code, ...) { handled = std::exchange(*code, MPI_ERR_OTHER); }
 
 void refusals() {
   MPI_File file = MPI_FILE_NULL;
@@ -82,7 +83,7 @@ void refusals() {
   MPI_File_create_errhandler(note_error, &handler);
   MPI_File_set_errhandler(MPI_FILE_NULL, handler);
   file = opened(path, MPI_MODE_RDONLY | MPI_MODE_DELETE_ON_CLOSE);
-  expect(MPI_File_write(file, &value, 1, MPI_INT, MPI_STATUS_IGNORE) == MPI_ERR_READ_ONLY);
+  expect(MPI_File_write(file, &value, 1, MPI_INT, MPI_STATUS_IGNORE) == MPI_ERR_OTHER);
   expect(handled == MPI_ERR_READ_ONLY);
   MPI_File_close(&file);
   expect(!std::filesystem::exists(path));

@@ -125,6 +125,34 @@ void refused() {
   spawning();
 }
 
+void unanswered() {
+  std::array<char, MPI_MAX_PORT_NAME> port{};
+  MPI_Open_port(MPI_INFO_NULL, port.data());
+  MPI_Info info = MPI_INFO_NULL;
+  MPI_Info_create(&info);
+  MPI_Comm none = MPI_COMM_NULL;
+  for (const auto& [timeout, code] : {std::pair{+"soon", MPI_ERR_INFO_VALUE}, {" 1", MPI_ERR_PORT}}) {
+    MPI_Info_set(info, "timeout", timeout);
+    expect(MPI_Comm_connect(port.data(), info, 0, MPI_COMM_WORLD, &none) == code);
+  }
+  MPI_Info_free(&info);
+  const std::jthread closer([&] {
+    std::this_thread::sleep_for(std::chrono::milliseconds{100});
+    MPI_Close_port(port.data());
+  });
+  expect(MPI_Comm_accept(port.data(), MPI_INFO_NULL, 0, MPI_COMM_WORLD, &none) == MPI_ERR_PORT);
+}
+
+void out_of_lanes() {
+  MPI_Info info = MPI_INFO_NULL;
+  MPI_Info_create(&info);
+  MPI_Info_set(info, "parley_own_lane", "true");
+  MPI_Comm made = MPI_COMM_NULL;
+  for (int lane = 0; lane < 64; ++lane) MPI_Comm_dup_with_info(MPI_COMM_WORLD, info, &made);
+  MPI_Info_free(&info);
+  expect(try_spawn(self, "working", 1, made) == MPI_ERR_SPAWN && says(MPI_ERR_SPAWN, "no lane"));
+}
+
 void without_launcher() {
   MPI_Comm none = MPI_COMM_NULL;
   expect(try_spawn(self, "working", 1, none) == MPI_ERR_SPAWN && says(MPI_ERR_SPAWN, "launcher"));
@@ -180,7 +208,8 @@ void serving() {
   MPI_Comm deserted = MPI_COMM_NULL;
   MPI_Comm_accept(port.data(), MPI_INFO_NULL, 0, MPI_COMM_WORLD, &deserted);
   MPI_Barrier(deserted);
-  expect(MPI_Recv(nullptr, 0, MPI_INT, 0, 0, deserted, MPI_STATUS_IGNORE) != MPI_SUCCESS);
+  expect(MPI_Recv(nullptr, 0, MPI_INT, 0, 0, deserted, MPI_STATUS_IGNORE) == MPI_ERR_PROC_ABORTED);
+  expect(says(MPI_ERR_PROC_ABORTED, "connected jobs"));
   MPI_Comm_free(&deserted);
   MPI_Comm across = MPI_COMM_NULL;
   MPI_Comm_accept(port.data(), MPI_INFO_NULL, 0, MPI_COMM_WORLD, &across);
@@ -238,6 +267,8 @@ int main(int count, char** arguments) {
                          {"staying-connected", staying_connected},
                          {"several-programs", several_programs},
                          {"refused", refused},
+{"unanswered", unanswered},
+{"out-of-lanes", out_of_lanes},
                          {"without-launcher", without_launcher},
                          {"losing-child", losing_child},
                          {"names", names},

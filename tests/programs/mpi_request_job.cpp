@@ -149,6 +149,19 @@ void buffers() {
   MPI_Comm_free(&comm);
 }
 
+void disconnecting() {
+  MPI_Comm comm = MPI_COMM_NULL;
+  MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+  std::vector<int> out(2'000'000, 1);
+  std::vector<int> in(out.size());
+  std::array<MPI_Request, 2> both{};
+  MPI_Isend(out.data(), 2'000'000, MPI_INT, next(), 0, comm, both.data());
+  MPI_Irecv(in.data(), 2'000'000, MPI_INT, previous(), 0, comm, &both[1]);
+  for (MPI_Request& each : both) MPI_Request_free(&each);
+  MPI_Comm_disconnect(&comm);
+  expect(in.back() == 1 && in == out);
+}
+
 bool cancels(MPI_Request& request) {
   MPI_Status status{};
   int flag = 0;
@@ -190,6 +203,7 @@ int main(int /*count*/, char** arguments) {
   return run_mode({{"persistent", persistent},
                    {"partitioned", partitioned},
                    {"buffers", buffers},
+{"disconnecting", disconnecting},
                    {"cancelling", cancelling}},
                   arguments[1]);
 }

@@ -49,6 +49,23 @@ void observe() {
   MPI_T_pvar_read(session, sent, &bytes);
   expect(bytes == 0);
   expect(parley::mpi::runtime().path_to(1 - rank).transport == "tcp");
+
+  // What was counted stays when a connection ends, and when MPI does.
+  std::array<char, MPI_MAX_PORT_NAME> port{};
+  MPI_Open_port(MPI_INFO_NULL, port.data());
+  MPI_Bcast(port.data(), port.size(), MPI_CHAR, 0, MPI_COMM_WORLD);
+  MPI_T_pvar_start(session, sent);
+  for (int round = 0; round < 3; ++round) {
+    MPI_Comm across = MPI_COMM_NULL;
+    (rank == 0 ? MPI_Comm_accept : MPI_Comm_connect)(port.data(), MPI_INFO_NULL, 0, MPI_COMM_SELF,
+                                                     &across);
+    std::string data(100'000, 'x');
+    MPI_Sendrecv_replace(data.data(), 100'000, MPI_CHAR, 0, 0, 0, 0, across, MPI_STATUS_IGNORE);
+    MPI_Comm_disconnect(&across);
+  }
+  MPI_Finalize();
+  MPI_T_pvar_read(session, sent, &bytes);
+  expect(bytes / 100'000 == 3);
 }
 
 }  // namespace

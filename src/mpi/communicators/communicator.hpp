@@ -13,6 +13,8 @@
 
 namespace parley::mpi {
 
+using experimental::pending;
+
 struct topology;
 
 /// The ranks that a communicator's messages go to and come from.
@@ -39,6 +41,27 @@ struct both_sides {
   int collectives = 0;  ///< That have begun. It is the tag of the next.
 };
 
+/// The work of requests that were freed while it went on, which `MPI_Comm_disconnect` waits for.
+class abandoned_work {
+ public:
+  void add(pending work) {
+    const thread_lock held(mutex_);
+    if (all_.size() >= next_sweep_) {
+      std::erase_if(all_, std::mem_fn(&pending::done));
+      next_sweep_ = 2 * all_.size();
+    }
+    all_.push_back(std::move(work));
+  }
+
+  /// No other thread may use the communicator.
+  std::vector<pending> take() { return std::exchange(all_, {}); }
+
+ private:
+  std::mutex mutex_;
+  std::vector<pending> all_;
+  std::size_t next_sweep_ = 0;
+};
+
 struct communicator {
   group members;  ///< Of an intercommunicator, the local ones.
   std::atomic<MPI_Errhandler> handler = MPI_ERRORS_ARE_FATAL;
@@ -50,6 +73,7 @@ struct communicator {
   std::shared_ptr<const topology> shape = {};
   std::optional<group> neighbourhood = {};  ///< Where collectives on `shape` meet no other message.
   bool has_own_lane = false;
+  abandoned_work abandoned = {};
 };
 
 /// `MPI_COMM_WORLD` and `MPI_COMM_SELF`; null except between `MPI_Init` and `MPI_Finalize`.

@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "mpi/communicators/communicator.hpp"
+#include "mpi/communicators/groups.hpp"
 #include "mpi/one_sided/window.hpp"
 #include "mpi/processes/fork.hpp"
 #include "mpi/processes/session.hpp"
@@ -74,7 +75,7 @@ int invoke(MPI_Errhandler handler, Handle owner, const char* call, const fault& 
     std::fflush(nullptr);
     experimental::abort(1, "mpi.error", text);
   }
-  return found.code;
+  return code;
 }
 
 // An error without a communicator belongs to MPI_COMM_SELF. Programs from before MPI 4.0 expect it
@@ -85,7 +86,14 @@ int invoke_for(MPI_Comm comm, const char* call, const fault& found) {
     if (self == nullptr) return invoke(MPI_ERRORS_ARE_FATAL, MPI_COMM_SELF, call, found);
     comm = self->handler != MPI_ERRORS_ARE_FATAL ? MPI_COMM_SELF : MPI_COMM_WORLD;
   }
-  return invoke(find_handler_owner(comm)->handler, comm, call, found);
+  const communicator& owner = *find_handler_owner(comm);
+  // The text has a number that means something only on the lane between the jobs.
+  if (found.code == MPI_ERR_PROC_ABORTED &&
+      !are_in_this_job(experimental::processes_of(owner.peers.sending))) {
+    return invoke(owner.handler, comm, call,
+                  {found.code, "a process of the connected jobs has died or is cut off"});
+  }
+  return invoke(owner.handler, comm, call, found);
 }
 
 int invoke_for(MPI_Win win, const char* call, const fault& found) {

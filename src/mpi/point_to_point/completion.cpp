@@ -397,6 +397,9 @@ int MPI_Request_free(MPI_Request* request) {
       const thread_lock held(generalised_mutex);
       own->is_freed = true;
       if (!own->is_complete) return;
+    } else if (request_state& state = state_of(freed); !state.work.done()) {
+      if (communicator* const owner = communicators.find(state.comm))
+        owner->abandoned.add(std::exchange(state.work, {}));
     }
     destroy(freed);
   });

@@ -1,9 +1,11 @@
 // Ports and their names, and the making and ending of connections.
 #include "mpi/processes/meeting.hpp"
 
+#include <charconv>
 #include <map>
 
 #include "mpi/communicators/intercommunicators.hpp"
+#include "mpi/point_to_point/request.hpp"
 #include "mpi/processes/fork.hpp"
 #include "mpi/processes/startup.hpp"
 
@@ -26,6 +28,17 @@ std::shared_ptr<experimental::port> open_port_named(const char* port_name) {
   const auto found = open_ports.find(trimmed_name(port_name, "port_name"));
   if (found == open_ports.end()) refuse(MPI_ERR_PORT, "this process has no open port of that name");
   return found->second;
+}
+
+std::chrono::seconds patience_in(MPI_Info info) {
+  const std::string text = hint(info, "timeout");
+  int seconds = 120;
+  if (!text.empty() && (std::from_chars(text.data(), text.data() + text.size(), seconds).ptr !=
+                            text.data() + text.size() ||
+                        text.size() > 9 || seconds < 1)) {
+    refuse(MPI_ERR_INFO_VALUE, "timeout ({}) is no whole number of seconds from 1 to 999999999", text);
+  }
+  return std::chrono::seconds{seconds};
 }
 
 template <class Action>
@@ -102,6 +115,7 @@ int MPI_Close_port(const char* port_name) {
   return guarded(__func__, [&] {
     const auto closing = open_port_named(port_name);
     const std::scoped_lock held(ports_mutex);
+    closing->close();
     open_ports.erase(closing->name());
   });
 }
@@ -122,8 +136,7 @@ int MPI_Comm_connect(const char* port_name, MPI_Info info, int root, MPI_Comm co
   return guarded(__func__, comm, [&] {
     at(newcomm, "newcomm") = MPI_COMM_NULL;
     *newcomm = meet(comm, root, false, MPI_ERR_PORT, [&] {
-      hints_in(info);
-      return experimental::connect(trimmed_name(port_name, "port_name"));
+      return experimental::connect(trimmed_name(port_name, "port_name"), patience_in(info));
     });
   });
 }
@@ -143,9 +156,11 @@ int MPI_Comm_join(int fd, MPI_Comm* intercomm) {
 int MPI_Comm_disconnect(MPI_Comm* comm) {
   if (is_forked_child) return MPI_ERR_OTHER;  // without the handler, for destructors' sake
   return guarded(__func__, comm != nullptr ? *comm : MPI_COMM_NULL, [&] {
-    const communicator& ending = communicator_of(at(comm, "comm"));
+    communicator& ending = communicator_of(at(comm, "comm"));
     const group all = ending.sides ? ending.sides->all : ending.members;
+    const std::vector<pending> open = ending.abandoned.take();
     free_communicator(*comm);
+    finish_all(open);
     all.barrier().get();
   });
 }

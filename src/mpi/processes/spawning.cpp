@@ -64,6 +64,9 @@ void spawn(const spawn_arguments& given, int root, MPI_Comm comm, MPI_Comm* inte
   }
   members.broadcast(root, wanted).get();
   if (errcodes != MPI_ERRCODES_IGNORE) std::fill_n(errcodes, wanted, MPI_ERR_SPAWN);
+  // Children that could not be met would end the job.
+  if (!members.allreduce(experimental::can_join(), op::logical_and).get())
+    refuse(MPI_ERR_SPAWN, "a rank has no lane left; end some connections, on both sides");
   *intercomm = meet(comm, root, true, MPI_ERR_SPAWN, [&] {
     experimental::port awaiting;
     experimental::spawn(programs_in(given), awaiting.name());

@@ -10,6 +10,7 @@
 #include "mpi/point_to_point/request.hpp"
 #include "mpi/processes/fork.hpp"
 #include "mpi/processes/meeting.hpp"
+#include "mpi/tools/tools.hpp"
 #include "parley/mpi.hpp"
 
 namespace parley::mpi {
@@ -68,6 +69,7 @@ void end_runtime_if_unused() {
   parent_communicator = MPI_COMM_NULL;
   await_buffered_sends();
   close_ports();
+  keep_last_counts();
   running_job.reset();
   has_threads = true;
   experimental::set_calls_serialised(false);

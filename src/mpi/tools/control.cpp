@@ -46,7 +46,7 @@ int MPI_T_cvar_get_info(int cvar_index, char* name, int* name_len, int* verbosit
     give_if_wanted(enumtype, MPI_T_ENUM_NULL);
     give_if_wanted(desc, desc_len, found.help);
     give_if_wanted(bind, MPI_T_BIND_NO_OBJECT);
-    give_if_wanted(scope, MPI_T_SCOPE_ALL_EQ);
+    give_if_wanted(scope, may_write_controls() ? MPI_T_SCOPE_ALL_EQ : MPI_T_SCOPE_CONSTANT);
   });
 }
 
@@ -96,6 +96,7 @@ int MPI_T_cvar_read(MPI_T_cvar_handle handle, void* buf) {
 int MPI_T_cvar_write(MPI_T_cvar_handle handle, const void* buf) {
   return tool_call([&] {
     const experimental::parameter_facts& declared = parameter_behind(handle);
+    if (!may_write_controls()) throw fault(MPI_T_ERR_CVAR_SET_NEVER, {});
     std::string value;
     if (type_for(declared) == MPI_INT) {
       value = at(static_cast<const int*>(buf), "buf") != 0 ? "true" : "false";

@@ -84,6 +84,8 @@ constexpr auto performance_variables = std::to_array<performance_variable>({
      of_device<&counters::device_traffic::direct>},
 });
 
+std::vector<lane_counts> last_counts;
+
 /// One that counts begins at zero, and counts while it is started. Any other can only be read.
 class watched_variable {
  public:
@@ -115,12 +117,11 @@ class watched_variable {
     const runtime* const running = experimental::current_runtime();
     std::uint64_t sum = 0;
     for (const lane_counts& each :
-         running != nullptr ? running->counters().lanes : std::vector<lane_counts>{})
+         running != nullptr ? running->counters().lanes : last_counts)
       sum += which_.read(each);
     return sum;
   }
 
-  // The total falls when a lane closes.
   [[nodiscard]] std::uint64_t value_at(std::uint64_t now) const {
     return gathered_ + (is_started_ && now > total_then_ ? now - total_then_ : 0);
   }
@@ -169,6 +170,10 @@ int change_counting(MPI_T_pvar_session session, MPI_T_pvar_handle handle, int ot
 }  // namespace
 
 int count_performance_variables() { return performance_variables.size(); }
+
+void keep_last_counts() {
+  tool_call([] { last_counts = experimental::current_runtime()->counters().lanes; });
+}
 
 void free_performance_sessions() { performance_sessions.clear(); }
 

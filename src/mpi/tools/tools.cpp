@@ -21,10 +21,12 @@ struct category {
 
 std::recursive_mutex tools_mutex;  // guards all of the interface
 int initialisations = 0;
+bool were_listed_early = false;
 std::vector<experimental::parameter_facts> known_parameters;
 std::vector<category> categories;
 
 void list_parameters() try {
+  were_listed_early = experimental::current_runtime() == nullptr;
   known_parameters = experimental::parameters(start_options());
   for (int index = 0; index < std::ssize(known_parameters); ++index) {
     const std::string& name = entry_at(known_parameters, index).name;
@@ -58,6 +60,8 @@ int give_indices(int cat_index, int len, int* indices, std::vector<int> (*list)(
 std::vector<int> none_in(const category& /*unused*/) { return {}; }
 
 }  // namespace
+
+bool may_write_controls() { return were_listed_early; }
 
 int tool_call(const std::function<void()>& body) noexcept {
   return locked_call([&] {

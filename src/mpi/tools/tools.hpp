@@ -18,7 +18,13 @@ int tool_call(const std::function<void()>& body) noexcept;
 /// As the first initialisation found them. Their values are not kept up.
 const std::vector<experimental::parameter_facts>& control_variables();
 
+/// Whether the runtime was yet to start then.
+bool may_write_controls();
+
 int count_performance_variables();
+
+/// Before the runtime ends, so that a tool can read the variables afterwards.
+void keep_last_counts();
 
 /// With the last finalisation.
 void free_control_handles();

@@ -1,5 +1,6 @@
 // Cartesian topologies. Ranks are never reordered.
 #include <algorithm>
+#include <climits>
 #include <cmath>
 #include <set>
 
@@ -55,7 +56,8 @@ MPI_Comm with_grid(MPI_Comm made, topology grid) {
   return with_topology(made, std::move(grid));
 }
 
-/// Finds the falling `factors` of a number whose first and last are closest, and then largest.
+/// Finds the falling `factors` of a number whose first and last are closest. Of several, it takes
+/// those whose smallest are largest.
 class balancer {
  public:
   balancer(int number, std::size_t count) : trial_(count, 1) {
@@ -69,21 +71,26 @@ class balancer {
   std::vector<int> factors;
 
  private:
-  static std::pair<int, int> badness(int first, int last) { return {first - last, -last}; }
+  [[nodiscard]] int best_spread() const {
+    return factors.empty() ? INT_MAX : factors.front() - factors.back();
+  }
 
-  [[nodiscard]] bool beats_best(int first, int last) const {
-    return factors.empty() || badness(first, last) < badness(factors.front(), factors.back());
+  [[nodiscard]] bool beats_best() const {
+    const int spread = trial_.front() - trial_.back();
+    return spread != best_spread() ? spread < best_spread()
+                                   : std::lexicographical_compare(factors.rbegin(), factors.rend(),
+                                                                  trial_.rbegin(), trial_.rend());
   }
 
   void search(std::size_t place, int rest) {
-    if (rest == 1 && beats_best(trial_.front(), trial_.back())) factors = trial_;
+    if (rest == 1 && beats_best()) factors = trial_;
     if (rest == 1 || place == trial_.size()) return;
     const int last_at_most =
         static_cast<int>(std::pow(rest, 1 / static_cast<double>(trial_.size() - place)) + 0.001);
     for (const int each : divisors_) {
       if (each > rest || (place > 0 && each > trial_[place - 1])) break;
       trial_[place] = each;
-      if (rest % each == 0 && each >= last_at_most && beats_best(trial_.front(), last_at_most))
+      if (rest % each == 0 && each >= last_at_most && trial_.front() - last_at_most <= best_spread())
         search(place + 1, rest / each);
     }
     trial_[place] = 1;

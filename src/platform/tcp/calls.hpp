@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -12,7 +13,7 @@
 namespace parley::detail::tcp {
 
 struct patience {
-  void (*meanwhile)();  ///< Is called every few milliseconds of a wait.
+  std::function<void()> meanwhile;  ///< Is called every few milliseconds of a wait.
   clock::time_point deadline = clock::time_point::max();
 };
 

@@ -4,6 +4,32 @@
 
 namespace parley::detail {
 
+void add_earlier(counters::lane& later, const counters::lane& earlier) {
+  const auto add = [](counters::traffic& sum, const counters::traffic& more) {
+    sum.messages += more.messages;
+    sum.bytes += more.bytes;
+  };
+  later.most_unexpected = std::max(later.most_unexpected, earlier.most_unexpected);
+  later.credit_stalls += earlier.credit_stalls;
+  add(later.device.mapped, earlier.device.mapped);
+  add(later.device.staged, earlier.device.staged);
+  add(later.device.direct, earlier.device.direct);
+  later.device.mappings_opened += earlier.device.mappings_opened;
+  for (const counters::peer& each : earlier.peers) {
+    const auto sum = std::ranges::lower_bound(later.peers, each.rank, {}, &counters::peer::rank);
+    if (sum == later.peers.end() || sum->rank != each.rank) {
+      later.peers.insert(sum, each);
+      continue;
+    }
+    add(sum->sent, each.sent);
+    add(sum->received, each.received);
+    add(sum->active_sent, each.active_sent);
+    add(sum->active_received, each.active_received);
+    sum->received_eagerly += each.received_eagerly;
+    sum->received_by_rendezvous += each.received_by_rendezvous;
+  }
+}
+
 counters::lane count_lane(const lane_context& context) {
   const poller& polls = context.home->polling();
   const waiter::statistics& raw = context.home->waiting().counts();
