@@ -110,16 +110,16 @@ void partitioned() {
   transfer_in_partitions(5000, 8, 40'000);
 
   // One partition travels while another is not ready.
-  std::array out{1, 2};
-  std::array in{0, 0};
+  std::vector<int> out(4096, 2);
+  std::vector<int> in(out.size());
   std::array<MPI_Request, 2> both{};
-  MPI_Psend_init(out.data(), 2, 1, MPI_INT, next(), 0, MPI_COMM_WORLD, MPI_INFO_NULL, both.data());
-  MPI_Precv_init(in.data(), 2, 1, MPI_INT, previous(), 0, MPI_COMM_WORLD, MPI_INFO_NULL, &both[1]);
+  MPI_Psend_init(out.data(), 2, 2048, MPI_INT, next(), 0, MPI_COMM_WORLD, MPI_INFO_NULL, both.data());
+  MPI_Precv_init(in.data(), 2, 2048, MPI_INT, previous(), 0, MPI_COMM_WORLD, MPI_INFO_NULL, &both[1]);
   expect(MPI_Pready(0, both[0]) == MPI_ERR_REQUEST);
   MPI_Startall(2, both.data());
   MPI_Pready(1, both[0]);
   for (int has_arrived = 0; has_arrived == 0;) MPI_Parrived(both[1], 1, &has_arrived);
-  expect(in[1] == 2);
+  expect(in.back() == 2);
   expect(MPI_Pready(1, both[0]) == MPI_ERR_ARG && MPI_Pready(2, both[0]) == MPI_ERR_ARG);
   MPI_Pready(0, both[0]);
   MPI_Waitall(2, both.data(), MPI_STATUSES_IGNORE);

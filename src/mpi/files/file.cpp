@@ -108,6 +108,7 @@ int MPI_File_close(MPI_File* fh) {
     file& ending = drained_file(at(fh, "fh"));
     if (ending.split_access.bytes) refuse(MPI_ERR_IO, "a split access has begun and not ended");
     has_begun = true;
+    free_gathering_room();
     close_on_all(ending);
   });
   if (has_begun) files.remove(std::exchange(*fh, MPI_FILE_NULL));

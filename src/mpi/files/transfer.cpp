@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <mutex>
 #include <numeric>
 
 namespace parley::mpi {
@@ -58,13 +59,32 @@ bool is_worth_gathering(const group& members, std::span<const extent> all, std::
          total / extents <= longest_gathered;
 }
 
+struct gathering_room {
+  std::array<std::byte, file_buffer_size> stretch;
+  std::vector<std::byte> packed = {};  ///< It never shrinks.
+};
+
+// Fresh pages cost several times what the write does. So the process keeps one room between writes.
+std::mutex spare_room_mutex;
+std::unique_ptr<gathering_room> spare_room;
+
+std::unique_ptr<gathering_room> exchange_spare_room(std::unique_ptr<gathering_room> given) {
+  const std::scoped_lock held(spare_room_mutex);
+  return std::exchange(spare_room, std::move(given));
+}
+
 /// In each round, rank `r` writes the `r`th stretch of `file_buffer_size` from the lowest offset
 /// that any rank has left.
 class gathered_write {
  public:
   gathered_write(const group& members, const descriptor& to, std::span<const extent> all,
                  bytes_view data)
-      : members_(members), to_(to), rest_(all), data_(data) {}
+      : members_(members), to_(to), rest_(all), data_(data) {
+    if (!room_) room_ = std::make_unique_for_overwrite<gathering_room>();
+  }
+  gathered_write(const gathered_write&) = delete;
+  gathered_write& operator=(const gathered_write&) = delete;
+  ~gathered_write() { exchange_spare_room(std::move(room_)); }
 
   int run() {
     int failure = 0;
@@ -127,39 +147,43 @@ class gathered_write {
     std::vector<share> awaited(given.size());
     members_.alltoall(given, awaited).get();
     received_.resize(total_of(awaited, &share::extents));
-    packed_.resize(total_of(awaited, &share::bytes));
+    const auto own = static_cast<std::size_t>(members_.rank());
+    awaited[own].bytes = 0;  // they need not travel
+    room_->packed.resize(std::max(room_->packed.size(), total_of(awaited, &share::bytes)));
 
     const auto lists_out = cut(std::span<const extent>(sent_), given, &share::extents);
     auto lists_in = cut(std::span(received_), awaited, &share::extents);
     members_.alltoall(lists_out, lists_in).get();
-    const auto data_out = cut(data_, given, &share::bytes);
-    auto data_in = cut(std::span(packed_), awaited, &share::bytes);
+    auto data_out = cut(data_, given, &share::bytes);
+    const bytes_view kept = std::exchange(data_out[own], {});
+    auto data_in = cut(std::span(room_->packed), awaited, &share::bytes);
     members_.alltoall(data_out, data_in).get();
     data_ = data_.subspan(total_of(given, &share::bytes));
+    for (std::size_t rank = 0; rank < given.size(); ++rank)
+      place(lists_in[rank], rank == own ? kept : data_in[rank]);
+  }
+
+  std::byte* place_of(MPI_Offset offset) { return room_->stretch.data() + offset % file_buffer_size; }
+
+  void place(std::span<const extent> some, bytes_view packed) {
+    for (const extent& each : some) {
+      std::memcpy(place_of(each.offset), packed.data(), size_of(each));
+      packed = packed.subspan(size_of(each));
+    }
   }
 
   int write_received() {
-    if (received_.empty()) return 0;
-    const MPI_Offset start = received_.front().offset / file_buffer_size * file_buffer_size;
-    if (!stretch_) stretch_ = std::make_unique_for_overwrite<stretch>();
-    const std::byte* next = packed_.data();
-    for (const extent& each : received_) {
-      std::memcpy(stretch_->data() + (each.offset - start), next, size_of(each));
-      next += each.size;
-    }
-    std::ranges::sort(received_, {}, &extent::offset);
+    std::ranges::stable_sort(received_, {}, &extent::offset);
     for (auto each = received_.begin(); each != received_.end();) {
       extent joined = *each;
       for (; each != received_.end() && each->offset <= joined.end(); ++each)
         joined.size = std::max(joined.size, each->end() - joined.offset);
       const int failure =
-          to_.write(joined.offset, {stretch_->data() + (joined.offset - start), size_of(joined)});
+          to_.write(joined.offset, {place_of(joined.offset), size_of(joined)});
       if (failure != 0) return failure;
     }
     return 0;
   }
-
-  using stretch = std::array<std::byte, file_buffer_size>;
 
   const group& members_;
   const descriptor& to_;
@@ -168,8 +192,7 @@ class gathered_write {
   bytes_view data_;       // likewise what is left
   std::vector<extent> sent_;
   std::vector<extent> received_;
-  std::vector<std::byte> packed_;
-  std::unique_ptr<stretch> stretch_;
+  std::unique_ptr<gathering_room> room_ = exchange_spare_room(nullptr);
 };
 
 }  // namespace
@@ -207,6 +230,8 @@ int write_extents(const descriptor& to, std::span<const extent> all, bytes_view 
   }
   return 0;
 }
+
+void free_gathering_room() { exchange_spare_room(nullptr); }
 
 int write_together(const group& members, const descriptor& to, std::span<const extent> all,
                    bytes_view data) {

@@ -19,4 +19,7 @@ int write_extents(const descriptor& to, std::span<const extent> all, bytes_view 
 int write_together(const group& members, const descriptor& to, std::span<const extent> all,
                    bytes_view data);
 
+/// Gives back the memory that `write_together` keeps for its next call.
+void free_gathering_room();
+
 }  // namespace parley::mpi

@@ -10,9 +10,8 @@ namespace {
 
 using experimental::side_channel;
 
-// A partition has a message of its own, unless there would be many and short ones.
-constexpr MPI_Count few_messages = 16;
-constexpr MPI_Count long_message = 32 << 10;
+// A shorter message would cost more than it saves by leaving early.
+constexpr MPI_Count shortest_message = 8 << 10;
 constexpr MPI_Count most_messages = 1024;
 
 MPI_Count rounded_up(MPI_Count amount, MPI_Count unit) { return (amount + unit - 1) / unit; }
@@ -100,8 +99,7 @@ class partitioned_send final : public partitioned_end {
         ready_in_round_(static_cast<std::size_t>(partitions)) {
     if (peer == MPI_PROC_NULL) return;
     if (whole.size() != 0) {
-      in_a_message_ = std::max(
-          std::min(rounded_up(partitions, few_messages), rounded_up(long_message, partition_bytes)),
+      in_a_message_ = std::max(rounded_up(shortest_message, partition_bytes),
           rounded_up(partitions, most_messages));
     }
     static std::atomic<unsigned> offers_made = 0;
