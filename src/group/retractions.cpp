@@ -29,8 +29,7 @@ retraction_service::retraction_service(lane_context& context) : context_(context
 std::pair<operation*, bool> retraction_service::ask(const operation& send) {
   const std::vector<open_transfer> all = context_.engine->open_transfers();
   const auto found = std::ranges::find(all, &send, &open_transfer::owner);
-  if (found == all.end() || !found->unmatched || context_.lost.contains(found->peer))
-    return {};
+  if (found == all.end() || !found->unmatched || context_.lost.contains(found->peer)) return {};
   operation* const answered = asked_[found->peer].emplace_back(new operation(context_.home.get()));
   context_.engine->send_active(
       found->peer, active_channel::retraction,

@@ -68,8 +68,8 @@ std::unique_ptr<line> port::accept(bool is_patient) {
       if (listeners_->is_closed) throw error(errc::lane_failed, "the port has been closed");
       keep_lanes_moving();
     };
-    return std::make_unique<socket_line>(listeners_->accept(
-        {meanwhile, is_patient ? detail::clock::time_point::max() : deadline}));
+    return std::make_unique<socket_line>(
+        listeners_->accept({meanwhile, is_patient ? detail::clock::time_point::max() : deadline}));
   });
 }
 
@@ -78,15 +78,17 @@ void port::close() noexcept { listeners_->is_closed = true; }
 std::unique_ptr<line> connect(const std::string& port_name,
                               std::optional<std::chrono::seconds> patience) {
   return with_job([&](auto& job, auto deadline) {
-    return std::make_unique<socket_line>(
-        detail::tcp::call(port_name, job.config(), {keep_lanes_moving, patience ? detail::deadline_after(*patience) : deadline}));
+    return std::make_unique<socket_line>(detail::tcp::call(
+        port_name, job.config(),
+        {keep_lanes_moving, patience ? detail::deadline_after(*patience) : deadline}));
   });
 }
 
 std::unique_ptr<line> line_over(int socket) { return std::make_unique<socket_line>(socket); }
 
 bool can_join() {
-  return with_job([](auto& job, auto /*deadline*/) { return job.lanes_to_other_jobs().reserve_lane(); });
+  return with_job(
+      [](auto& job, auto /*deadline*/) { return job.lanes_to_other_jobs().reserve_lane(); });
 }
 
 group join(const group& own, line* to_other) {

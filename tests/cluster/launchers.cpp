@@ -117,7 +117,8 @@ TEST_CASE("Hydra and Open MPI spawn jobs, and keep names") {
   const std::string mode = GENERATE("spawning", "several-programs", "names");
   const hosts cluster(2);
   const launcher starter(cluster, 2, name);
-  const outcome result = run(starter.start(2, {program("mpi_process_job"), mode}, 3), starter.options());
+  const outcome result =
+      run(starter.start(2, {program("mpi_process_job"), mode}, 3), starter.options());
   CAPTURE(name, mode, result);
   CHECK(result.status == 0);
   CHECK(result.out == "checked\n");

@@ -59,7 +59,7 @@ int main(int argc, char** argv) {
                                    {"datatypes", datatypes},
                                    {"communicators", communicators},
                                    {"intercommunicators", intercommunicators},
-{"topologies", topologies},
+                                   {"topologies", topologies},
                                    {"collectives", collectives},
                                    {"windows", windows},
                                    {"files", files}}) {

@@ -19,7 +19,6 @@ using counts = std::vector<MPI_Count>;
 
 constexpr MPI_Count huge = MPI_Count{INT_MAX} + 10;
 
-
 template <class Count>
 void subtract(void* in, void* inout, Count* count, MPI_Datatype* /*type*/) {
   auto* const right = static_cast<int*>(inout);
@@ -271,7 +270,11 @@ void abi() {
 }  // namespace
 
 int main(int /*count*/, char** arguments) {
-  return run_mode({
-      {"collectives", collectives}, {"datatypes", datatypes}, {"overflows", overflows},
-      {"huge", huge_buffers},       {"handles", handles},     {"abi", abi}}, arguments[1]);
+  return run_mode({{"collectives", collectives},
+                   {"datatypes", datatypes},
+                   {"overflows", overflows},
+                   {"huge", huge_buffers},
+                   {"handles", handles},
+                   {"abi", abi}},
+                  arguments[1]);
 }

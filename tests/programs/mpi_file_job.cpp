@@ -51,7 +51,9 @@ int write_all(MPI_File file, const std::vector<int>& values) {
 
 int handled = MPI_SUCCESS;
 
-void note_error(MPI_File* /*file*/, int* code, ...) { handled = std::exchange(*code, MPI_ERR_OTHER); }
+void note_error(MPI_File* /*file*/, int* code, ...) {
+  handled = std::exchange(*code, MPI_ERR_OTHER);
+}
 
 void refusals() {
   MPI_File file = MPI_FILE_NULL;
@@ -203,7 +205,11 @@ void unclosed() {
 
 int main(int /*count*/, char** arguments) {
   path = arguments[2];
-  return run_mode({{"refusals", refusals}, {"full", full},
-                                                {"gathered", gathered}, {"background", background},
-                                                {"atomic", atomic},     {"unclosed", unclosed}}, arguments[1]);
+  return run_mode({{"refusals", refusals},
+                   {"full", full},
+                   {"gathered", gathered},
+                   {"background", background},
+                   {"atomic", atomic},
+                   {"unclosed", unclosed}},
+                  arguments[1]);
 }

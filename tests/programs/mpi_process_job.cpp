@@ -131,7 +131,8 @@ void unanswered() {
   MPI_Info info = MPI_INFO_NULL;
   MPI_Info_create(&info);
   MPI_Comm none = MPI_COMM_NULL;
-  for (const auto& [timeout, code] : {std::pair{+"soon", MPI_ERR_INFO_VALUE}, {" 1", MPI_ERR_PORT}}) {
+  for (const auto& [timeout, code] :
+       {std::pair{+"soon", MPI_ERR_INFO_VALUE}, {" 1", MPI_ERR_PORT}}) {
     MPI_Info_set(info, "timeout", timeout);
     expect(MPI_Comm_connect(port.data(), info, 0, MPI_COMM_WORLD, &none) == code);
   }
@@ -267,8 +268,8 @@ int main(int count, char** arguments) {
                          {"staying-connected", staying_connected},
                          {"several-programs", several_programs},
                          {"refused", refused},
-{"unanswered", unanswered},
-{"out-of-lanes", out_of_lanes},
+                         {"unanswered", unanswered},
+                         {"out-of-lanes", out_of_lanes},
                          {"without-launcher", without_launcher},
                          {"losing-child", losing_child},
                          {"names", names},

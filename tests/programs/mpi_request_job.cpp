@@ -113,8 +113,10 @@ void partitioned() {
   std::vector<int> out(4096, 2);
   std::vector<int> in(out.size());
   std::array<MPI_Request, 2> both{};
-  MPI_Psend_init(out.data(), 2, 2048, MPI_INT, next(), 0, MPI_COMM_WORLD, MPI_INFO_NULL, both.data());
-  MPI_Precv_init(in.data(), 2, 2048, MPI_INT, previous(), 0, MPI_COMM_WORLD, MPI_INFO_NULL, &both[1]);
+  MPI_Psend_init(out.data(), 2, 2048, MPI_INT, next(), 0, MPI_COMM_WORLD, MPI_INFO_NULL,
+                 both.data());
+  MPI_Precv_init(in.data(), 2, 2048, MPI_INT, previous(), 0, MPI_COMM_WORLD, MPI_INFO_NULL,
+                 &both[1]);
   expect(MPI_Pready(0, both[0]) == MPI_ERR_REQUEST);
   MPI_Startall(2, both.data());
   MPI_Pready(1, both[0]);
@@ -203,7 +205,7 @@ int main(int /*count*/, char** arguments) {
   return run_mode({{"persistent", persistent},
                    {"partitioned", partitioned},
                    {"buffers", buffers},
-{"disconnecting", disconnecting},
+                   {"disconnecting", disconnecting},
                    {"cancelling", cancelling}},
                   arguments[1]);
 }

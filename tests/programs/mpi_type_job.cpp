@@ -71,7 +71,8 @@ void packing() {
 /// Each rank writes one `long`, and reads the next rank's. Returns the file.
 octets stored_as(const char* representation) {
   MPI_File file = MPI_FILE_NULL;
-  MPI_File_open(MPI_COMM_WORLD, path.c_str(), MPI_MODE_RDWR | MPI_MODE_CREATE, MPI_INFO_NULL, &file);
+  MPI_File_open(MPI_COMM_WORLD, path.c_str(), MPI_MODE_RDWR | MPI_MODE_CREATE, MPI_INFO_NULL,
+                &file);
   expect(MPI_File_set_view(file, 0, MPI_LONG, MPI_LONG, representation, MPI_INFO_NULL) ==
          MPI_SUCCESS);
   long value = rank + 1;

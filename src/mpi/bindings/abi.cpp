@@ -11,9 +11,7 @@ namespace {
 
 std::string has_type_named(std::string name) {
   for (char& each : name) each = static_cast<char>(std::toupper(each));
-  const auto is_it = [&](const element_type& each) {
-    return name == each.name;
-  };
+  const auto is_it = [&](const element_type& each) { return name == each.name; };
   return std::ranges::any_of(element_types(), is_it) ? "true" : "false";
 }
 

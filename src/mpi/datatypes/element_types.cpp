@@ -134,7 +134,8 @@ struct extreme {
 
 template <class T>
 fold_function fold_of_scalar(MPI_Op operation) {
-  constexpr bool is_unusual = std::is_same_v<T, half> || std::is_same_v<T, integer128> || std::is_same_v<T, real128>;
+  constexpr bool is_unusual =
+      std::is_same_v<T, half> || std::is_same_v<T, integer128> || std::is_same_v<T, real128>;
   if constexpr (is_integer<T>) {
     if (operation == MPI_LAND) return fold_each<T, std::logical_and<>>;
     if (operation == MPI_LOR) return fold_each<T, std::logical_or<>>;

@@ -163,7 +163,9 @@ class gathered_write {
       place(lists_in[rank], rank == own ? kept : data_in[rank]);
   }
 
-  std::byte* place_of(MPI_Offset offset) { return room_->stretch.data() + offset % file_buffer_size; }
+  std::byte* place_of(MPI_Offset offset) {
+    return room_->stretch.data() + offset % file_buffer_size;
+  }
 
   void place(std::span<const extent> some, bytes_view packed) {
     for (const extent& each : some) {
@@ -178,8 +180,7 @@ class gathered_write {
       extent joined = *each;
       for (; each != received_.end() && each->offset <= joined.end(); ++each)
         joined.size = std::max(joined.size, each->end() - joined.offset);
-      const int failure =
-          to_.write(joined.offset, {place_of(joined.offset), size_of(joined)});
+      const int failure = to_.write(joined.offset, {place_of(joined.offset), size_of(joined)});
       if (failure != 0) return failure;
     }
     return 0;

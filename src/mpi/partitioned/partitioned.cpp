@@ -96,15 +96,17 @@ class partitioned_send final : public partitioned_end {
   partitioned_send(const partition_arguments& given, const peer_groups& peers)
       : partitioned_end(given, peers.sending,
                         given.peer == MPI_PROC_NULL ? given.peer : peers.first + given.peer),
-        ready_in_round_(static_cast<std::size_t>(partitions)) {
+        states_(static_cast<std::size_t>(partitions)) {
     if (peer == MPI_PROC_NULL) return;
     if (whole.size() != 0) {
       in_a_message_ = std::max(rounded_up(shortest_message, partition_bytes),
-          rounded_up(partitions, most_messages));
+                               rounded_up(partitions, most_messages));
     }
     static std::atomic<unsigned> offers_made = 0;
     plan = {static_cast<MPI_Count>(whole.size()), in_a_message_ * partition_bytes,
             offers_made++ % (INT_MAX / most_messages) * most_messages};
+    for (MPI_Count number = 0; partition_state & each : states_)
+      each.message = static_cast<std::uint32_t>(number++ / in_a_message_);
     missing_.resize(static_cast<std::size_t>(message_count()));
     auto kept = std::make_unique<detail::stored_value<transfer_offer>>(transfer_offer(plan));
     const experimental::const_buffer_view bytes(std::as_bytes(std::span{&kept->value, 1}));
@@ -126,27 +128,35 @@ class partitioned_send final : public partitioned_end {
     return all_ready_.emplace().get_future();
   }
 
-  void mark_ready(int first, int last) {
-    std::optional<promise<void>> completed;
+  [[gnu::always_inline]] void mark_ready(int first, int last) {
     {
       const thread_lock held(mutex_);
       for (int partition = first; partition <= last; ++partition) mark_one(checked(partition));
-      if (left_ == 0) completed = std::exchange(all_ready_, std::nullopt);
+      if (left_ != 0 || last < first) return;
     }
-    if (completed) completed->set_value();  // whoever waits may now free the request
+    end_round();
   }
 
  private:
-  void mark_one(std::size_t partition) {
-    if (std::exchange(ready_in_round_[partition], round_) == round_)
-      refuse(MPI_ERR_ARG, "partition {} is ready already", partition);
-    --left_;
-    const MPI_Count message = static_cast<MPI_Count>(partition) / in_a_message_;
-    if (!missing_.empty() && --missing_[static_cast<std::size_t>(message)] == 0)
-      send_message(message);
+  struct partition_state {
+    std::uint32_t ready_in_round = 0;  ///< Every round marks it, so the number may wrap.
+    std::uint32_t message = 0;
+  };
+
+  // Only the thread of the last partition comes here. Whoever waits may then free the request.
+  [[gnu::noinline]] void end_round() {
+    if (auto completed = std::exchange(all_ready_, std::nullopt)) completed->set_value();
   }
 
-  void send_message(MPI_Count message) {
+  void mark_one(std::size_t partition) {
+    if (std::exchange(states_[partition].ready_in_round, round_) == round_)
+      refuse(MPI_ERR_ARG, "partition {} is ready already", partition);
+    --left_;
+    const std::uint32_t message = states_[partition].message;
+    if (!missing_.empty() && --missing_[message] == 0) send_message(message);
+  }
+
+  [[gnu::noinline]] void send_message(MPI_Count message) {
     pending sent = experimental::send(members, side_channel::parts, peer, *view_of_message(message),
                                       tag_of(message));
     if (!sent.is_empty()) messages.push_back(std::move(sent));
@@ -154,9 +164,9 @@ class partitioned_send final : public partitioned_end {
 
   MPI_Count in_a_message_ = std::max(partitions, 1);
   std::mutex mutex_;  // guards the rest, and `messages`, during a round
-  std::uint64_t round_ = 0;
-  std::vector<std::uint64_t> ready_in_round_;  // by partition
-  std::vector<MPI_Count> missing_;             // by message
+  std::uint32_t round_ = 0;
+  std::vector<partition_state> states_;
+  std::vector<MPI_Count> missing_;  // by message
   int left_ = 0;
   std::optional<promise<void>> all_ready_;
 };
@@ -295,7 +305,7 @@ template <class End, class Use>
 int with_end(const char* call, MPI_Request request, Use use) {
   const request_state* const known = request_table.find(request);
   return guarded(call, known != nullptr ? known->comm : MPI_COMM_NULL, [&] {
-    const request_state& state = state_of(request);
+    const request_state& state = known != nullptr ? *known : state_of(request);
     const partitioned_transfer* const found =
         state.extras ? state.extras->partitioned.get() : nullptr;
     if (found == nullptr || typeid(*found) != typeid(End))

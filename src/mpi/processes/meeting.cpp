@@ -36,7 +36,8 @@ std::chrono::seconds patience_in(MPI_Info info) {
   if (!text.empty() && (std::from_chars(text.data(), text.data() + text.size(), seconds).ptr !=
                             text.data() + text.size() ||
                         text.size() > 9 || seconds < 1)) {
-    refuse(MPI_ERR_INFO_VALUE, "timeout ({}) is no whole number of seconds from 1 to 999999999", text);
+    refuse(MPI_ERR_INFO_VALUE, "timeout ({}) is no whole number of seconds from 1 to 999999999",
+           text);
   }
   return std::chrono::seconds{seconds};
 }

@@ -116,8 +116,7 @@ class watched_variable {
   [[nodiscard]] std::uint64_t total() const {
     const runtime* const running = experimental::current_runtime();
     std::uint64_t sum = 0;
-    for (const lane_counts& each :
-         running != nullptr ? running->counters().lanes : last_counts)
+    for (const lane_counts& each : running != nullptr ? running->counters().lanes : last_counts)
       sum += which_.read(each);
     return sum;
   }

@@ -90,7 +90,8 @@ class balancer {
     for (const int each : divisors_) {
       if (each > rest || (place > 0 && each > trial_[place - 1])) break;
       trial_[place] = each;
-      if (rest % each == 0 && each >= last_at_most && trial_.front() - last_at_most <= best_spread())
+      if (rest % each == 0 && each >= last_at_most &&
+          trial_.front() - last_at_most <= best_spread())
         search(place + 1, rest / each);
     }
     trial_[place] = 1;
