@@ -59,7 +59,7 @@ TEST_CASE_METHOD(scratch_folder,
 
 TEST_CASE("requests persist, have partitions, are buffered and are cancelled") {
   const std::string mode =
-      GENERATE("persistent", "partitioned", "buffers", "disconnecting", "cancelling");
+      GENERATE("persistent", "partitioned", "buffers", "disconnecting", "to-oneself", "cancelling");
   const std::string setting =
       GENERATE("verbose=0", "transport=tcp", "progress=manual", "messaging=ucx");
   if (setting == "messaging=ucx") need_ucx_module();

@@ -3,6 +3,7 @@
 #include <array>
 #include <numeric>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "mpi_checks.hpp"
@@ -164,6 +165,23 @@ void disconnecting() {
   expect(in.back() == 1 && in == out);
 }
 
+// Programs drop their buffers on the strength of this.
+void to_oneself() {
+  const int sent = 7;
+  int received = 0;
+  MPI_Request receiving = MPI_REQUEST_NULL;
+  MPI_Irecv(&received, 1, MPI_INT, rank, 0, MPI_COMM_WORLD, &receiving);
+  MPI_Ssend(&sent, 1, MPI_INT, rank, 0, MPI_COMM_WORLD);
+  expect(std::exchange(received, 0) == sent && is_done(receiving));
+
+  MPI_Request sending = MPI_REQUEST_NULL;
+  MPI_Issend(&sent, 1, MPI_INT, rank, 0, MPI_COMM_WORLD, &sending);
+  MPI_Message message = MPI_MESSAGE_NULL;
+  MPI_Mprobe(rank, 0, MPI_COMM_WORLD, &message, MPI_STATUS_IGNORE);
+  MPI_Imrecv(&received, 1, MPI_INT, &message, &receiving);
+  expect(is_done(receiving) && is_done(sending) && received == sent);
+}
+
 bool cancels(MPI_Request& request) {
   MPI_Status status{};
   int flag = 0;
@@ -205,6 +223,7 @@ int main(int /*count*/, char** arguments) {
   return run_mode({{"persistent", persistent},
                    {"partitioned", partitioned},
                    {"buffers", buffers},
+                   {"to-oneself", to_oneself},
                    {"disconnecting", disconnecting},
                    {"cancelling", cancelling}},
                   arguments[1]);

@@ -65,6 +65,7 @@ class engine::send_operation final : public detail::send_operation {
 
   match_key to;
   std::optional<std::uint64_t> offered_as;
+  bool is_synchronous = false;
   int transfers = 0;  // that use `data`: the message itself, and the body of a demand
 };
 
@@ -96,6 +97,7 @@ class engine::sending final : public transfer {
 
 engine::engine(const activation& given, surroundings here, tuning tuned)
     : messaging(given, {tuned.credit, tuned.credit_limit, "messaging.ucx.credit_limit"}),
+      own_rank_(given.ranks.rank),
       log_(given.log),
       here_(std::move(here)),
       accounts_(static_cast<std::size_t>(given.ranks.size)),
@@ -218,6 +220,7 @@ operation* engine::start_send(match_key to, const const_buffer_view& data, bool 
   const bool has_credit = may_use_credit && state.credit >= charge_for(data.size);
   const protocol way = protocol_for(data.size);
   auto* const pending = new send_operation(lane_, to, data);
+  pending->is_synchronous = !may_use_credit;
 
   if (!has_credit || way != protocol::eager) {
     const auto next_id = [&] { return packet_id(to.peer, worker_.next_sequence(to.peer)); };
@@ -324,9 +327,26 @@ void engine::fetch(receive_operation& matched, bytes_view kept) {
     if (matched.room.size == size) {
       return worker_.fetch(source, whole, matched.room, std::make_unique<fetching>(matched));
     }
+  } else if (source == own_rank_ && copy_from_self(id, matched)) {
+    return;
   }
   awaited_.emplace(id, awaited_body{&matched, whole});
   worker_.send_copy(source, header{packet::demand, message.sequence}, encode(matched.room.size));
+}
+
+// Programs count on both ends of a matched message to oneself being complete together.
+bool engine::copy_from_self(std::uint64_t id, receive_operation& matched) {
+  const auto found = offered_.find(id);
+  if (found == offered_.end()) return false;
+  send_operation& sender = *found->second;
+  const bool is_surely_on_host =
+      !takes_device_memory() || (sender.is_synchronous && sender.data.size <= always_eager);
+  if (!is_surely_on_host) return false;
+  offered_.erase(found);
+  copy_between(matched.room, sender.data.first(matched.room.size));
+  matched.finish_fetching();
+  lane_.complete(sender);
+  return true;
 }
 
 bool engine::on_demand(int peer, std::uint32_t sequence, bytes_view payload) {

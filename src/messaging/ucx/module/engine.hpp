@@ -70,6 +70,7 @@ class engine final : public messaging, private worker::sink {
   void on_packet(const header& head, bytes_view payload) override;
   void on_remote(const header& head, std::size_t size, remote_payload payload) override;
   bool on_other_packet(const header& head, bytes_view payload);
+  bool copy_from_self(std::uint64_t id, receive_operation& matched);
   bool on_demand(int peer, std::uint32_t sequence, bytes_view payload);
   receive_operation* take_awaited(const header& head, std::size_t size);
   void drop_unmatched(int peer);
@@ -78,6 +79,7 @@ class engine final : public messaging, private worker::sink {
   void fetch(receive_operation& matched, bytes_view kept) override;
   void adjust_credit(int peer, std::int32_t amount) override;
 
+  int own_rank_;
   reporter log_;
   surroundings here_;
   address_book addresses_;
