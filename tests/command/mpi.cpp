@@ -44,6 +44,10 @@ TEST_CASE("large counts, handles as integers and the ABI's facts serve a binding
   CHECK(printed_by(parley_run(3, {program("mpi_bindings_job"), mode})) == "checked\n");
 }
 
+TEST_CASE("a collective refuses one buffer as both its input and its output") {
+  CHECK(printed_by(parley_run(3, {program("mpi_bindings_job"), "aliases"})) == "checked\n");
+}
+
 TEST_CASE("a message, a reduction and a put may have more elements than an int counts") {
   CHECK(printed_by(parley_run(2, {program("mpi_bindings_job"), "huge"})) == "checked\n");
 }

@@ -155,6 +155,23 @@ void overflows() {
   MPI_Win_free(&win);
 }
 
+void aliases() {
+  std::array<int, 16> data{};
+  int* const all = data.data();
+  MPI_Comm world = MPI_COMM_WORLD;
+  for (const int code : {MPI_Allreduce(all, all, 1, MPI_INT, MPI_SUM, world),
+                         MPI_Reduce_scatter_block(all, all, 1, MPI_INT, MPI_SUM, world),
+                         MPI_Reduce_local(all, all, 1, MPI_INT, MPI_SUM),
+                         MPI_Allgather(all + rank, 1, MPI_INT, all, 1, MPI_INT, world),
+                         MPI_Gather(all, 1, MPI_INT, all, 1, MPI_INT, rank, world),
+                         MPI_Scatter(all, 1, MPI_INT, all, 1, MPI_INT, rank, world),
+                         MPI_Alltoall(all, 1, MPI_INT, all, 1, MPI_INT, world)}) {
+    expect(code == MPI_ERR_BUFFER);
+  }
+  expect(MPI_Allreduce(all, all, 0, MPI_INT, MPI_SUM, world) == MPI_SUCCESS);
+  expect(MPI_Reduce(all, rank == 0 ? all + 1 : all, 1, MPI_INT, MPI_SUM, 0, world) == MPI_SUCCESS);
+}
+
 MPI_Count elements_seen = 0;
 
 void copy_last(void* in, void* inout, int* count, MPI_Datatype* /*type*/) {
@@ -273,6 +290,7 @@ int main(int /*count*/, char** arguments) {
   return run_mode({{"collectives", collectives},
                    {"datatypes", datatypes},
                    {"overflows", overflows},
+                   {"aliases", aliases},
                    {"huge", huge_buffers},
                    {"handles", handles},
                    {"abi", abi}},

@@ -77,6 +77,13 @@ void refusals() {
          MPI_ERR_COUNT);
   expect(MPI_File_set_view(file, 0, MPI_INT, MPI_INT, "other", MPI_INFO_NULL) ==
          MPI_ERR_UNSUPPORTED_DATAREP);
+  for (const int stride : {-2, 1}) {
+    MPI_Datatype disorderly = MPI_DATATYPE_NULL;
+    MPI_Type_create_indexed_block(2, 2, std::array{2, 2 + stride}.data(), MPI_INT, &disorderly);
+    MPI_Type_commit(&disorderly);
+    expect(MPI_File_set_view(file, 0, MPI_INT, disorderly, "native", MPI_INFO_NULL) == MPI_ERR_IO);
+    MPI_Type_free(&disorderly);
+  }
   other = file;
   MPI_File_close(&file);
   expect(MPI_File_sync(other) == MPI_ERR_FILE);

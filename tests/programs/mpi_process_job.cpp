@@ -234,6 +234,12 @@ void calling() { work_together(called()); }
 
 // One after the other, and without `MPI_Init`.
 void use_sessions() {
+  MPI_Info wrong = MPI_INFO_NULL;
+  MPI_Info_create(&wrong);
+  MPI_Info_set(wrong, "thread_level", "many");
+  MPI_Session none = MPI_SESSION_NULL;
+  expect(MPI_Session_init(wrong, MPI_ERRORS_RETURN, &none) == MPI_ERR_INFO_VALUE);
+  MPI_Info_free(&wrong);
   for (int round = 0; round < 3; ++round) {
     MPI_Session session = MPI_SESSION_NULL;
     MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &session);

@@ -20,6 +20,7 @@ class movement : public group_call {
     if (is_gathering && in.is_in_place()) {
       describe_own_part(call_.input, call_.output, out, receive_names);
     } else {
+      if (is_gathering) require_apart(in, send_names, out, receive_names);
       describe(call_.input, in.first(1, send_names));
     }
   }
@@ -30,6 +31,7 @@ class movement : public group_call {
     if (is_root() && out.is_in_place()) {
       describe_own_part(call_.output, call_.input, in, send_names);
     } else {
+      if (is_root()) require_apart(out, receive_names, in, send_names);
       describe(call_.output, out.first(1, receive_names));
     }
   }
@@ -38,6 +40,8 @@ class movement : public group_call {
     in.is_in_place() ? describe(call_.input, out, receive_names)
                      : describe(call_.input, in, send_names);
     describe(call_.output, out, receive_names);
+    if (in.begins_as(out)) [[unlikely]]
+      refuse_alias(in.part(members_.rank(), send_names), out.part(members_.rank(), receive_names));
   }
 
  private:
@@ -45,6 +49,13 @@ class movement : public group_call {
   using buffer = detail::collective_buffer<Byte>;
 
   [[nodiscard]] bool is_root() const noexcept { return members_.rank() == call_.root; }
+
+  void require_apart(const buffer_parts& own, const region_names& own_names,
+                     const buffer_parts& all, const region_names& names) const {
+    const region part = own.first(1, own_names);
+    refuse_alias(part, all.part(members_.rank(), names));
+    if (own.begins_as(all)) refuse_alias(part, all.part(0, names));
+  }
 
   template <class Byte>
   [[gnu::always_inline]] void describe(buffer<Byte>& described, const region& data) {

@@ -4,6 +4,12 @@
 
 namespace parley::mpi {
 
+/// Finds only buffers that begin alike, which is how programs come to give one twice.
+[[gnu::always_inline]] inline void refuse_alias(const region& in, const region& out) {
+  if (in.origin == out.origin && in.shape == out.shape && in.size() != 0 && out.size() != 0)
+    refuse(MPI_ERR_BUFFER, "the input is also the output; for a collective, give MPI_IN_PLACE");
+}
+
 /// The program's array of counts or displacements, of either width. It may be null.
 class number_list {
  public:
@@ -76,6 +82,9 @@ class buffer_parts {
 
   [[nodiscard]] bool is_in_place() const noexcept { return buffer_ == MPI_IN_PLACE; }
   [[nodiscard]] bool is_list() const noexcept { return is_list_; }
+  [[nodiscard]] bool begins_as(const buffer_parts& other) const noexcept {
+    return buffer_ == other.buffer_;
+  }
 
   /// The first so many equal parts.
   [[nodiscard, gnu::always_inline]] region first(int parts, const region_names& names) const {

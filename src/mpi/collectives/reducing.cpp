@@ -17,6 +17,8 @@ class combination : public group_call {
     const bool has_output = call_.kind == collective_kind::reduce
                                 ? members_.rank() == call_.root
                                 : !is_exclusive || members_.rank() != 0 || is_in_place;
+    if (given.sendbuf == given.recvbuf && (has_output || is_exclusive)) [[unlikely]]
+      refuse_alias(given.input(count), given.output(count));
     if (may_have_devices() && describe_on_device(given, count, has_output)) [[unlikely]]
       return;
     staging copies;
@@ -39,6 +41,7 @@ class combination : public group_call {
     const region out = given.output(shares.of(members_.rank()));
     const bool is_in_place = given.sendbuf == MPI_IN_PLACE;
     const region in = is_in_place ? given.output(total) : given.input(total);
+    if (!is_in_place) refuse_alias(in, out);
     call_.input.is_list = shares.is_list();
     if (in.is_on_device() || out.is_on_device()) [[unlikely]]
       return describe_shares_on_device(in, shares, out);

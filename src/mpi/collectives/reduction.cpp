@@ -7,6 +7,7 @@
 #include <limits>
 #include <variant>
 
+#include "mpi/collectives/parts.hpp"
 #include "mpi/datatypes/staging.hpp"
 
 namespace parley::mpi {

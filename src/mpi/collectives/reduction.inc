@@ -9,9 +9,10 @@ int COUNTED(MPI_Reduce_local)(const void* inbuf, void* inoutbuf, count_type coun
                               MPI_Datatype datatype, MPI_Op op) {
   return guarded(__func__, [&] {
     staging copies;
-    const bytes_view in =
-        copies.read(region_of(inbuf, count, datatype, {"inbuf", "count", "datatype"}));
+    const region given = region_of(inbuf, count, datatype, {"inbuf", "count", "datatype"});
     const region both = region_of(inoutbuf, count, datatype, {"inoutbuf", "count", "datatype"});
+    refuse_alias(given, both);
+    const bytes_view in = copies.read(given);
     const bool is_plain = both.is_plain();
     const writable_bytes inout = is_plain ? both.run() : copies.copy(both);
     const experimental::reduction how = reduction_for(op, datatype).combine;

@@ -40,7 +40,9 @@ int MPI_File_set_view(MPI_File fh, MPI_Offset disp, MPI_Datatype etype, MPI_Data
       owner.members.barrier().get();
       disp = owner.view.offset_of(shared_position(owner));
     }
-    owner.view = file_view(disp, etype, filetype, stored);
+    file_view wanted(disp, etype, filetype, stored);
+    wanted.require_order((owner.mode & MPI_MODE_RDONLY) == 0);
+    owner.view = std::move(wanted);
     owner.datarep = datarep;
     owner.position = 0;
     set_shared_position(owner, 0);

@@ -18,7 +18,19 @@ file_view::file_view(MPI_Offset displacement, MPI_Datatype etype, MPI_Datatype f
   if (unit_ == 0) refuse(MPI_ERR_TYPE, "etype is empty");
   if (tile_->size % unit_ != 0) refuse(MPI_ERR_TYPE, "filetype does not consist of whole etypes");
   if (tile_->size != 0 && (tile_->true_lower < 0 || tile_->extent() <= 0))
-    refuse(MPI_ERR_TYPE, "filetype has a negative displacement, or no extent");
+    refuse(MPI_ERR_IO, "filetype has a negative displacement, or no extent");
+}
+
+void file_view::require_order(bool is_writable) const {
+  constexpr MPI_Count most_checked = 64 << 10;
+  const std::vector<extent> all =
+      extents_of(0, static_cast<std::size_t>(std::min(tile_->size, most_checked)));
+  for (std::size_t next = 1; next < all.size(); ++next) {
+    if (all[next].offset < all[next - 1].offset)
+      refuse(MPI_ERR_IO, "the displacements of filetype decrease");
+    if (is_writable && all[next].offset < all[next - 1].end())
+      refuse(MPI_ERR_IO, "filetype overlaps itself, and the file is open for writing");
+  }
 }
 
 MPI_Offset file_view::positions_in(std::size_t bytes) const {

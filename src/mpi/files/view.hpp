@@ -14,6 +14,10 @@ class file_view {
   explicit file_view(MPI_Offset displacement = 0, MPI_Datatype etype = MPI_BYTE,
                      MPI_Datatype filetype = MPI_BYTE, const representation* stored = nullptr);
 
+  /// Throws if the filetype goes backwards, or overlaps itself in a file that can be written. Of
+  /// a large one it sees only the start, but accesses are right in any order.
+  void require_order(bool is_writable) const;
+
   /// Null if the file has the bytes of memory.
   [[nodiscard]] const representation* stored() const noexcept { return stored_; }
 

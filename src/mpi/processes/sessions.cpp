@@ -1,6 +1,8 @@
 // Sessions, and their two process sets.
 #include <strings.h>
 
+#include <algorithm>
+
 #include "mpi/communicators/groups.hpp"
 #include "mpi/environment/devices.hpp"
 #include "mpi/processes/fork.hpp"
@@ -11,6 +13,8 @@ namespace parley::mpi {
 namespace {
 
 constexpr std::array<const char*, 2> process_sets{"mpi://WORLD", "mpi://SELF"};
+constexpr std::array thread_levels{"", "mpi_thread_single", "mpi_thread_funneled",
+                                   "mpi_thread_serialized", "mpi_thread_multiple"};
 
 process_list processes_in(MPI_Session session, const char* name) {
   session_of(session);
@@ -30,7 +34,9 @@ extern "C" {
 int MPI_Session_init(MPI_Info info, MPI_Errhandler errhandler, MPI_Session* session) {
   return guarded(__func__, unmade<MPI_Session>{errhandler}, [&] {
     at(session, "session") = MPI_SESSION_NULL;
-    hints_in(info);
+    const std::string level = hint(info, "thread_level");
+    if (std::ranges::count(thread_levels, level) == 0)
+      refuse(MPI_ERR_INFO_VALUE, "thread_level ({}) is no thread level", level);
     session_handler(errhandler);
     note_session_opened();
     *session = sessions.add(errhandler);
