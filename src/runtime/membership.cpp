@@ -112,12 +112,13 @@ void membership::on_confirmed(int peer) {
   handler_->mark_failed(peer, true);
 }
 
-// Several ranks notice a loss, and one should tell: the rank before it, or else a lower one.
+// Several ranks notice a loss, and one should tell: the rank before it, or else a lower one. Rank 0
+// has a turn of its own, since it watches the last host together with another lower rank.
 duration membership::delay_for(int peer) const {
   const int rank = launcher_ ? launcher_->rank() : 0;
   const int size = launcher_ ? launcher_->size() : 1;
   if (peer == rank + 1 || (peer == 0 && rank == size - 1 && size > 2)) return launchers_head_start;
-  return launchers_head_start + (rank < peer ? 1 : 2) * turn_to_speak;
+  return launchers_head_start + (rank == 0 ? 1 : rank < peer ? 2 : 3) * turn_to_speak;
 }
 
 void membership::give_up(const diagnostic& cause, int steps_left) {

@@ -32,10 +32,12 @@ ucs_log_func_rc_t on_line(const char* file, unsigned number, const char* /*funct
   return taken && !user_set("UCX_LOG_FILE") ? UCS_LOG_FUNC_RC_STOP : UCS_LOG_FUNC_RC_CONTINUE;
 }
 
-/// UCX sees a peer's death before the job does, which then reports it with the rank. And it
-/// complains of Parley's setting for TCP where it has no TCP.
+/// UCX sees a peer's death before the job does, which then reports it with the rank. A late
+/// notice may find a lane between jobs closed. And UCX complains of Parley's setting for TCP where
+/// it has no TCP.
 bool is_expected(const std::string& line) {
   return line.ends_with("Connection refused") || line.ends_with("Connection reset by peer") ||
+         line.starts_with("mm ep failed to connect to remote FIFO") ||
          line.starts_with("try to increase \"net.core.somaxconn\"") ||
          line.ends_with("invalid configuration: MAX_POLL=1");
 }
