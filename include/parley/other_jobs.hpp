@@ -64,8 +64,8 @@ bool can_join();
 /// A part of a job that is to be started.
 struct program {
   std::vector<std::string> command;  ///< With its arguments.
-  int ranks = 1;
-  std::string folder;  ///< To start in.
+  int ranks = 1;                     ///< How many run it.
+  std::string folder;                ///< To start in.
 };
 
 /// Has the launcher start a job, which can then ask for `parent_port`.

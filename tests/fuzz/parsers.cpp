@@ -106,7 +106,10 @@ void fuzz_pmi_client(std::string_view input) try {
 
 // Each line goes to the next of three ranks, and an empty one loses that rank.
 void fuzz_pmi_server(std::string_view input) {
-  tool::pmi_server server(3, true);
+  tool::launch_plan plan{.programs = {{.command = {"any"}, .ranks = 3}}};
+  plan.cpus.resize(3);
+  tool::pmi_server::name_table names;
+  tool::pmi_server server(plan, true, names, "");
   const std::array sockets{server.open(0), server.open(1), server.open(2)};
   for (int rank = 0; !input.empty(); rank = (rank + 1) % 3) {
     const std::string_view line = input.substr(0, std::min(input.find('\n'), input.size() - 1) + 1);

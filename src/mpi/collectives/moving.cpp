@@ -50,11 +50,11 @@ class movement : public group_call {
 
   [[nodiscard]] bool is_root() const noexcept { return members_.rank() == call_.root; }
 
-  void require_apart(const buffer_parts& own, const region_names& own_names,
-                     const buffer_parts& all, const region_names& names) const {
-    const region part = own.first(1, own_names);
-    refuse_alias(part, all.part(members_.rank(), names));
-    if (own.begins_as(all)) refuse_alias(part, all.part(0, names));
+  void require_apart(const buffer_parts& own, const region_names& of_own, const buffer_parts& all,
+                     const region_names& of_all) const {
+    const region part = own.first(1, of_own);
+    refuse_alias(part, all.part(members_.rank(), of_all));
+    if (own.begins_as(all)) refuse_alias(part, all.part(0, of_all));
   }
 
   template <class Byte>

@@ -26,6 +26,7 @@ pending start_duplicate(MPI_Comm comm, MPI_Info info, MPI_Comm* newcomm) {
       parent.sides ? groups_of_sides(parent) : std::vector{parent.members};
   if (parent.neighbourhood) originals.push_back(parent.members);
   std::vector<future<group>> forming;
+  forming.reserve(originals.size());
   for (const group& each : originals) {
     forming.push_back(wants_lane && forming.empty() ? each.duplicate(own_lane) : each.duplicate());
   }

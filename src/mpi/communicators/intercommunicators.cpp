@@ -54,14 +54,14 @@ std::vector<group> groups_of_sides(const communicator& owner) {
           is_first ? peers.receiving : peers.sending};
 }
 
-void set_sides(communicator& owner, const std::vector<group>& groups, bool is_first) {
-  owner.members = groups[0];
+void set_sides(communicator& owner, const std::vector<group>& formed, bool is_first) {
+  owner.members = formed[0];
   owner.plain_peers = 0;
-  owner.sides = {groups[1], is_first};
-  owner.peers.sending = groups[is_first ? 2 : 3];
-  owner.peers.receiving = groups[is_first ? 3 : 2];
+  owner.sides = {formed[1], is_first};
+  owner.peers.sending = formed[is_first ? 2 : 3];
+  owner.peers.receiving = formed[is_first ? 3 : 2];
   owner.peers.first = owner.members.size();
-  owner.peers.size = groups[1].size() - owner.members.size();
+  owner.peers.size = formed[1].size() - owner.members.size();
 }
 
 MPI_Comm make_intercommunicator(const group& all, bool is_first, const heritage& from) {
@@ -69,9 +69,9 @@ MPI_Comm make_intercommunicator(const group& all, bool is_first, const heritage&
   std::vector<future<group>> forming;
   forming.push_back(all.split(side));
   for (const int key : {side, side, 1 - side}) forming.push_back(all.split(0, key));
-  const std::vector<group> groups = when_all(std::move(forming)).get();
-  MPI_Comm made = make_communicator(groups.front(), from);
-  set_sides(communicator_of(made), groups, is_first);
+  const std::vector<group> formed = when_all(std::move(forming)).get();
+  MPI_Comm made = make_communicator(formed.front(), from);
+  set_sides(communicator_of(made), formed, is_first);
   return made;
 }
 

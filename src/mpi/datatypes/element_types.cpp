@@ -54,6 +54,7 @@ struct external_conversion {
     for (std::size_t index = 0; index < count * Parts; ++index) {
       Number value;
       std::memcpy(&value, from + index * sizeof value, sizeof value);
+      // NOLINTNEXTLINE(bugprone-signed-char-misuse): a signed type keeps its sign
       const auto stored = static_cast<Stored>(value);
       if constexpr (sizeof(Stored) < sizeof(Number)) fits = fits && stored == value;
       std::memcpy(to + index * sizeof stored, turned(std::bit_cast<stored_bytes>(stored)).data(),

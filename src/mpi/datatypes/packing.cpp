@@ -6,11 +6,11 @@ namespace {
 
 /// Moves `position` past `bytes`, and returns where it was.
 template <class Count>
-Count advance(Count* position, std::size_t bytes, Count size) {
+Count advance(Count* position, std::size_t bytes, Count limit) {
   const Count start = not_negative(at(position, "position"), "position", MPI_ERR_ARG);
-  if (std::cmp_greater(bytes, not_negative(size, "the size") - start)) {
+  if (std::cmp_greater(bytes, not_negative(limit, "the size") - start)) {
     refuse(MPI_ERR_TRUNCATE, "{} bytes from position {} on do not lie within {}", bytes, start,
-           size);
+           limit);
   }
   *position += static_cast<Count>(bytes);
   return start;
