@@ -11,7 +11,7 @@ MPI_Comm make_intercommunicator(const group& all, bool is_first, const heritage&
 
 /// The groups of an intercommunicator, in an order that both sides share, and back.
 std::vector<group> groups_of_sides(const communicator& owner);
-void set_sides(communicator& owner, const std::vector<group>& groups, bool is_first);
+void set_sides(communicator& owner, const std::vector<group>& formed, bool is_first);
 
 MPI_Comm split_sides(const communicator& parent, int colour, int key);
 
