@@ -102,8 +102,8 @@ TEST_CASE("what a destroyed function had not run goes to the next, in order", "[
   const auto note = [&](int number) { got.push_back(number); };
   {
     const auto first = ranks.world.function("note", note);
+    const hold_functions held;  // a rank that leaves the barrier first calls at once
     ranks.world.barrier().get();
-    const hold_functions held;
     for (const int number : {1, 2}) static_cast<void>(first.call(ranks.next, number));
     ranks.world.barrier().get();
     after(1ms).get();
