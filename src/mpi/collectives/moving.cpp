@@ -20,8 +20,9 @@ class movement : public group_call {
     if (is_gathering && in.is_in_place()) {
       describe_own_part(call_.input, call_.output, out, receive_names);
     } else {
-      if (is_gathering) require_apart(in, send_names, out, receive_names);
-      describe(call_.input, in.first(1, send_names));
+      const region own = in.first(1, send_names);
+      if (is_gathering) require_apart(own, out, in.begins_as(out), receive_names);
+      describe(call_.input, own);
     }
   }
 
@@ -31,8 +32,9 @@ class movement : public group_call {
     if (is_root() && out.is_in_place()) {
       describe_own_part(call_.output, call_.input, in, send_names);
     } else {
-      if (is_root()) require_apart(out, receive_names, in, send_names);
-      describe(call_.output, out.first(1, receive_names));
+      const region own = out.first(1, receive_names);
+      if (is_root()) require_apart(own, in, in.begins_as(out), send_names);
+      describe(call_.output, own);
     }
   }
 
@@ -50,11 +52,10 @@ class movement : public group_call {
 
   [[nodiscard]] bool is_root() const noexcept { return members_.rank() == call_.root; }
 
-  void require_apart(const buffer_parts& own, const region_names& of_own, const buffer_parts& all,
-                     const region_names& of_all) const {
-    const region part = own.first(1, of_own);
-    refuse_alias(part, all.part(members_.rank(), of_all));
-    if (own.begins_as(all)) refuse_alias(part, all.part(0, of_all));
+  void require_apart(const region& own, const buffer_parts& all, bool is_same_buffer,
+                     const region_names& names) const {
+    refuse_alias(own, all.part(members_.rank(), names));
+    if (is_same_buffer) refuse_alias(own, all.part(0, names));
   }
 
   template <class Byte>
