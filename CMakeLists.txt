@@ -22,7 +22,7 @@ add_library(Parley::parley ALIAS parley)
 target_compile_features(parley PUBLIC cxx_std_20)
 target_include_directories(parley PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_link_libraries(parley PUBLIC $<BUILD_INTERFACE:deps::cereal> $<INSTALL_INTERFACE:cereal::cereal>
+target_link_libraries(parley PUBLIC $<BUILD_INTERFACE:deps::cereal> $<INSTALL_INTERFACE:Parley::cereal>
                       PRIVATE parley_internals ${CMAKE_DL_LIBS})
 parley_shared_library(parley ${PROJECT_SOURCE_DIR}/tools/cmake/exports.map)
 
@@ -32,7 +32,7 @@ add_library(Parley::component ALIAS parley_component)
 set_target_properties(parley_component PROPERTIES EXPORT_NAME component)
 target_compile_definitions(parley_component INTERFACE ${parley_module_version})
 target_link_libraries(parley_component INTERFACE parley $<BUILD_INTERFACE:deps::fmt>
-                                                 $<INSTALL_INTERFACE:fmt::fmt>)
+                                                 $<INSTALL_INTERFACE:Parley::fmt>)
 
 add_subdirectory(src)
 add_subdirectory(actors)

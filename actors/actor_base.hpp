@@ -11,7 +11,7 @@ namespace parley::detail {
 
 /// What an actor sends itself.
 template <class Interface>
-using with_deferred_calls = typename Interface::template extend<caf::reacts_to<deferred_call>>;
+using with_deferred_calls = typename Interface::template extend<takes<deferred_call>>;
 
 /// What all of Parley's actors have in common. Each passes its messages to a state machine, for
 /// which it is the `scheduler`.
@@ -21,9 +21,9 @@ class actor_base : public with_deferred_calls<Interface>::base, public scheduler
 
  public:
   using base::enqueue;
-  void enqueue(caf::mailbox_element_ptr message, caf::execution_unit* unit) override {
+  enqueue_result enqueue(caf::mailbox_element_ptr message, caf_worker* unit) override {
     order_messages();
-    base::enqueue(std::move(message), unit);
+    return base::enqueue(std::move(message), unit);
   }
 
   [[nodiscard]] detail::clock::time_point now() final { return this->clock().now(); }

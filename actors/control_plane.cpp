@@ -3,7 +3,6 @@
 #include <array>
 #include <caf/actor_system.hpp>
 #include <caf/actor_system_config.hpp>
-#include <caf/logger.hpp>
 #include <caf/scheduled_actor.hpp>
 #include <caf/scoped_actor.hpp>
 #include <caf/send.hpp>
@@ -26,8 +25,8 @@ constexpr std::chrono::milliseconds patience_with_the_logger{500};
 /// The default scheduler starts a thread for each core, and they poll.
 struct quiet_config : caf::actor_system_config {
   quiet_config() {
-    set("scheduler.policy", caf::atom("sharing"));
-    set("scheduler.max-threads", 1);
+    register_types(all_message_types{});
+    set_scheduler(*this, "sharing");
   }
 };
 
@@ -37,7 +36,7 @@ struct logger_reference_dropped {
   logger_reference_dropped() = default;
   logger_reference_dropped(const logger_reference_dropped&) = delete;
   logger_reference_dropped& operator=(const logger_reference_dropped&) = delete;
-  ~logger_reference_dropped() { caf::logger::set_current_actor_system(nullptr); }
+  ~logger_reference_dropped() { forget_logger(); }
 };
 
 /// The calling thread as an actor.

@@ -1,14 +1,12 @@
 #pragma once
 
-#include <caf/allowed_unsafe_message_type.hpp>
-#include <caf/atom.hpp>
-#include <caf/typed_actor.hpp>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "caf_adapter.hpp"
 #include "parley/component/progress.hpp"
 #include "parley/counters.hpp"
 #include "runtime/component_host.hpp"
@@ -20,32 +18,31 @@
 namespace parley::detail {
 
 /// The reply to a request that has no result.
-using done_atom = caf::atom_constant<caf::atom("done")>;
+using done_atom = atom<"done">;
 
 /// See `scheduler`.
 struct deferred_call {
   std::function<void()> call;
 };
 
-using prepare_atom = caf::atom_constant<caf::atom("prepare")>;
-using query_atom = caf::atom_constant<caf::atom("query")>;
-using activate_atom = caf::atom_constant<caf::atom("activate")>;
-using release_atom = caf::atom_constant<caf::atom("release")>;
-using make_atom = caf::atom_constant<caf::atom("make")>;
+using prepare_atom = atom<"prepare">;
+using query_atom = atom<"query">;
+using activate_atom = atom<"activate">;
+using release_atom = atom<"release">;
+using make_atom = atom<"make">;
 
 using component_actor =
-    caf::typed_actor<caf::replies_to<prepare_atom>::with<done_atom>,
-                     caf::replies_to<query_atom>::with<named_answer>,  // always, by the deadline
-                     caf::replies_to<activate_atom>::with<activated>,
-                     caf::replies_to<make_atom, instance_request>::with<activated>,  // the asker's
-                                                                                     // own
-                     caf::replies_to<release_atom>::with<done_atom>>;
+    caf::typed_actor<answers<done_atom, prepare_atom>,
+                     answers<named_answer, query_atom>,  // always, by the deadline
+                     answers<activated, activate_atom>,
+                     answers<activated, make_atom, instance_request>,  // the asker's own
+                     answers<done_atom, release_atom>>;
 
-using open_atom = caf::atom_constant<caf::atom("open")>;
-using survey_atom = caf::atom_constant<caf::atom("survey")>;
-using ballot_atom = caf::atom_constant<caf::atom("ballot")>;
-using verdict_atom = caf::atom_constant<caf::atom("verdict")>;
-using close_atom = caf::atom_constant<caf::atom("close")>;
+using open_atom = atom<"open">;
+using survey_atom = atom<"survey">;
+using ballot_atom = atom<"ballot">;
+using verdict_atom = atom<"verdict">;
+using close_atom = atom<"close">;
 
 struct opened {
   std::shared_ptr<instance> front = {};  ///< The winner, or the `transport_router` of several.
@@ -55,67 +52,62 @@ struct opened {
 
 using decisions = std::vector<decision>;
 
-using selector_actor = caf::typed_actor<
-    caf::replies_to<open_atom>::with<opened>,    // takes a reference, unless it is refused
-    caf::reacts_to<release_atom>,                // gives one back
-    caf::replies_to<survey_atom>::with<opened>,  // gathers the answers, and opens nothing
-    caf::replies_to<ballot_atom>::with<opened>,  // only this rank's answers
-    caf::replies_to<make_atom, instance_request>::with<opened>,  // an instance that is the asker's
-    caf::replies_to<verdict_atom>::with<decisions>,              // the latest, if there is one
-    caf::replies_to<close_atom>::with<opened>>;                  // whatever references remain
+using selector_actor =
+    caf::typed_actor<answers<opened, open_atom>,    // takes a reference, unless it is refused
+                     takes<release_atom>,           // gives one back
+                     answers<opened, survey_atom>,  // gathers the answers, and opens nothing
+                     answers<opened, ballot_atom>,  // only this rank's answers
+                     answers<opened, make_atom, instance_request>,  // an instance that is the
+                                                                    // asker's
+                     answers<decisions, verdict_atom>,              // the latest, if there is one
+                     answers<opened, close_atom>>;                  // whatever references remain
 
-using join_atom = caf::atom_constant<caf::atom("join")>;
-using exchange_atom = caf::atom_constant<caf::atom("exchange")>;
-using part_atom = caf::atom_constant<caf::atom("part")>;
-using live_atom = caf::atom_constant<caf::atom("live")>;
-using lost_atom = caf::atom_constant<caf::atom("lost")>;
-using confirmed_atom = caf::atom_constant<caf::atom("confirmed")>;
-using unanswered_atom = caf::atom_constant<caf::atom("unanswered")>;
-using alive_atom = caf::atom_constant<caf::atom("no_excuse")>;
+using join_atom = atom<"join">;
+using exchange_atom = atom<"exchange">;
+using part_atom = atom<"part">;
+using live_atom = atom<"live">;
+using lost_atom = atom<"lost">;
+using confirmed_atom = atom<"confirmed">;
+using unanswered_atom = atom<"unanswered">;
+using alive_atom = atom<"alive">;
 
-using shrinking_atom = caf::atom_constant<caf::atom("shrinking")>;
-using survivors_atom = caf::atom_constant<caf::atom("survivors")>;
+using shrinking_atom = atom<"shrinking">;
+using survivors_atom = atom<"survivors">;
 
 /// `membership` says what each means.
-using membership_actor =
-    caf::typed_actor<caf::reacts_to<join_atom, std::shared_ptr<bootstrap>>,
-                     caf::replies_to<exchange_atom, contribution>::with<gathered>,
-                     caf::reacts_to<live_atom, std::shared_ptr<loss_handler>>,
-                     caf::reacts_to<part_atom, contribution, bool, reply<gathered>>,
-                     caf::reacts_to<lost_atom, rank_set, diagnostic>,
-                     caf::reacts_to<unanswered_atom, int, diagnostic>,
-                     caf::reacts_to<alive_atom, int>, caf::reacts_to<confirmed_atom, int>,
-                     caf::reacts_to<shrinking_atom, std::uint64_t, int>,
-                     caf::reacts_to<survivors_atom, std::uint64_t, rank_values>>;
+using membership_actor = caf::typed_actor<
+    takes<join_atom, std::shared_ptr<bootstrap>>, answers<gathered, exchange_atom, contribution>,
+    takes<live_atom, std::shared_ptr<loss_handler>>,
+    takes<part_atom, contribution, bool, reply<gathered>>, takes<lost_atom, rank_set, diagnostic>,
+    takes<unanswered_atom, int, diagnostic>, takes<alive_atom, int>, takes<confirmed_atom, int>,
+    takes<shrinking_atom, std::uint64_t, int>, takes<survivors_atom, std::uint64_t, rank_values>>;
 
-using say_atom = caf::atom_constant<caf::atom("say")>;
-using fatal_atom = caf::atom_constant<caf::atom("fatal")>;
-using report_atom = caf::atom_constant<caf::atom("report")>;
-using used_atom = caf::atom_constant<caf::atom("used")>;
-using link_atom = caf::atom_constant<caf::atom("link")>;
-using heard_atom = caf::atom_constant<caf::atom("heard")>;
-using hand_over_atom = caf::atom_constant<caf::atom("hand_over")>;
-using settle_atom = caf::atom_constant<caf::atom("settle")>;
-using flush_atom = caf::atom_constant<caf::atom("flush")>;
+using say_atom = atom<"say">;
+using fatal_atom = atom<"fatal">;
+using report_atom = atom<"report">;
+using used_atom = atom<"used">;
+using link_atom = atom<"link">;
+using heard_atom = atom<"heard">;
+using hand_over_atom = atom<"hand_over">;
+using settle_atom = atom<"settle">;
+using flush_atom = atom<"flush">;
 
 /// `logger` says what each means.
-using logger_actor = caf::typed_actor<
-    caf::reacts_to<join_atom, int>, caf::reacts_to<say_atom, diagnostic, int>,
-    caf::replies_to<fatal_atom, diagnostic>::with<done_atom>,
-    caf::reacts_to<verdict_atom, decisions>, caf::reacts_to<report_atom, diagnostic>,
-    caf::reacts_to<used_atom, std::string, int>, caf::reacts_to<link_atom, log_forwarder>,
-    caf::reacts_to<heard_atom, int, std::string>,
-    caf::replies_to<hand_over_atom>::with<std::string>,
-    caf::replies_to<settle_atom, exchanged>::with<done_atom>,
-    caf::replies_to<flush_atom>::with<done_atom>>;
+using logger_actor =
+    caf::typed_actor<takes<join_atom, int>, takes<say_atom, diagnostic, int>,
+                     answers<done_atom, fatal_atom, diagnostic>, takes<verdict_atom, decisions>,
+                     takes<report_atom, diagnostic>, takes<used_atom, std::string, int>,
+                     takes<link_atom, log_forwarder>, takes<heard_atom, int, std::string>,
+                     answers<std::string, hand_over_atom>,
+                     answers<done_atom, settle_atom, exchanged>, answers<done_atom, flush_atom>>;
 
-using add_atom = caf::atom_constant<caf::atom("add")>;
-using remove_atom = caf::atom_constant<caf::atom("remove")>;
-using policy_atom = caf::atom_constant<caf::atom("policy")>;
-using pause_atom = caf::atom_constant<caf::atom("pause")>;
-using resume_atom = caf::atom_constant<caf::atom("resume")>;
-using count_atom = caf::atom_constant<caf::atom("count")>;
-using stop_atom = caf::atom_constant<caf::atom("stop")>;
+using add_atom = atom<"add">;
+using remove_atom = atom<"remove">;
+using policy_atom = atom<"policy">;
+using pause_atom = atom<"pause">;
+using resume_atom = atom<"resume">;
+using count_atom = atom<"count">;
+using stop_atom = atom<"stop">;
 
 struct lane_and_policy {
   lane* home;
@@ -124,29 +116,24 @@ struct lane_and_policy {
 
 /// `progress_loop` says what each means. Any message wakes it.
 using progress_actor =
-    caf::typed_actor<caf::reacts_to<add_atom, lane_and_policy>,
-                     caf::replies_to<remove_atom, lane_and_policy>::with<done_atom>,
-                     caf::replies_to<policy_atom, lane_and_policy>::with<done_atom>,
-                     caf::replies_to<pause_atom>::with<done_atom>, caf::reacts_to<resume_atom>,
-                     caf::replies_to<count_atom>::with<counters::progress_actor>,
-                     caf::replies_to<stop_atom>::with<done_atom>>;
+    caf::typed_actor<takes<add_atom, lane_and_policy>,
+                     answers<done_atom, remove_atom, lane_and_policy>,
+                     answers<done_atom, policy_atom, lane_and_policy>,
+                     answers<done_atom, pause_atom>, takes<resume_atom>,
+                     answers<counters::progress_actor, count_atom>, answers<done_atom, stop_atom>>;
+
+using all_message_types =
+    message_types<done_atom, prepare_atom, query_atom, activate_atom, release_atom, make_atom,
+                  open_atom, survey_atom, ballot_atom, verdict_atom, close_atom, join_atom,
+                  exchange_atom, part_atom, live_atom, lost_atom, confirmed_atom, unanswered_atom,
+                  alive_atom, shrinking_atom, survivors_atom, say_atom, fatal_atom, report_atom,
+                  used_atom, link_atom, heard_atom, hand_over_atom, settle_atom, flush_atom,
+                  add_atom, remove_atom, policy_atom, pause_atom, resume_atom, count_atom,
+                  stop_atom, diagnostic, activated, instance_request, contribution, log_forwarder,
+                  decisions, gathered, counters::progress_actor, deferred_call, exchanged,
+                  lane_and_policy, rank_values, reply<gathered>, std::shared_ptr<loss_handler>,
+                  opened, named_answer, std::shared_ptr<bootstrap>, rank_set>;
 
 }  // namespace parley::detail
 
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(parley::diagnostic)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(parley::detail::activated)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(parley::detail::instance_request)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(parley::detail::contribution)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(parley::detail::log_forwarder)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(parley::detail::decisions)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(parley::detail::gathered)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(parley::counters::progress_actor)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(parley::detail::deferred_call)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(parley::detail::exchanged)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(parley::detail::lane_and_policy)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(parley::detail::rank_values)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(parley::detail::reply<parley::detail::gathered>)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(std::shared_ptr<parley::detail::loss_handler>)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(parley::detail::opened)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(parley::detail::named_answer)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(std::shared_ptr<parley::detail::bootstrap>)
+PARLEY_DECLARE_MESSAGE_TYPES(parley::detail::all_message_types);

@@ -12,10 +12,10 @@ class progress_shell final : public actor_base<progress_actor> {
 
   // The ring follows the message, so one that lies behind the next `work` always ends that.
   using actor_base::enqueue;
-  void enqueue(caf::mailbox_element_ptr message, caf::execution_unit* unit) override {
-    const bool is_own = message->sender.get() == ctrl();
-    actor_base::enqueue(std::move(message), unit);
-    if (!is_own) loop_.ring();
+  enqueue_result enqueue(caf::mailbox_element_ptr message, caf_worker* unit) override {
+    const std::unique_ptr<progress_loop, decltype([](progress_loop* loop) { loop->ring(); })>
+        ringer(message->sender.get() == ctrl() ? nullptr : &loop_);
+    return actor_base::enqueue(std::move(message), unit);
   }
 
   behavior_type make_behavior() override {

@@ -228,8 +228,7 @@ class selector final : public actor_base<selector_actor> {
     const auto replies = std::make_shared<std::vector<Reply>>(asked.size());
     const auto missing = std::make_shared<std::size_t>(asked.size());
     for (std::size_t index = 0; index < asked.size(); ++index) {
-      const std::int64_t traced =
-          trace_request(framework_ + '/' + asked[index], to_string(Atom::get_value()));
+      const std::int64_t traced = trace_request(framework_ + '/' + asked[index], Atom::name);
       request(hosts_.at(asked[index]), caf::infinite, Atom::value, arguments...)
           .then([=, this](Reply& reply) {
             if (trace::is_on()) trace::record_reply(traced, gist_of(reply));

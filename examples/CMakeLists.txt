@@ -18,6 +18,7 @@ target_link_libraries(example_uts PRIVATE deps::nettle)
 target_link_libraries(example_supervisor PRIVATE Parley::caf)
 target_link_libraries(example_actor_shutdown PRIVATE Parley::caf)
 # These are not timed, and optimising the templates of Asio and CAF is slow.
+target_compile_options(example_accounts PRIVATE -O0)
 target_compile_options(example_resilient PRIVATE -O0)
 target_compile_options(example_calls PRIVATE -O0)
 target_compile_options(example_supervisor PRIVATE -O0)

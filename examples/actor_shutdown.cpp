@@ -28,7 +28,7 @@ int main() {
   const int next = (world.rank() + 1) % world.size();
 
   caf::actor_system_config config;
-  config.set("scheduler.max-threads", 1);
+  config.set(std::string(CAF_MAJOR_VERSION >= 1 ? "caf." : "") + "scheduler.max-threads", 1);
   parley::actor_network::load(config, world);
   caf::actor_system system(config);
   parley::actor_network& network = parley::actor_network::of(system);

@@ -1,8 +1,7 @@
 // cholesky [TILES [TILE SIZE]]
 //
-// Factors a matrix as L times its transpose, as a graph of tasks on tiles. The ranks own the
-// columns of tiles in turn. Each walks the whole graph and submits its own tasks; futures do the
-// rest.
+// Factors a matrix as L times its transpose, as a graph of tasks on tiles. Rank 0 submits them all,
+// and the ranks take the columns of tiles in turn. Under `--keep-going` it outlasts any other rank.
 #include <chrono>
 #include <cmath>
 #include <iostream>
@@ -17,7 +16,6 @@
 namespace {
 
 using tile = std::vector<double>;  // by rows
-using final_tile = parley::shared_future<tile>;
 using position = std::pair<int, int>;
 
 /// Symmetric, and positive definite since its diagonal dominates.
@@ -78,75 +76,68 @@ struct kernels {
   int size;
 };
 
-/// Returns this rank's tiles of L.
-std::map<position, final_tile> factorise(const parley::group& world, int tiles, kernels math) {
-  const parley::task_pool pool(world);
-  const auto owner_of = [&](int column) { return column % world.size(); };
-  std::map<position, parley::future<tile>> unfinished;
-  for (int column = world.rank(); column < tiles; column += world.size()) {
-    for (int row = column; row < tiles; ++row) {
-      unfinished[{row, column}] = pool.run([=] { return math.make({row, column}); });
-    }
+using matrix = std::map<position, parley::remote<tile>>;
+
+struct cholesky_tasks {
+  cholesky_tasks(const parley::task_graph& graph, kernels math) {
+    const parley::task_options usual{.repeatable = true};
+    const parley::task_options urgent{.repeatable = true, .level = parley::priority::high};
+    make = graph.define(
+        "make", [=](position at) { return math.make(at); }, usual);
+    factor = graph.define(
+        "factor", [=](tile own) { return math.factor(std::move(own)); }, urgent);
+    solve = graph.define(
+        "solve",
+        [=](tile own, const tile& diagonal) { return math.solve(std::move(own), diagonal); },
+        urgent);
+    update = graph.define(
+        "update",
+        [=](tile own, const tile& left, const tile& right) {
+          return math.update(std::move(own), left, right);
+        },
+        usual);
   }
 
-  std::map<position, final_tile> own;
-  for (int step = 0; step < tiles; ++step) {
-    // The finished column. Its tile in a row is needed by the columns after it, up to that row.
-    std::map<int, final_tile> panel;
-    for (int row = step; row < tiles; ++row) {
-      const parley::tag label{step * tiles + row};
-      const int readers = std::min(row - step, world.size() - 1);
-      if (const int owner = owner_of(step); owner != world.rank()) {
-        if ((world.rank() - owner + world.size()) % world.size() > readers) continue;
-        const auto unwrap = [](parley::message<tile> received) { return std::move(received.data); };
-        panel[row] =
-            pool.run(parley::priority::high, unwrap, world.receive<tile>(owner, label)).share();
-        continue;
-      }
-      auto before = std::move(unfinished[{row, step}]);
-      const auto factor = [=](tile cells) { return math.factor(std::move(cells)); };
-      const auto solve = [=](tile cells, const tile& diagonal) {
-        return math.solve(std::move(cells), diagonal);
-      };
-      own[{row, step}] = panel[row] =
-          (row == step ? pool.run(parley::priority::high, factor, std::move(before))
-                       : pool.run(parley::priority::high, solve, std::move(before), panel[step]))
-              .share();
-      for (int reader = 1; reader <= readers; ++reader) {
-        const auto send = [=, to = owner_of(step + reader)](const tile& done) {
-          static_cast<void>(world.send(to, tile(done), label));
-        };
-        pool.spawn(parley::priority::high, send, panel[row]);
+  /// Returns the tiles of L, long before they are computed.
+  [[nodiscard]] matrix submit(int tiles, int ranks) const {
+    matrix a;
+    for (int column = 0; column < tiles; ++column) {
+      for (int row = column; row < tiles; ++row)
+        a[{row, column}] = make.submit(column % ranks, {row, column});
+    }
+    for (int k = 0; k < tiles; ++k) {
+      a[{k, k}] = factor.submit(k % ranks, a[{k, k}]);
+      for (int row = k + 1; row < tiles; ++row)
+        a[{row, k}] = solve.submit(k % ranks, a[{row, k}], a[{k, k}]);
+      for (int column = k + 1; column < tiles; ++column) {
+        for (int row = column; row < tiles; ++row)
+          a[{row, column}] =
+              update.submit(column % ranks, a[{row, column}], a[{row, k}], a[{column, k}]);
       }
     }
-
-    for (auto& [at, cells] : unfinished) {
-      if (at.second <= step) continue;
-      const auto update = [=](tile old, const tile& left, const tile& right) {
-        return math.update(std::move(old), left, right);
-      };
-      cells = pool.run(update, std::move(cells), panel[at.first], panel[at.second]);
-    }
+    return a;
   }
-  world.quiesce().get();
-  return own;
-}
+
+  parley::task_type<tile(position)> make;
+  parley::task_type<tile(tile)> factor;
+  parley::task_type<tile(tile, const tile&)> solve;
+  parley::task_type<tile(tile, const tile&, const tile&)> update;
+};
 
 /// How far L Lᵀ x is from A x, relative to that, for one arbitrary x.
-double residual(const parley::group& world, const std::map<position, final_tile>& own, int tiles,
-                int size) {
+double residual(const matrix& factors, int tiles, int size) {
   const int order = tiles * size;
   const auto times_factor = [&](const std::vector<double>& in, bool is_transposed) {
     std::vector<double> out(in.size());
-    for (const auto& [at, done] : own) {
-      const tile& cells = done.get();
+    for (const auto& [at, done] : factors) {
+      const tile cells = done.get();
       for (int index = 0; index < size * size; ++index) {
         const int row = at.first * size + index / size;
         const int column = at.second * size + index % size;
         out[is_transposed ? column : row] += cells[index] * in[is_transposed ? row : column];
       }
     }
-    return world.allreduce(std::move(out), parley::op::sum).get();
+    return out;
   };
 
   std::vector<double> x(order);
@@ -171,17 +162,25 @@ int main(int count, char** words) {
   const parley::runtime runtime;
   const parley::group world = runtime.world();
 
+  const parley::task_pool pool(world);
+  const parley::task_graph graph(world, on(pool));
+  const cholesky_tasks tasks(graph, {size});
   world.barrier().get();
-  const auto start = std::chrono::steady_clock::now();
-  const auto own = factorise(world, tiles, {size});
-  const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
 
-  const double distance = residual(world, own, tiles, size);
-  const bool is_right = distance < 1e-13;
+  bool is_right = true;
   if (world.rank() == 0) {
+    const auto start = std::chrono::steady_clock::now();
+    const matrix factors = tasks.submit(tiles, world.size());
+    factors.rbegin()->second.where().get();  // the last tile needs all the others
+    const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
+
+    const double distance = residual(factors, tiles, size);
+    is_right = distance < 1e-13;
     std::cout << "order " << tiles * size << (is_right ? ", right" : ", WRONG") << ": residual "
               << distance << '\n'
               << std::pow(tiles * size, 3) / 3 / took.count() / 1e9 << " GFLOP/s\n";
   }
+  // The others work while they wait here. Unlike `quiesce`, this does not fail when one is lost.
+  parley::experimental::shrink(world).get();
   return is_right ? 0 : 1;
 }

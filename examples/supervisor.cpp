@@ -39,7 +39,7 @@ class supervisor final : public caf::event_based_actor {
 
  private:
   void start_worker() {
-    request(spawner_, caf::infinite, caf::spawn_atom::value, "worker", caf::make_message(6),
+    request(spawner_, caf::infinite, caf::spawn_atom_v, "worker", caf::make_message(6),
             system().message_types<caf::actor>())
         .then([this](const caf::strong_actor_ptr& started) {
           worker_ = caf::actor_cast<caf::actor>(started);
@@ -63,7 +63,8 @@ int main() {
   const parley::group world = runtime.world();
 
   caf::actor_system_config config;
-  config.set("scheduler.max-threads", 1);  // as many as the rank has cores
+  // As many workers as the rank has cores.
+  config.set(std::string(CAF_MAJOR_VERSION >= 1 ? "caf." : "") + "scheduler.max-threads", 1);
   config.add_actor_type("worker", worker);
   parley::actor_network::load(config, world);
   caf::actor_system system(config);

@@ -1,7 +1,7 @@
 # The layers, lowest first. Each includes only those before it, which tools/check-layers enforces.
 set(layers base config reactor platform selection bootstrap transport progress memory messaging
-           group device collective window rpc task runtime)
-foreach(folder IN LISTS layers ITEMS base/trace platform/tcp platform/ucx runtime/explanation)
+           group device collective window rpc task balancer object runtime)
+foreach(folder IN LISTS layers ITEMS object/checkpoints object/graph base/trace platform/tcp platform/ucx runtime/explanation)
   parley_sources(${folder})
 endforeach()
 target_link_libraries(parley PRIVATE deps::asio deps::json deps::toml)
@@ -34,6 +34,8 @@ parley_component(transport tcp)
 parley_component(transport verbs)
 parley_component(memory host)
 parley_component(memory cuda)
+parley_component(balancer refine)
+parley_component(balancer rotate)
 parley_write_registry()
 
 # No library or module destroys its statics at exit; the source says why.

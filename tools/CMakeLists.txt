@@ -1,12 +1,20 @@
-file(GLOB sources CONFIGURE_DEPENDS parley/*.cpp parley/run/*.cpp parley/trace/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS parley/*.cpp parley/hosts/*.cpp parley/run/*.cpp parley/trace/*.cpp)
 add_executable(parley_command ${sources})
 set_target_properties(parley_command PROPERTIES OUTPUT_NAME parley)
 target_include_directories(parley_command PRIVATE parley)
-target_compile_definitions(parley_command PRIVATE PARLEY_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(parley_command PRIVATE PARLEY_VERSION="${PROJECT_VERSION}"
+                           PARLEY_LIBRARY_ARCHITECTURE="${CMAKE_LIBRARY_ARCHITECTURE}")
 target_link_libraries(parley_command PRIVATE parley parley_internals deps::cli11 deps::hwloc
                                              deps::asio deps::json deps::toml)
+
 # Optimising the command-line parser would take longer than all its runs together.
-set_source_files_properties(parley/main.cpp parley/command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
+file(GLOB sources CONFIGURE_DEPENDS parley/cli/*.cpp)
+add_library(parley_cli OBJECT ${sources})
+target_include_directories(parley_cli PRIVATE parley)
+target_compile_definitions(parley_cli PRIVATE PARLEY_VERSION="${PROJECT_VERSION}")
+target_compile_options(parley_cli PRIVATE -O0)
+target_link_libraries(parley_cli PRIVATE bench_report parley_internals deps::cli11)
+target_link_libraries(parley_command PRIVATE parley_cli)
 
 # A report holds its plotting library, so that it opens anywhere.
 find_file(CHART_JS chart.min.js PATHS /usr/share/javascript PATH_SUFFIXES chart.js DOC "Chart.js 3")
@@ -29,7 +37,8 @@ target_link_libraries(parley_sweeps PRIVATE bench_report parley_internals deps::
 target_link_libraries(parley_command PRIVATE parley_sweeps)
 
 # A job loads the modules, so whoever builds the command wants them too.
-add_dependencies(parley_command parley_hwloc parley_mpi)
+add_dependencies(parley_command parley_hwloc parley_mpi parley_mpi_abi parley_mpich_abi_debian
+                 parley_auditor)
 get_property(components GLOBAL PROPERTY parley_components)
 foreach(component IN LISTS components)
   cmake_path(GET component FILENAME name)

@@ -1,10 +1,12 @@
 #pragma once
 
+#include "parley/component/balancer.hpp"
 #include "parley/component/progress.hpp"
 #include "parley/component/transport.hpp"
 
-// The interface for progress policies and transports that are built outside Parley. It may still
-// change: Parley declines a module that was built against another version of these headers.
+// The interface for progress policies, transports and balancers that are built outside Parley. It
+// may still change: Parley declines a module that was built against another version of these
+// headers.
 namespace parley::experimental {
 
 // A component.
@@ -36,6 +38,9 @@ using detail::descriptor_handler;
 using detail::event_source;
 using detail::progress;
 using lane = detail::lane_interface;
+
+// Strategies for `balance`.
+using detail::balancer;
 
 // Transports.
 using detail::bytes_view;

@@ -23,7 +23,7 @@ enum class errc {
   invalid_argument,     ///< The arguments of a call do not fit each other.
   collective_mismatch,  ///< The ranks disagree about a collective, or it failed on another rank.
   too_many_groups,      ///< A rank is in as many groups as it can be.
-  out_of_range,         ///< The access lies outside the target's part of the window.
+  out_of_range,         ///< The access lies outside the target's part of the window, or an array.
   window_failed,        ///< The window could not be made.
   timed_out,            ///< The time that `within` gave has passed.
   broken_promise,       ///< The promise was destroyed without a result.
@@ -36,6 +36,10 @@ enum class errc {
   rank_left,            ///< A rank that the operation waits for has ended its runtime.
   lane_failed,          ///< The lane could not be made.
   device_failed,        ///< A GPU's memory, stream or event cannot be used.
+  no_such_key,          ///< The collection or container has nothing under that key.
+  duplicate_key,        ///< The collection has an object with that key already.
+  object_busy,          ///< A method is suspended, or objects are being moved or saved.
+  checkpoint_failed,    ///< A checkpoint could not be written, or cannot be restored.
 };
 
 /// The category of all `errc` values.

@@ -20,7 +20,28 @@ namespace parley {
 
 namespace detail {
 struct group_state;
-}
+struct parcels;
+
+/// See `parley/values.hpp`.
+template <class T>
+struct value_transfers;
+
+/// A type whose bytes are not its value.
+template <class T>
+concept encoded_value =
+    std::is_class_v<std::remove_cvref_t<T>> && !plain_value<std::remove_cvref_t<T>> &&
+    !plain_range<T> && !view_buffer<T> && !device_parts<T> &&
+    !std::ranges::enable_view<std::remove_cvref_t<T>>;
+
+/// One whose size the root of a broadcast decides.
+template <class T>
+concept resized_by_broadcast =
+    std::is_lvalue_reference_v<T> && !std::is_const_v<std::remove_reference_t<T>> &&
+    (std::same_as<T, std::string&> || encoded_value<T>);
+
+template <class Operation, class T>
+concept reduces_whole = reduction_of<Operation, T> && !std::ranges::enable_view<T>;
+}  // namespace detail
 
 /// The type of `own_lane`.
 struct own_lane_t {};
@@ -43,18 +64,22 @@ class group {
   /// The number of ranks in the group.
   [[nodiscard]] int size() const noexcept { return size_; }
 
-  /// Sends `data`, a `send_buffer`, a `strided_view` or a `device_view`, to `destination`.
+  /// Sends `data`, a `send_buffer`, a `strided_view` or a `device_view`, to `destination`. Any
+  /// other value that a remote function could take is encoded at once, for `receive<T>`.
   ///
   /// An lvalue, a view or a list of views is borrowed until the future is ready or destroyed.
   /// Anything else is moved in, and the send goes on if the future is dropped. A large message, or
   /// any message to a rank that has a backlog from this one, waits for a receive to match it.
   template <class Buffer>
   future<void> send(int destination, Buffer&& data, tag label = {}) const {
-    static_assert(send_buffer<Buffer> || detail::view_buffer<Buffer>,
-                  "send takes a trivially copyable value or a contiguous range of them, and no "
-                  "pointer: use a std::span, or a remote function for other types");
+    static_assert(
+        send_buffer<Buffer> || detail::view_buffer<Buffer> || detail::encoded_value<Buffer>,
+        "send takes a value or a contiguous range, and no pointer: use a std::span");
     if constexpr (detail::view_buffer<Buffer>) {
       return {start_send(destination, data.bytes(), label, nullptr), detail::hold::borrowing};
+    } else if constexpr (!send_buffer<Buffer> && detail::encoded_value<Buffer>) {
+      return send(destination,
+                  detail::value_transfers<std::remove_cvref_t<Buffer>>::encode(data, 1), label);
     } else if constexpr (!send_buffer<Buffer>) {
       return {};
     } else if constexpr (!detail::is_borrowed<Buffer>) {
@@ -112,17 +137,23 @@ class group {
     return {start_receive(source, std::move(storage), label), detail::hold::owning};
   }
 
-  /// Receives a message of unknown size into a new `std::vector` or `std::string`, or one value.
+  /// Receives a message of unknown size into a new `std::vector` or `std::string`, or one value,
+  /// or decodes a value that `send` has encoded.
   ///
   /// Fails with `errc::size_mismatch` if the message is not a whole number of elements. Dropping
   /// the future cancels the receive unless it has matched.
   template <class Data>
   future<message<Data>> receive(int source, tag label = {}) const {
-    static_assert(receivable<Data>,
-                  "receive<T> makes a trivially copyable value with a default constructor, or a "
-                  "vector or string of them: use a remote function for other types");
+    constexpr bool is_encoded = detail::encoded_value<Data> && !send_buffer<Data>;
+    static_assert(
+        receivable<Data> || is_encoded,
+        "receive<T> makes a value with a default constructor, or a vector or string; a "
+        "list of ranges travels as one run of bytes, so send and receive it in a std::tuple");
     if constexpr (receivable<Data>) {
       return {start_receive(source, std::make_unique<detail::fitted_storage<Data>>(), label),
+              detail::hold::borrowing};
+    } else if constexpr (is_encoded) {
+      return {start_receive(source, detail::value_transfers<Data>::storage(), label),
               detail::hold::borrowing};
     }
     return {};
@@ -155,7 +186,8 @@ class group {
 
   /// Copies the root's `buffer` into that of every other rank.
   template <detail::flat_output Buffer>
-  future<void> broadcast(int root, Buffer&& buffer) const {
+  future<void> broadcast(int root, Buffer&& buffer) const
+      requires(!detail::resized_by_broadcast<Buffer>) {
     return start_borrowing(kind::broadcast, root, std::span<const std::byte>(), buffer);
   }
 
@@ -239,6 +271,52 @@ class group {
   future<void> reduce_scatter(In&& input, Out&& output, Operation operation) const {
     return start_borrowing(kind::reduce_scatter, 0, std::forward<In>(input), output,
                            std::move(operation));
+  }
+
+  // Collectives of any value that a remote function could take. Its size may differ between ranks.
+  // The value is encoded at once, and `get` decodes the result and applies the operation, which
+  // takes two whole values. These need `parley/values.hpp`.
+
+  /// Replaces `value`, a string or a type that needs encoding, by the root's. It is borrowed.
+  template <detail::resized_by_broadcast T>
+  future<void> broadcast(int root, T&& value) const {
+    return detail::value_transfers<std::remove_reference_t<T>>::broadcast_into(*this, root, value);
+  }
+
+  /// Returns the root's `value`, which is moved in.
+  template <class T>
+  future<T> broadcast(int root, T&& value) const
+      requires(!detail::is_borrowed<T> && !detail::device_buffer<T>) {
+    return detail::value_transfers<T>::broadcast(*this, root, std::forward<T>(value));
+  }
+
+  /// Returns every rank's `value` on the root, in order, and none elsewhere.
+  template <class T>
+  future<std::vector<T>> gather(int root, const T& value) const {
+    return detail::value_transfers<T>::gather(*this, kind::gather, root, value);
+  }
+
+  /// Returns every rank's `value`, in order.
+  template <class T>
+  future<std::vector<T>> allgather(const T& value) const
+      requires(!detail::plain_value<T> || std::is_same_v<T, bool>) {
+    return detail::value_transfers<T>::gather(*this, kind::allgather, 0, value);
+  }
+
+  /// Returns all ranks' `value`, combined in order, on the root; and `T()` elsewhere.
+  template <class T, detail::reduces_whole<T> Operation>
+  future<T> reduce(int root, const T& value, Operation operation) const {
+    return detail::value_transfers<T>::reduce(*this, kind::gather, root, value,
+                                              std::move(operation));
+  }
+
+  /// The same on every rank, for an operation that does not take the elements of `T`.
+  template <class T, class Operation>
+  future<T> allreduce(const T& value, Operation operation) const
+      requires(!(detail::flat_input<T> &&
+                 detail::reduces<Operation, T, T>)&&detail::reduces_whole<Operation, T>) {
+    return detail::value_transfers<T>::reduce(*this, kind::allgather, 0, value,
+                                              std::move(operation));
   }
 
   /// Registers `callable` under `name`, to run `where` it is placed. See `parley/function.hpp`.

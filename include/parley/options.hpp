@@ -36,6 +36,9 @@ struct options {
 
   /// Whether `OMPI_MCA_*` variables with a Parley equivalent apply. Every other source wins.
   bool reads_open_mpi_variables = false;
+
+  /// For a library on top of Parley: what the program uses, in the words that `explain` shows.
+  std::string interface = {};
 };
 
 }  // namespace parley

@@ -15,8 +15,10 @@ namespace parley {
 template <class T>
 class promise {
  public:
-  /// Throws `errc::closed` if there is no runtime.
-  promise() : future_(promise_->claim(), detail::hold::owning) {}
+  /// A hang report names the line that has made it. Throws `errc::closed` if there is no runtime.
+  promise(detail::source_place made_at = detail::source_place::here())
+      : promise_(std::make_unique<detail::promise_base>(made_at)),
+        future_(promise_->claim(), detail::hold::owning) {}
   /// Leaves the other without state.
   promise(promise&&) noexcept = default;
   /// The same, and breaks the promise that this was.
@@ -57,8 +59,15 @@ class promise {
     return *promise_;
   }
 
-  std::unique_ptr<detail::promise_base> promise_ = std::make_unique<detail::promise_base>();
+  std::unique_ptr<detail::promise_base> promise_;
   future<T> future_;
 };
+
+namespace detail {
+
+/// For a promise of the library's own, which is no news in a hang report.
+inline constexpr source_place unreported;
+
+}  // namespace detail
 
 }  // namespace parley

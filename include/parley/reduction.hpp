@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
+#include <utility>
 
 namespace parley {
 
@@ -19,6 +20,24 @@ struct builtin_operation {
     if (std::is_integral_v<T>) return sizeof(T) <= sizeof(std::int64_t);
     if (Which >= builtin::bit_and) return std::is_same_v<T, std::byte>;
     return std::is_same_v<T, float> || std::is_same_v<T, double> || std::is_same_v<T, long double>;
+  }
+
+  /// For one pair, where no kernel runs.
+  template <class T>
+  static constexpr T apply(T left, T right) noexcept {
+    if constexpr (std::is_integral_v<T> && std::is_signed_v<T> && Which <= builtin::product) {
+      return static_cast<T>(apply<std::uint64_t>(left, right));  // so that it wraps around
+    } else if constexpr (Which == builtin::sum) {
+      return static_cast<T>(left + right);
+    } else if constexpr (Which == builtin::product) {
+      return static_cast<T>(left * right);
+    } else if constexpr (Which == builtin::min || Which == builtin::max) {
+      return (right < left) == (Which == builtin::min) ? right : left;
+    } else {
+      return static_cast<T>(Which == builtin::bit_and  ? left & right
+                            : Which == builtin::bit_or ? left | right
+                                                       : left ^ right);
+    }
   }
 };
 
@@ -61,5 +80,19 @@ inline constexpr detail::builtin_operation<detail::builtin::bit_or, true> logica
 template <class Operation, class T>
 concept reduction_of =
     Operation::template accepts<T>() || std::is_invocable_r_v<T, Operation&, const T&, const T&>;
+
+namespace detail {
+
+/// Makes `left` the result of either kind of operation.
+template <class T, class Operation>
+void fold_into(T& left, T&& right, Operation& operation) {
+  if constexpr (requires { requires Operation::template accepts<T>(); }) {
+    left = Operation::apply(left, right);
+  } else {
+    left = operation(std::move(left), std::forward<T>(right));
+  }
+}
+
+}  // namespace detail
 
 }  // namespace parley

@@ -29,7 +29,7 @@ class category final : public std::error_category {
       case errc::invalid_argument: return "invalid argument";
       case errc::collective_mismatch: return "the ranks disagree about a collective";
       case errc::too_many_groups: return "too many groups";
-      case errc::out_of_range: return "the access lies outside the window";
+      case errc::out_of_range: return "the access is out of range";
       case errc::window_failed: return "the window could not be made";
       case errc::timed_out: return "the time has run out";
       case errc::broken_promise: return "the promise was destroyed without a result";
@@ -42,6 +42,10 @@ class category final : public std::error_category {
       case errc::rank_left: return "the operation waits for a rank that has left";
       case errc::lane_failed: return "the lane could not be made";
       case errc::device_failed: return "the GPU cannot serve the operation";
+      case errc::no_such_key: return "no such key";
+      case errc::duplicate_key: return "the key is taken";
+      case errc::object_busy: return "the objects are in use";
+      case errc::checkpoint_failed: return "the checkpoint failed";
     }
     return "unknown error";
   }

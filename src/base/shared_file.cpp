@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <sys/sysinfo.h>
 
+#include "base/old_glibc.hpp"
+
 namespace parley::detail {
 
 descriptor make_shared_file(std::size_t size) {

@@ -1,6 +1,6 @@
 #include "base/threads.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,6 +12,7 @@
 #include <mutex>
 #include <set>
 
+#include "base/old_glibc.hpp"
 #include "parley/binding.hpp"
 
 namespace parley::detail {
@@ -25,11 +26,11 @@ std::atomic<bool> are_calls_serialised{false};
 struct own_thread_entry {
   own_thread_entry() {
     const std::scoped_lock lock(threads_mutex);
-    own_threads.insert(::gettid());
+    own_threads.insert(thread_id());
   }
   ~own_thread_entry() {
     const std::scoped_lock lock(threads_mutex);
-    own_threads.erase(::gettid());
+    own_threads.erase(thread_id());
   }
 };
 
@@ -78,7 +79,7 @@ bool may_other_threads_call() {
   const std::vector<pid_t> all = list_threads();
   const std::scoped_lock lock(threads_mutex);
   return all.empty() || !std::ranges::all_of(all, [](pid_t each) {
-           return each == ::gettid() || own_threads.contains(each) ||
+           return each == thread_id() || own_threads.contains(each) ||
                   (std::ranges::binary_search(threads_of_the_start, each) &&
                    blocks_all_but_faults(each));
          });

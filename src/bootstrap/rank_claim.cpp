@@ -1,7 +1,7 @@
 #include "bootstrap/rank_claim.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/environment.hpp"
 #include "base/local_socket.hpp"

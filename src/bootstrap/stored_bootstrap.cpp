@@ -1,6 +1,6 @@
 #include "bootstrap/stored_bootstrap.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

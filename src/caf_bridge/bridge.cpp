@@ -1,15 +1,12 @@
 #include "caf_bridge/bridge.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include <caf/actor_proxy.hpp>
-#include <caf/actor_registry.hpp>
-#include <caf/binary_deserializer.hpp>
-#include <caf/binary_serializer.hpp>
 #include <caf/detail/sync_request_bouncer.hpp>
 #include <caf/make_actor.hpp>
 
 #include "parley/promise.hpp"
+#include "reactor/lane_set.hpp"
 #include "reactor/refusals.hpp"
 #include "rpc/service.hpp"
 
@@ -36,13 +33,15 @@ void bounce_request(const caf::strong_actor_ptr& sender, caf::message_id id, caf
 
 }  // namespace
 
-class actor_bridge::proxy final : public caf::actor_proxy {
+class actor_bridge::proxy final : public bridged::proxy_base {
  public:
   proxy(caf::actor_config& config, std::shared_ptr<actor_bridge> bridge, int rank)
-      : actor_proxy(config), bridge_(std::move(bridge)), rank_(rank) {}
+      : proxy_base(config), bridge_(std::move(bridge)), rank_(rank) {}
 
-  void enqueue(caf::mailbox_element_ptr sent, caf::execution_unit* /*unit*/) override {
-    getf(is_terminated_flag) ? bounce(sent) : bridge_->forward(rank_, id(), *sent);
+  void take(caf::mailbox_element& sent) override {
+    if (!getf(is_terminated_flag)) return bridge_->forward(rank_, id(), sent);
+    bounce_request(sent.sender, sent.mid,
+                   exclusive_critical_section([this] { return fail_state_; }));
   }
 
   // The link may be on the other rank.
@@ -54,7 +53,7 @@ class actor_bridge::proxy final : public caf::actor_proxy {
     return false;
   }
 
-  void kill_proxy(caf::execution_unit* unit, caf::error reason) override {
+  void kill_proxy(bridged::worker* unit, caf::error reason) override {
     cleanup(std::move(reason), unit);
   }
 
@@ -70,7 +69,7 @@ class actor_bridge::loss_notice final : public runnable {
       : bridge_(std::move(bridge)), rank_(rank) {}
 
   void run() noexcept override {
-    if (const auto alive = bridge_.lock()) alive->proxies_.erase(alive->node_of(rank_));
+    if (const auto alive = bridge_.lock()) alive->on_gone(rank_);
     discard();
   }
   void discard() noexcept override { delete this; }
@@ -91,7 +90,6 @@ actor_bridge::actor_bridge(caf::actor_system& system, const group& members)
   // Handles of an earlier system, whose actors had the same ids, must not reach this one's.
   const std::uint64_t id = group_state::of(members).id;
   std::memcpy(host_.data(), &id, sizeof id);
-  coding_unit_.proxy_registry_ptr(&proxies_);
 }
 
 caf::node_id actor_bridge::node_of(int rank) const {
@@ -99,11 +97,8 @@ caf::node_id actor_bridge::node_of(int rank) const {
 }
 
 std::optional<int> actor_bridge::rank_of(const caf::node_id& node) const {
-  using numbered = caf::node_id::default_data;
-  if (!node || node->implementation_id() != numbered::class_id) return std::nullopt;
-  const auto& known = static_cast<const numbered&>(*node);
-  if (known.host_id() != host_ || known.process_id() - 1 >= static_cast<unsigned>(size_)) return {};
-  return static_cast<int>(known.process_id()) - 1;
+  const std::uint32_t rank = bridged::process_on(host_, node) - 1;
+  return rank < static_cast<unsigned>(size_) ? std::optional<int>(rank) : std::nullopt;
 }
 
 // The lock keeps the first arrivals from answering before all functions are there.
@@ -112,15 +107,25 @@ void actor_bridge::start() {
   {
     const lane::guard held(*home_);
     group_state& state = group_state::of(members);
-    rpc::function_service::endpoint_of(state).on_loss =
-        [self = weak_from_this(), home = home_.get(), on_scheduler = where()](int rank) {
-          home->continuations().submit(*new loss_notice(self, rank), on_scheduler);
-        };
+    rpc::endpoint& traffic = rpc::function_service::endpoint_of(state);
+    traffic.on_loss = [self = weak_from_this(), home = home_.get(),
+                       on_scheduler = where()](int rank) {
+      home->continuations().submit(*new loss_notice(self, rank), on_scheduler);
+      home->siblings().note_losses_seen();
+    };
+    traffic.on_report = [requests = requests_, &state](std::vector<std::string>& lines) {
+      requests->for_each([&](const open_requests::request& each) {
+        lines.push_back(fmt::format(
+            "a request of actor {} to {} on rank {}", each.sender->id(),
+            each.target == spawner_id ? "the spawner" : fmt::format("actor {}", each.target),
+            state.job_rank(each.rank)));
+      });
+    };
   }
   const std::scoped_lock lock(functions_mutex_);
   functions_ = functions{
       {members, "actor message",
-       [this](caller from, const heading& head, std::span<const char> body) {
+       [this](caller from, const heading& head, bytes_view body) {
          on_told(from.rank, head, body);
        },
        where()},
@@ -132,8 +137,9 @@ void actor_bridge::start() {
        },
        where()},
       {members, "actor spawn",
-       [this](caller from, const std::string& type, const std::vector<char>& arguments,
-              const interface& wanted) { return on_spawn(from.rank, type, arguments, wanted); },
+       [this](caller from, const std::string& type, bytes_view arguments, const interface& wanted) {
+         return on_spawn(from.rank, type, arguments, wanted);
+       },
        where()}};
 }
 
@@ -190,7 +196,7 @@ task<> actor_bridge::expect_watching(std::weak_ptr<actor_bridge> self, int rank,
   try {
     co_await reply;
   } catch (const error&) {
-    if (const auto bridge = self.lock()) bridge->proxies_.erase(bridge->node_of(rank));
+    if (const auto bridge = self.lock()) bridge->on_gone(rank);
   }
 }
 
@@ -205,8 +211,7 @@ actor_bridge::actor_name actor_bridge::name_of(const caf::strong_actor_ptr& hand
 }
 
 caf::strong_actor_ptr actor_bridge::local_actor(caf::actor_id id) {
-  return id == spawner_id ? system_.registry().get(caf::atom("SpawnServ"))
-                          : system_.registry().get(id);
+  return id == spawner_id ? bridged::spawn_server(system_) : system_.registry().get(id);
 }
 
 caf::strong_actor_ptr actor_bridge::handle_of(actor_name named) {
@@ -222,7 +227,7 @@ caf::strong_actor_ptr actor_bridge::spawner(int rank) {
 
 // Sending.
 
-void actor_bridge::tell(int rank, const heading& head, std::span<const char> body) noexcept {
+void actor_bridge::tell(int rank, const heading& head, bytes_view body) noexcept {
   try {
     with_functions([&](const functions& all) { all.tell.post(rank, head, body); });
     poller_.note_post();
@@ -232,33 +237,35 @@ void actor_bridge::tell(int rank, const heading& head, std::span<const char> bod
 }
 
 void actor_bridge::forward(int rank, caf::actor_id target, caf::mailbox_element& sent) {
-  thread_local std::vector<char> spare;
-  std::vector<char> body = std::move(spare);  // saving a handle may send, and so come here again
+  thread_local bridged::buffer spare;
+  bridged::buffer body = std::move(spare);  // saving a handle may send, and so come here again
   body.clear();
-  caf::binary_serializer sink(&coding_unit_, body);
-  const notice kind = sent.stages.empty() ? notice::message : notice::staged_message;
-  caf::error failed = kind == notice::message ? caf::error{} : sink(sent.stages);
-  if (!failed) failed = caf::message::save(sink, sent.content());
+  caf::error failed = codec_.write_mail(body, sent);
   if (failed) {
     if (!sent.mid.is_request()) warn("sent", failed);
     return bounce_request(sent.sender, sent.mid, std::move(failed));
   }
-  tell(rank, {kind, target, sent.mid.integer_value(), name_of(sent.sender)}, body);
+  const bool is_own_request =
+      sent.mid.is_request() && sent.sender && sent.sender->node() == system_.node();
+  if (is_own_request && !requests_->add({sent.sender.get(), sent.mid, rank, target}))
+    return bounce_request(sent.sender, sent.mid, caf::sec::request_receiver_down);
+  tell(rank, {notice::message, target, sent.mid.integer_value(), name_of(sent.sender)},
+       bytes_of(body));
   if (body.capacity() <= least_piece_size) spare = std::move(body);
 }
 
 void actor_bridge::tell_exit(int rank, caf::actor_id id, const caf::error& reason) {
-  std::vector<char> body;
-  if (caf::binary_serializer(&coding_unit_, body)(reason)) body.clear();
-  tell(rank, {notice::exited, id}, body);
+  bridged::buffer body;
+  if (codec_.write(body, reason)) body.clear();
+  tell(rank, {notice::exited, id}, bytes_of(body));
 }
 
 void actor_bridge::warn(const char* verb, const caf::error& cause) const {
   home_->plane().report("actors",
                         {.code = "actors.message_lost",
                          .reason = fmt::format("a message between actors could not be {}: {}", verb,
-                                               system_.render(cause)),
-                         .remedy = "give its types to add_message_type on every rank"});
+                                               bridged::render(system_, cause)),
+                         .remedy = bridged::remedy_for_types});
 }
 
 void actor_bridge::publish(const std::string& name, const actor_directory::entry& offered) {
@@ -277,7 +284,7 @@ future<caf::strong_actor_ptr> actor_bridge::lookup(int rank, const std::string& 
                                                    const interface& wanted) {
   auto reply =
       with_functions([&](const functions& all) { return all.lookup.call(rank, name, wanted); });
-  promise<actor_name> result;
+  promise<actor_name> result(unreported);
   future<actor_name> answered = result.get_future();
   auto passed_on =
       reply.then(where(), [result = std::move(result)](future<actor_name> found) mutable {
@@ -294,55 +301,58 @@ future<caf::strong_actor_ptr> actor_bridge::lookup(int rank, const std::string& 
 future<caf::strong_actor_ptr> actor_bridge::spawn(int rank, const std::string& type,
                                                   const caf::message& arguments,
                                                   const interface& wanted) {
-  std::vector<char> body;
-  caf::binary_serializer sink(&coding_unit_, body);
-  if (const caf::error failed = arguments.save(sink)) {
+  bridged::buffer body;
+  if (const caf::error failed = codec_.write(body, arguments)) {
     return {refuse({errc::invalid_argument, fmt::format("the arguments for '{}' cannot be sent: {}",
-                                                        type, system_.render(failed))}),
+                                                        type, bridged::render(system_, failed))}),
             hold::owning};
   }
-  return resolve(with_functions(
-      [&](const functions& all) { return all.spawn.call(rank, type, std::move(body), wanted); }));
+  const bytes_view copy = bytes_of(body);
+  return resolve(with_functions([&](const functions& all) {
+    return all.spawn.call(rank, type, std::vector(copy.begin(), copy.end()), wanted);
+  }));
 }
 
 // Receiving.
 
-void actor_bridge::on_told(int rank, const heading& head, std::span<const char> body) {
+void actor_bridge::on_gone(int rank) {
+  for (const open_requests::request& each : requests_->give_up_on(rank))
+    bounce_request(each.sender.lock(), each.id, caf::sec::request_receiver_down);
+  proxies_.erase(node_of(rank));
+}
+
+void actor_bridge::on_told(int rank, const heading& head, bytes_view body) {
   switch (head.kind) {
-    case notice::message:
-    case notice::staged_message: return on_message(head, body);
+    case notice::message: return on_message(head, body);
     case notice::unlinked: return on_unlinked(head);
-    case notice::farewell: return proxies_.erase(node_of(rank));
+    case notice::farewell: return on_gone(rank);
     case notice::exited:
       caf::error reason;
-      if (caf::binary_deserializer(&coding_unit_, body.data(), body.size())(reason)) {
+      if (codec_.read(body, reason)) {
         reason = caf::exit_reason::unknown;
       }
       return proxies_.erase(node_of(rank), head.target, std::move(reason));
   }
 }
 
-void actor_bridge::on_message(const heading& head, std::span<const char> body) {
+void actor_bridge::on_message(const heading& head, bytes_view body) {
   if (std::exchange(last_sender_name_, head.sender) != head.sender)
     last_sender_ = handle_of(head.sender);
   caf::strong_actor_ptr sender = last_sender_;
   const caf::message_id id = caf::make_message_id(head.message_id);
+  if (id.is_response()) requests_->remove(head.target, id);
+  if (id.is_request() && head.sender.rank == rank_)
+    requests_->remove(head.sender.id, id);  // delegated back
   const caf::strong_actor_ptr target = local_actor(head.target);
   if (!target) return bounce_request(sender, id, caf::sec::request_receiver_down);
 
-  caf::binary_deserializer source(&coding_unit_, body.data(), body.size());
-  caf::mailbox_element::forwarding_stack stages;
-  caf::message content;
-  caf::error failed = head.kind == notice::message ? caf::error{} : source(stages);
-  if (!failed) failed = content.load(source);
-  if (failed) {
+  caf::mailbox_element_ptr mail;
+  if (caf::error failed = codec_.read_mail(body, std::move(sender), id, mail)) {
     if (!id.is_request()) warn("read", failed);
-    if (!id.is_response()) return bounce_request(sender, id, std::move(failed));
-    content = caf::make_message(std::move(failed));
+    if (!id.is_response()) return bounce_request(mail->sender, id, std::move(failed));
+    mail = bridged::mail_of(mail->sender, id, std::move(failed));
   }
-  target->enqueue(
-      caf::make_mailbox_element(std::move(sender), id, std::move(stages), std::move(content)),
-      poller_.unit());
+  target->enqueue(std::move(mail), poller_.unit());
 }
 
 void actor_bridge::on_unlinked(const heading& head) {
@@ -350,7 +360,7 @@ void actor_bridge::on_unlinked(const heading& head) {
   const auto remote = proxies_.get(node_of(static_cast<int>(head.sender.rank)), head.sender.id);
   if (!local || !remote) return;
   is_echo = true;
-  local->get()->remove_link(remote->get());
+  bridged::unlink(local, remote);
   is_echo = false;
 }
 
@@ -365,17 +375,15 @@ void actor_bridge::on_watch(int rank, caf::actor_id id) {
 }
 
 actor_bridge::actor_name actor_bridge::on_spawn(int rank, const std::string& type,
-                                                const std::vector<char>& arguments,
-                                                const interface& wanted) {
-  caf::binary_deserializer source(&coding_unit_, arguments);
+                                                bytes_view arguments, const interface& wanted) {
   caf::message given;
-  const caf::error unreadable = given.load(source);
+  const caf::error unreadable = codec_.read(arguments, given);
   const auto made = unreadable ? caf::expected<caf::strong_actor_ptr>(unreadable)
                                : system_.spawn<caf::strong_actor_ptr>(type, std::move(given),
                                                                       nullptr, true, &wanted);
   if (!made) {
     throw std::runtime_error(
-        fmt::format("'{}' cannot be spawned: {}", type, system_.render(made.error())));
+        fmt::format("'{}' cannot be spawned: {}", type, bridged::render(system_, made.error())));
   }
   const actor_name name = name_of(*made);
   // At once, so that the reason is not lost if it exits before the caller has a proxy.

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <caf/mailbox_element.hpp>
-#include <caf/proxy_registry.hpp>
-#include <caf/scoped_execution_unit.hpp>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -12,8 +9,10 @@
 #include <string>
 #include <vector>
 
+#include "caf_bridge/caf_adapter.hpp"
 #include "caf_bridge/directory.hpp"
 #include "caf_bridge/poller.hpp"
+#include "caf_bridge/requests.hpp"
 #include "parley/caf.hpp"
 #include "parley/function.hpp"
 #include "parley/task.hpp"
@@ -59,13 +58,7 @@ class actor_bridge final : public std::enable_shared_from_this<actor_bridge>,
     std::int64_t rank = 0;
   };
 
-  enum class notice : std::uint64_t {
-    message,
-    staged_message,  ///< Its forwarding stack comes first.
-    exited,
-    unlinked,
-    farewell
-  };
+  enum class notice : std::uint64_t { message, exited, unlinked, farewell };
 
   struct heading {
     notice kind;
@@ -75,10 +68,10 @@ class actor_bridge final : public std::enable_shared_from_this<actor_bridge>,
   };
 
   struct functions {
-    function<void(heading, std::span<const char>)> tell;
+    function<void(heading, bytes_view)> tell;
     function<void(caf::actor_id)> watch;
     function<actor_name(std::string, interface)> lookup;
-    function<actor_name(std::string, std::vector<char>, interface)> spawn;
+    function<actor_name(std::string, bytes_view, interface)> spawn;
   };
 
   caf::strong_actor_ptr make_proxy(caf::node_id node, caf::actor_id id) override;
@@ -95,16 +88,18 @@ class actor_bridge final : public std::enable_shared_from_this<actor_bridge>,
   future<caf::strong_actor_ptr> resolve(future<actor_name> reply);
   static task<> expect_watching(std::weak_ptr<actor_bridge> self, int rank, future<void> reply);
 
-  void tell(int rank, const heading& head, std::span<const char> body = {}) noexcept;
+  void tell(int rank, const heading& head, bytes_view body = {}) noexcept;
   void forward(int rank, caf::actor_id target, caf::mailbox_element& sent);
   void tell_exit(int rank, caf::actor_id id, const caf::error& reason);
   void warn(const char* verb, const caf::error& cause) const;
 
-  void on_told(int rank, const heading& head, std::span<const char> body);
-  void on_message(const heading& head, std::span<const char> body);
+  /// That rank is lost, or its system has ended.
+  void on_gone(int rank);
+  void on_told(int rank, const heading& head, bytes_view body);
+  void on_message(const heading& head, bytes_view body);
   void on_unlinked(const heading& head);
   void on_watch(int rank, caf::actor_id id);
-  actor_name on_spawn(int rank, const std::string& type, const std::vector<char>& arguments,
+  actor_name on_spawn(int rank, const std::string& type, bytes_view arguments,
                       const interface& wanted);
   task<actor_name> on_lookup(std::string name, interface wanted);
 
@@ -113,11 +108,12 @@ class actor_bridge final : public std::enable_shared_from_this<actor_bridge>,
   std::shared_ptr<lane> home_;
   int rank_;
   int size_;
-  caf::node_id::default_data::host_id_type host_{};
+  bridged::host_id host_{};
   actor_poller poller_;
   caf::proxy_registry proxies_{system_, *this};
-  caf::scoped_execution_unit coding_unit_{&system_};
+  bridged::codec codec_{system_, proxies_};
   actor_directory directory_;
+  std::shared_ptr<open_requests> requests_ = std::make_shared<open_requests>();
   std::atomic<caf::actor_id> last_registered_{0};  // releasing it shows the registry's entry
 
   // For the code that the poller runs, and for `stop` after that.

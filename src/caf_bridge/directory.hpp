@@ -32,7 +32,7 @@ class actor_directory {
   }
 
   future<entry> find(const std::string& name) {
-    promise<entry> reply;
+    promise<entry> reply(unreported);
     future<entry> result = reply.get_future();
     const std::scoped_lock lock(mutex_);
     if (const auto found = published_.find(name); found != published_.end()) {

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "caf_bridge/bridge.hpp"
+#include "parley/detail/keys.hpp"
 
 namespace parley {
 namespace {
@@ -11,19 +12,32 @@ namespace {
 std::mutex networks_mutex;
 std::map<const caf::actor_system*, actor_network*> networks;
 
-class network_module final : public caf::actor_system::module {
+// Nor can a module's factory capture anything. A config has a number, and this the group for that.
+const std::string ticket_setting = "parley-network";
+std::map<std::int64_t, group> unused_groups;
+
+class network_module : public detail::bridged::module_base {
  public:
+  static detail::bridged::module_base* make(caf::actor_system& system) {
+    std::unique_lock lock(networks_mutex);
+    const auto found = unused_groups.extract(
+        caf::get_or(content(system.config()), ticket_setting, std::int64_t{0}));
+    lock.unlock();
+    if (!found) throw error(errc::invalid_argument, "one load of actor_network serves one system");
+    return new network_module(system, found.mapped());
+  }
+
   network_module(caf::actor_system& system, const group& members)
       : system_(system),
         bridge_(std::make_shared<detail::actor_bridge>(system, members)),
         rank_(members.rank()) {}
 
-  // CAF has no setter either. Without an id of its own, a system takes every handle for local.
+  // Without an id of its own, a system takes every handle for local.
   void init(caf::actor_system_config& /*config*/) override {
     if (system_.has_middleman()) {
       throw error(errc::invalid_argument, "a system cannot have both caf::io and an actor_network");
     }
-    const_cast<caf::node_id&>(system_.node()) = bridge_->node_of(rank_);
+    detail::bridged::set_node(system_, bridge_->node_of(rank_));
   }
 
   void start() override {
@@ -52,11 +66,19 @@ class network_module final : public caf::actor_system::module {
 }  // namespace
 
 void actor_network::load(caf::actor_system_config& config, const group& members) {
-  auto own = std::make_shared<std::optional<group>>(members.duplicate().get());
-  config.module_factories.emplace_back([own](caf::actor_system& system) {
-    if (!*own) throw error(errc::invalid_argument, "one load of actor_network serves one system");
-    return new network_module(system, *std::exchange(*own, std::nullopt));
-  });
+  const group own = members.duplicate().get();
+  const std::uint64_t types = detail::hash_of(detail::bridged::table_of_types());
+  const std::array<std::uint64_t, 2> largest =
+      own.allreduce(std::array{types, ~types}, op::max).get();
+  if (largest[0] != ~largest[1])
+    throw error(errc::collective_mismatch,
+                "the ranks have given CAF different type IDs; call init_global_meta_objects for "
+                "the same blocks on all");
+  detail::bridged::load_module<network_module>(config);
+  const std::scoped_lock lock(networks_mutex);
+  static std::int64_t last_ticket = 0;
+  caf::put(config.content, ticket_setting, ++last_ticket);
+  unused_groups.emplace(last_ticket, own);
 }
 
 actor_network& actor_network::of(caf::actor_system& system) {

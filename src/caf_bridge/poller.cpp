@@ -2,8 +2,6 @@
 
 #include <sched.h>
 
-#include <caf/scheduler/abstract_coordinator.hpp>
-
 namespace parley::detail {
 namespace {
 
@@ -40,7 +38,7 @@ placement actor_poller::where() const noexcept { return {executor_, priority::no
 void actor_poller::schedule() {
   if (is_scheduled_.load(std::memory_order_relaxed)) return;
   is_scheduled_.store(true, std::memory_order_relaxed);
-  system_.scheduler().enqueue(this);
+  bridged::schedule(system_, *this);
 }
 
 // Of the posts between two polls the first leaves at once, and the others in small batches: an
@@ -66,7 +64,7 @@ void actor_poller::close() {
   for (runnable* each : std::exchange(due_, {})) home_->continuations().push(*each);
 }
 
-caf::resumable::resume_result actor_poller::resume(caf::execution_unit* unit,
+caf::resumable::resume_result actor_poller::resume(bridged::worker* unit,
                                                    std::size_t /*max_throughput*/) {
   unit_ = unit;
   for (int count = 0; count < polls_per_turn; ++count) {

@@ -1,11 +1,10 @@
 #pragma once
 
 #include <atomic>
-#include <caf/actor_system.hpp>
-#include <caf/resumable.hpp>
 #include <memory>
 #include <vector>
 
+#include "caf_bridge/caf_adapter.hpp"
 #include "rpc/endpoint.hpp"
 
 namespace parley::detail {
@@ -13,7 +12,7 @@ namespace parley::detail {
 /// A job on CAF's scheduler that polls the lane while actors talk across ranks, and runs what
 /// arrives for them. So a message reaches its actor with no thread switch. The system's scheduler
 /// must stop before this is destroyed.
-class actor_poller final : public caf::resumable {
+class actor_poller final : public bridged::job {
  public:
   actor_poller(caf::actor_system& system, rpc::endpoint& traffic);
 
@@ -21,7 +20,7 @@ class actor_poller final : public caf::resumable {
   [[nodiscard]] placement where() const noexcept;
 
   /// For the code that it runs: the worker of the scheduler on which that is.
-  [[nodiscard]] caf::execution_unit* unit() const noexcept { return unit_; }
+  [[nodiscard]] bridged::worker* unit() const noexcept { return unit_; }
 
   /// Something has been posted, which must leave and may be answered. Without the lane.
   void note_post();
@@ -31,9 +30,7 @@ class actor_poller final : public caf::resumable {
  private:
   class entry_executor;
 
-  resume_result resume(caf::execution_unit* unit, std::size_t max_throughput) override;
-  void intrusive_ptr_add_ref_impl() override {}
-  void intrusive_ptr_release_impl() override {}
+  resume_result resume(bridged::worker* unit, std::size_t max_throughput) override;
 
   void schedule();
   void run_due();
@@ -54,7 +51,7 @@ class actor_poller final : public caf::resumable {
   std::atomic<int> unsent_posts_{0};
 
   // For the thread that runs the job.
-  caf::execution_unit* unit_ = nullptr;
+  bridged::worker* unit_ = nullptr;
   std::vector<runnable*> running_;
   clock::time_point idle_since_;
 };

@@ -1,6 +1,6 @@
 #include "collective/arguments.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "collective/algorithms.hpp"
 
@@ -14,9 +14,9 @@ template <class... Values>
 [[gnu::cold, gnu::noinline]] possible_fault bad_argument(const collective_call& call,
                                                          fmt::format_string<Values...> text,
                                                          Values... values) {
-  return argument_fault{errc::invalid_argument,
-                        fmt::format("{}: {}", name_of(call.kind),
-                                    fmt::vformat(text, fmt::make_format_args(values...)))};
+  return argument_fault{
+      errc::invalid_argument,
+      fmt::format("{}: {}", name_of(call.kind), fmt::format(text, std::move(values)...))};
 }
 
 /// `buffer` must have a part for each rank, and this rank's must have `own_size` bytes.

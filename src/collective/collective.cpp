@@ -1,6 +1,6 @@
 #include "collective/collective.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "collective/start.hpp"
 #include "reactor/peer_failure.hpp"

@@ -1,6 +1,6 @@
 #include "collective/formation.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -3,7 +3,7 @@
 #include "collective/shared_opening.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include "collective/choice.hpp"

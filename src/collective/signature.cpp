@@ -1,6 +1,6 @@
 #include "collective/signature.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -88,7 +88,9 @@ std::string to_text(const call_signature& called) {
 
   text += operation_in(called);
   const bool is_listed = called.has(call_signature::has_list);
-  if (!is_listed) {
+  if (called.size == call_signature::any_size) {
+    text += " of an encoded value";
+  } else if (!is_listed) {
     text += fmt::format(" of {} bytes", called.size);
   } else if (kind == collective_kind::allgather || kind == collective_kind::reduce_scatter) {
     text += fmt::format(" of a list of parts with {} bytes in all", called.size);

@@ -20,6 +20,9 @@ struct call_signature {
   /// The `variant` of `collective_kind::split`.
   enum formation : std::uint16_t { by_colour, duplicate, with_own_lane };
 
+  /// The `size` of a collective of encoded values.
+  static constexpr std::uint64_t any_size = UINT64_MAX;
+
   /// In bytes. For lists it is their total if all ranks know that, and else zero.
   std::uint64_t size = 0;
 

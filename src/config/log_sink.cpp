@@ -1,7 +1,7 @@
 #include "config/log_sink.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 
 #include <filesystem>

@@ -54,4 +54,9 @@ inline constexpr auto absent_frameworks = std::to_array<std::string_view>(
      "ras",         "rcache", "rmaps",  "routed",  "scoll",    "sharedfp", "shmem",
      "smsc",        "spml",   "sshmem", "topo",    "vprotocol"});
 
+/// The other words with which its parameters begin.
+inline constexpr auto open_mpi_areas = std::to_array<std::string_view>(
+    {"btl", "common", "errmgr", "grpcomm", "hwloc", "iof", "mca", "mpi", "odls", "ompi", "opal",
+     "orte", "osc", "oshmem", "pml", "prte", "rml", "rtc", "state"});
+
 }  // namespace parley::detail

@@ -56,6 +56,37 @@ std::string_view nearest_name(std::string_view spelling, const parameter_catalog
   });
 }
 
+std::vector<setting> settings_matching(std::string_view spelling, const settings& config) {
+  const parameter_catalogue names(config.known());
+  const std::optional<parameter_alias> alias = resolve_name(spelling, names);
+  const std::string wanted = folded(alias ? alias->name : spelling);
+  std::vector<setting> found = config.all();
+  std::erase_if(found, [&](const setting& each) {
+    return folded(each.name).find(wanted) == std::string::npos;
+  });
+  if (!found.empty()) return found;
+  throw failure({"setting.unknown_name",
+                 "no parameter has " + quoted_briefly(spelling) + " in its name",
+                 fmt::format("Did you mean '{}'? `parley info` lists all parameters.",
+                             nearest_name(spelling, names))});
+}
+
+bool is_only_of_open_mpi(std::string_view spelling, std::string_view value) {
+  const std::string typed = lower_case(trimmed(spelling));
+  const std::string_view area = std::string_view(typed).substr(0, typed.find('_'));
+  // It names a network, which the job would otherwise not use in silence.
+  if (typed == "mtl" && !trimmed(value).starts_with('^')) return false;
+  const auto is_much_like = [&](const parameter_alias& alias) {
+    const std::size_t tolerated = alias.spelling.size() > 16 && !typed.ends_with("_v6") ? 2
+                                  : alias.spelling.size() > 3                           ? 1
+                                                                                        : 0;
+    return alias.spelling.starts_with(area) && edit_distance(typed, alias.spelling) <= tolerated;
+  };
+  if (area == "memory" || std::ranges::any_of(parameter_aliases, is_much_like)) return false;
+  return std::ranges::count(absent_frameworks, area) + std::ranges::count(open_mpi_areas, area) !=
+         0;
+}
+
 bool is_of_unloaded_component(std::string_view spelling, const parameter_catalogue& names) {
   return std::ranges::any_of(names.components(), [typed =
                                                       folded(spelling)](const any_component& each) {

@@ -1,6 +1,6 @@
 #include "config/settings_sources.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>

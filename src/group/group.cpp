@@ -1,6 +1,6 @@
 #include "parley/group.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <unistd.h>
 

@@ -24,6 +24,21 @@ void add_briefly(std::vector<std::string>& report, const std::vector<std::string
   }
 }
 
+std::vector<std::string> promises_of(const lane& home) {
+  std::vector<std::string> lines;
+  for (const auto& [place, count] : home.open_promises) {
+    if (count == 0) continue;
+    const std::string_view file = place.first;
+    // One that a container has made says nothing by its line.
+    const std::string where =
+        file.find("/include/c++/") != std::string_view::npos
+            ? ""
+            : fmt::format(" from {}:{}", file.substr(file.rfind('/') + 1), place.second);
+    lines.insert(lines.end(), count, fmt::format("a promise{}, which has no value yet", where));
+  }
+  return lines;
+}
+
 }  // namespace
 
 lane_context::lane_context(std::shared_ptr<lane> own, std::shared_ptr<messaging> started,
@@ -65,6 +80,7 @@ std::vector<std::string> lane_context::describe_waits() const {
   for (const auto& each : services_) each->describe_waits(kinds);
   std::vector<std::string> report;
   for (const auto& lines : kinds.waits) add_briefly(report, lines);
+  add_briefly(report, promises_of(*home));
   if (home->continuations().is_due()) {
     report.emplace_back("a continuation or reduction of yours, for a thread to wait in Parley");
   }

@@ -1,6 +1,6 @@
 #include "group/messaging_service.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "group/translation.hpp"
 

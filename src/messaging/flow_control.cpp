@@ -1,6 +1,6 @@
 #include "messaging/flow_control.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

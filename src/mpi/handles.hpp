@@ -8,6 +8,8 @@
 #include <new>
 #include <utility>
 
+#include "parley/detail/biased_mutex.hpp"
+
 // A handle is a number, so that a wrong one can be refused without being followed. Those below 4096
 // are the standard's; any other holds a kind and a slot of that kind's table.
 namespace parley::mpi {
@@ -30,6 +32,12 @@ class thread_lock {
 
  private:
   std::mutex* held_;
+};
+
+/// The same for a table. mpi4py asks for threads, and most programs then call from only one.
+struct table_lock : detail::biased_mutex::guard {
+  [[gnu::always_inline]] explicit table_lock(detail::biased_mutex& wanted) noexcept
+      : guard(has_threads ? &wanted : nullptr) {}
 };
 
 enum class handle_kind : std::uintptr_t {
@@ -90,14 +98,14 @@ class handle_table {
     slot& place = at(index);
     place.next_free = none;
     place.object.~Object();
-    const thread_lock held(mutex_);
+    const table_lock held(mutex_);
     place.next_free = std::exchange(first_free_, index);
   }
 
   /// Ends the handle, but keeps its object for `revive`.
   [[gnu::always_inline]] void set_aside(Object& object) noexcept {
     slot& place = slot_of(object);
-    const thread_lock held(mutex_);
+    const table_lock held(mutex_);
     place.next_free = none;
     place.next_aside = std::exchange(first_aside_, &place);
   }
@@ -107,7 +115,7 @@ class handle_table {
 
   /// An object that was set aside, or else a new one.
   [[gnu::always_inline]] Object& revive() {
-    if (const thread_lock held(mutex_); first_aside_ != nullptr) [[likely]] {
+    if (const table_lock held(mutex_); first_aside_ != nullptr) [[likely]] {
       slot& place = *std::exchange(first_aside_, first_aside_->next_aside);
       place.next_free = taken;
       return place.object;
@@ -157,7 +165,7 @@ class handle_table {
   }
 
   [[gnu::always_inline]] std::uint32_t take() {
-    const thread_lock held(mutex_);
+    const table_lock held(mutex_);
     if (first_free_ == none) return take_new();
     return std::exchange(first_free_, at(first_free_).next_free);
   }
@@ -172,7 +180,7 @@ class handle_table {
     return used_++;
   }
 
-  std::mutex mutex_;
+  detail::biased_mutex mutex_;
   std::uint32_t first_free_ = none;
   slot* first_aside_ = nullptr;
   std::atomic<std::uint32_t> used_ = 0;

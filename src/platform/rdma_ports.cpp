@@ -1,7 +1,7 @@
 #include "platform/rdma_ports.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <glob.h>
 #include <sys/mman.h>
 #include <sys/resource.h>

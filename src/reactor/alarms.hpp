@@ -46,4 +46,7 @@ class alarms final : private descriptor_handler {
   std::multimap<clock::time_point, listener*> waiting_;
 };
 
+/// Whether a method or a remote function of this process has set a timer that has yet to ring.
+bool is_function_awaiting_a_timer() noexcept;
+
 }  // namespace parley::detail

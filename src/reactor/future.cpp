@@ -1,5 +1,5 @@
 // Waiting for a future, and getting its failure.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/fork.hpp"
 #include "parley/detail/future_base.hpp"

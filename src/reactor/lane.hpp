@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <utility>
 
@@ -97,6 +98,9 @@ class alignas(64) lane final : public lane_interface, public std::enable_shared_
   /// See `pending::retract`. It returns null if there is nothing to ask, and says whether the
   /// rank has asked itself.
   std::function<std::pair<operation*, bool>(const operation& send)> retract;
+
+  /// How many of the program's promises have no outcome yet, by the file and line of their making.
+  std::map<std::pair<const char*, int>, std::size_t> open_promises;
 
   // Without the lane.
 

@@ -65,8 +65,11 @@ class promise_base::promised final : public operation {
   promise_base& owner_;
 };
 
-promise_base::promise_base() : promise_base(nullptr) {
+promise_base::promise_base(source_place made_at) : promise_base(nullptr) {
   operation_->kind = promised::producer::promise;
+  if (made_at.file == nullptr) return;
+  const lane::guard held(*home_);
+  open_at_place_ = &++home_->open_promises[{made_at.file, made_at.line}];
 }
 
 promise_base::promise_base(activity* scope)
@@ -96,6 +99,7 @@ promise_base::~promise_base() {
     return;
   }
   const lane::guard held(*home_);
+  if (open_at_place_ != nullptr) --*open_at_place_;
   if (operation_ == nullptr) return;
   operation_->has_effect = has_effect_;
   operation_->received = received_;

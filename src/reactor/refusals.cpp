@@ -1,6 +1,6 @@
 #include "reactor/refusals.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "reactor/peer_failure.hpp"
 

@@ -12,17 +12,25 @@ namespace parley {
 namespace detail {
 namespace {
 
+std::atomic<int> timers_of_functions{0};  // relaxed: it is read again and again, as a hint
+
 class timed_operation : public operation, private alarms::listener {
  public:
   using operation::operation;
 
-  void set_alarm(clock::time_point when) { alarm_ = home->timers().set(when, *this); }
+  void set_alarm(clock::time_point when) {
+    alarm_ = home->timers().set(when, *this);
+    if (this_code.function != nullptr && !std::exchange(is_of_a_function_, true))
+      timers_of_functions.fetch_add(1, std::memory_order_relaxed);
+  }
 
  protected:
   virtual void expire(errc cause) noexcept = 0;
 
   void end(errc outcome) noexcept {
     if (alarm_) home->timers().remove(*alarm_);
+    if (std::exchange(is_of_a_function_, false))
+      timers_of_functions.fetch_sub(1, std::memory_order_relaxed);
     complete_in_chain(*this, outcome);
   }
 
@@ -33,6 +41,7 @@ class timed_operation : public operation, private alarms::listener {
   }
 
   std::optional<alarms::entry> alarm_;
+  bool is_of_a_function_ = false;
 };
 
 class delay_operation final : public timed_operation {
@@ -106,6 +115,10 @@ class limited_operation final : public timed_operation, private observer {
 };
 
 }  // namespace
+
+bool is_function_awaiting_a_timer() noexcept {
+  return timers_of_functions.load(std::memory_order_relaxed) != 0;
+}
 
 operation* limit_time(future_base&& source, std::chrono::duration<double> patience) {
   lane& home = lane_for(source);

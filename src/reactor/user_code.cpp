@@ -1,6 +1,6 @@
 #include "reactor/user_code.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/fork.hpp"
 #include "parley/hold_functions.hpp"
@@ -20,7 +20,11 @@ void require_free_thread(const char* remedy) {
   if (this_code.what == nullptr) return;
   if (this_code.function == nullptr) throw error(errc::would_block, remedy);
   throw error(errc::would_block,
-              fmt::format("function '{}' tried to wait; {}", *this_code.function, remedy));
+              fmt::format("{} tried to wait; {}", title_of(*this_code.function), remedy));
+}
+
+std::string title_of(const std::string& function) {
+  return function.ends_with('\'') ? function : fmt::format("function '{}'", function);
 }
 
 std::string text_of(const std::exception_ptr& cause) {

@@ -61,6 +61,10 @@ class code_frame {
 /// Throws `errc::would_block` if the calling thread is inside user code that Parley runs.
 void require_free_thread(const char* remedy);
 
+/// `function 'NAME'`. The library's own functions have names such as `collection 'NAME'`, which
+/// stay.
+std::string title_of(const std::string& function);
+
 /// What an exception of any type says.
 std::string text_of(const std::exception_ptr& cause);
 

@@ -190,6 +190,10 @@ bool waiter::wait_patiently(operation& awaited, user_code continuations,
     }
     worked |= work > 0;
     has_news |= work > 0;
+    if (owes_cpu_.load(std::memory_order_relaxed) && !awaited.done()) [[unlikely]] {
+      owes_cpu_.store(false, std::memory_order_relaxed);
+      sched_yield();
+    }
     if (!looks_around) continue;
 
     const auto now = clock::now();

@@ -38,6 +38,12 @@ class waiter {
   /// then, and runs no user code.
   int poll_briefly();
 
+  /// Another thread of the rank has been given work. If they share a CPU, a wait yields it soon.
+  void note_handover() noexcept {
+    if (has_one_cpu_.load(std::memory_order_relaxed))
+      owes_cpu_.store(true, std::memory_order_relaxed);
+  }
+
   /// While it changes, a mix of the old and the new is as good as either.
   void set_policy(wait_policy policy) noexcept;
   [[nodiscard]] wait_policy policy() const noexcept {
@@ -110,6 +116,7 @@ class waiter {
   std::atomic<duration> spin_{};
   std::atomic<duration> yield_{};
   std::atomic<bool> has_one_cpu_{false};
+  std::atomic<bool> owes_cpu_{false};  // only a hint
   std::int64_t untimed_waits_ = INT64_MAX;
 
   // Of the threads that sleep, one leader watches the descriptors; the rest wait on the epoch.

@@ -1,11 +1,10 @@
 #include "rpc/endpoint.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <limits>
 
 #include "reactor/end_job.hpp"
-#include "reactor/lane_set.hpp"
 #include "reactor/peer_failure.hpp"
 #include "rpc/parameters.hpp"
 #include "rpc/service.hpp"
@@ -119,9 +118,7 @@ void endpoint::lose(int rank) {
   quiescing_.fail(members_.loss);
   receiving_.resume();
   attend();
-  if (!on_loss) return;
-  on_loss(rank);
-  home_.siblings().note_losses_seen();
+  if (on_loss) on_loss(rank);
 }
 
 errc endpoint::after_loss(errc code) const {
@@ -133,32 +130,46 @@ void endpoint::describe_waits(std::vector<std::string>& lines) const {
   pending_.describe_waits(lines);
   sending_.describe_waits(lines);
   receiving_.describe_waits(lines);
+  const std::size_t before = lines.size();
+  for (const auto& [call, function] : deferred_) {
+    lines.push_back(fmt::format("{}, which has not answered a call of rank {}",
+                                title_of(function->name), members_.job_rank(call.first)));
+  }
+  if (on_report) on_report(lines);
+  if (lines.size() == before && !tasks_->is_idle())
+    lines.emplace_back("tasks or coroutines that have not ended");
   if (quiescing_.is_under_way() && !is_idle()) {
     lines.emplace_back("quiesce, for this rank's own functions and tasks");
   }
 }
 
 std::string endpoint::subject(const slot& function) const {
-  return fmt::format("function '{}' on rank {}", function.name, members_.rank);
+  return fmt::format("{} on rank {}", title_of(function.name), members_.rank);
 }
 
-void endpoint::fail_post(const responder& post, const std::string& text) const {
-  end_job(home_,
-          {.code = "function.post_failed",
-           .reason = fmt::format("a post from rank {} failed: {} {}", post.caller,
-                                 subject(*post.function), text),
-           .remedy = "register the function on every target, and wait for quiesce before it is "
-                     "destroyed; to handle a failure, use call rather than post"});
+void endpoint::fail_post(const responder& post, errc code, const std::string& text) const {
+  const char* const remedy =
+      code == errc::no_such_function || code == errc::closed
+          ? "register it on every target, and wait for quiesce before it is destroyed"
+      : code == errc::no_such_key   ? "insert the key first, and wait for quiesce if another rank "
+                                      "does; to handle this, use call or try_erase"
+      : code == errc::duplicate_key ? "to handle this, use try_insert"
+                                    : "to handle a failure, use call rather than post";
+  end_job(home_, {.code = "function.post_failed",
+                  .reason = fmt::format("a post from rank {} failed: {} {}", post.caller,
+                                        subject(*post.function), text),
+                  .remedy = remedy});
 }
 
 void endpoint::throw_too_large(const slot& function, const char* what, std::size_t size) const {
   throw error(errc::too_large,
-              fmt::format("the {} of function '{}' would take {} bytes, and function.limit is {}",
-                          what, function.name, size, limit_));
+              fmt::format("the {} of {} would take {} bytes, and function.limit is {}", what,
+                          title_of(function.name), size, limit_));
 }
 
 void endpoint::refuse(const responder& to, errc code, const std::string& text) {
   const bool has_gone = code == errc::no_such_function || code == errc::closed;
+  if (has_gone && to.token == 0 && to.function->is_dispensable) return;
   if (has_gone) code = after_loss(code);
   // After a loss a request no longer waits for the function of its own round.
   if (code == errc::signature_mismatch && members_.loss != errc{}) code = members_.loss;
@@ -167,7 +178,7 @@ void endpoint::refuse(const responder& to, errc code, const std::string& text) {
   } else if (is_peer_failure(code)) {
     tasks_->note_lost_work();
   } else if (!has_gone || !may_lose_posts) {
-    fail_post(to, text);
+    fail_post(to, code, text);
   }
 }
 

@@ -46,7 +46,7 @@ class endpoint {
   }
 
   /// Ends the job. `text` follows the function's name and this rank.
-  [[noreturn]] void fail_post(const responder& post, const std::string& text) const;
+  [[noreturn]] void fail_post(const responder& post, errc code, const std::string& text) const;
 
   // Names.
 
@@ -145,6 +145,7 @@ class endpoint {
   bool holds_group = false;               ///< Likewise.
   bool may_lose_posts = false;            ///< Its users expect that of a function that has gone.
   std::function<void(int rank)> on_loss;  ///< If set, `lose` calls it.
+  std::function<void(std::vector<std::string>& lines)> on_report;  ///< And `describe_waits` this.
 
  private:
   [[noreturn, gnu::noinline]] void throw_too_large(const slot& function, const char* what,

@@ -1,7 +1,7 @@
 // The public side of remote functions.
 #include "parley/detail/function_core.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <thread>
 
@@ -136,7 +136,7 @@ std::string signature_of(const std::type_info& type, std::size_t total_size) {
 
 void throw_bad_result(const std::string& function, const decoding_failure& cause) {
   throw error(errc::size_mismatch,
-              fmt::format("the result of function '{}' is {}", function, cause.what()));
+              fmt::format("the result of {} is {}", title_of(function), cause.what()));
 }
 
 }  // namespace detail

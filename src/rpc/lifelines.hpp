@@ -49,6 +49,9 @@ class task_store {
   [[nodiscard]] virtual std::size_t tasks_to_keep() const noexcept = 0;
   virtual movable_task* take_oldest() noexcept = 0;
 
+  /// Whether a worker runs something. It is only a hint.
+  [[nodiscard]] virtual bool is_busy() const noexcept = 0;
+
  protected:
   ~task_store() = default;
 };
@@ -62,6 +65,7 @@ class lifelines {
   explicit lifelines(endpoint& owner);
 
   [[nodiscard]] bool has_store() const noexcept { return store_ != nullptr; }
+  [[nodiscard]] bool has_busy_store() const noexcept { return has_store() && store_->is_busy(); }
   void attach(task_store& store) noexcept { store_ = &store; }
   void detach();
 

@@ -1,6 +1,6 @@
 #include "rpc/pending_calls.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "reactor/dropped_future.hpp"
 #include "reactor/peer_failure.hpp"
@@ -161,7 +161,7 @@ void pending_calls::fail(int rank, errc cause) noexcept {
 void pending_calls::describe_waits(std::vector<std::string>& lines) const {
   for (const entry& each : entries_) {
     if (each.waiting == nullptr) continue;
-    lines.push_back(fmt::format("a call of '{}' on rank {}", each.function->name,
+    lines.push_back(fmt::format("a call of {} on rank {}", quoted_name(each.function->name),
                                 owner_.members().job_rank(each.rank)));
   }
 }

@@ -1,7 +1,7 @@
 #include "rpc/receiver.hpp"
 
 #include <cxxabi.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -11,12 +11,13 @@ namespace parley::detail::rpc {
 namespace {
 
 std::string readable_signature(const std::string& signature) {
-  const std::size_t space = signature.rfind(' ');
+  const std::size_t clause = std::min(signature.find(','), signature.size());
+  const std::size_t space = signature.rfind(' ', clause);
   const std::unique_ptr<char, decltype(&std::free)> type(
       abi::__cxa_demangle(signature.substr(0, space).c_str(), nullptr, nullptr, nullptr),
       std::free);
-  return fmt::format("{} (of {} bytes)", type ? type.get() : signature,
-                     signature.substr(space + 1));
+  return fmt::format("{} (of {} bytes{})", type ? type.get() : signature,
+                     signature.substr(space + 1, clause - space - 1), signature.substr(clause));
 }
 
 /// The size of the first post's arguments; zero if they are not whole.
@@ -123,8 +124,8 @@ void batch_receiver::describe_waits(std::vector<std::string>& lines) const {
   const auto describe = [&](const delivery* first) {
     if (first->is_fetching()) return;
     const slot& function = *first->target.function;
-    lines.push_back(fmt::format("a post or call from rank {}, for '{}' to be registered here{}",
-                                owner_.members().job_rank(first->rank), function.name,
+    lines.push_back(fmt::format("a post or call from rank {}, for {} to be registered here{}",
+                                owner_.members().job_rank(first->rank), quoted_name(function.name),
                                 function.is_registered() ? " again" : ""));
   };
   if (!returned_.empty()) describe(returned_.front());
@@ -217,7 +218,7 @@ batch_receiver::verdict batch_receiver::judge(delivery& next) {
   }
   if (!function.is_registered()) {
     // Its owner may have unwound, and would wait in `shrink` for the caller.
-    if (owner_.members().loss != errc{}) {
+    if (owner_.members().loss != errc{} || function.is_dispensable) {
       return refuse(next, errc::no_such_function, "is not registered");
     }
     if (!owner_.quiescing().is_under_way()) return verdict::stalled;

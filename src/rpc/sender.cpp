@@ -1,6 +1,6 @@
 #include "rpc/sender.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

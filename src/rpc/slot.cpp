@@ -1,7 +1,7 @@
 // Running a registered function, and what becomes of its outcome.
 #include "rpc/slot.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <thread>
@@ -21,6 +21,8 @@ namespace {
 std::pair<errc, std::string> describe_failure(const std::exception_ptr& cause) {
   try {
     std::rethrow_exception(cause);
+  } catch (const refused_request& refused) {
+    return {refused.code, refused.what()};
   } catch (const decoding_failure& failed) {
     return {errc::size_mismatch, fmt::format("got arguments that are {}", failed.what())};
   } catch (...) {
@@ -67,7 +69,7 @@ void binding::run_entered(invocation& given) const noexcept {
 void register_function(slot& function, std::shared_ptr<function_body> body, placement where) {
   if (function.body) {
     throw error(errc::duplicate_function,
-                fmt::format("function '{}' is registered twice in one group", function.name));
+                fmt::format("{} is registered twice in one group", title_of(function.name)));
   }
   endpoint& owner = function.owner;
   owner.sending().end_runs_of(function);
@@ -126,7 +128,7 @@ void responder::defer() noexcept {
   rpc::endpoint& owner = function->owner;
   const auto [code, text] = rpc::describe_failure(cause);
   if (token == 0) {
-    if (code != errc::rank_lost) owner.fail_post(*this, text);
+    if (code != errc::rank_lost) owner.fail_post(*this, code, text);
     return owner.tasks().note_lost_work();
   }
   const lane::guard held(owner.home());

@@ -44,10 +44,11 @@ struct slot {
   /// The thread that has registered it, until that is done with putting it in place.
   const void* registrar = nullptr;
   clock::time_point registered_at;
-  bool spans_rounds = false;  ///< It is known to serve the senders' later registrations too.
-  bool was_unwound = false;   ///< An exception has destroyed the last one.
-  int queued = 0;             ///< The deliveries that were submitted to this registration,
-  int overdue = 0;            ///< and those of earlier ones, which newer ones must not pass.
+  bool spans_rounds = false;    ///< It is known to serve the senders' later registrations too.
+  bool was_unwound = false;     ///< An exception has destroyed the last one.
+  bool is_dispensable = false;  ///< With no function, a call fails at once and a post is dropped.
+  int queued = 0;               ///< The deliveries that were submitted to this registration,
+  int overdue = 0;              ///< and those of earlier ones, which newer ones must not pass.
 
   /// Odd while a function is registered, and never the same twice. Written with the lane held.
   std::atomic<std::uint32_t> generation{0};
@@ -89,6 +90,11 @@ struct binding {
   function_body* body;
   std::uint32_t generation;
 };
+
+/// As `title_of`, without the word `function`.
+inline std::string quoted_name(const std::string& name) {
+  return name.ends_with('\'') ? name : '\'' + name + '\'';
+}
 
 /// With the lane held. Throws `errc::duplicate_function`.
 void register_function(slot& function, std::shared_ptr<function_body> body, placement where);

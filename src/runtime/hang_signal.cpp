@@ -4,8 +4,8 @@
 
 #include <atomic>
 #include <cerrno>
-#include <cstring>
 
+#include "base/signal_names.hpp"
 #include "config/runtime_parameters.hpp"
 
 namespace parley::detail {
@@ -23,7 +23,7 @@ void count_signal(int /*signal*/) {
 
 int hang_signal_in(const settings& config) {
   for (int signal = 1; signal <= SIGSYS; ++signal) {
-    if (config[runtime_parameters::hang_signal] == std::string("SIG") + ::sigabbrev_np(signal)) {
+    if (config[runtime_parameters::hang_signal] == signal_name(signal)) {
       return signal;
     }
   }

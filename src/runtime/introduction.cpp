@@ -1,6 +1,6 @@
 #include "runtime/introduction.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sched.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
@@ -14,6 +14,7 @@
 #include "base/archive.hpp"
 #include "base/hash.hpp"
 #include "parley/component/descriptor.hpp"
+#include "platform/tcp/interfaces.hpp"
 
 namespace parley::detail {
 
@@ -23,6 +24,7 @@ struct host_facts {
   std::string identity;
   std::string kernel;
   std::string name;
+  std::vector<std::pair<std::string, std::string>> addresses;
 };
 
 struct rank_facts {
@@ -37,8 +39,8 @@ struct rank_facts {
 template <>
 inline constexpr auto fields_of<cpu_quota> = std::tuple{&cpu_quota::group, &cpu_quota::cpus};
 template <>
-inline constexpr auto fields_of<host_facts> =
-    std::tuple{&host_facts::identity, &host_facts::kernel, &host_facts::name};
+inline constexpr auto fields_of<host_facts> = std::tuple{&host_facts::identity, &host_facts::kernel,
+                                                         &host_facts::name, &host_facts::addresses};
 template <>
 inline constexpr auto fields_of<rank_facts> =
     std::tuple{&rank_facts::affinity, &rank_facts::quota, &rank_facts::wants_explanation,
@@ -121,6 +123,24 @@ bool is_crowded(const machine& ranks) {
   return std::ssize(ranks) > count_cpus(cpus_of(ranks));
 }
 
+// Two users' ranks on one machine are two hosts, but have one network.
+std::vector<std::string> ambiguous_interfaces(const host_facts& own,
+                                              const std::vector<host_facts>& all) {
+  const auto network_of = [](const host_facts& host) {
+    return std::string_view(host.identity).substr(0, host.identity.rfind('/'));
+  };
+  std::vector<std::string> found;
+  for (const auto& [address, interface] : own.addresses) {
+    const auto has_it_too = [&, sought = address](const host_facts& other) {
+      return network_of(other) != network_of(own) &&
+             std::ranges::count(other.addresses, sought,
+                                &std::pair<std::string, std::string>::first) != 0;
+    };
+    if (std::ranges::any_of(all, has_it_too)) found.push_back(interface);
+  }
+  return found;
+}
+
 }  // namespace
 
 std::optional<cpu_quota> tightest_quota(const std::string& mount, std::string group) {
@@ -155,6 +175,15 @@ introduction introduce_this_process(int rank) {
   stat("/proc/self/ns/net", &network);
   self.host_identity = fmt::format("{}/{}/{}", self.kernel, network.st_ino, geteuid());
 
+  try {
+    for (const tcp::local_address& each : tcp::list_addresses()) {
+      if (!each.address.is_loopback())
+        self.addresses.emplace_back(each.address.to_string(), each.interface.name);
+    }
+  } catch (const std::exception&) {
+    // A sandbox may forbid the question, and a job on one host does not need the answer.
+  }
+
   if (rank == 0) {
     self.key_low = random_word();
     self.key_high = random_word();
@@ -163,7 +192,7 @@ introduction introduce_this_process(int rank) {
 }
 
 std::vector<std::string> pack_introduction(const introduction& self) {
-  return {pack(host_facts{self.host_identity, self.kernel, self.host_name}),
+  return {pack(host_facts{self.host_identity, self.kernel, self.host_name, self.addresses}),
           pack(rank_facts{self.affinity, self.quota, self.wants_explanation,
                           self.wants_thorough_probes}),
           pack(std::vector{self.key_low, self.key_high})};
@@ -199,7 +228,8 @@ job_layout make_layout(const rank_table& all, int rank) {
                     machines, [](const auto& each) { return is_crowded(each.second); }),
                 .key = {key.at(0), key.at(1)},
                 .cpus = self.affinity,
-                .cpus_of_machine = cpus_of(here)};
+                .cpus_of_machine = cpus_of(here),
+                .ambiguous_interfaces = ambiguous_interfaces(hosts[all[0].kind_of(rank)], hosts)};
   return made;
 }
 

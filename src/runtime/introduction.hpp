@@ -24,6 +24,8 @@ struct introduction {
   std::string host_identity;  ///< Equal for ranks that can share memory.
   std::string kernel;         ///< Equal for ranks that draw on the same CPUs.
   std::string host_name;
+  std::vector<std::pair<std::string, std::string>> addresses =
+      {};                               ///< With their interfaces; not loopback's.
   std::vector<std::uint64_t> affinity;  ///< A bit for each CPU that the rank may run on.
   std::optional<cpu_quota> quota;
   bool wants_explanation = false;

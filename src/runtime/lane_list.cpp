@@ -7,6 +7,7 @@
 #include "device/service.hpp"
 #include "group/messaging_service.hpp"
 #include "group/retractions.hpp"
+#include "object/service.hpp"
 #include "rpc/service.hpp"
 #include "task/background.hpp"
 #include "window/service.hpp"
@@ -29,6 +30,7 @@ std::shared_ptr<lane_context> make_lane_context(std::shared_ptr<lane> home,
   made->add<window_service>(selectors, std::move(own_transports));
   made->add<rpc::function_service>();
   made->add<background_service>();
+  made->add<object_service>(selectors);
   return made;
 }
 

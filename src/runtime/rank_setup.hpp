@@ -22,6 +22,7 @@ struct rank_setup {
   std::shared_ptr<lane> home;
   std::shared_ptr<blocking_pool> pool;
   std::shared_ptr<const custom_bootstrap> own_bootstrap = {};
+  std::string interface = {};  ///< As in `options`.
 
   [[nodiscard]] reporter reporter_for(const std::string& origin) const {
     return {*plane, origin, config.verbosity(origin)};

@@ -1,6 +1,6 @@
 #include "parley/runtime.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <atomic>

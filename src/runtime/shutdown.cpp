@@ -98,7 +98,9 @@ void lifecycle::take_step(future_base (service::*step)(), clock::time_point dead
 void lifecycle::explain() {
   std::vector<std::uint64_t> bytes_sent(static_cast<std::size_t>(ranks().size));
   std::vector<std::uint64_t> device_bytes(device_way_names.size());
+  std::vector<balance_record> balances;
   lanes_->hold_each([&](const lane_context& each) {
+    std::ranges::copy(each.get<object_service>().balances(), std::back_inserter(balances));
     for (std::size_t way = 0; way < device_bytes.size(); ++way) {
       device_bytes[way] += each.get<device_service>().receiver.counts()[way].bytes;
     }
@@ -111,12 +113,13 @@ void lifecycle::explain() {
     const lane::guard held(*home());
     observation seen = observe(engine(), bytes_sent, ranks(), decisions_);
     seen.device_bytes = std::move(device_bytes);
+    seen.balances = std::move(balances);
     mine = pack_observation(seen);
   }
   const exchanged all = meet("explaining", std::move(mine));
   if (ranks().rank != all.first_survivor) return;
-  const explanation whole =
-      assemble_explanation(verdict(), all.payloads.at(0), setup_.config.all());
+  explanation whole = assemble_explanation(verdict(), all.payloads.at(0), setup_.config.all());
+  whole.interface = setup_.interface;
   const bool json = setup_.config[runtime_parameters::log_format] == "json";
   plane_->say({.severity = severity::explanation, .text = json ? to_json(whole) : to_text(whole)},
               verbosity::silent);

@@ -86,8 +86,7 @@ lifecycle::lifecycle(const options& chosen, const std::vector<any_component>& co
   begin(chosen);
   try {
     join();
-    if (chosen.reads_open_mpi_variables && ranks().rank == 0)
-      list_unused_variables(*plane_, setup_.config);
+    if (ranks().rank == 0) list_unused_variables(*plane_, setup_.config);
     open_frameworks();
     go_live();
   } catch (...) {
@@ -97,6 +96,7 @@ lifecycle::lifecycle(const options& chosen, const std::vector<any_component>& co
 
 void lifecycle::begin(const options& chosen) {
   setup_.own_bootstrap = checked_bootstrap(chosen);
+  setup_.interface = chosen.interface;
   const auto destination = std::make_shared<log_sink>(setup_.config, chosen.sink);
   try {
     destination->open_file(setup_.config);

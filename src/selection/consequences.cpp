@@ -1,6 +1,6 @@
 #include "selection/consequences.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "selection/decision.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

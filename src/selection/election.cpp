@@ -32,7 +32,8 @@ const std::vector<framework_rules>& frameworks() {
       {.name = "messaging", .chosen_for = scope::job},
       {.name = "window", .chosen_for = scope::job},
       {.name = "transport", .chosen_for = scope::pair, .implied = "self"},
-      {.name = "memory", .chosen_for = scope::buffer, .implied = "host"}};
+      {.name = "memory", .chosen_for = scope::buffer, .implied = "host"},
+      {.name = "balancer", .chosen_for = scope::rank}};
   return all;
 }
 

@@ -1,6 +1,6 @@
 #include "selection/idle_ports.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,6 @@
 #include "parley/task_pool.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "base/fork.hpp"

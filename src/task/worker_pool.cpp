@@ -146,6 +146,11 @@ std::size_t worker_pool::tasks_to_keep() const noexcept {
   return own_worker() != nullptr || std::ranges::any_of(workers_, is_idle) ? 1 : 0;
 }
 
+bool worker_pool::is_busy() const noexcept {
+  return !std::ranges::all_of(
+      workers_, [](const worker& each) { return each.is_idle.load(std::memory_order_relaxed); });
+}
+
 void worker_pool::push_from_outside(runnable& task, std::size_t queue) noexcept {
   if (is_forked_child) return;  // which has no workers
   scope_.retain();
@@ -156,6 +161,7 @@ void worker_pool::push_from_outside(runnable& task, std::size_t queue) noexcept 
     outside_mask_.store(outside_mask_.load(std::memory_order_relaxed) | 1U << queue,
                         std::memory_order_relaxed);
   }
+  home_->waiting().note_handover();
   sleepers_.wake_one();
 }
 
@@ -324,7 +330,8 @@ bool worker_pool::await_work(worker& self) noexcept {
     home_->waiting().poll_briefly();
     if (!std::exchange(self.is_looking, false)) return self.was_handed = true;
     const wait_policy policy = home_->waiting().policy();
-    if (policy.spin > duration::zero() &&
+    const bool is_in_the_way = policy.has_one_cpu && home_->continuations().is_due();
+    if (policy.spin > duration::zero() && !is_in_the_way &&
         (round < first_yield || round % idle_polls_per_yield != 0))
       continue;
 

@@ -97,6 +97,7 @@ class worker_pool final : private rpc::task_store {
   [[nodiscard]] std::size_t movable_tasks() const noexcept override;
   [[nodiscard]] std::size_t tasks_to_keep() const noexcept override;
   rpc::movable_task* take_oldest() noexcept override;
+  [[nodiscard]] bool is_busy() const noexcept override;
 
   [[gnu::tls_model("initial-exec")]] static constinit thread_local worker* this_worker;
 

@@ -1,5 +1,5 @@
 // A window's locks. A rank takes one in shared memory if it can, and otherwise asks its owner.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "reactor/stop_plan.hpp"
 #include "window/composite.hpp"

@@ -1,7 +1,7 @@
 // Ranks compare their wishes, share the memory, and agree on a component.
 #include "window/making.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

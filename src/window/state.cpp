@@ -1,6 +1,6 @@
 #include "window/state.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

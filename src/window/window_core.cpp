@@ -1,5 +1,5 @@
 // Checks the arguments of `parley::window`, and does at once what needs no lane.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "base/fork.hpp"

@@ -1,4 +1,5 @@
 // CAF actors across the ranks of a real job.
+#include <caf/actor_registry.hpp>
 #include <caf/event_based_actor.hpp>
 #include <caf/scoped_actor.hpp>
 #include <caf/typed_event_based_actor.hpp>
@@ -9,10 +10,18 @@
 
 #include "job/job.hpp"
 
+#if CAF_MAJOR_VERSION >= 1
+#include <caf/init_global_meta_objects.hpp>
+using adder = caf::typed_actor<caf::result<int>(int, int)>;
+CAF_BEGIN_TYPE_ID_BLOCK(tests, caf::first_custom_type_id)
+CAF_ADD_TYPE_ID(tests, (adder))
+CAF_END_TYPE_ID_BLOCK(tests)
+#else
+using adder = caf::typed_actor<caf::replies_to<int, int>::with<int>>;
+#endif
+
 namespace parley::test {
 namespace {
-
-using adder = caf::typed_actor<caf::replies_to<int, int>::with<int>>;
 
 /// The actors of this rank, which must exit before their system can end.
 std::vector<caf::strong_actor_ptr> residents;
@@ -32,10 +41,12 @@ adder::behavior_type add(adder::pointer self, int bias) {
 caf::behavior servant(caf::event_based_actor* self) {
   settle(self);
   auto count = std::make_shared<int>(0);
+  auto unanswered = std::make_shared<caf::response_promise>();
   return {[=](int number) { *count += number == *count ? 1 : 0; },
           [=](caf::get_atom) { return *count; },
           [=](double /*unused*/) { self->quit(caf::sec::invalid_argument); },
           [=](const std::string& text) { return text; },
+          [=](caf::join_atom) { *unanswered = self->make_response_promise(); },
           [=](const adder& other, int number) { return self->delegate(other, number, number); },
           [=](caf::unlink_atom, const caf::actor& other) { self->unlink_from(other); }};
 }
@@ -43,9 +54,14 @@ caf::behavior servant(caf::event_based_actor* self) {
 /// One system on each rank. They end together, unless one is ended early.
 struct stage {
   stage() {
+#if CAF_MAJOR_VERSION >= 1
+    config.set("caf.scheduler.max-threads", 2);
+    caf::init_global_meta_objects<caf::id_block::tests>();
+#else
     config.set("scheduler.max-threads", 2);
-    config.add_actor_type("adder", add).add_actor_type("servant", servant);
     config.add_message_type<adder>("adder");
+#endif
+    config.add_actor_type("adder", add).add_actor_type("servant", servant);
     actor_network::load(config, ranks.world);
     system.emplace(config);
     self.emplace(*system);
@@ -74,7 +90,7 @@ struct stage {
 
   template <class Result, class Handle, class... Values>
   caf::expected<Result> ask(const Handle& target, Values... values) {
-    caf::expected<Result> answer = caf::sec::none;
+    caf::expected<Result> answer = caf::error(caf::sec::runtime_error);
     (*self)
         ->request(target, caf::infinite, values...)
         .receive([&](Result got) { answer = std::move(got); },
@@ -112,7 +128,7 @@ TEST_CASE_METHOD(stage, "a typed actor is found by name, also before it is publi
 TEST_CASE_METHOD(stage, "messages arrive in order, at any size, and a request can be delegated") {
   const caf::actor remote = network().spawn(ranks.next, "servant").get();
   for (int number = 0; number < 5000; ++number) (*self)->send(remote, number);
-  REQUIRE(*ask<int>(remote, caf::get_atom::value) == 5000);
+  REQUIRE(*ask<int>(remote, caf::get_atom_v) == 5000);
   const std::string text(300'000, 'x');
   REQUIRE((*ask<std::string>(remote, text) == text));
 
@@ -120,6 +136,7 @@ TEST_CASE_METHOD(stage, "messages arrive in order, at any size, and a request ca
   REQUIRE(*ask<int>(remote, third, 4) == 108);
   REQUIRE(*ask<int>(remote, system->spawn(add, 200), 4) == 208);
 
+#if CAF_MAJOR_VERSION == 0
   // The remote actor's result goes on to the next stage.
   const auto measuring = [] {
     return caf::behavior{[](const std::string& got) { return got.size(); }};
@@ -127,6 +144,7 @@ TEST_CASE_METHOD(stage, "messages arrive in order, at any size, and a request ca
   const caf::actor last = system->spawn(measuring);
   REQUIRE(*ask<std::size_t>(last * remote, std::string("four")) == 4);
   (*self)->send_exit(last, caf::exit_reason::kill);
+#endif
 }
 
 TEST_CASE_METHOD(stage, "a bad spawn names its cause") {
@@ -142,9 +160,9 @@ TEST_CASE_METHOD(stage, "a monitor gets the reason, and a request to the dead fa
   const caf::actor remote = network().spawn(ranks.next, "servant").get();
   (*self)->monitor(remote);
   (*self)->send(remote, 1.0);
-  REQUIRE_FALSE(ask<int>(remote, caf::get_atom::value));
+  REQUIRE_FALSE(ask<int>(remote, caf::get_atom_v));
   REQUIRE((await_down(remote) == caf::sec::invalid_argument));
-  REQUIRE_FALSE(ask<int>(remote, caf::get_atom::value));
+  REQUIRE_FALSE(ask<int>(remote, caf::get_atom_v));
 }
 
 TEST_CASE_METHOD(stage, "a link takes down either side, unless the other has undone it") {
@@ -156,16 +174,16 @@ TEST_CASE_METHOD(stage, "a link takes down either side, unless the other has und
   };
   const caf::actor local = system->spawn(linked_servant, remote);
   const caf::actor freed = system->spawn(linked_servant, remote);
-  REQUIRE(ask<int>(local, caf::get_atom::value));
-  REQUIRE(ask<int>(freed, caf::get_atom::value));
-  (*self)->send(remote, caf::unlink_atom::value, freed);
-  REQUIRE(ask<int>(remote, caf::get_atom::value));
+  REQUIRE(ask<int>(local, caf::get_atom_v));
+  REQUIRE(ask<int>(freed, caf::get_atom_v));
+  (*self)->send(remote, caf::unlink_atom_v, freed);
+  REQUIRE(ask<int>(remote, caf::get_atom_v));
 
   const caf::actor& follower = remote_fails ? local : remote;
   (*self)->monitor(follower);
   (*self)->send(remote_fails ? remote : local, 1.0);
   REQUIRE((await_down(follower) == caf::sec::invalid_argument));
-  REQUIRE(ask<int>(freed, caf::get_atom::value));
+  REQUIRE(ask<int>(freed, caf::get_atom_v));
 }
 
 TEST_CASE_METHOD(stage,
@@ -185,19 +203,24 @@ TEST_CASE_METHOD(stage,
   REQUIRE((await_down(spawner) == caf::exit_reason::remote_link_unreachable));
 }
 
-TEST_CASE("the monitors of a lost rank's actors fire", "[.losses]") {
+TEST_CASE("the monitors of a lost rank's actors fire, and requests to them fail", "[.losses]") {
   stage on;
   const int victim = on.ranks.world.size() - 1;
   const caf::actor remote = on.network().spawn(victim, "servant").get();
   (*on.self)->monitor(remote);
-  REQUIRE(on.ask<int>(remote, caf::get_atom::value) == 0);
+  REQUIRE(on.ask<int>(remote, caf::get_atom_v) == 0);
   on.ranks.world.barrier().get();
   if (on.ranks.world.rank() == victim) {
     for (int rank = 0; rank < victim; ++rank) on.ranks.world.receive<int>(rank).get();
     std::raise(SIGKILL);
   }
+  auto request = (*on.self)->request(remote, caf::infinite, caf::join_atom_v);
   on.ranks.world.send(victim, 0).get();
+  caf::error failure;
+  request.receive([](int /*unused*/) {}, [&](const caf::error& cause) { failure = cause; });
+  REQUIRE((failure == caf::sec::request_receiver_down));
   REQUIRE((on.await_down(remote) == caf::exit_reason::remote_link_unreachable));
+  REQUIRE(!on.ask<int>(remote, caf::get_atom_v));
   REQUIRE(failure_of(on.network().spawn(victim, "servant")) == errc::rank_lost);
   on.ranks.world = experimental::shrink(on.ranks.world).get();
 }

@@ -56,6 +56,19 @@ command launcher::start(int ranks, const command& program, int spare_slots) cons
   return cluster_.on(0, words + program);
 }
 
+command launcher::start_agents(const command& arguments) const {
+  const std::string shell = source("tests/support/remote-shell");
+  if (name_.starts_with("srun")) {
+    return cluster_.on(0, command{"salloc", "--quiet", "--nodes", std::to_string(host_count_),
+                                  "--ntasks-per-node=2"} +
+                              parley_command({"run"}) + arguments);
+  }
+  return cluster_.on(0,
+                     command{"env", "HYDRA_LAUNCHER=rsh", "HYDRA_LAUNCHER_EXEC=" + shell,
+                             "OMPI_MCA_plm_rsh_agent=" + shell, "PRTE_MCA_plm_ssh_agent=" + shell} +
+                         parley_command({"run", "--via", name_}) + arguments);
+}
+
 namespace launcher_tests {
 namespace {
 
@@ -116,7 +129,10 @@ TEST_CASE("Hydra and Open MPI spawn jobs, and keep names") {
   const std::string name = GENERATE("hydra", "mpirun", "other-mpirun");
   const std::string mode = GENERATE("spawning", "several-programs", "names");
   const hosts cluster(2);
-  const launcher starter(cluster, 2, name);
+  // Across hosts, Hydra 4.2 gives spawned ranks numbers beyond their job's size.
+  const bool keeps_to_one_host =
+      name == "hydra" && contains(run({"mpiexec.hydra", "--version"}).out, " 4.2.");
+  const launcher starter(cluster, keeps_to_one_host ? 1 : 2, name);
   const outcome result =
       run(starter.start(2, {program("mpi_process_job"), mode}, 3), starter.options());
   CAPTURE(name, mode, result);

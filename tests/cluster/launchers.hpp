@@ -16,6 +16,9 @@ class launcher {
 
   /// The ranks are dealt out in equal blocks.
   [[nodiscard]] command start(int ranks, const command& program, int spare_slots = 0) const;
+
+  /// `parley run`, which reaches the other hosts through it; under Slurm, in an allocation of all.
+  [[nodiscard]] command start_agents(const command& arguments) const;
   [[nodiscard]] process_options options() const { return options_; }
 
   /// For another kind of `srun`, with the same daemons.

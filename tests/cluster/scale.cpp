@@ -87,6 +87,7 @@ void time_jobs(const std::vector<std::pair<int, int>>& sizes) {
   for (const auto& [ranks, host_count] : sizes) {
     const hosts cluster(host_count);
     const launcher mpirun(cluster, host_count, "mpirun");
+    const launcher hydra(cluster, host_count, "hydra");
     const std::string pattern = host_count == 1 ? "ring" : "alltoall";
     const command own{program("scale"), pattern};
     // Open MPI at its best: it probes nothing else, and knows that the cores are too few.
@@ -96,8 +97,10 @@ void time_jobs(const std::vector<std::pair<int, int>>& sizes) {
                        "--mca", "mpi_yield_when_idle",
                        "1",     folder.path("peer"),
                        pattern};
+    std::string names;
+    for (int host = 0; host < host_count; ++host) names += fmt::format("host{},", host);
     const std::array contenders{
-        parley_run(ranks, host_count == 1 ? own : cluster.place(in_blocks(ranks, host_count), own)),
+        hydra.start_agents(command{"-n", std::to_string(ranks), "--host", names} + own),
         mpirun.start(ranks, own), mpirun.start(ranks, peer)};
     std::array<std::vector<double>, 3> samples;
     for (std::size_t turn = 0; turn < 3 * contenders.size(); ++turn) {

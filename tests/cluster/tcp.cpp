@@ -1,5 +1,5 @@
 // transport/tcp between real ranks.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <thread>
 
@@ -198,6 +198,8 @@ TEST_CASE("TCP is not misled by a docker0, an interface that is down, or the hos
   const command ports{"--set=transport.tcp.first_port=7000"};
   const command everyone = cluster.place({0, 1, 0, 1}, transfer("all", 100'000));
   check_transferred(run(parley_run(4, ports + everyone)));
+  for (int trial = 0; trial < 4; ++trial)
+    check_transferred(run(parley_run(4, command{"--set=messaging=ucx"} + everyone)));
   check_failed_once(run(parley_run(2, ports + command{"--set=transport.tcp.interfaces=docker0"} +
                                           cluster.place({0, 1}, transfer("one", 8)))),
                     {"tcp.unreachable", "172.17.0.1:700", "another rank"});

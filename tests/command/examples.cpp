@@ -53,6 +53,7 @@ TEST_CASE("the other examples find their own answers right") {
       {{example("gups"), "16"}, "262144 updates, 0 errors"},
       {{example("bfs"), "12"}, "levels, 0 errors"},
       {{example("cholesky"), "7", "48"}, "order 336, right"},
+      {{example("kmers"), "100", "11"}, " times: right"},
       {{example("supervisor")}, "the sum is 2870, after 3 restarts"},
       {{example("serialize")}, "pressure ends with 6"},
       {{example("promise")}, "the inputs add up to "},

@@ -83,7 +83,7 @@ TEST_CASE_METHOD(installed,
     })");
   shell(
       "cc load.c -o load; c++ -std=c++20 -shared -fPIC own/ring.cpp -o binding.so $(pkg-config "
-      "--cflags --libs parley) -Wl,-rpath,$PWD/moved/lib");
+      "--cflags --libs parley)");
   CHECK(shell("parley run -n 3 ./load 2>&1").empty());
   if (!fs::exists(path("moved/lib/parley/ucx.so"))) skip("this build has no ucx module");
   CHECK_THAT(shell("parley run -n 2 --set messaging=ucx --set explain=true ./load 2>&1"),
@@ -96,7 +96,7 @@ TEST_CASE("the libraries export only Parley's names, and programs need only the 
         lines(run({"nm", "-D", "--defined-only", "--format=just-symbols", built(library)}).out);
     CHECK(symbols.size() > 3);
     for (const std::string& name : symbols) {
-      if (!contains(name, "6parley") && !contains(name, "MPI_") && !name.starts_with("MPIX_") &&
+      if (!contains(name, "6parley") && !contains(name, "MPI_") && !contains(name, "MPIX_") &&
           !name.starts_with("PARLEY_"))
         FAIL_CHECK(name);
     }
@@ -121,7 +121,7 @@ TEST_CASE_METHOD(installed, "the manual page and the completion know every comma
         R"(); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _parley parley; printf '%s\n' "${COMPREPLY[@]}")"));
   };
   const std::vector<std::string> commands = completions("''");
-  CHECK(commands.size() == 9);
+  CHECK(commands.size() == 11);
   for (const std::string& name : commands) {
     CHECK_THAT(page, mentions(name));
     for (const std::string& option : completions(name + " --")) CHECK_THAT(page, mentions(option));
@@ -157,6 +157,53 @@ TEST_CASE_METHOD(scratch_folder,
     CHECK_THAT(depends + recommends, mentions(package));
   for (const char* optional : {"ucx", "verbs", "pmix"})
     CHECK((!contains(depends, optional) && contains(recommends, optional)));
+}
+
+TEST_CASE_METHOD(scratch_folder,
+                 "the tarball runs and builds programs where its libraries are not installed") {
+  if (run({"unshare", "-rm", "true"}).status != 0) skip("mount namespaces cannot be made here");
+  write("own/CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.22)\nproject(own CXX)\nfind_package(Parley REQUIRED)\n"
+        "add_executable(ring " +
+            source("examples/ring.cpp") +
+            ")\ntarget_link_libraries(ring Parley::caf Parley::component)\n");
+  const outcome result = run({"unshare", "-rm", "bash", "-ec", R"(
+    cd "$0"; cpack -G TGZ --config "$1/CPackConfig.cmake" >/dev/null
+    mkdir anywhere; tar -xf parley-*.tar.gz -C anywhere --strip-components 1
+    mount -t tmpfs none "$1"
+    for each in /usr/include/{caf,cereal,fmt}; do mount -t tmpfs none $each; done
+    for each in /usr/lib/*/lib{caf_core,caf_io,fmt,hwloc,tomlplusplus}.so.*; do mount --bind /dev/null $each; done
+    c++ -std=c++20 "$2" -o ring $(PKG_CONFIG_PATH=$PWD/anywhere/lib/pkgconfig pkg-config --cflags --libs parley)
+    anywhere/bin/parley run -n 2 ./ring
+    { cmake -G Ninja -S own -B own/build -DCMAKE_PREFIX_PATH=$PWD/anywhere && ninja -C own/build; } >&2
+    anywhere/bin/parley run -n 2 own/build/ring
+    ls anywhere/share/doc/parley/licences
+    find anywhere/bin anywhere/lib -type f -exec objdump -T {} + 2>/dev/null | grep -o 'GLIBC_[0-9.]*' | sort -V | tail -n 1)",
+                              path(), built(""), source("examples/ring.cpp")},
+                             {.deadline = std::chrono::minutes{4}});
+  CAPTURE(result);
+  REQUIRE(result.status == 0);
+  CHECK(occurrences(result.out, "received 8000 bytes") == 4);
+  CHECK(contains(result.out, "libcaf-dev"));
+  if (text_in("/etc/debian_version").starts_with("12"))
+    CHECK_THAT(text_in(source("docs/installing.md")),
+               mentions("glibc " + lines(result.out).back().substr(6)));
+}
+
+TEST_CASE_METHOD(scratch_folder, "an optional library that is too old turns its module off") {
+  write(
+      "old/ucp/api/ucp.h",
+      "#define UCP_VERSION(major, minor) (100 * (major) + (minor))\n#define UCP_API_VERSION 109\n");
+  write("old/infiniband/verbs.h", "");
+  const outcome result = run(
+      {"cmake", "-G", "Ninja", "-S", source(""), "-B", path("build"), "-DPARLEY_BUILD_TESTS=OFF",
+       "-Ducx_INCLUDE_DIR=" + path("old"), "-Dverbs_INCLUDE_DIR=" + path("old")},
+      {.deadline = std::chrono::minutes{3}});
+  CAPTURE(result);
+  REQUIRE(result.status == 0);
+  CHECK_THAT(result.err, mentions("The ucx module is left out: it needs UCX 1.13") &&
+                             mentions("The verbs module is left out"));
+  CHECK(!contains(read("build/build.ninja"), "ucx.so"));
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 // `parley run` as a Unix tool, with ranks that know nothing of Parley.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <sched.h>
 #include <sys/syscall.h>
@@ -96,15 +96,14 @@ TEST_CASE("a bad request gets one error that names the cause, and starts no rank
 
 TEST_CASE("a command line that would not be carried out as written is refused") {
   const auto [line, cause] = GENERATE(table<std::string, std::string>({
-      {"$0 run -hostfile hosts -n 2 echo a", "no option '-hostfile'"},
-      {"$0 run -n 2 -timeout 5 echo a", "did you mean --timeout?"},
+      {"$0 run -hostfiel hosts -n 2 echo a", "no option '-hostfiel'"},
+      {"$0 run -n 2 -grace 5 echo a", "did you mean --grace?"},
       {"$0 run -h node1 -n 2 echo a", "-h asks for help"},
       {"$0 run -n 1 echo a : -n 1 --bind none echo b", "all other options stand first"},
       {"$0 run --trace '' echo a", "--trace lacks its value"},
       {"$0 run --trace= --keep-going echo a", "--trace lacks its value"},
       {"$0 run --trace --keep-going echo a", "--trace lacks its value"},
-      {"exec -a mpirun $0 -host node1 -np 2 echo a", "no option '-host'"},
-      {"exec -a mpiexec $0 -n 1 echo a : echo b", "after ':' must come -n"},
+      {"exec -a mpiexec $0 -n 1 echo a : echo b", "after ':' -n, a count and a program must come"},
       {"$0 -hosts node1 run echo a", "no option '-hosts'"},
       {"$0 explain -hosts node1", "no option '-hosts'"},
       {"$0 info -human", "no option '-human'"},

@@ -164,10 +164,11 @@ TEST_CASE("a warning of UCX is printed once for the job, by the logger") {
   CHECK(occurrences(result.err, "UCX_NO_SUCH_SETTING") == 1);
 }
 
+// Where UCX has a file system, its thread prints as the library loads.
 TEST_CASE("the lines that UCX_LOG_LEVEL asks for go to Parley's log") {
   const scratch_folder folder;
   check_silent(over_ucx(2, command{"--set=log.file=" + folder.path("log")} + ucx_job("ring"),
-                        {{"UCX_LOG_LEVEL", "info"}}));
+                        {{"UCX_LOG_LEVEL", "info"}, {"UCX_VFS_ENABLE", "n"}}));
   CHECK(has_line(folder.read("log"), {"UCX: ", "UCX_LOG_LEVEL=info"}));
 }
 

@@ -1,7 +1,7 @@
 # The parsers are compiled again, with the counters that guide the fuzzer.
 set(parsers
   src/bootstrap/pmi/client.cpp src/bootstrap/pmi/connection.cpp src/bootstrap/pmi/wire.cpp
-  src/bootstrap/pmi/other_jobs.cpp tools/parley/run/rank_process.cpp
+  src/bootstrap/pmi/other_jobs.cpp tools/parley/run/plan.cpp
   src/bootstrap/stored_bootstrap.cpp src/selection/rank_values.cpp src/base/hash.cpp src/base/watch_set.cpp
   src/base/packing.cpp src/base/long_copy.cpp src/transport/link.cpp
   src/transport/tcp/connection.cpp src/platform/tcp/greeting.cpp tools/parley/run/agreements.cpp

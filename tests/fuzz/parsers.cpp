@@ -107,7 +107,7 @@ void fuzz_pmi_client(std::string_view input) try {
 // Each line goes to the next of three ranks, and an empty one loses that rank.
 void fuzz_pmi_server(std::string_view input) {
   tool::launch_plan plan{.programs = {{.command = {"any"}, .ranks = 3}}};
-  plan.cpus.resize(3);
+  plan.host_of.assign(3, tool::launch_plan::launchers_host);
   tool::pmi_server::name_table names;
   tool::pmi_server server(plan, true, names, "");
   const std::array sockets{server.open(0), server.open(1), server.open(2)};

@@ -205,7 +205,7 @@ TEST_CASE("memory that the driver does not know fails the operation, and sends n
     REQUIRE(failure_of(ring.world.receive(ring.previous, bad)) == errc::device_failed);
   }
   REQUIRE_THROWS_WITH(ring.world.send(ring.next, on_device(freed, 4)).get(),
-                      Catch::Contains("has been freed"));
+                      mentions("has been freed"));
   pass_on(ring, storage::device, storage::device, 8);
 }
 
@@ -220,7 +220,7 @@ TEST_CASE("a copy that the driver refuses fails the message at both ends", "[.][
   } else if (ring.world.rank() == 1) {
     REQUIRE_THROWS_WITH(
         data.with_view([&](auto view) { return ring.world.receive(0, view); }).get(),
-        Catch::Contains("rank 0 cannot send: cuMemcpyAsync"));
+        mentions("rank 0 cannot send: cuMemcpyAsync"));
   }
   pass_on(ring, storage::pooled, storage::pooled, 3'000'000);
 }

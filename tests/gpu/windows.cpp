@@ -116,7 +116,7 @@ TEST_CASE("a window refuses memory that is not a device's, and accesses beyond i
   REQUIRE_THROWS_WITH(
       window<int>::over(ring.world,
                         on_device(ring.world.rank() == 0 ? on_host.data() : part.data(), 8)),
-      Catch::Contains("rank 0: the buffer of 32 bytes"));
+      mentions("rank 0: the buffer of 32 bytes"));
   window<int> shared = window_over(ring.world, part);
   REQUIRE(failure_of(shared.put(ring.next, 1, part.on_device())) == errc::out_of_range);
   REQUIRE(failure_of(shared.get(ring.next, 0, on_device(on_host.data(), 8))) ==

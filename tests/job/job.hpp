@@ -49,4 +49,17 @@ errc failure_of(Future&& result) {
   return {};
 }
 
+/// What it says, which must have that code.
+template <class Future>
+std::string text_of_failure(errc code, Future&& result) {
+  try {
+    static_cast<void>(result.get());
+  } catch (const error& failed) {
+    CAPTURE(failed.what());
+    CHECK(failed.code() == code);
+    return failed.what();
+  }
+  return "it has succeeded";
+}
+
 }  // namespace parley::test

@@ -1,5 +1,5 @@
 // Seeded random traffic between all ranks, checked against a model of matching.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <future>

@@ -73,6 +73,14 @@ parley_on_own_lane(job/losses-own-lane job/leaver-spin-own-lane)
 parley_job_test(chains 1 FILTER "[chains]")
 parley_job_test(slow-rounds 2 FILTER "[slow-rounds]")
 
+# Collections, containers, task graphs and checkpoints.
+parley_job_test(objects-self 1 FILTER "[objects]~[two-ranks]")
+parley_job_test(objects-shm 3 FILTER "[objects]")
+parley_job_test(objects-tcp 2 transport=tcp function.budget=1KiB FILTER "[objects]")
+parley_job_test(objects-manual-own-lane 2 progress=manual FILTER "[objects]")
+parley_on_own_lane(job/objects-manual-own-lane)
+parley_job_test(objects-rotated 3 balancer=rotate FILTER "[any-balancer]")
+
 # Generated programs. `tools/dev test generated` runs an hour of them.
 parley_job_test(generated-shm 3 FILTER "[generated]")
 parley_job_test(generated-tcp 2 transport=tcp function.budget=1KiB FILTER "[generated]")

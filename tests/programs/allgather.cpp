@@ -1,5 +1,5 @@
 // Exchanges awkward values through the PMI client alone, under a hail of signals, and prints "ok".
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/time.h>
 
 #include <csignal>

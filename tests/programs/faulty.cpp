@@ -2,7 +2,7 @@
 //
 // A real rank, one of whose real components has a fault if RANKS has the rank's digit. Unless
 // silent, it passes a message round the ring, and rank 0 prints the transport that it took.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <cstdio>

@@ -1,5 +1,5 @@
 // function_job MODE: two ranks, whose remote functions or tasks go wrong in one way.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 
 #include <parley/parley.hpp>

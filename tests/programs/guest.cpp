@@ -1,6 +1,6 @@
 // Checks one way in which a runtime behaves in its host process, and prints `ok` if it does.
 #include <dirent.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>

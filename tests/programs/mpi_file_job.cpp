@@ -59,6 +59,13 @@ void refusals() {
   MPI_File file = MPI_FILE_NULL;
   expect(try_open(path, MPI_MODE_RDONLY, file) == MPI_ERR_NO_SUCH_FILE && file == MPI_FILE_NULL);
   expect(MPI_File_delete(path.c_str(), MPI_INFO_NULL) == MPI_ERR_NO_SUCH_FILE);
+  MPI_File prefixed = MPI_FILE_NULL;
+  MPI_File_open(MPI_COMM_WORLD, ("ufs:" + path + "-prefixed").c_str(),
+                MPI_MODE_CREATE | MPI_MODE_WRONLY | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL,
+                &prefixed);
+  expect(::access((path + "-prefixed").c_str(), F_OK) == 0);
+  MPI_Barrier(MPI_COMM_WORLD);
+  MPI_File_close(&prefixed);
   expect(try_open("/proc/sys/kernel/osrelease", MPI_MODE_WRONLY, file) == MPI_ERR_ACCESS);
   expect(try_open("/", MPI_MODE_RDONLY, file) == MPI_ERR_BAD_FILE);
   expect(try_open(path, MPI_MODE_RDONLY | MPI_MODE_CREATE, file) == MPI_ERR_AMODE);

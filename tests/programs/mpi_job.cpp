@@ -1,5 +1,5 @@
 // Usage: mpi_job MODE. What is particular to Parley's MPI library, on two ranks.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 
 #include <algorithm>

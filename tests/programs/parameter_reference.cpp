@@ -2,7 +2,7 @@
 //
 //   parameter_reference PAGE           prints the page as it should be
 //   parameter_reference PAGE --write   replaces it with that
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <fstream>
 #include <sstream>

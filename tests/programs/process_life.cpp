@@ -1,6 +1,6 @@
 // Usage: MODE=NAME process_life. Exits, forks, limits, exceptions and threads, around a runtime or
 // MPI. Each rank prints `ok` if all is well. The mode is a variable, since statics need it too.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/wait.h>
 #include <unistd.h>
 

@@ -1,5 +1,5 @@
 // A rank that joins its job, and lives or ends as its argument says. Rank 1 is the odd one out.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <csignal>
 #include <cstdio>

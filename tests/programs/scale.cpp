@@ -4,7 +4,7 @@
 //   alltoall  the same with every other rank
 //   weigh     rank 0 prints the bytes that the launcher has sent it, and its memory in KiB before
 //             and after it has swapped 1 MiB with every other rank
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/socket.h>
 
 #include <atomic>

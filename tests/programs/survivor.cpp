@@ -9,7 +9,7 @@
 //   computes SECONDS the same, but it stays outside Parley
 //   hangs            each of four ranks waits for something else that never comes
 //   forks            forks, and calls `system`, between transfers
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -24,22 +24,16 @@
 #include <thread>
 #include <vector>
 
+#include "reports.hpp"
+
 namespace {
 
 using namespace std::chrono_literals;
 using parley::group;
 using numbers = std::vector<int>;
 
-void expect(bool holds, const char* what) {
-  if (holds) return;
-  fmt::print(stderr, "wrong data: {}\n", what);
-  std::_Exit(3);
-}
-
-void say(const std::string& line) {
-  fmt::print("{}\n", line);
-  std::fflush(stdout);
-}
+using parley::test::expect;
+using parley::test::say;
 
 /// Returns false if a rank was lost.
 bool survives(const std::function<void()>& work) {

@@ -1,7 +1,7 @@
 // messaging/ucx on a real device.
 #include "support/ucx.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <fstream>
 

@@ -1,5 +1,5 @@
 // transport/verbs on a real device.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <fstream>
 

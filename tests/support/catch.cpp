@@ -14,7 +14,10 @@ bool any_skipped = false;
 }  // namespace
 
 int run_tests(int count, char** arguments) {
-  if (Catch::Session().run(count, arguments) != 0) return 1;
+  // The ranks of a job must take the tests in one order, and Catch2 3 would shuffle them.
+  std::vector<const char*> words(arguments, arguments + count);
+  words.insert(words.end(), {"--order", "decl"});
+  if (Catch::Session().run(static_cast<int>(words.size()), words.data()) != 0) return 1;
   return any_skipped ? skipped_status : 0;
 }
 

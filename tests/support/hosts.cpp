@@ -1,6 +1,6 @@
 #include "support/hosts.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "support/catch.hpp"
 

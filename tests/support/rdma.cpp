@@ -1,6 +1,6 @@
 #include "support/rdma.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <fstream>

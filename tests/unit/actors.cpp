@@ -5,7 +5,6 @@
 #include <caf/actor_system_config.hpp>
 #include <caf/after.hpp>
 #include <caf/event_based_actor.hpp>
-#include <caf/scheduler/test_coordinator.hpp>
 #include <caf/scoped_actor.hpp>
 #include <caf/send.hpp>
 #include <random>
@@ -14,6 +13,7 @@
 #include "config/settings_sources.hpp"
 #include "reactor/lane_set.hpp"
 #include "spawn.hpp"
+#include "support/caf_scheduler.hpp"
 #include "support/catch.hpp"
 #include "support/loss_record.hpp"
 
@@ -45,12 +45,12 @@ class stage final : public blocking_pool {
 
   /// Runs all that can run.
   void play() {
-    auto& jobs = scheduler().jobs;
+    auto& jobs = test::jobs_of(system);
     while (!jobs.empty() || !due_.empty()) {
       const std::size_t pick = dice_() % (jobs.size() + due_.size());
       if (pick < jobs.size()) {
         std::swap(jobs.front(), jobs[pick]);
-        scheduler().run_once();
+        test::run_first_job(system);
       } else {
         std::swap(due_.back(), due_[pick - jobs.size()]);
         const auto blocking_job = std::move(due_.back());
@@ -61,11 +61,11 @@ class stage final : public blocking_pool {
   }
 
   /// Lets the only actor that has a message handle one.
-  void play_one() { scheduler().run_once(); }
+  void play_one() { test::run_first_job(system); }
 
   void pass(duration time) {
     play();
-    scheduler().advance_time(time);
+    test::advance_time(system, time);
     play();
   }
 
@@ -96,12 +96,11 @@ class stage final : public blocking_pool {
 
  private:
   struct test_config : caf::actor_system_config {
-    test_config() { set("scheduler.policy", caf::atom("testing")); }
+    test_config() {
+      register_types(all_message_types{});
+      set_scheduler(*this, "testing");
+    }
   };
-
-  caf::scheduler::test_coordinator& scheduler() {
-    return static_cast<caf::scheduler::test_coordinator&>(system.scheduler());
-  }
 
   test_config config_;
 
@@ -606,6 +605,7 @@ struct play_progress {
 };
 
 TEST_CASE_METHOD(play_progress, "one progress actor lives through new lanes, policies and pauses") {
+  on.play();  // CAF's own actors start
   caf::anon_send(actor, add_atom::value, policy_for(first, "old"));
   CHECK(turns_until_pause(1) == history{"old"});
 

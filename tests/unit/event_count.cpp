@@ -1,8 +1,9 @@
 #include "base/event_count.hpp"
 
-#include <catch2/catch.hpp>
 #include <future>
 #include <thread>
+
+#include "support/catch.hpp"
 
 namespace parley::detail {
 namespace {

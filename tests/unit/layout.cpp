@@ -1,12 +1,13 @@
 #include "parley/layout.hpp"
 
 #include <algorithm>
-#include <catch2/catch.hpp>
 #include <numeric>
 #include <random>
 
 #include "parley/error.hpp"
 #include "parley/strided.hpp"
+
+#include "support/catch.hpp"
 
 namespace {
 

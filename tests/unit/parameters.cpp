@@ -1,5 +1,5 @@
 // Parameters: values, names, sources and files.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <random>
 #include <set>

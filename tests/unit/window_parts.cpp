@@ -1,12 +1,13 @@
 // The parts of windows that need no second rank.
 #include <algorithm>
-#include <catch2/catch.hpp>
 #include <random>
 
 #include "collective/kernels.hpp"
 #include "window/control.hpp"
 #include "window/request_tuner.hpp"
 #include "window/segments.hpp"
+
+#include "support/catch.hpp"
 
 namespace parley::detail::window_parts {
 namespace {

@@ -15,10 +15,17 @@ target_compile_options(bench_report PRIVATE -O0)
 add_library(bench_tasks STATIC ranks/parley_tasks.cpp)
 target_link_libraries(bench_tasks PUBLIC bench_harness Parley::parley PRIVATE ${CMAKE_DL_LIBS})
 
-parley_require(caf_io HEADER caf/io/middleman.hpp LIBRARIES caf_io PACKAGE libcaf-dev)
-add_library(bench_actors MODULE ranks/actors.cpp)
-target_link_libraries(bench_actors PRIVATE bench_harness Parley::caf deps::caf_io)
-add_dependencies(parley_command bench_actors)
+# Its rival is caf::io, whose interface has changed since.
+find_library(caf_io_LIBRARY caf_io)
+if(caf_io_LIBRARY AND parley_caf_major EQUAL 0)
+  add_library(bench_actors MODULE ranks/actors.cpp)
+  target_link_libraries(bench_actors PRIVATE bench_harness Parley::caf ${caf_io_LIBRARY})
+  add_dependencies(parley_command bench_actors)
+endif()
+
+add_library(bench_objects MODULE ranks/objects.cpp)
+target_link_libraries(bench_objects PRIVATE bench_harness Parley::parley)
+add_dependencies(parley_command bench_objects)
 
 find_package(TBB QUIET)
 if(TBB_FOUND)
@@ -54,7 +61,9 @@ endif()
 set_target_properties(bench_parley bench_mpi bench_patterns bench_scaling bench_devices bench_compare PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 
-# The comparison compiles this itself, once for each UCX. The target shows it to clang-tidy.
+# The comparison compiles these itself, once for each peer. The targets show them to clang-tidy.
+add_library(bench_python OBJECT EXCLUDE_FROM_ALL ranks/python.cpp)
+target_link_libraries(bench_python PRIVATE bench_harness Parley::mpi)
 find_path(ucx_INCLUDE_DIR ucp/api/ucp.h)
 if(ucx_INCLUDE_DIR)
   add_library(bench_ucp OBJECT EXCLUDE_FROM_ALL ranks/ucp.cpp)

@@ -10,6 +10,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_UNITY_BUILD ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+# An installed Parley finds the libraries that came from a private prefix.
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 # A change inside the library does not relink the programs that use it.
 set(CMAKE_LINK_DEPENDS_NO_SHARED ON)
 

@@ -19,13 +19,22 @@ endfunction()
 
 find_package(Threads REQUIRED)
 parley_require(caf HEADER caf/actor_system.hpp LIBRARIES caf_core PACKAGE libcaf-dev)
-parley_require(fmt HEADER fmt/core.h LIBRARIES fmt PACKAGE libfmt-dev)
+include(caf_version)
+parley_require(fmt HEADER fmt/format.h LIBRARIES fmt PACKAGE libfmt-dev)
 parley_require(asio HEADER asio.hpp PACKAGE libasio-dev)
 parley_require(cereal HEADER cereal/cereal.hpp PACKAGE libcereal-dev)
 parley_require(hwloc HEADER hwloc.h LIBRARIES hwloc PACKAGE libhwloc-dev)
 parley_require(cli11 HEADER CLI/CLI.hpp PACKAGE libcli11-dev)
-parley_require(toml HEADER toml++/toml.h LIBRARIES tomlplusplus PACKAGE libtomlplusplus-dev)
-target_compile_definitions(deps::toml INTERFACE TOML_HEADER_ONLY=0 TOML_SHARED_LIB=1)
+
+# Most distributions of toml++ have only its headers. Debian's library saves time in the build.
+parley_require(toml HEADER toml++/toml.h PACKAGE libtomlplusplus-dev)
+find_library(tomlplusplus_LIBRARY tomlplusplus PATHS ${toml_INCLUDE_DIR}/.. NO_DEFAULT_PATH
+             PATH_SUFFIXES lib lib64 lib/${CMAKE_LIBRARY_ARCHITECTURE})
+if(tomlplusplus_LIBRARY)
+  target_link_libraries(deps::toml INTERFACE ${tomlplusplus_LIBRARY})
+  target_compile_definitions(deps::toml INTERFACE TOML_HEADER_ONLY=0 TOML_SHARED_LIB=1)
+endif()
+
 parley_require(json HEADER nlohmann/json.hpp PACKAGE nlohmann-json3-dev)
 
 # What code inside the project needs in order to include the headers under src/.

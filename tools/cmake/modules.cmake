@@ -1,3 +1,5 @@
+include(CheckCXXSourceCompiles)
+
 # A module shares the layout of classes with the library, so any change to their headers makes it stale.
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/*.hpp)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
@@ -24,10 +26,11 @@ function(parley_add_module target)
 endfunction()
 
 # For a component's own CMakeLists.txt. Declares the option PARLEY_WITH_<NAME>, which is on by
-# default if HEADER and LIBRARIES are found. If it is on, builds SOURCES, or else module/*.cpp, as the target
-# parley_<name>, into lib/parley/<name>.so.
+# default if HEADER and LIBRARIES are found. If it is on, builds SOURCES, or else module/*.cpp, as
+# the target parley_<name>, into lib/parley/<name>.so. The constant expression CHECK holds from the
+# release OLDEST on; with an earlier one the module is left out.
 function(parley_module name)
-  cmake_parse_arguments(arg "" "HEADER;PACKAGE" "LIBRARIES;SOURCES" ${ARGN})
+  cmake_parse_arguments(arg "" "HEADER;PACKAGE;OLDEST;CHECK" "LIBRARIES;SOURCES" ${ARGN})
   list(GET arg_LIBRARIES 0 library)
   find_path(${name}_INCLUDE_DIR ${arg_HEADER})
   find_library(${library}_LIBRARY ${library})
@@ -39,6 +42,17 @@ function(parley_module name)
   option(${wanted} "Build the ${name} module (needs ${arg_PACKAGE})" ${found})
 
   set(folder ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/parley)
+  if(${wanted} AND found)
+    unset(is_recent CACHE)
+    set(CMAKE_REQUIRED_INCLUDES ${${name}_INCLUDE_DIR})
+    set(CMAKE_REQUIRED_QUIET ON)
+    check_cxx_source_compiles("#include <${arg_HEADER}>\nstatic_assert(${arg_CHECK});\nint main() {}" is_recent)
+    if(NOT is_recent)
+      message(WARNING "The ${name} module is left out: it needs ${arg_OLDEST} or later, and "
+                      "${${name}_INCLUDE_DIR}/${arg_HEADER} is older.")
+      set(${wanted} OFF)
+    endif()
+  endif()
   if(NOT ${wanted})
     # One from before the option was turned off would still be loaded.
     file(REMOVE ${folder}/${name}.so)

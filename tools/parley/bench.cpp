@@ -1,7 +1,7 @@
 // `parley bench`: starts ranks of this program, of which rank 0 prints the result.
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <array>
@@ -117,17 +117,21 @@ int bench(const bench_request& request) {
   }
   if (started_by_launcher(request.has_ranks)) return be_rank(request, orders);
 
-  run_request ranks{.ranks = request.ranks,
-                    .program = {"/proc/self/exe", "bench", request.name, "--size=" + sizes,
-                                fmt::format("--seconds={}", request.duration.count()),
-                                fmt::format("--threads={}", request.threads)},
-                    .settings = request.settings,
-                    .bind = request.name != "self-rate"};  // its one busy rank takes all cores
-  if (request.prints_series) ranks.program.emplace_back("--series");
-  if (request.json) ranks.program.emplace_back("--json");
+  std::vector<std::string> words{"/proc/self/exe",
+                                 "bench",
+                                 request.name,
+                                 "--size=" + sizes,
+                                 fmt::format("--seconds={}", request.duration.count()),
+                                 fmt::format("--threads={}", request.threads)};
+  if (request.prints_series) words.emplace_back("--series");
+  if (request.json) words.emplace_back("--json");
   if (std::array<char, 256> path{}; ::ttyname_r(STDERR_FILENO, path.data(), path.size()) == 0) {
-    ranks.program.push_back(fmt::format("--terminal={}", path.data()));
+    words.push_back(fmt::format("--terminal={}", path.data()));
   }
+  run_request ranks{
+      .programs = {{words, request.ranks}}, .settings = request.settings, .uses_allocation = false};
+  // Its one busy rank takes all cores.
+  if (request.name == "self-rate") ranks.binding.to = cpu_unit::none;
   return run(ranks);
 }
 

@@ -6,7 +6,8 @@
 #include <vector>
 
 #include "config/settings_sources.hpp"
-#include "parley/other_jobs.hpp"
+#include "hosts/placement.hpp"
+#include "run/binding.hpp"
 
 /// The subcommands of `parley`. Each returns the exit status. What one throws is printed as the
 /// command's one error, and the status is 1.
@@ -15,17 +16,35 @@ namespace parley::tool {
 /// For a command line that is refused.
 inline constexpr int usage_status = 2;
 
+/// One of a job's programs.
+struct program_request {
+  std::vector<std::string> command;
+  int ranks = 0;  ///< Zero for one on each slot of its hosts.
+  std::string folder = {};
+  std::vector<std::string> variables = {};  ///< `NAME=VALUE`, for it alone.
+  std::vector<host_slots> hosts = {};       ///< If empty, it shares those of the first program.
+};
+
 struct run_request {
-  int ranks = 1;
-  std::vector<std::string> program;  ///< With its arguments.
+  std::vector<program_request> programs;
   detail::settings_sources settings;
-  bool bind = true;         ///< Give each rank an equal share of the cores, if there are enough.
-  bool tag_output = false;  ///< Begin each line with its rank.
+  dealing_rule dealing = {};
+  binding_rule binding = {};
+  bool uses_allocation = true;  ///< Slurm's, if no hosts are given.
+  std::string via = {};  ///< The launcher that reaches other hosts; empty for the first found.
+  bool reports_bindings = false;
+  bool tag_output = false;                 ///< Begin each line with its rank.
   std::chrono::duration<double> grace{5};  ///< From a forwarded request to stop until SIGKILL.
   bool keep_going = false;
-  std::chrono::duration<double> timeout{0};         ///< Zero for none.
-  std::string trace = {};                           ///< The file for it, if any.
-  std::vector<experimental::program> further = {};  ///< Those that follow a colon.
+  std::chrono::duration<double> timeout{0};  ///< Zero for none.
+  std::string trace = {};                    ///< The file for it, if any.
+  bool replaces_mpi = false;
+  int debugged = -1;  ///< The rank that runs under gdb, if any.
+};
+
+struct exec_request {
+  std::vector<std::string> program;  ///< With its arguments.
+  detail::settings_sources settings;
 };
 
 struct explain_request {
@@ -37,6 +56,7 @@ struct explain_request {
 };
 
 struct info_request {
+  std::string pattern;  ///< If not empty, only the parameters that have it in their names.
   detail::settings_sources settings;
   bool json = false;
 };
@@ -81,10 +101,14 @@ bool takes_threads(const std::string& benchmark);
 /// Throws `std::invalid_argument` unless it runs on that many.
 void check_benchmark_ranks(const std::string& benchmark, int ranks);
 
-enum class language : bool { c, cxx };
+enum class language { c, cxx, fortran };
 
 int compile(language source, std::vector<std::string> arguments);
 int run(const run_request& request);
+
+/// The hidden command that `run` starts on each other host. `host` is empty under Slurm.
+int serve_as_agent(const std::string& host);
+int exec(exec_request request);
 int explain(const explain_request& request);
 int info(const info_request& request);
 int bench(const bench_request& request);

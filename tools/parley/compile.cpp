@@ -1,24 +1,71 @@
-// `parley cc` and `parley c++`: the user's compiler, with what Parley's MPI library needs.
-#include <fmt/core.h>
+// `parley cc`, `c++` and `fortran`: the user's compiler, with what Parley's MPI library needs.
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
 #include <sstream>
 
+#include "base/environment.hpp"
 #include "commands.hpp"
-#include "config/module.hpp"
+#include "exec.hpp"
+#include "mpich_files.hpp"
 
 namespace parley::tool {
 namespace {
 
 using word_list = std::vector<std::string>;
 
+const char* variable_for(language source) {
+  if (source == language::fortran) return "MPI_FC";
+  return source == language::c ? "MPI_CC" : "MPI_CXX";
+}
+
 word_list compiler_for(language source) {
-  const char* const chosen = std::getenv(source == language::c ? "MPI_CC" : "MPI_CXX");
-  std::istringstream text(chosen != nullptr ? chosen : "");
-  const word_list words(std::istream_iterator<std::string>(text), {});
-  return !words.empty() ? words : word_list{source == language::c ? "cc" : "c++"};
+  std::istringstream text{std::string(detail::variable(variable_for(source)))};
+  word_list words(std::istream_iterator<std::string>(text), {});
+  if (!words.empty()) return words;
+  if (source != language::fortran) return {source == language::c ? "cc" : "c++"};
+  const std::string fitting = find_mpich_files().compiler;
+  return {fitting.empty() ? "gfortran" : fitting};
+}
+
+struct compiler_flags {
+  word_list compiling;
+  word_list linking;
+};
+
+compiler_flags flags_for_own_header(bool is_portable) {
+  const std::filesystem::path home = mpi_folder();
+  const std::string libraries = is_portable ? home / "lib" : home.parent_path().parent_path();
+  compiler_flags flags{{"-I" + (home / "include").string()},
+                       {"-L" + libraries, "-Wl,-rpath," + libraries}};
+  if (is_portable) {
+    flags.linking.emplace_back("-lmpi_abi");
+  } else {
+    flags.linking.insert(flags.linking.end(), {"-lparley_mpi", "-lparley"});
+  }
+  return flags;
+}
+
+// The program needs Parley's libraries itself, and by an RPATH, so that the loader has them before
+// MPICH's Fortran library asks for those names, whatever LD_LIBRARY_PATH holds.
+compiler_flags flags_for_mpich_header(language source) {
+  const mpich_files theirs = find_mpich_files();
+  const std::string own = mpi_folder() + "/mpich";
+  compiler_flags flags{{"-I" + theirs.headers},
+                       {"-Wl,--disable-new-dtags", "-Wl,-rpath," + own, "-Wl,--no-as-needed",
+                        own + "/libmpich.so", own + "/libmpi.so"}};
+  if (source == language::cxx) flags.compiling.emplace_back("-DMPICH_SKIP_MPICXX");
+  if (source != language::fortran) return flags;
+  // With mpif.h, one routine takes buffers of any type.
+  if (compiler_for(source).front().find("gfortran") != std::string::npos)
+    flags.compiling.emplace_back("-fallow-argument-mismatch");
+  flags.linking.push_back("-Wl,-rpath," + theirs.fortran_library.parent_path().string());
+  flags.linking.push_back(theirs.fortran_library);
+  // A compiler from conda has an older C library than the one that Parley was built with.
+  flags.linking.emplace_back("-Wl,--allow-shlib-undefined");
+  return flags;
 }
 
 /// In the form that both a shell and CMake's FindMPI read: an option's letter stays outside.
@@ -49,13 +96,10 @@ int show_words(const word_list& words) {
 }  // namespace
 
 int compile(language source, word_list arguments) {
-  const std::string libraries = std::filesystem::canonical(detail::library_folder());
-  const word_list compiling{"-I" + libraries + "/parley/mpi/include"};
-  const std::string standard = libraries + "/parley/mpi/lib";
-  const word_list linking =
-      std::erase(arguments, "-mpi-abi") > 0
-          ? word_list{"-L" + standard, "-Wl,-rpath," + standard, "-lmpi_abi"}
-          : word_list{"-L" + libraries, "-Wl,-rpath," + libraries, "-lparley_mpi", "-lparley"};
+  const bool is_portable = std::erase(arguments, "-mpi-abi") > 0;
+  const bool is_for_mpich = std::erase(arguments, "-mpich-abi") > 0 || source == language::fortran;
+  const auto [compiling, linking] =
+      is_for_mpich ? flags_for_mpich_header(source) : flags_for_own_header(is_portable);
 
   // The questions that build systems put to Open MPI's and MPICH's wrappers.
   const auto asks = [&](const std::string& question) {
@@ -81,13 +125,18 @@ int compile(language source, word_list arguments) {
   }
   if (shows) return show_words(command);
 
-  std::vector<char*> pointers(command.size() + 1);
-  std::ranges::transform(command, pointers.begin(), [](std::string& word) { return word.data(); });
-  ::execvp(pointers.front(), pointers.data());
-  throw std::system_error(
-      errno, std::generic_category(),
-      fmt::format("cannot run the compiler '{}' (MPI_CC and MPI_CXX choose another)",
-                  command.front()));
+  // A build system may have put this wrapper's own name into the variable.
+  constexpr const char* depth_variable = "PARLEY_WRAPPER_DEPTH";
+  const int depth = detail::whole_number(detail::variable(depth_variable)).value_or(0);
+  if (depth > 1)
+    throw std::runtime_error(
+        fmt::format("{} leads back to this wrapper; set it to a compiler", variable_for(source)));
+  ::setenv(depth_variable, std::to_string(depth + 1).c_str(),
+           1);  // NOLINT(concurrency-mt-unsafe): one thread
+  ::execvp(command.front().c_str(), pointers_to(command).data());
+  throw std::system_error(errno, std::generic_category(),
+                          fmt::format("cannot run the compiler '{}' ({} chooses another)",
+                                      command.front(), variable_for(source)));
 }
 
 }  // namespace parley::tool

@@ -32,10 +32,9 @@ int be_rank(const explain_request& request) {
 
 int explain(const explain_request& request) {
   if (request.as_rank || started_by_launcher(request.has_ranks)) return be_rank(request);
-  run_request ranks{.ranks = request.ranks,
-                    .program = {"/proc/self/exe", "explain", "--as-rank"},
-                    .settings = request.settings};
-  if (request.json) ranks.program.emplace_back("--json");
+  run_request ranks{{{{"/proc/self/exe", "explain", "--as-rank"}, request.ranks}},
+                    request.settings};
+  if (request.json) ranks.programs.front().command.emplace_back("--json");
   return run(ranks);
 }
 

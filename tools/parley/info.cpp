@@ -1,6 +1,6 @@
 // `parley info`: what this build holds, and the value of every parameter.
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <CLI/Version.hpp>
 #include <algorithm>
@@ -12,6 +12,7 @@
 #include "base/spelling.hpp"
 #include "commands.hpp"
 #include "config/module.hpp"
+#include "config/parameter_names.hpp"
 #include "config/parameter_text.hpp"
 #include "parley/component/descriptor.hpp"
 
@@ -98,7 +99,21 @@ std::string as_text(const inventory& found) {
   for (const setting& each : found.parameters) {
     text += row(each.name, each.value.empty() ? "\"\"" : each.value, each.origin);
   }
-  return text + "\n`parley info --json` adds each parameter's type, range and meaning.\n";
+  return text +
+         "\n`parley info NAME` shows the matching parameters with their type, range and meaning.\n";
+}
+
+std::string with_help(const std::vector<setting>& parameters) {
+  std::string text;
+  for (const setting& each : parameters) {
+    const detail::parameter_description declared = detail::describe(each.declared);
+    text += fmt::format("{}{} = {} (from {})\n  {}\n  {}{}{}; by default {}\n",
+                        text.empty() ? "" : "\n", each.name,
+                        each.value.empty() ? "\"\"" : each.value, each.origin, declared.help,
+                        declared.type, declared.allowed.empty() ? "" : ": ", declared.allowed,
+                        declared.default_value.empty() ? "empty" : declared.default_value);
+  }
+  return text;
 }
 
 std::string as_json(const inventory& found) {
@@ -140,8 +155,13 @@ detail::descriptor reserve_standard_output() {
 int info(const info_request& request) {
   const detail::settings config = detail::load_settings(request.settings);
   const detail::descriptor output = reserve_standard_output();
-  const inventory found{list_frameworks(config), list_libraries(config), config.all()};
-  const std::string text = request.json ? as_json(found) : as_text(found);
+  const inventory found =
+      request.pattern.empty()
+          ? inventory{list_frameworks(config), list_libraries(config), config.all()}
+          : inventory{.parameters = detail::settings_matching(request.pattern, config)};
+  const std::string text = request.json              ? as_json(found)
+                           : request.pattern.empty() ? as_text(found)
+                                                     : with_help(found.parameters);
   checked(::dprintf(output.get(), "%s", text.c_str()), "standard output");
   return 0;
 }

@@ -1,24 +1,24 @@
 // `parley run`: checks the request, prepares what the ranks inherit, and supervises them.
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdio>
 #include <filesystem>
 #include <optional>
+#include <thread>
 
 #include "base/environment.hpp"
 #include "base/outputs.hpp"
 #include "commands.hpp"
+#include "config/runtime_parameters.hpp"
+#include "exec.hpp"
+#include "hosts/lists.hpp"
 #include "run/supervisor.hpp"
 
 namespace parley::tool {
 namespace {
 
 using detail::checked;
-
-// The statuses that shells use.
-constexpr int not_executable_status = 126;
-constexpr int not_found_status = 127;
 
 /// Otherwise a pipe would take the number of a standard stream that the caller had closed.
 void open_missing_standard_streams() {
@@ -37,35 +37,19 @@ void hide_outer_job(std::vector<std::string>& environment) {
   });
 }
 
-/// Raises the launcher's own limit, and returns the one from before.
-rlimit make_room_for(int ranks) {
-  constexpr rlim_t descriptors_per_rank = 5;
-  constexpr rlim_t spare_descriptors = 32;
-  rlimit original{};
-  checked(::getrlimit(RLIMIT_NOFILE, &original), "getrlimit");
-  const rlim_t needed = descriptors_per_rank * static_cast<rlim_t>(ranks) + spare_descriptors;
-  if (needed > original.rlim_max) {
-    throw detail::failure({.code = "run.open_files",
-                           .reason = fmt::format("{} ranks need {} open files, but the limit is {}",
-                                                 ranks, needed, original.rlim_max),
-                           .remedy = "Start fewer ranks, or raise the hard limit (ulimit -Hn)."});
+/// What the command line sets is for the ranks, unless it is a setting of these launchers.
+std::vector<std::string> environment_for_launchers(const std::vector<std::string>& of_ranks) {
+  std::vector<std::string> environment = detail::process_environment();
+  for (const std::string& each : of_ranks) {
+    if (each.starts_with("HYDRA_") || each.starts_with("OMPI_MCA_") ||
+        each.starts_with("PRTE_MCA_"))
+      set_variable(environment, each);
   }
-  const rlimit raised{.rlim_cur = original.rlim_max, .rlim_max = original.rlim_max};
-  checked(::setrlimit(RLIMIT_NOFILE, &raised), "setrlimit");
-  return original;
-}
-
-int explain_failure(const exec_error& error) {
-  const std::string& program = error.program;
-  fmt::print(stderr, "parley: error: cannot run '{}': {}\n", program, error.code().message());
-  if (error.code() != std::errc::no_such_file_or_directory) return not_executable_status;
-  if (::access(program.c_str(), X_OK) != 0) return not_found_status;
-  if (program.find('/') == std::string::npos) {
-    fmt::print(stderr, "  It is not on PATH. Did you mean ./{}?\n", program);
-  } else {
-    fmt::print(stderr, "  The file exists, but the interpreter that it names does not.\n");
-  }
-  return not_found_status;
+  hide_outer_job(environment);
+  // It would end the agents, which looks like the loss of their hosts.
+  std::erase_if(environment,
+                [](const std::string& each) { return each.starts_with("MPIEXEC_TIMEOUT="); });
+  return environment;
 }
 
 /// Where the ranks record the parts of a trace. It lies beside the trace, unless that is a stream,
@@ -92,6 +76,8 @@ class trace_parts {
     return {"trace.folder", wanted_.folder, "--trace"};
   }
 
+  [[nodiscard]] const std::string& folder() const { return wanted_.folder; }
+
   /// Says whether it could.
   [[nodiscard]] bool merge() const try {
     if (std::filesystem::is_empty(wanted_.folder)) {
@@ -112,6 +98,62 @@ class trace_parts {
   trace_request wanted_;
 };
 
+/// The hosts of a job, under the numbers that its plan has for them.
+struct host_table {
+  int number_of(const std::string& name) {
+    const auto [known, is_new] = numbers.try_emplace(name, launch_plan::launchers_host);
+    if (is_new && !is_this_host(name)) {
+      known->second = static_cast<int>(remote.size());
+      remote.push_back(name);
+    }
+    return known->second;
+  }
+
+  std::map<std::string, int> numbers;
+  std::vector<std::string> remote;
+  std::map<int, int> slots;
+};
+
+/// Fills in the plan's programs and their ranks' hosts.
+host_table place_ranks(const run_request& request, launch_plan& plan) {
+  std::vector<host_slots> common = request.programs.front().hosts;
+  if (common.empty() && request.uses_allocation) common = allocated_hosts();
+  if (common.empty())
+    common.push_back({"localhost", request.dealing.may_oversubscribe
+                                       ? 1
+                                       : static_cast<int>(std::thread::hardware_concurrency())});
+  const slot_pool shared(common, request.dealing);
+  const auto has_own_hosts = [&](const program_request& each) {
+    return !each.hosts.empty() && &each != request.programs.data();
+  };
+
+  int sharing = 0;
+  for (const program_request& each : request.programs) {
+    const int ranks = each.ranks != 0       ? each.ranks
+                      : has_own_hosts(each) ? slot_pool(each.hosts, request.dealing).slots()
+                                            : shared.slots();
+    plan.programs.push_back({each.command, ranks, each.folder, each.variables});
+    count_ranks(plan.programs);
+    sharing += has_own_hosts(each) ? 0 : ranks;
+  }
+
+  host_table table;
+  const std::vector<std::string> dealt = shared.deal(sharing);
+  auto next = dealt.begin();
+  for (std::size_t index = 0; index < plan.programs.size(); ++index) {
+    const program_request& wanted = request.programs[index];
+    const int ranks = plan.programs[index].ranks;
+    for (const std::string& name : has_own_hosts(wanted)
+                                       ? slot_pool(wanted.hosts, request.dealing).deal(ranks)
+                                       : std::vector(next, next + ranks))
+      plan.host_of.push_back(table.number_of(name));
+    next += has_own_hosts(wanted) ? 0 : ranks;
+  }
+  // A rank may spawn others on any of these.
+  for (const host_slots& each : common) table.slots[table.number_of(each.name)] += each.slots;
+  return table;
+}
+
 }  // namespace
 
 int run(const run_request& request) {
@@ -120,27 +162,49 @@ int run(const run_request& request) {
   std::optional<trace_parts> traced;
   if (!request.trace.empty())
     settings.command_line.push_back(traced.emplace(request.trace).setting());
-  std::vector<experimental::program> programs{{request.program, request.ranks}};
-  programs.insert(programs.end(), request.further.begin(), request.further.end());
-  const int ranks = count_ranks(programs);
-  launch_plan plan{.programs = std::move(programs),
-                   .environment = detail::environment_for_ranks(settings),
-                   .open_files = make_room_for(ranks)};
+  if (request.debugged >= 0)
+    settings.command_line.insert(settings.command_line.begin(),
+                                 {"start.timeout", "24h", "--debug"});
+  launch_plan plan{.environment = detail::environment_for_ranks(settings),
+                   .binding = request.binding,
+                   .debugged = request.debugged};
+  host_table table = place_ranks(request, plan);
+  if (plan.debugged >= plan.size())
+    throw std::runtime_error(
+        fmt::format("--debug {}: the job's last rank is {}", plan.debugged, plan.size() - 1));
+  inheritance inherited{
+      {},
+      make_room_for(static_cast<int>(plan.ranks_on(launch_plan::launchers_host).size() +
+                                     table.remote.size()))};
+  ::sigprocmask(SIG_SETMASK, nullptr, &inherited.signal_mask);
   hide_outer_job(plan.environment);
-  plan.cpus =
-      request.bind ? share_cores(ranks) : std::vector<cpu_mask>(static_cast<std::size_t>(ranks));
+  const detail::settings config = detail::load_settings({.environment = plan.environment});
+  remote_hosts::options reaching{request.via, environment_for_launchers(plan.environment),
+                                 traced ? traced->folder() : "",
+                                 config[detail::runtime_parameters::start_timeout]};
+  if (request.timeout.count() > 0)
+    reaching.patience =
+        std::min(reaching.patience, std::chrono::round<clock::duration>(request.timeout));
+  if (request.replaces_mpi) replace_mpi_in(plan.environment);
   std::fflush(nullptr);
 
   int status = 0;
   int stop_signal = 0;
   try {
-    signal_queue signals;
-    plan.signal_mask = signals.original_mask();
-    supervisor job(request, plan, signals);
-    status = job.wait();
-    stop_signal = job.stop_signal();
+    std::signal(SIGCHLD, SIG_DFL);  // as `signal_queue` does, for the other launchers' statuses
+    remote_hosts hosts(table.remote, config, reaching, inherited);
+    hosts.reach(plan);  // while Ctrl-C still ends this process
+    {
+      signal_queue signals;
+      supervisor job(request, plan, std::move(table.slots), hosts, inherited, signals);
+      status = job.wait();
+      stop_signal = job.stop_signal();
+    }
+    hosts.collect_trace();
   } catch (const exec_error& error) {
-    return explain_failure(error);
+    if (error.host.empty()) return explain_exec_failure(error.program, error.code());
+    fmt::print(stderr, "parley: error: {}\n", error.what());
+    return status_for_exec_failure(error.code());
   }
   if (traced && !traced->merge() && status == 0) status = 1;
   traced.reset();

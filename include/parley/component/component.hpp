@@ -92,10 +92,14 @@ struct component {
   std::unique_ptr<Interface> (*activate)(const activation&);
 };
 
-/// The `activate` of a progress policy or a transport that its constructor makes.
+/// The `activate` of a component that its constructor makes, with or without the activation.
 template <class Made>
-std::unique_ptr<typename Made::interface_type> make(const activation& given) {
-  return std::make_unique<Made>(given);
+std::unique_ptr<typename Made::interface_type> make([[maybe_unused]] const activation& given) {
+  if constexpr (std::is_constructible_v<Made, const activation&>) {
+    return std::make_unique<Made>(given);
+  } else {
+    return std::make_unique<Made>();
+  }
 }
 
 }  // namespace parley::detail

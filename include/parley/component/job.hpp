@@ -2,12 +2,13 @@
 
 #include <array>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 namespace parley::detail {
 
 /// Changes whenever ranks of two builds could misread each other.
-inline constexpr int wire_version = 4;
+inline constexpr int wire_version = 5;
 
 /// What every rank knows of the job before components other than `bootstrap` are chosen.
 struct job {
@@ -22,6 +23,9 @@ struct job {
   std::array<std::uint64_t, 2> key = {};  ///< Random, and known to this job's ranks alone.
   std::vector<std::uint64_t> cpus = {};   ///< A bit for each CPU that this rank started with,
   std::vector<std::uint64_t> cpus_of_machine = {};  ///< and that any rank of its machine did.
+
+  /// This host's network interfaces whose address another host has too, as each has a `docker0`.
+  std::vector<std::string> ambiguous_interfaces = {};
 
   /// By rank, if this only stands for the processes on a lane between jobs. Otherwise empty.
   std::vector<std::uint64_t> processes = {};

@@ -22,7 +22,7 @@ class biased_mutex {
   biased_mutex();
 
   /// Null unless the caller is the favourite, and the bias stands. Release with `leave_biased`.
-  thread_flag* enter_biased() noexcept {
+  [[gnu::always_inline]] thread_flag* enter_biased() noexcept {
     const std::uintptr_t bias = bias_.load(std::memory_order_relaxed);
     const std::uintptr_t number = bias - this_thread();
     if (number >= flag_count) [[unlikely]] {
@@ -56,6 +56,23 @@ class biased_mutex {
 
   /// `may_bias` lets a thread that has earned it skip `lock` from now on.
   void unlock(bool may_bias) noexcept;
+
+  /// Holds it for a scope, in whichever way it can. Null holds nothing.
+  class guard {
+   public:
+    [[gnu::always_inline]] explicit guard(biased_mutex* wanted) noexcept : held_(wanted) {
+      if (held_ != nullptr && (inside_ = held_->enter_biased()) == nullptr) held_->lock();
+    }
+    guard(const guard&) = delete;
+    guard& operator=(const guard&) = delete;
+    [[gnu::always_inline]] ~guard() {
+      if (held_ != nullptr) inside_ != nullptr ? leave_biased(*inside_) : held_->unlock(true);
+    }
+
+   private:
+    biased_mutex* held_;
+    thread_flag* inside_ = nullptr;
+  };
 
  private:
   // Two threads' pointers are further apart than this. Threads that come later get no bias.

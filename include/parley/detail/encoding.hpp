@@ -99,7 +99,7 @@ struct argument_frame {
   std::size_t size = 0;  ///< With the count. Zero if there is no whole frame.
 };
 
-inline argument_frame first_frame(bytes_view bytes) noexcept {
+[[gnu::always_inline]] inline argument_frame first_frame(bytes_view bytes) noexcept {
   if (bytes.empty()) return {};
   auto count = std::to_integer<std::uint64_t>(bytes[0]);
   std::size_t start = 1;
@@ -120,7 +120,7 @@ class encoder {
   /// Room for the next bytes, until the next call.
   std::byte* extend(std::size_t size) {
     if (size_ + size <= few_.size()) [[likely]] {
-      return few_.data() + std::exchange(size_, size_ + size);
+      return start() + std::exchange(size_, size_ + size);
     }
     if (size_ + size > capacity_) grow(size_ + size);
     return many_.get() + std::exchange(size_, size_ + size);
@@ -153,6 +153,14 @@ class encoder {
     write_count(first, count);
     return {{first, start() + size_}, pieces_, apart_};
   }
+
+  /// Starts anew, and keeps its memory.
+  void clear() noexcept { size_ = headroom; }
+
+  /// How often the bytes will be decoded, or one of these two. A `remote` needs to know.
+  int readers = 1;
+  static constexpr int stored = -1;
+  static constexpr int only_measured = 0;
 
  private:
   static constexpr std::size_t headroom = count_size(long_count);
@@ -213,6 +221,8 @@ class decoder {
     elements.resize(count);
     read(elements.data(), count * each);
   }
+
+  [[nodiscard]] bool is_at_end() const noexcept { return rest_.empty(); }
 
   void require_end() const {
     if (!rest_.empty()) throw_oversized(rest_.size());

@@ -41,6 +41,14 @@ struct responder {
   bool is_deferred = false;
 };
 
+/// Fails a call with that code, in place of `function_threw`. The text follows the function's name.
+class refused_request : public std::runtime_error {
+ public:
+  refused_request(errc cause, const std::string& text) : runtime_error(text), code(cause) {}
+
+  errc code;
+};
+
 /// A call, or one or more posts.
 struct invocation {
   std::span<const std::byte> arguments;  ///< After a run, those of the posts that are left.
@@ -95,7 +103,8 @@ class function_core {
 
   /// The whole cost of most posts. `write(to)` fills `size` bytes, with the lane held.
   template <class Write>
-  [[nodiscard]] bool try_append(int rank, std::size_t size, Write write) const noexcept {
+  [[nodiscard, gnu::always_inline]] bool try_append(int rank, std::size_t size,
+                                                    Write write) const noexcept {
     if (static_cast<unsigned>(rank) >= __atomic_load_n(&state_.ranks, __ATOMIC_ACQUIRE))
         [[unlikely]] {
       return false;

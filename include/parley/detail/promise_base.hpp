@@ -14,12 +14,23 @@ namespace parley::detail {
 
 class task_family;
 
+/// A line of the program. As a default argument, `here` is that of the caller.
+struct source_place {
+  static source_place here(const char* file = __builtin_FILE(),
+                           int line = __builtin_LINE()) noexcept {
+    return {file, line};
+  }
+
+  const char* file = nullptr;  ///< Null for the library's own.
+  int line = 0;
+};
+
 /// The producer's end of a future that user code makes ready. Use it without the lane. Its future
 /// is `hold::owning`.
 class promise_base : public pooled {
  public:
-  /// That of a promise. Throws `errc::closed`.
-  promise_base();
+  /// That of a promise, which a hang report names by its place. Throws `errc::closed`.
+  explicit promise_base(source_place made_at);
 
   /// That of a coroutine or a task. `scope` stays held until the promise is destroyed.
   explicit promise_base(activity* scope);
@@ -102,6 +113,7 @@ class promise_base : public pooled {
   std::shared_ptr<task_family> family_;  // guarded as `has_effect_` is
   std::span<const future_base* const> inputs_;
   std::atomic<const future_base*> awaited_{nullptr};  // also null while a plan looks at it
+  std::size_t* open_at_place_ = nullptr;              // in the lane's `open_promises`
   bool is_claimed_ = false;
   bool has_effect_ = false;
   bool is_stopped_ = false;  // by the plan that last had `awaited_`

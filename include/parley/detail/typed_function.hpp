@@ -275,6 +275,17 @@ class late_answer final : public reaction {
   Future returned_;
 };
 
+/// A view or a string is made of what is held, a reference refers to it, and anything else takes
+/// it.
+template <class Arg, class Held>
+decltype(auto) pass(Held& value) {
+  if constexpr (std::is_same_v<std::remove_cvref_t<Arg>, Held>) {
+    return std::forward<Arg>(value);
+  } else {
+    return std::remove_cvref_t<Arg>(value);
+  }
+}
+
 template <class Callable, class R, class... Args>
 class typed_body final : public function_body {
   using arguments = argument_list<Args...>;
@@ -317,17 +328,6 @@ class typed_body final : public function_body {
 
   static constexpr std::size_t plain_sizes =
       (size_if_plain<R>() + ... + size_if_plain<stored_t<Args>>());
-
-  /// A view or a string is made of what is held, a reference refers to it, and anything else takes
-  /// it.
-  template <class Arg, class Held>
-  static decltype(auto) pass(Held& value) {
-    if constexpr (std::is_same_v<std::remove_cvref_t<Arg>, Held>) {
-      return std::forward<Arg>(value);
-    } else {
-      return std::remove_cvref_t<Arg>(value);
-    }
-  }
 
   template <class... Held>
   static decltype(auto) invoke(Callable& callable, std::tuple<Held...>& all, int from) {

@@ -12,6 +12,7 @@
 
 #include "base/fork.hpp"
 #include "base/hash.hpp"
+#include "base/old_glibc.hpp"
 #include "parley/component/bytes.hpp"
 #include "parley/component/finding.hpp"
 #include "parley/error.hpp"
@@ -55,7 +56,7 @@ std::int64_t nanoseconds_of(auto moment) noexcept {
     return false;
   }
   std::byte* const block = from.start + number * block_size;
-  auto* const head = new (block) block_head{.thread = ::gettid()};
+  auto* const head = new (block) block_head{.thread = thread_id()};
   ::prctl(PR_GET_NAME, head->thread_name.data());
   this_cursor = {&from, block + sizeof *head, block_size - sizeof *head};
   return true;

@@ -1,6 +1,6 @@
 #include "bootstrap/pmi/client.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "bootstrap/pmi/connection.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/sockios.h>
 #include <netdb.h>
 #include <poll.h>

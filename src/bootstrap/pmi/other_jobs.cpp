@@ -1,5 +1,5 @@
 // Spawning and names, through PMI-1.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "bootstrap/pmi/client.hpp"
 #include "bootstrap/pmi/programs.hpp"

@@ -1,6 +1,6 @@
 // Joins a job through a launcher that serves PMI-1: `parley run`, Hydra or Slurm.
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <atomic>

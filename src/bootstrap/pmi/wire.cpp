@@ -1,6 +1,6 @@
 #include "bootstrap/pmi/wire.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -52,7 +52,12 @@ inbox::arrival inbox::receive(int socket) {
   const auto size =
       uninterrupted([&] { return ::recv(socket, chunk.data(), chunk.size(), MSG_DONTWAIT); });
   if (size <= 0) return size < 0 && errno == EAGAIN ? arrival::nothing : arrival::end;
-  unread_.append(chunk.data(), static_cast<std::size_t>(size));
+  return add({chunk.data(), static_cast<std::size_t>(size)});
+}
+
+inbox::arrival inbox::add(std::string_view bytes) {
+  if (bytes.empty() || searched_ > longest_line) return arrival::end;
+  unread_ += bytes;
   return arrival::bytes;
 }
 

@@ -70,6 +70,9 @@ class inbox {
 
   /// Reads once, without blocking. A line past `longest_line` counts as the end.
   arrival receive(int socket);
+
+  /// The same for bytes that have come another way. None are the end.
+  arrival add(std::string_view bytes);
   std::optional<message> next();
 
  private:

@@ -1,5 +1,5 @@
 // A job of one, for a program that was started without a launcher.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/environment.hpp"
 #include "bootstrap/bootstrap.hpp"

@@ -1,5 +1,5 @@
 // Parley's own matching, flow control and protocols, over the transport of each pair of ranks.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -5,8 +5,8 @@
 #include <atomic>
 #include <cstring>
 #include <limits>
-#include <variant>
 
+#include "mpi/bindings/other_abis.hpp"
 #include "mpi/collectives/parts.hpp"
 #include "mpi/datatypes/staging.hpp"
 
@@ -15,7 +15,22 @@ namespace {
 
 using experimental::builtin;
 
-using any_user_function = std::variant<MPI_User_function*, MPI_User_function_c*>;
+using any_user_function = std::shared_ptr<const other_abis::operation>;
+
+template <class Count>
+struct standard_operation final : other_abis::operation {
+  explicit standard_operation(void (*given)(void*, void*, Count*, MPI_Datatype*))
+      : function(given) {
+    largest_count = std::numeric_limits<Count>::max();
+  }
+
+  void apply(void* in, void* inout, MPI_Count count, MPI_Datatype type) const override {
+    auto length = static_cast<Count>(count);
+    function(in, inout, &length, &type);
+  }
+
+  void (*function)(void*, void*, Count*, MPI_Datatype*);
+};
 
 struct user_operation {
   any_user_function function;
@@ -50,7 +65,7 @@ void require_predefined(MPI_Op operation) {
 /// The program's function wants its operands as they lie in memory, and changes the second.
 struct user_fold final : experimental::attachment {
   user_fold(any_user_function given, MPI_Datatype datatype, const layout& items)
-      : operation(given), handle(datatype), shape(items) {
+      : operation(std::move(given)), handle(datatype), shape(items) {
     if (find_predefined(handle) == nullptr) type = hold_on(handle);
   }
 
@@ -85,23 +100,15 @@ struct user_fold final : experimental::attachment {
     call(left, out, bytes);
   }
 
+  // A call with a large count may use a function that takes an `int`.
   void call(const void* in, void* inout, std::size_t bytes) const {
     const MPI_Count items = static_cast<MPI_Count>(bytes) / shape.size;
-    std::visit([&](auto* function) { call_in_pieces(function, in, inout, items); }, operation);
-  }
-
-  // A call with a large count may use a function that takes an `int`.
-  template <class Count>
-  void call_in_pieces(void (*function)(void*, void*, Count*, MPI_Datatype*), const void* in,
-                      void* inout, MPI_Count items) const {
     for (MPI_Count done = 0; done < items;) {
-      auto count =
-          static_cast<Count>(std::min<MPI_Count>(items - done, std::numeric_limits<Count>::max()));
+      const MPI_Count count = std::min(items - done, operation->largest_count);
       const auto offset = static_cast<std::uintptr_t>(done * shape.extent());
       done += count;
-      MPI_Datatype given = handle;
-      function(reinterpret_cast<void*>(bits_of(in) + offset),
-               reinterpret_cast<void*>(bits_of(inout) + offset), &count, &given);
+      operation->apply(reinterpret_cast<void*>(bits_of(in) + offset),
+                       reinterpret_cast<void*>(bits_of(inout) + offset), count, handle);
     }
   }
 
@@ -209,6 +216,14 @@ std::size_t describe_reduction(experimental::reduction& combine, MPI_Op operatio
   combine.identity = known->identity.load(std::memory_order_relaxed);
   combine.commutes = true;
   return known->element_size.load(std::memory_order_relaxed);
+}
+
+int other_abis::create_operation(std::shared_ptr<const operation> function, int commute,
+                                 MPI_Op* op) noexcept {
+  return guarded("MPI_Op_create", [&] {
+    at(function.get(), "user_fn");
+    at(op, "op") = user_operations.add(std::move(function), commute != 0);
+  });
 }
 
 extern "C" {

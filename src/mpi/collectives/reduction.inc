@@ -1,8 +1,10 @@
 // Making and applying an operation.
 
 int COUNTED(MPI_Op_create)(user_function* user_fn, int commute, MPI_Op* op) {
-  return guarded(
-      __func__, [&] { at(op, "op") = user_operations.add(&at(user_fn, "user_fn"), commute != 0); });
+  return guarded(__func__, [&] {
+    at(op, "op") = user_operations.add(
+        std::make_shared<standard_operation<count_type>>(&at(user_fn, "user_fn")), commute != 0);
+  });
 }
 
 int COUNTED(MPI_Reduce_local)(const void* inbuf, void* inoutbuf, count_type count,

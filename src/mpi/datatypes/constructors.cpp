@@ -1,6 +1,7 @@
 // The constructors of derived datatypes.
 #include <algorithm>
 
+#include "mpi/bindings/other_abis.hpp"
 #include "mpi/datatypes/datatype.hpp"
 
 namespace parley::mpi {
@@ -107,7 +108,7 @@ layout array_of(MPI_Datatype oldtype, numbers<Count> sizes, int order, Select se
 /// One process's share of one dimension of a distributed array.
 std::vector<layout::block> dealt(const shared_layout& inner, MPI_Count size, int how, int argument,
                                  int processes, int place) {
-  MPI_Count length = argument;
+  MPI_Count length = argument == other_abis::block_of_19 ? 19 : argument;
   if (how == MPI_DISTRIBUTE_NONE) return {{inner, 0, size}};
   if (argument == MPI_DISTRIBUTE_DFLT_DARG) {
     length = how == MPI_DISTRIBUTE_BLOCK

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <functional>
 
+#include "mpi/bindings/other_abis.hpp"
 #include "mpi/datatypes/half.hpp"
 
 namespace parley::mpi {
@@ -135,8 +136,8 @@ struct extreme {
 
 template <class T>
 fold_function fold_of_scalar(MPI_Op operation) {
-  constexpr bool is_unusual =
-      std::is_same_v<T, half> || std::is_same_v<T, integer128> || std::is_same_v<T, real128>;
+  constexpr bool is_unusual = std::is_same_v<T, half> || std::is_same_v<T, short_float> ||
+                              std::is_same_v<T, integer128> || std::is_same_v<T, real128>;
   if constexpr (is_integer<T>) {
     if (operation == MPI_LAND) return fold_each<T, std::logical_and<>>;
     if (operation == MPI_LOR) return fold_each<T, std::logical_or<>>;
@@ -272,6 +273,8 @@ std::span<const element_type> element_types() {
       scalar<std::int32_t>(NAMED(MPI_INTEGER4), integer),
       scalar<std::int64_t>(NAMED(MPI_INTEGER8), integer),
       scalar<integer128>(NAMED(MPI_INTEGER16), integer),
+      scalar<half>(other_abis::float16, "MPIX_C_FLOAT16", floating),
+      scalar<short_float>(other_abis::bfloat16, "MPIX_BFLOAT16", floating),
       scalar<half>(NAMED(MPI_REAL2), floating),
       scalar<complex_of<half>>(NAMED(MPI_COMPLEX4), complex),
       scalar<real128>(NAMED(MPI_REAL16), floating),

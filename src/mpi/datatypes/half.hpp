@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstdint>
 
@@ -38,6 +39,23 @@ class half {
   static constexpr std::uint16_t hidden_bit = 0x400;
   static constexpr int least_exponent = -14;
 
+  std::uint16_t bits_;
+};
+
+/// The upper half of a `float`, known as bfloat16.
+class short_float {
+ public:
+  short_float() = default;
+
+  // It rounds to the nearest, and a tie to an even significand.
+  short_float(float value) noexcept {
+    const auto all = std::bit_cast<std::uint32_t>(value);
+    bits_ = std::isnan(value) ? all >> 16U | 0x40U : (all + 0x7fffU + (all >> 16U & 1U)) >> 16U;
+  }
+
+  operator float() const noexcept { return std::bit_cast<float>(std::uint32_t{bits_} << 16U); }
+
+ private:
   std::uint16_t bits_;
 };
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <chrono>
 
+#include "mpi/bindings/other_abis.hpp"
 #include "mpi/environment/errors.hpp"
 
 namespace parley::mpi {
@@ -37,7 +38,8 @@ int MPI_Get_version(int* version, int* subversion) {
 int MPI_Get_library_version(char* version, int* resultlen) {
   return guarded(__func__, [&] {
     at(resultlen, "resultlen") =
-        write_text("Parley " PARLEY_VERSION, version, MPI_MAX_LIBRARY_VERSION_STRING);
+        write_text(fmt::format("Parley " PARLEY_VERSION ", through {}", other_abis::in_use().name),
+                   version, MPI_MAX_LIBRARY_VERSION_STRING);
   });
 }
 

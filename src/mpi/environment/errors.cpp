@@ -3,6 +3,7 @@
 
 #include <cstdio>
 
+#include "mpi/bindings/other_abis.hpp"
 #include "mpi/communicators/communicator.hpp"
 #include "mpi/communicators/groups.hpp"
 #include "mpi/one_sided/window.hpp"
@@ -13,12 +14,10 @@
 namespace parley::mpi {
 namespace {
 
-/// Has one of the four. It stays after it is freed, since objects may still use it.
+/// It stays after it is freed, since objects may still use it.
 struct error_handler {
-  MPI_Comm_errhandler_function* for_communicators;
-  MPI_Win_errhandler_function* for_windows;
-  MPI_File_errhandler_function* for_files = nullptr;
-  MPI_Session_errhandler_function* for_sessions = nullptr;
+  std::optional<handle_kind> kind;
+  other_abis::handler_function function;
 };
 
 handle_table<MPI_Errhandler, handle_kind::error_handler, error_handler> error_handlers;
@@ -44,16 +43,26 @@ bool is_predefined(MPI_Errhandler handler) noexcept {
          handler == MPI_ERRORS_RETURN;
 }
 
-template <class Function>
-bool is_of_kind(MPI_Errhandler handler, Function* error_handler::*kind) noexcept {
+bool is_of_kind(MPI_Errhandler handler, handle_kind kind) noexcept {
   const error_handler* const made = error_handlers.find(handler);
-  return is_predefined(handler) || (made != nullptr && made->*kind != nullptr);
+  return is_predefined(handler) || (made != nullptr && made->kind.value_or(kind) == kind);
 }
 
-template <class Function>
-MPI_Errhandler checked_handler(MPI_Errhandler handler, Function* error_handler::*kind) {
+MPI_Errhandler checked_handler(MPI_Errhandler handler, handle_kind kind) {
   if (is_of_kind(handler, kind)) return handler;
   refuse_handle(MPI_ERR_ERRHANDLER, handler, "errhandler", "error handler for this kind of object");
+}
+
+template <class Handle>
+int create_handler(const char* call, handle_kind kind, void (*function)(Handle*, int*, ...),
+                   MPI_Errhandler* errhandler) {
+  const auto with_handle = [function](void* owner, int* code) {
+    auto handle = static_cast<Handle>(owner);
+    function(&handle, code);
+  };
+  return other_abis::create_handler(
+      call, kind, function != nullptr ? other_abis::handler_function(with_handle) : nullptr,
+      errhandler);
 }
 
 template <class Handle>
@@ -62,15 +71,7 @@ int invoke(MPI_Errhandler handler, Handle owner, const char* call, const fault& 
   remember_cause(found.code, text);
   int code = found.code;
   if (const error_handler* const made = error_handlers.find(handler)) {
-    if constexpr (std::is_same_v<Handle, MPI_Win>) {
-      made->for_windows(&owner, &code);
-    } else if constexpr (std::is_same_v<Handle, MPI_File>) {
-      made->for_files(&owner, &code);
-    } else if constexpr (std::is_same_v<Handle, MPI_Session>) {
-      made->for_sessions(&owner, &code);
-    } else {
-      made->for_communicators(&owner, &code);
-    }
+    made->function(owner, &code);
   } else if (handler != MPI_ERRORS_RETURN) {
     std::fflush(nullptr);
     experimental::abort(1, "mpi.error", text);
@@ -126,13 +127,10 @@ std::atomic<MPI_Errhandler>& handler_of(MPI_Win win) {
 
 }  // namespace
 
-void throw_fault(int code, fmt::string_view text, fmt::format_args values) {
-  throw fault(code, fmt::vformat(text, values));
-}
-
 void refuse_handle(int code, const void* handle, const char* argument, const char* noun) {
   if (is_forked_child) require_running();
-  refuse(code, "{} ({}) is no {}: it is null, freed, or was never made", argument, handle, noun);
+  refuse(code, "{} ({}) is no {}: it is null, freed, or was never made", argument,
+         other_abis::in_use().show_handle(handle), noun);
 }
 
 fault current_fault() {
@@ -170,37 +168,41 @@ int raise(const char* call, MPI_Session session) noexcept {
 }
 
 int raise(const char* call, unmade_communicator owner) noexcept {
-  return is_of_kind(owner.handler, &error_handler::for_communicators)
+  return is_of_kind(owner.handler, handle_kind::communicator)
              ? invoke(owner.handler, MPI_COMM_NULL, call, current_fault())
              : raise(call, MPI_COMM_NULL);
 }
 
 int raise(const char* call, unmade<MPI_Session> owner) noexcept {
-  return is_of_kind(owner.handler, &error_handler::for_sessions)
+  return is_of_kind(owner.handler, handle_kind::session)
              ? invoke(owner.handler, MPI_SESSION_NULL, call, current_fault())
              : raise(call, MPI_COMM_NULL);
 }
 
 MPI_Errhandler communicator_handler(MPI_Errhandler handler) {
-  return checked_handler(handler, &error_handler::for_communicators);
+  return checked_handler(handler, handle_kind::communicator);
 }
 
 MPI_Errhandler session_handler(MPI_Errhandler handler) {
-  return checked_handler(handler, &error_handler::for_sessions);
+  return checked_handler(handler, handle_kind::session);
+}
+
+int other_abis::create_handler(const char* call, std::optional<handle_kind> kind,
+                               handler_function function, MPI_Errhandler* errhandler) noexcept {
+  return guarded(call, [&] {
+    if (!function) refuse(MPI_ERR_ARG, "function is NULL");
+    at(errhandler, "errhandler") = error_handlers.add(kind, std::move(function));
+  });
 }
 
 extern "C" {
 
 int MPI_Comm_create_errhandler(MPI_Comm_errhandler_function* function, MPI_Errhandler* errhandler) {
-  return guarded(__func__, [&] {
-    at(errhandler, "errhandler") = error_handlers.add(&at(function, "function"), nullptr);
-  });
+  return create_handler(__func__, handle_kind::communicator, function, errhandler);
 }
 
 int MPI_Win_create_errhandler(MPI_Win_errhandler_function* function, MPI_Errhandler* errhandler) {
-  return guarded(__func__, [&] {
-    at(errhandler, "errhandler") = error_handlers.add(nullptr, &at(function, "function"));
-  });
+  return create_handler(__func__, handle_kind::window, function, errhandler);
 }
 
 int MPI_Errhandler_free(MPI_Errhandler* errhandler) {
@@ -229,9 +231,8 @@ int MPI_Comm_call_errhandler(MPI_Comm comm, int errorcode) {
 }
 
 int MPI_Win_set_errhandler(MPI_Win win, MPI_Errhandler errhandler) {
-  return guarded(__func__, win, [&] {
-    handler_of(win) = checked_handler(errhandler, &error_handler::for_windows);
-  });
+  return guarded(__func__, win,
+                 [&] { handler_of(win) = checked_handler(errhandler, handle_kind::window); });
 }
 
 int MPI_Win_get_errhandler(MPI_Win win, MPI_Errhandler* errhandler) {
@@ -246,14 +247,12 @@ int MPI_Win_call_errhandler(MPI_Win win, int errorcode) {
 }
 
 int MPI_File_create_errhandler(MPI_File_errhandler_function* function, MPI_Errhandler* errhandler) {
-  return guarded(__func__, [&] {
-    at(errhandler, "errhandler") = error_handlers.add(nullptr, nullptr, &at(function, "function"));
-  });
+  return create_handler(__func__, handle_kind::file, function, errhandler);
 }
 
 int MPI_File_set_errhandler(MPI_File fh, MPI_Errhandler errhandler) {
   return guarded(__func__, fh,
-                 [&] { handler_of(fh) = checked_handler(errhandler, &error_handler::for_files); });
+                 [&] { handler_of(fh) = checked_handler(errhandler, handle_kind::file); });
 }
 
 int MPI_File_get_errhandler(MPI_File fh, MPI_Errhandler* errhandler) {
@@ -269,10 +268,7 @@ int MPI_File_call_errhandler(MPI_File fh, int errorcode) {
 
 int MPI_Session_create_errhandler(MPI_Session_errhandler_function* function,
                                   MPI_Errhandler* errhandler) {
-  return guarded(__func__, [&] {
-    at(errhandler, "errhandler") =
-        error_handlers.add(nullptr, nullptr, nullptr, &at(function, "function"));
-  });
+  return create_handler(__func__, handle_kind::session, function, errhandler);
 }
 
 int MPI_Session_set_errhandler(MPI_Session session, MPI_Errhandler errhandler) {

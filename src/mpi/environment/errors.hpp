@@ -1,6 +1,6 @@
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <mpi.h>
 
 #include <span>
@@ -22,12 +22,10 @@ class fault : public std::runtime_error {
   MPI_File file = MPI_FILE_NULL;
 };
 
-[[noreturn, gnu::cold]] void throw_fault(int code, fmt::string_view text, fmt::format_args values);
-
 template <class... Values>
 [[noreturn, gnu::cold, gnu::noinline]] void refuse(int code, fmt::format_string<Values...> text,
                                                    Values... values) {
-  throw_fault(code, text, fmt::make_format_args(values...));
+  throw fault(code, fmt::format(text, std::move(values)...));
 }
 
 [[noreturn, gnu::cold]] void refuse_handle(int code, const void* handle, const char* argument,

@@ -15,6 +15,15 @@
 namespace parley::mpi {
 namespace {
 
+/// Under MPICH and Open MPI a name may begin with the kind of its file system.
+std::string path_in(const char* name) {
+  for (const std::string_view prefix :
+       {"ufs:", "nfs:", "lustre:", "gpfs:", "xfs:", "panfs:", "pvfs2:"}) {
+    if (::strncasecmp(name, prefix.data(), prefix.size()) == 0) return name + prefix.size();
+  }
+  return name;
+}
+
 int flags_for(int mode) {
   constexpr int ways = MPI_MODE_RDONLY | MPI_MODE_RDWR | MPI_MODE_WRONLY;
   constexpr int known = ways | MPI_MODE_APPEND | MPI_MODE_CREATE | MPI_MODE_DELETE_ON_CLOSE |
@@ -84,7 +93,7 @@ extern "C" {
 int MPI_File_open(MPI_Comm comm, const char* filename, int amode, MPI_Info info, MPI_File* fh) {
   return guarded(__func__, MPI_FILE_NULL, [&] {
     at(fh, "fh") = MPI_FILE_NULL;
-    const std::string path = &at(filename, "filename");
+    const std::string path = path_in(&at(filename, "filename"));
     hints_in(info);
     group members = intracommunicator_of(comm).members.duplicate().get();
     descriptor opened = open_on_all(members, path, amode);
@@ -119,7 +128,7 @@ int MPI_File_delete(const char* filename, MPI_Info info) {
   return guarded(__func__, MPI_FILE_NULL, [&] {
     require_running();
     hints_in(info);
-    const std::string path = &at(filename, "filename");
+    const std::string path = path_in(&at(filename, "filename"));
     check_file_call(remove_file(path), "delete", path);
   });
 }

@@ -28,7 +28,7 @@ class job_queue {
  private:
   struct job {
     std::function<void()> work;
-    promise<void> done;
+    promise<void> done{detail::unreported};
   };
 
   void serve();

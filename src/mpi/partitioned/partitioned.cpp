@@ -125,7 +125,7 @@ class partitioned_send final : public partitioned_end {
       each = std::min(in_a_message_, partitions - first);
       first += each;
     }
-    return all_ready_.emplace().get_future();
+    return all_ready_.emplace(detail::unreported).get_future();
   }
 
   [[gnu::always_inline]] void mark_ready(int first, int last) {
@@ -200,7 +200,7 @@ class partitioned_receive final : public partitioned_end {
   pending start() {
     if (!is_paired_) experimental::run_due_code(members);
     const std::scoped_lock held(mutex_);
-    if (!is_paired_) return posted_.emplace().get_future();
+    if (!is_paired_) return posted_.emplace(detail::unreported).get_future();
     post();
     return {};
   }

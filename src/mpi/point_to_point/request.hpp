@@ -19,7 +19,7 @@ struct generalised_request {
   MPI_Grequest_free_function* free;
   MPI_Grequest_cancel_function* cancel;
   void* state;
-  promise<void> completion = {};
+  promise<void> completion{detail::unreported};
   bool is_complete = false;
   bool is_freed = false;
 };

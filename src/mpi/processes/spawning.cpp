@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <sstream>
 
+#include "mpi/bindings/other_abis.hpp"
 #include "mpi/processes/meeting.hpp"
 #include "mpi/processes/startup.hpp"
 
@@ -63,7 +64,8 @@ void spawn(const spawn_arguments& given, int root, MPI_Comm comm, MPI_Comm* inte
     for (int index = 0; index < given.count; ++index) wanted += std::max(given.maxprocs[index], 0);
   }
   members.broadcast(root, wanted).get();
-  if (errcodes != MPI_ERRCODES_IGNORE) std::fill_n(errcodes, wanted, MPI_ERR_SPAWN);
+  if (errcodes != MPI_ERRCODES_IGNORE)
+    std::fill_n(errcodes, wanted, other_abis::in_use().spawn_error);
   // Children that could not be met would end the job.
   if (!members.allreduce(experimental::can_join(), op::logical_and).get())
     refuse(MPI_ERR_SPAWN, "a rank has no lane left; end some connections, on both sides");

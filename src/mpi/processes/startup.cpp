@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "mpi/bindings/other_abis.hpp"
 #include "mpi/environment/devices.hpp"
 #include "mpi/point_to_point/request.hpp"
 #include "mpi/processes/fork.hpp"
@@ -140,7 +141,9 @@ void note_session_closed() {
 
 options start_options() {
   const std::scoped_lock held(startup_mutex);
-  return {.settings = chosen_settings, .reads_open_mpi_variables = true};
+  return {.settings = chosen_settings,
+          .reads_open_mpi_variables = true,
+          .interface = fmt::format("Parley's MPI, through {}", other_abis::in_use().name)};
 }
 
 bool set_before_start(const std::string& parameter, const std::string& value) {

@@ -17,7 +17,7 @@ namespace {
 using call_secret = std::array<std::uint64_t, 2>;
 
 constexpr std::string_view port_prefix = "parley";
-constexpr std::size_t most_points_of_a_port = 6;  // so that a name fits a line of PMI
+constexpr std::size_t longest_port_name = 255;  // what MPICH's ABI and a line of PMI have room for
 constexpr std::uint32_t longest_exchange = 1U << 30U;
 constexpr std::chrono::seconds time_for_a_proof{10};
 
@@ -140,7 +140,10 @@ call_taker::call_taker(const settings& config)
       name_(fmt::format("{}/{:x}/{:x}", port_prefix, secret_[0], secret_[1])) {
   listeners_.push_back(listen_locally(local_name_for(secret_)));
   for (const local_address& own : allowed_by(config, list_addresses())) {
-    if (own.address.is_loopback() || listeners_.size() > most_points_of_a_port) continue;
+    if (own.address.is_loopback() ||
+        name_.size() + fmt::formatted_size("/{}/65535", own.address.to_string()) >
+            longest_port_name)
+      continue;
     asio::ip::tcp::endpoint point(own.address, 0);
     descriptor listener = listen_at(point, options_from(config));
     if (!listener) continue;

@@ -1,6 +1,6 @@
 #include "platform/tcp/greeting.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "platform/mac.hpp"
 

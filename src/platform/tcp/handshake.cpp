@@ -1,6 +1,6 @@
 #include "platform/tcp/handshake.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <asio/post.hpp>
 #include <asio/read.hpp>

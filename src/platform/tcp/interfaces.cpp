@@ -1,6 +1,6 @@
 #include "platform/tcp/interfaces.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <net/if_arp.h>

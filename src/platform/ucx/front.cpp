@@ -1,6 +1,6 @@
 #include "platform/ucx/front.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -44,8 +44,10 @@ void load_quietly(const probe_context& context, const surroundings& here) {
   quiet.add("UCX_HANDLE_ERRORS", "none");  // or it takes four signals and the alternate stack
   quiet.add("UCX_DEBUG_SIGNO", "0");       // or it takes SIGHUP
   quiet.add("UCX_LOG_FILE", "stderr");     // for the lines before the module can catch them
-  // It patches `mmap` for the sake of its registration cache, which only RDMA needs.
-  if (here.ports.empty()) quiet.add("UCX_MEM_EVENTS", "no");
+  // It patches `mmap` for the sake of its registration cache, which only RDMA needs. But without
+  // that cache UCX 1.18 crashes when it gives up a rendezvous with a lost peer.
+  const bool watches_peers = context.ranks.keeps_going || context.ranks.hosts > 1;
+  if (here.ports.empty() && !watches_peers) quiet.add("UCX_MEM_EVENTS", "no");
   if (context.log.shows(verbosity::debugging)) quiet.add("UCX_LOG_LEVEL", "info");
   static_cast<void>(library.load(context.config));
 }

@@ -1,6 +1,7 @@
 #include "platform/ucx/inventory.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -58,6 +59,11 @@ std::vector<resource> allowed(const inventory& found, const surroundings& here) 
     return has(capability_of(each, here.ports), wanted);
   };
   std::vector<resource> kept = found.resources;
+  // UCX would call the peer's address there, and reach this host.
+  std::erase_if(kept, [&](const resource& each) {
+    return is_tcp(each) && !found.device_list &&
+           std::ranges::count(here.ranks.ambiguous_interfaces, each.device) != 0;
+  });
   if (here.ranks.hosts == 1) {
     if (found.device_list) return kept;
     std::erase_if(kept, [&](const resource& each) {

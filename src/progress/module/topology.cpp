@@ -1,5 +1,5 @@
 // Finds the CPUs of a progress actor, by hwloc.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hwloc.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "runtime/explanation/counters_folder.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <ostream>

@@ -27,8 +27,13 @@ inline constexpr auto fields_of<rdma_port> = std::tuple{&rdma_port::device,
                                                         &rdma_port::gigabits_per_second,
                                                         &rdma_port::obstacles};
 template <>
-inline constexpr auto fields_of<observation> =
-    std::tuple{&observation::routes, &observation::ports, &observation::device_bytes};
+inline constexpr auto fields_of<balance_record> = std::tuple{
+    &balance_record::title,          &balance_record::times,  &balance_record::moved,
+    &balance_record::strategy,       &balance_record::reason, &balance_record::imbalance_before,
+    &balance_record::imbalance_after};
+template <>
+inline constexpr auto fields_of<observation> = std::tuple{
+    &observation::routes, &observation::ports, &observation::device_bytes, &observation::balances};
 
 namespace {
 
@@ -108,6 +113,7 @@ explanation assemble_explanation(verdict agreed, const rank_values& observations
     if (observations[rank].empty()) continue;  // it is lost
     const auto seen = unpack<observation>(observations[rank]);
     for (const route& each : seen.routes) add_route(whole.routes, each);
+    whole.balances.insert(whole.balances.end(), seen.balances.begin(), seen.balances.end());
     for (const rdma_port& each : seen.ports) {
       add_port(whole.ports, {each, driver_of(each, seen, whole.agreed), {rank}});
     }

@@ -6,6 +6,7 @@
 
 #include "device/ways.hpp"
 #include "messaging/messaging.hpp"
+#include "object/service.hpp"
 #include "parley/component/settings.hpp"
 #include "platform/rdma_ports.hpp"
 #include "selection/decision.hpp"
@@ -30,6 +31,7 @@ struct observation {
   std::vector<route> routes;
   std::vector<rdma_port> ports;
   std::vector<std::uint64_t> device_bytes = {};  ///< Received, by `device_way`.
+  std::vector<balance_record> balances = {};     ///< Of the groups whose first rank it is.
 };
 
 /// Call it with the lane held. `bytes_sent` is by peer, over all lanes. Of the peers that got no
@@ -59,6 +61,8 @@ struct explanation {
   std::vector<device_route> device_routes;
   std::vector<port> ports;
   std::vector<setting> changed;  ///< Rank 0's parameters that the user has set.
+  std::string interface = {};    ///< What rank 0's program uses, unless that is Parley itself.
+  std::vector<balance_record> balances = {};
 };
 
 explanation assemble_explanation(verdict agreed, const rank_values& observations,

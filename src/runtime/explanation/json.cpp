@@ -115,6 +115,16 @@ json of_lane(const counters::lane& counted) {
           {"latencies", list_of(counted.latencies, of_bucket)}};
 }
 
+json of_balance(const balance_record& done) {
+  return {{"collection", done.title},
+          {"times", done.times},
+          {"moved", done.moved},
+          {"balancer", done.strategy},
+          {"reason", done.reason},
+          {"imbalance_before", done.imbalance_before},
+          {"imbalance_after", done.imbalance_after}};
+}
+
 json of_actor(const counters::progress_actor& actor) {
   return {{"lanes", actor.lanes},
           {"cpus", actor.cpus},
@@ -150,8 +160,10 @@ std::string to_json(const explanation& whole) {
   };
   return as_line({{"severity", name_of(severity::explanation)},
                   {"hosts", list_of(whole.agreed.hosts, of_host)},
+                  {"interface", whole.interface},
                   {"paths", list_of(whole.routes, of_route)},
                   {"device_paths", list_of(whole.device_routes, of_device_route)},
+                  {"balances", list_of(whole.balances, of_balance)},
                   {"frameworks", list_of(whole.agreed.frameworks, of_framework)},
                   {"rdma_ports", list_of(whole.ports, of_port)},
                   {"parameters", list_of(whole.changed, of_setting)}});

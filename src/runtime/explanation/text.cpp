@@ -1,5 +1,5 @@
 // An explanation for people: the result first, and then the reasons.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -107,8 +107,11 @@ std::string candidates(const verdict& agreed) {
   std::vector<row> rows{{"framework", "component", "outcome", "why"}};
   for (const verdict::framework& framework : agreed.frameworks) {
     std::string label = framework.name;
-    if (!framework.open)
-      rows.push_back({std::exchange(label, {}), "-", "closed", "nothing needs it"});
+    if (!framework.open) {
+      rows.push_back({std::exchange(label, {}), "-", "closed",
+                      framework.name == balancer::framework ? "it is chosen at the first balance"
+                                                            : "nothing needs it"});
+    }
     for (const verdict::candidate& each : framework.candidates) {
       const std::string where = each.ranks.size() == ranks ? "" : name_ranks(each.ranks) + ": ";
       rows.push_back({std::exchange(label, {}), each.component, std::string{name_of(each.outcome)},
@@ -161,6 +164,19 @@ std::string ports(const explanation& whole) {
   return table(rows);
 }
 
+std::string balances(const explanation& whole) {
+  if (whole.balances.empty()) return {};
+  std::vector<row> rows{
+      {"balanced", "times", "objects moved", "balancer", "largest load over the mean"}};
+  for (const balance_record& each : whole.balances) {
+    rows.push_back({each.title, std::to_string(each.times), std::to_string(each.moved),
+                    each.strategy,
+                    fmt::format("{:.2f} → {:.2f}, as {}", each.imbalance_before,
+                                each.imbalance_after, each.reason)});
+  }
+  return '\n' + table(rows);
+}
+
 /// A setting that would make a component win that could run on all ranks.
 std::string another_choice(const verdict& agreed) {
   for (auto framework = agreed.frameworks.rbegin(); framework != agreed.frameworks.rend();
@@ -208,8 +224,10 @@ std::string in_words(const route& taken, const explanation& whole) {
 }
 
 std::string to_text(const explanation& whole) {
-  return joined(std::vector<std::string>{placement(whole.agreed) + outcome_text(whole),
-                                         paths(whole) + device_paths(whole),
+  const std::string used =
+      whole.interface.empty() ? "" : fmt::format("The program uses {}.\n", whole.interface);
+  return joined(std::vector<std::string>{placement(whole.agreed) + used + outcome_text(whole),
+                                         paths(whole) + device_paths(whole) + balances(whole),
                                          candidates(whole.agreed), ports(whole), parameters(whole)},
                 "\n");
 }

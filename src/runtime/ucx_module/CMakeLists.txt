@@ -1,10 +1,11 @@
 # One module serves the `ucx` component of every framework.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp ${PROJECT_SOURCE_DIR}/src/*/ucx/module/*.cpp)
-parley_module(ucx HEADER ucp/api/ucp.h LIBRARIES ucp uct ucs PACKAGE libucx-dev SOURCES ${sources})
+parley_module(ucx HEADER ucp/api/ucp.h LIBRARIES ucp uct ucs PACKAGE libucx-dev SOURCES ${sources}
+              OLDEST "UCX 1.13" CHECK "UCP_API_VERSION >= UCP_VERSION(1, 13)")
 
 set(PARLEY_OTHER_UCX "" CACHE PATH
     "Prefix of a second UCX, for which the module is built into lib/parley-other-ucx and tested")
-if(PARLEY_WITH_UCX AND PARLEY_OTHER_UCX)
+if(TARGET parley_ucx AND PARLEY_OTHER_UCX)
   if(NOT EXISTS ${PARLEY_OTHER_UCX}/include/ucp/api/ucp.h)
     message(FATAL_ERROR "PARLEY_OTHER_UCX: ${PARLEY_OTHER_UCX} has no include/ucp/api/ucp.h")
   endif()

@@ -1,1 +1,2 @@
-parley_module(verbs HEADER infiniband/verbs.h LIBRARIES ibverbs PACKAGE libibverbs-dev)
+parley_module(verbs HEADER infiniband/verbs.h LIBRARIES ibverbs PACKAGE libibverbs-dev
+              OLDEST "rdma-core 35" CHECK "sizeof(&ibv_is_fork_initialized) > 0")

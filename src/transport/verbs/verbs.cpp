@@ -1,5 +1,5 @@
 // The front of transport/verbs: it chooses a port, and loads libibverbs only if one could serve.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <chrono>

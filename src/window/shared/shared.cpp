@@ -1,5 +1,5 @@
 // Windows whose parts all lie in one piece of shared memory, and so need no route.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/shared_file.hpp"
 #include "window/window.hpp"

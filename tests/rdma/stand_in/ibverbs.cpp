@@ -19,6 +19,7 @@
 
 #include <array>
 #include <bit>
+#include <cstdint>
 #include <cstdlib>
 #include <stdexcept>
 #include <string_view>

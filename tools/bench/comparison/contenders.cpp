@@ -1,5 +1,6 @@
 #include "comparison/contenders.hpp"
 
+#include <filesystem>
 #include <sstream>
 #include <stdexcept>
 
@@ -41,20 +42,26 @@ contender serving(const std::string& name, const std::string& wire,
   return {.name = name, .wire = wire, .measure = measure, .job = job, .environment = environment};
 }
 
+command command_of(const installation& mpi, mpi_program program) {
+  if (program == mpi_program::python)
+    return {mpi.python, in_sources("tools/bench/ranks/python.py"), program_for(mpi, "python")};
+  return {program_for(mpi, program == mpi_program::patterns ? "patterns" : "mpi")};
+}
+
+std::string wire_of(mpi_program program, int ranks) {
+  if (program == mpi_program::workloads) return std::to_string(ranks);
+  return program == mpi_program::patterns ? "patterns" : "python";
+}
+
 contender mpi_with(const installation& mpi, const std::string& suffix, const command& environment,
                    mpi_program program = mpi_program::workloads, int ranks = 2) {
-  const bool has_patterns = program == mpi_program::patterns;
   const auto job = [=] {
-    return command{mpi.launcher,
-                   "-n",
-                   std::to_string(ranks),
-                   "--bind-to",
-                   ranks == 2 ? "core" : "none",
-                   program_for(mpi, has_patterns ? "patterns" : "mpi")};
+    return command{mpi.launcher, "-n", std::to_string(ranks), "--bind-to",
+                   ranks == 2 ? "core" : "none"} +
+           command_of(mpi, program);
   };
   const command as_anyone{"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1"};
-  return serving(mpi.name() + suffix, has_patterns ? "patterns" : std::to_string(ranks), job,
-                 environment + as_anyone);
+  return serving(mpi.name() + suffix, wire_of(program, ranks), job, environment + as_anyone);
 }
 
 // Left to itself, UCX polls its sockets too.
@@ -119,6 +126,45 @@ contender parley_mpi(const command& options, mpi_program program) {
                                {built(has_patterns ? "bench/bench_patterns" : "bench/bench_mpi")});
   if (has_patterns) parley.wire = "patterns";
   return parley;
+}
+
+contender parley_replacing(const installation& mpich, const command& options, mpi_program program) {
+  const auto job = [=] {
+    return command{built("bin/parley"), "run", "-n", "2", "--replace-mpi"} + options +
+           command_of(mpich, program);
+  };
+  contender parley =
+      serving("Parley in the place of " + mpich.name(), wire_of(program, 2), job, {});
+  parley.is_parley = true;
+  return parley;
+}
+
+std::vector<contender> nwchem_contenders(const installation& mpich, const command& options) {
+  const std::string program = mpich.prefix + "/bin/nwchem.mpich";
+  if (!std::filesystem::exists(program)) return {};
+  // On the allocated windows of MPICH 4.0, NWChem gets wrong numbers and stops.
+  const command created{"ARMCI_USE_WIN_ALLOCATE=0"};
+  const auto timing = [=](const command& launcher, const command& environment) {
+    return [=](const std::vector<std::string>& /*names*/, seconds /*duration*/) {
+      const std::string folder = built("bench/nwchem");
+      std::filesystem::remove_all(folder);
+      std::filesystem::create_directory(folder);
+      const stopwatch watch;
+      const std::string said =
+          child(command{"env", "-C", folder} + launcher +
+                    command{"-n", "8", program, in_sources("tools/bench/ranks/water.nw")},
+                environment + command{"OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1"})
+              .finish(seconds{1200});
+      if (said.find("-74.96294") == std::string::npos)
+        throw std::runtime_error("it found another energy");
+      return std::vector<series>{{"nwchem", "ms", 0, {{.value = in_ms(watch.elapsed())}}}};
+    };
+  };
+  return {{"Parley in the place of " + mpich.name(), "nwchem",
+           timing(command{built("bin/parley"), "run", "--replace-mpi"} + options, {}), true},
+          {mpich.name() + " as it comes", "nwchem", timing({mpich.launcher}, created)},
+          {mpich.name() + ", yielding", "nwchem",
+           timing({mpich.launcher}, usual_settings(mpich) + yielding + created)}};
 }
 
 contender parley_patterns_over_tcp(const command& options) {

@@ -43,11 +43,18 @@ contender parley_over(const installation& ucx, const std::string& transports,
                       const command& options);
 
 /// The programs that are written for any MPI.
-enum class mpi_program { workloads, patterns };
+enum class mpi_program { workloads, patterns, python };
 
 /// Parley's MPI.
 contender parley_mpi(const command& options, mpi_program program);
 contender parley_patterns_over_tcp(const command& options);
+
+/// What `mpich` has built, with Parley in the place of that MPI.
+contender parley_replacing(const installation& mpich, const command& options, mpi_program program);
+
+/// Debian's NWChem for `mpich` on 8 ranks, which knows `nwchem`: with Parley in the place of that
+/// MPI, on that MPI as it comes, and on that MPI when it is told to yield. None if it is missing.
+std::vector<contender> nwchem_contenders(const installation& mpich, const command& options);
 
 /// The names of the patterns that count towards their mean.
 std::vector<std::string> pattern_names();

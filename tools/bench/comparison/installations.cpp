@@ -1,6 +1,6 @@
 #include "comparison/installations.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -43,6 +43,13 @@ std::optional<installation> mpi_in(const std::string& prefix, const std::string&
   return found;
 }
 
+bool has_mpi4py(const std::string& prefix) {
+  std::error_code missing;
+  return std::ranges::any_of(
+      fs::directory_iterator(prefix + "/lib", missing),
+      [&](const auto& each) { return fs::exists(each.path() / "site-packages/mpi4py", missing); });
+}
+
 std::vector<installation> installed_in(const std::string& prefix) {
   std::vector<installation> found;
   // Debian keeps several MPIs in one prefix, each with a suffix.
@@ -50,6 +57,7 @@ std::vector<installation> installed_in(const std::string& prefix) {
     if (suffix.empty() && !found.empty()) break;
     if (const auto mpi = mpi_in(prefix, suffix)) found.push_back(*mpi);
   }
+  if (found.size() == 1 && has_mpi4py(prefix)) found.front().python = prefix + "/bin/python";
   if (const std::string perftest = prefix + "/bin/ucx_perftest"; fs::exists(perftest)) {
     const std::string answer = child({prefix + "/bin/ucx_info", "-v"}).finish(question_limit);
     found.push_back({installation::kind::ucx, version_in(answer), prefix, perftest});
@@ -130,11 +138,14 @@ std::string program_for(const installation& peer, const std::string& name) {
     words = words + command{"-I" + peer.prefix + "/include", "-L" + peer.prefix + "/lib",
                             "-Wl,-rpath," + peer.prefix + "/lib"};
   }
+  if (name == "python") words = words + command{"-shared", "-fPIC"};
   if (is_ucx) words = words + command{"-lucp", "-lucs"};
   // The harness was built by this compiler, and a wrapper's own need not be installed.
   child(words, {"OMPI_CXX=" PARLEY_COMPILER, "MPICH_CXX=" PARLEY_COMPILER}).finish(compiler_limit);
   return program;
 }
+
+std::string in_sources(const std::string& relative) { return PARLEY_SOURCE_DIR "/" + relative; }
 
 std::string built(const std::string& relative) { return PARLEY_BINARY_DIR "/" + relative; }
 

@@ -15,6 +15,7 @@ struct installation {
   std::string launcher;     ///< `mpiexec`, or `ucx_perftest`.
   std::string wrapper;      ///< `mpicxx`; empty for UCX.
   std::string ucx_version;  ///< Of the UCX in the same prefix, if there is one.
+  std::string python;       ///< The interpreter in the same prefix, if it has mpi4py.
 
   /// `Open MPI 4.1.4`
   [[nodiscard]] std::string name() const;
@@ -31,7 +32,8 @@ std::vector<std::string> missing_among(const std::vector<installation>& found);
 /// stale.
 std::string program_for(const installation& peer, const std::string& name);
 
-/// The path of `relative` in Parley's build folder.
+/// The path of `relative` in Parley's sources, or in its build folder.
+std::string in_sources(const std::string& relative);
 std::string built(const std::string& relative);
 
 }  // namespace parley::bench

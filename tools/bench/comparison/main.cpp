@@ -1,6 +1,6 @@
 // The program behind `tools/bench/compare`: reads the command line, measures, and prints.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <getopt.h>
 
 #include <algorithm>
@@ -19,7 +19,7 @@ namespace {
 constexpr const char* usage = R"(Usage: tools/bench/compare [--build FOLDER] [OPTION]... [ROW]...
 
 Runs the same workloads on Parley and its peers, and says which targets are met, in Markdown.
-Without a ROW it measures all but `sizes` and `patterns`.
+Without a ROW it measures all but `sizes`, `patterns` and `application`.
 `ucx` stands for all rows that begin with `ucx-`, and so on.
 
   --build FOLDER    the build to measure, as the first option (default: build)
@@ -126,7 +126,8 @@ void keep_rows(std::vector<planned_row>& rows, const std::vector<std::string>& n
         fmt::format("there is no row `{}` with the peers found; --list shows all", name));
   }
   std::erase_if(rows, [&](const planned_row& row) {
-    if (names.empty()) return selects("sizes", row) || selects("patterns", row);
+    if (names.empty())
+      return selects("sizes", row) || selects("patterns", row) || selects("application", row);
     return std::ranges::none_of(names, [&](const auto& name) { return selects(name, row); });
   });
 }

@@ -1,6 +1,6 @@
 #include "comparison/perftest.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <sys/mman.h>
@@ -94,8 +94,12 @@ std::vector<series> run_perftest(const std::string& program, const std::string& 
   }
 
   const std::vector<int> cores = allowed_cores();
-  const command both{"-p", std::to_string(perftest_port), "-b",
-                     fmt::format("/proc/self/fd/{}", batch.get()), "-c"};
+  // One that was built with MPI would take itself for a rank.
+  const bool has_mpi =
+      child({program, "-h"}).finish(perftest_limit).find("MPI mode") != std::string::npos;
+  const command both = (has_mpi ? command{"-P", "0"} : command{}) +
+                       command{"-p", std::to_string(perftest_port), "-b",
+                               fmt::format("/proc/self/fd/{}", batch.get()), "-c"};
   const command environment{"UCX_TLS=" + transports};
   child server(command{program} + both + command{std::to_string(cores.at(0))}, environment);
   for (const stopwatch watch; !is_listening();) {

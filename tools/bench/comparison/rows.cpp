@@ -172,6 +172,29 @@ std::vector<planned_row> task_rows(const std::vector<installation>& peers, const
   // clang-format on
 }
 
+std::vector<planned_row> object_rows(const command& options) {
+  const seats ours{{parley_with("Parley", options)}};
+  const auto beside = [&](const std::string& name, const std::string& benchmark,
+                          const std::string& quantity = {}) {
+    return running(benchmark, {{parley_with(name, options), true}}, quantity);
+  };
+  const std::string many = "million-objects";
+
+  // clang-format off
+  return {
+    {"method-post",     "", "method-post",      "M/s",  {ratio_at_least, 0.5}, placed,  ours + beside("posts of a function", "post")},
+    {"method-call",     "", "method-call",      "ns",   {ratio_at_most, 1.2},  placed,  ours + beside("calls of a function", "call")},
+    {"balance",         "", "balanced-stencil", "ms",   {ratio_at_most, 1.15}, !placed, ours + beside("evenly loaded", "balanced-stencil", "even-stencil")},
+    {"objects",   "memory", many,               "B",    {value_at_most, 96},   !placed, running(many, ours, "object-memory")},
+    {"objects",  "balance", many,               "ms",   {value_at_most, 1000}, !placed, ours},
+    {"objects", "ten times", many,              "ms",   {ratio_at_most, 12},   !placed, running(many, ours, "ten-million-objects") + beside("a million objects", many)},
+    {"checkpoint",      "", "checkpoint",       "GB/s", {ratio_at_least, 0.7}, !placed, ours + beside("plain write", "checkpoint", "plain-write")},
+    {"count-strings",   "", "count-strings",    "M/s",  more_is_better,        !placed, ours},
+    {"insert-integers", "", "insert-integers",  "M/s",  more_is_better,        !placed, ours},
+  };
+  // clang-format on
+}
+
 std::vector<planned_row> progress_rows(const std::vector<installation>& peers,
                                        const command& options) {
   const auto parley = [&](const std::string& name, const command& more, bool is_rival = false) {
@@ -287,6 +310,54 @@ std::vector<planned_row> pattern_rows(const std::vector<installation>& peers,
   return rows;
 }
 
+std::vector<planned_row> replacement_rows(const installation& mpich,
+                                          const std::vector<installation>& peers,
+                                          const command& options) {
+  const auto ours = [&](mpi_program program) {
+    return seats{{parley_replacing(mpich, options, program)}};
+  };
+  const seats translated =
+      ours(mpi_program::workloads) + seats{{parley_mpi(options, mpi_program::workloads), true}};
+  const std::string& version = mpich.version;
+  std::vector<planned_row> rows{
+      {"replaced-latency", version, "latency", "ns", {ratio_at_most, 1.05}, placed, translated},
+      {"replaced-rate", version, "rate", "M/s", {ratio_at_least, 0.95}, placed, translated}};
+
+  seats patterns = ours(mpi_program::patterns);
+  for (const contender& each : mpi_variants(mpich, mpi_program::patterns))
+    patterns.push_back({each, true});
+  for (const std::string& name : pattern_names()) {
+    rows.push_back({"patterns-replaced-" + version,
+                    name,
+                    name,
+                    "ns",
+                    {.is = ratio_at_most, .mean = 0.65},
+                    placed,
+                    patterns});
+  }
+
+  if (const auto all = nwchem_contenders(mpich, options); !all.empty()) {
+    rows.push_back({"application",
+                    "nwchem",
+                    "nwchem",
+                    "ms",
+                    {ratio_at_most, 0.5},
+                    !placed,
+                    {{all[0]}, {all[1], true}, {all[2]}}});
+  }
+
+  if (mpich.python.empty()) return rows;
+  seats python = ours(mpi_program::python);
+  for (const installation& peer : peers) {
+    if (peer.python.empty()) continue;
+    for (const contender& each : mpi_variants(peer, mpi_program::python))
+      python.push_back({each, true});
+  }
+  for (const std::string name : {"python-buffer", "python-object"})
+    rows.push_back({name, "", name, "ns", {ratio_at_most, 1}, placed, python});
+  return rows;
+}
+
 std::vector<planned_row> ucx_rows(const installation& ucx, const std::vector<installation>& peers,
                                   const command& options) {
   const auto against_perftest = [&](const std::string& transports) {
@@ -321,12 +392,12 @@ std::vector<planned_row> ucx_rows(const installation& ucx, const std::vector<ins
 
 std::vector<planned_row> plan_rows(const std::vector<installation>& peers, const command& options) {
   std::vector<planned_row> rows = native_rows(peers, options) + group_rows(peers, options) +
-                                  task_rows(peers, options) + progress_rows(peers, options) +
-                                  size_rows(peers, options) + pattern_rows(peers, options);
+                                  task_rows(peers, options) + object_rows(options) +
+                                  progress_rows(peers, options) + size_rows(peers, options) +
+                                  pattern_rows(peers, options);
   for (const installation& peer : peers) {
-    if (peer.is != installation::kind::ucx) continue;
-    const std::vector<planned_row> more = ucx_rows(peer, peers, options);
-    rows.insert(rows.end(), more.begin(), more.end());
+    if (peer.is == installation::kind::ucx) rows = rows + ucx_rows(peer, peers, options);
+    if (peer.is == installation::kind::mpich) rows = rows + replacement_rows(peer, peers, options);
   }
   for (planned_row& row : rows) {
     for (seat& each : row.seats) {

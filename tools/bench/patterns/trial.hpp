@@ -121,9 +121,9 @@ class trial {
 
   [[nodiscard]] const series& result() const { return result_; }
 
- private:
+  /// As `time`, for a function that makes so many steps.
   void time_steps(const std::function<void(std::size_t)>& run,
-                  const std::function<void()>& check_totals) {
+                  const std::function<void()>& check_totals = {}) {
     const auto run_on_both = [&](std::size_t steps) {
       run(steps);
       pair_.trade(steps);
@@ -137,6 +137,7 @@ class trial {
         pair_.time({.run = run_on_both, .check = check_on_both, .figure = in_ns}, duration_);
   }
 
+ private:
   session& pair_;
   series result_;
   seconds duration_;

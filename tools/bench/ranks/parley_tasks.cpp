@@ -201,6 +201,19 @@ results from_module(const char* file, const char* name, parley_communicator& oth
   return found;
 }
 
+template <const char* const& Name>
+results of_objects(parley_communicator& other, session& pair, const order& asked) {
+  return from_module("libbench_objects.so", Name, other, pair, asked);
+}
+
+constexpr const char* method_posts = "method_posts";
+constexpr const char* method_calls = "method_calls";
+constexpr const char* balanced_stencil = "balanced_stencil";
+constexpr const char* many_objects = "many_objects";
+constexpr const char* checkpoints = "checkpoints";
+constexpr const char* counted_strings = "counted_strings";
+constexpr const char* inserted_integers = "inserted_integers";
+
 }  // namespace
 
 std::span<const benchmark<parley_communicator>> parley_communicator::own_benchmarks() {
@@ -214,6 +227,13 @@ std::span<const benchmark<parley_communicator>> parley_communicator::own_benchma
       {"post", 8, posts},
       {"string-post", 9, string_posts},
       {"tasks", 0, tasks},
+      {"method-post", 8, of_objects<method_posts>},
+      {"method-call", 4, of_objects<method_calls>},
+      {"balanced-stencil", 0, of_objects<balanced_stencil>},
+      {"million-objects", 0, of_objects<many_objects>},
+      {"checkpoint", 0, of_objects<checkpoints>},
+      {"count-strings", 10, of_objects<counted_strings>},
+      {"insert-integers", 8, of_objects<inserted_integers>},
       {"tbb-tasks", 0,
        [](parley_communicator& other, session& pair, const order& asked) {
          return from_module("libbench_tbb.so", "empty_tbb_tasks", other, pair, asked);

@@ -1,6 +1,6 @@
 #include "report/bench_result.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

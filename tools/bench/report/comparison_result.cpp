@@ -1,6 +1,7 @@
 #include "report/comparison_result.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

@@ -20,6 +20,8 @@ bool is_in_background() {
 
 }  // namespace
 
+bool has_terminal() { return ::tcgetpgrp(STDIN_FILENO) == ::getpgrp(); }
+
 detail::descriptor input_relay::open() {
   if (::isatty(STDIN_FILENO) == 0) {
     return detail::descriptor(detail::checked(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), "dup"));
@@ -30,7 +32,7 @@ detail::descriptor input_relay::open() {
 }
 
 void input_relay::watch(waiter& turn) {
-  if (!pipe_) return;
+  if (!pipe_ && (!send_ || is_paused_)) return;
   if (!typed_.empty()) return turn.when_ready(pipe_.get(), POLLOUT, [this] { write(); });
   if (is_in_background()) return turn.wake_by(clock::now() + foreground_check_period);
   turn.when_ready(STDIN_FILENO, POLLIN, [this] { read(); });
@@ -39,14 +41,21 @@ void input_relay::watch(waiter& turn) {
 void input_relay::read() {
   // A pager may share the terminal and take the input first, so this read must not block. Opening
   // the terminal anew gives flags that nobody shares.
-  const detail::descriptor own(::open("/dev/stdin", O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
-  std::array<char, PIPE_BUF> chunk;
-  const auto size = ::read(own ? own.get() : STDIN_FILENO, chunk.data(), chunk.size());
-  if (size > 0) {
-    typed_.assign(chunk.data(), static_cast<std::size_t>(size));
-  } else if (size == 0 || (errno != EAGAIN && !is_in_background())) {
-    pipe_.close();
+  const detail::descriptor own(
+      ::isatty(STDIN_FILENO) == 1
+          ? ::open("/dev/stdin", O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
+          : -1);
+  std::array<char, 32768> chunk;
+  const auto size =
+      ::read(own ? own.get() : STDIN_FILENO, chunk.data(), send_ ? chunk.size() : PIPE_BUF);
+  if (size < 0 && (errno == EAGAIN || is_in_background())) return;
+  const std::string_view text(chunk.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0)));
+  if (send_) {
+    is_paused_ = true;
+    return send_(text);
   }
+  typed_ = text;
+  if (text.empty()) pipe_.close();
 }
 
 void input_relay::write() {

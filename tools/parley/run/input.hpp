@@ -14,6 +14,12 @@ class input_relay {
  public:
   /// Returns the end that rank 0 reads.
   detail::descriptor open();
+
+  /// For a rank on another host. `send` gets one piece, and the next after `resume`; the last is
+  /// empty.
+  void open_remote(std::function<void(std::string_view)> send) { send_ = std::move(send); }
+  void resume() { is_paused_ = false; }
+
   void watch(waiter& turn);
 
  private:
@@ -22,6 +28,11 @@ class input_relay {
 
   detail::descriptor pipe_;
   std::string typed_;
+  std::function<void(std::string_view)> send_;
+  bool is_paused_ = false;
 };
+
+/// Whether standard input is a terminal that this process may read.
+bool has_terminal();
 
 }  // namespace parley::tool

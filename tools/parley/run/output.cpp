@@ -82,6 +82,7 @@ detail::descriptor output_relay::open() {
 void output_relay::watch(waiter& turn) {
   // The rank learns that nobody reads, as it would without the launcher in between.
   if (sink_.error() != 0) source_.close();
+  if (sink_.error() != 0 && close_remote_) std::exchange(close_remote_, nullptr)();
   if (sink_.is_full()) return;
   turn.when_ready(source_.get(), POLLIN, [this] { read(); });
 
@@ -104,19 +105,23 @@ std::size_t output_relay::read() {
   std::array<char, 65536> chunk;
   const auto result = ::read(source_.get(), chunk.data(), chunk.size());
   if (result < 0 && errno == EAGAIN) return 0;
-  if (result <= 0) {  // A pseudo-terminal ends with EIO.
-    source_.close();
-    pass_on(unfinished_.size());
-    return 0;
-  }
+  // A pseudo-terminal ends with EIO.
+  const std::string_view text(chunk.data(), static_cast<std::size_t>(std::max<ssize_t>(result, 0)));
+  take(text);
+  return text.size();
+}
 
-  const std::string_view text(chunk.data(), static_cast<std::size_t>(result));
+void output_relay::take(std::string_view text) {
+  if (text.empty()) {
+    source_.close();
+    close_remote_ = nullptr;
+    return pass_on(unfinished_.size());
+  }
   const auto last_end = text.rfind('\n');
   if (unfinished_.empty() || last_end != std::string_view::npos) unfinished_since_ = clock::now();
   unfinished_ += text;
   if (last_end != std::string_view::npos) pass_on(unfinished_.size() - text.size() + last_end + 1);
   if (!shared_ || unfinished_.size() > longest_whole_line) pass_on(unfinished_.size());
-  return text.size();
 }
 
 void output_relay::pass_on(std::size_t size) {

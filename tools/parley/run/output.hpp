@@ -50,6 +50,12 @@ class output_relay {
   /// library writes each line at once, as it would without the launcher.
   detail::descriptor open();
 
+  /// For a rank on another host, whose text comes through `take`. It calls `close` if nobody reads.
+  void open_remote(std::function<void()> close) { close_remote_ = std::move(close); }
+
+  /// An empty text is the end.
+  void take(std::string_view text);
+
   void watch(waiter& turn);
 
   /// Another rank has begun to write to the sink.
@@ -58,7 +64,7 @@ class output_relay {
   /// Passes on all that the rank has written so far, even to a full sink.
   void drain();
 
-  [[nodiscard]] bool is_open() const { return static_cast<bool>(source_); }
+  [[nodiscard]] bool is_open() const { return source_ || close_remote_; }
 
  private:
   std::size_t read();
@@ -68,6 +74,7 @@ class output_relay {
   std::string tag_;
   bool shared_;
   detail::descriptor source_;
+  std::function<void()> close_remote_;
   std::string unfinished_;  ///< The start of a line.
   clock::time_point unfinished_since_;
 };

@@ -1,6 +1,6 @@
 #include "run/pmi_server.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -15,12 +15,33 @@ namespace {
 namespace pmi = detail::pmi;
 namespace extension = detail::pmi::extension;
 
+/// MPICH's list of (first host, hosts, ranks on each).
+std::string process_mapping(const std::vector<int>& host_of) {
+  std::map<int, int> numbers;
+  std::vector<std::array<int, 3>> blocks;
+  for (auto next = host_of.begin(); next != host_of.end();) {
+    const int host = numbers.emplace(*next, numbers.size()).first->second;
+    const auto end = std::find_if(next, host_of.end(), [&](int each) { return each != *next; });
+    const auto ranks = static_cast<int>(end - std::exchange(next, end));
+    const bool goes_on =
+        !blocks.empty() && blocks.back()[0] + blocks.back()[1] == host && blocks.back()[2] == ranks;
+    goes_on ? void(++blocks.back()[1]) : blocks.push_back({host, 1, ranks});
+  }
+  std::string text = "(vector";
+  for (const auto& [first, hosts, ranks] : blocks)
+    text += fmt::format(",({},{},{})", first, hosts, ranks);
+  return text + ')';
+}
+
 }  // namespace
 
 pmi_server::pmi_server(const launch_plan& plan, bool keeps_going, name_table& names,
                        std::string parent)
-    : plan_(plan), names_(names), keeps_going_(keeps_going), sessions_(plan.cpus.size()) {
-  published_["PMI_process_mapping"] = fmt::format("(vector,(0,1,{}))", size());
+    : plan_(plan), names_(names), keeps_going_(keeps_going), sessions_(plan.host_of.size()) {
+  // Without it, MPICH compares the hosts' names.
+  if (std::string mapping = process_mapping(plan.host_of);
+      mapping.size() < pmi::portable_line_length / 2)
+    published_["PMI_process_mapping"] = std::move(mapping);
   if (!parent.empty()) published_.emplace(pmi::parent_key, std::move(parent));
 }
 
@@ -28,6 +49,20 @@ detail::descriptor pmi_server::open(int rank) {
   channel ends = make_socket_pair();
   sessions_[static_cast<std::size_t>(rank)].socket = std::move(ends.reader);
   return std::move(ends.writer);
+}
+
+void pmi_server::open_remote(int rank, std::function<void(std::string_view)> relay) {
+  sessions_[static_cast<std::size_t>(rank)].relay = std::move(relay);
+}
+
+void pmi_server::take(int rank, std::string_view bytes) {
+  session& from = sessions_[static_cast<std::size_t>(rank)];
+  if (from.relay) serve(from, from.requests.add(bytes) == pmi::inbox::arrival::end);
+}
+
+void pmi_server::session::close() {
+  socket.close();
+  if (relay) std::exchange(relay, nullptr)({});
 }
 
 // A rank that does not read its replies gets no more, which bounds what waits for it.
@@ -42,6 +77,7 @@ void pmi_server::watch(waiter& turn) {
 }
 
 void pmi_server::send(session& to, std::string_view line) {
+  if (to.relay) to.relay(std::string(line) + '\n');
   if (!to.socket) return;
   (to.unsent += line) += '\n';
   flush(to);
@@ -66,6 +102,11 @@ void pmi_server::drain(int rank) {
 bool pmi_server::receive(session& from) {
   if (!from.socket) return false;
   const auto arrived = from.requests.receive(from.socket.get());
+  serve(from, arrived == pmi::inbox::arrival::end);
+  return arrived == pmi::inbox::arrival::bytes;
+}
+
+void pmi_server::serve(session& from, bool has_ended) {
   while (const auto request = from.requests.next()) {
     try {
       if (from.bad_request || serve_standard(from, *request) || serve_names(from, *request) ||
@@ -77,11 +118,10 @@ bool pmi_server::receive(session& from) {
     }
     from.bad_request = request->line();
   }
-  if (arrived == pmi::inbox::arrival::end || from.bad_request) {
-    from.socket.close();
+  if (has_ended || from.bad_request) {
+    from.close();
     from.hung_up = clock::now();
   }
-  return arrived == pmi::inbox::arrival::bytes;
 }
 
 bool pmi_server::serve_standard(session& from, const pmi::message& request) {
@@ -100,6 +140,7 @@ bool pmi_server::serve_standard(session& from, const pmi::message& request) {
     send(from, fmt::format("cmd=my_kvsname kvsname=parley_{}", ::getpid()));
   } else if (command == "put" && request["value"].size() <= pmi::portable_line_length) {
     unpublished_[std::string(request["key"])] = request["value"];
+    from.is_other_library = !request["key"].starts_with("parley-");
     send(from, "cmd=put_result rc=0");
   } else if (command == "get") {
     const auto found = published_.find(request["key"]);
@@ -190,7 +231,7 @@ void pmi_server::declare_lost(int rank) {
   if (gone.reached == stage::lost) return;
   move(gone, stage::lost);
   if (std::exchange(gone.listens, false)) --listening_;
-  gone.socket.close();
+  gone.close();
   gone.share = detail::table_of({""});
   lost_.push_back(rank);
   for (session& each : sessions_) notify(each, fmt::format("what=lost rank={}", rank));

@@ -7,8 +7,9 @@
 
 #include "bootstrap/pmi/wire.hpp"
 #include "parley/component/descriptor.hpp"
+#include "parley/other_jobs.hpp"
 #include "run/agreements.hpp"
-#include "run/rank_process.hpp"
+#include "run/plan.hpp"
 #include "run/waiter.hpp"
 #include "selection/rank_values.hpp"
 
@@ -29,6 +30,7 @@ class pmi_server {
     stage reached = stage::outside;
     bool listens = false;  ///< Its start is over, and it has not left.
     bool owes_report = false;
+    bool is_other_library = false;  ///< It has stored a key that is not Parley's.
     std::optional<int> abort_status;
     std::optional<std::string> bad_request;
     std::optional<clock::time_point> hung_up;
@@ -55,6 +57,12 @@ class pmi_server {
 
   /// Returns the rank's end of its socket.
   detail::descriptor open(int rank);
+
+  /// For a rank on another host: `relay` gets its replies, and `take` its requests. Empty is the
+  /// end.
+  void open_remote(int rank, std::function<void(std::string_view)> relay);
+  void take(int rank, std::string_view bytes);
+
   void watch(waiter& turn);
 
   /// Serves all that the rank has sent so far.
@@ -83,7 +91,10 @@ class pmi_server {
 
  private:
   struct session : member {
+    void close();
+
     detail::descriptor socket;
+    std::function<void(std::string_view)> relay;
     detail::pmi::inbox requests;
     std::string unsent;
     std::vector<std::string> missed;          ///< The notices from before it listened.
@@ -96,6 +107,7 @@ class pmi_server {
   }
 
   bool receive(session& from);
+  void serve(session& from, bool has_ended);
   static void send(session& to, std::string_view line);
   static void notify(session& to, std::string_view fields);
   static void flush(session& to);

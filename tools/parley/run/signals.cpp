@@ -1,9 +1,6 @@
 #include "run/signals.hpp"
 
-#include <fmt/core.h>
 #include <sys/signalfd.h>
-
-#include <cstring>
 
 namespace parley::tool {
 
@@ -31,11 +28,6 @@ std::optional<int> signal_queue::next() {
   signalfd_siginfo received{};
   if (::read(queue_.get(), &received, sizeof received) <= 0) return std::nullopt;
   return static_cast<int>(received.ssi_signo);
-}
-
-std::string signal_name(int signal) {
-  const char* const name = ::sigabbrev_np(signal);
-  return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
 }
 
 }  // namespace parley::tool

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "base/signal_names.hpp"
 #include "parley/component/descriptor.hpp"
 
 namespace parley::tool {
@@ -36,7 +37,6 @@ constexpr bool asks_to_stop(int signal) {
 /// The exit status by which a shell reports death by this signal.
 constexpr int status_after(int signal) { return 128 + signal; }
 
-/// `SIGSEGV`
-std::string signal_name(int signal);
+using detail::signal_name;
 
 }  // namespace parley::tool

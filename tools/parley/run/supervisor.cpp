@@ -1,6 +1,6 @@
 #include "run/supervisor.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -46,10 +46,17 @@ int as_exit_status(int status) {
 
 }  // namespace
 
-supervisor::supervisor(const run_request& request, const launch_plan& plan, signal_queue& signals)
+supervisor::supervisor(const run_request& request, const launch_plan& plan,
+                       std::map<int, int> slots, remote_hosts& hosts, const inheritance& inherited,
+                       signal_queue& signals)
     : grace_(std::chrono::duration_cast<clock::duration>(request.grace)),
       keeps_going_(request.keep_going),
       tags_output_(request.tag_output),
+      replaces_mpi_(request.replaces_mpi),
+      reports_bindings_(request.reports_bindings),
+      slots_(std::move(slots)),
+      hosts_(hosts),
+      inherited_(inherited),
       time_limit_(std::chrono::round<clock::duration>(request.timeout)),
       signals_(signals),
       output_(STDOUT_FILENO),
@@ -88,6 +95,8 @@ bool supervisor::is_over() const {
 
 void supervisor::take_turn() {
   waiter turn;
+  hosts_.watch(turn, !output_.is_full() && !errors_.is_full());
+  if (hosts_.has_news()) turn.wake_by(clock::now());
   for_each_rank([&](rank& each) {
     judge_absence(each, turn);
     if (has_killed_ && running_ == 0) return;
@@ -109,6 +118,8 @@ void supervisor::take_turn() {
   if (!is_over()) turn.wait();
 
   for_each_rank([this](const rank& each) { judge_requests(each); });
+  for (const remote_hosts::loss& each : hosts_.take_losses()) judge_host(each);
+  if (hosts_.take_news_of_endings()) notice_endings();
   for (job& each : jobs_) {
     judge_accusations(each);
     for (auto& wanted : each.pmi.take_spawn_requests()) spawn(each, std::move(wanted));
@@ -132,6 +143,12 @@ void supervisor::handle(int signal) {
       signal_all(SIGTSTP);
       std::raise(SIGSTOP);
       return;
+    case SIGINT:
+      // The user means the program that gdb runs.
+      for (const rank& each : jobs_.front().ranks) {
+        if (each.is_debugged()) return each.process->signal(SIGINT);
+      }
+      return stop(signal);
     default: return asks_to_stop(signal) ? stop(signal) : signal_all(signal);
   }
 }
@@ -152,13 +169,17 @@ void supervisor::stop(int signal) {
 }
 
 void supervisor::signal_all(int signal) {
-  for_each_rank([signal](const rank& each) { each.process.signal(signal); });
+  // After another rank's failure, the user may still want to look at this one.
+  const bool spares_debugger = signal == SIGKILL && stop_signal_ == 0;
+  for_each_rank([=](const rank& each) {
+    if (!spares_debugger || !each.is_debugged()) each.process->signal(signal);
+  });
 }
 
 void supervisor::notice_endings() {
   for_each_rank([this](rank& each) {
-    each.process.refresh();
-    if (each.is_judged || !each.process.ended()) return;
+    each.process->refresh();
+    if (each.is_judged || !each.process->ended()) return;
     each.is_judged = true;
     // Its last words come before the launcher's, and its last request may explain its end.
     each.output.drain();
@@ -170,8 +191,25 @@ void supervisor::notice_endings() {
   });
 }
 
+void supervisor::judge_host(const remote_hosts::loss& lost) {
+  for (job& among : jobs_) {
+    std::vector<int> gone;
+    for (const rank& each : among.ranks) {
+      if (each.host() == lost.host && !each.is_judged && !each.is_given_up)
+        gone.push_back(each.number);
+    }
+    if (gone.empty() || has_failed_ || stop_signal_ != 0) continue;
+    const std::string cause = fmt::format("host {} is lost with {}, since {}",
+                                          hosts_.name(lost.host), among.name(gone), lost.cause);
+    if (!may_go_on(among)) return fail(nullptr, status_after(SIGKILL), cause);
+    say(cause + "; the others go on", "warning");
+    for (const int number : gone)
+      give_up(among.ranks[static_cast<std::size_t>(number)], status_after(SIGKILL));
+  }
+}
+
 void supervisor::judge_ending(rank& ended) {
-  const auto [signal, status] = *ended.process.ended();
+  const auto [signal, status] = *ended.process->ended();
   const stage reached = ended.member().reached;
   if (ended.is_given_up) {
     ended.owner.pmi.declare_lost(ended.number);
@@ -181,11 +219,19 @@ void supervisor::judge_ending(rank& ended) {
              (output_.error() == EPIPE || errors_.error() != 0)) {
     fail(&ended, status, "");  // As in `| head`: the reader has all that it wants.
   } else if (signal != 0) {
-    lose(ended, status,
-         fmt::format("was killed by {} ({})", signal_name(signal), ::strsignal(signal)));
+    const std::string cause =
+        fmt::format("was killed by {} ({})", signal_name(signal), ::strsignal(signal));
+    // A connected job may abort over this death before it is seen here.
+    if (aborted_job_ && aborted_job_ != ended.owner.number && signal != SIGTERM && !has_killed_) {
+      aborted_job_.reset();
+      status_ = status;
+      say(ended.owner.name({ended.number}) + ' ' + cause);
+    }
+    lose(ended, status, cause);
   } else if (reached != stage::outside) {
     lose(ended, std::max(status, 1),
-         fmt::format("exited with status {} without leaving the job: its runtime was not destroyed",
+         fmt::format("exited with status {} without leaving the job: its runtime was not "
+                     "destroyed, or MPI_Finalize not called",
                      status));
   } else if (status != 0) {
     lose(ended, status, fmt::format("exited with status {}", status));
@@ -215,12 +261,12 @@ void supervisor::lose(rank& culprit, int status, const std::string& cause) {
   } else {
     fail(&culprit, status, cause);
   }
-  if (culprit.process.ended()) culprit.owner.pmi.declare_lost(culprit.number);
+  if (culprit.process->ended()) culprit.owner.pmi.declare_lost(culprit.number);
 }
 
 void supervisor::give_up(rank& lost, int status) {
   lost.is_given_up = true;
-  lost.process.signal(SIGKILL);
+  lost.process->signal(SIGKILL);
   lost.loss_status = status;
 }
 
@@ -265,7 +311,12 @@ void supervisor::judge_time() {
 void supervisor::judge_requests(const rank& sender) {
   const pmi_server::member& member = sender.member();
   if (member.abort_status) {
+    if (!has_failed_) aborted_job_ = sender.owner.number;
     fail(&sender, as_exit_status(*member.abort_status), "");  // It has said why.
+  } else if (member.is_other_library && replaces_mpi_) {
+    fail(&sender, 1,
+         "has started an MPI that --replace-mpi could not replace\n  The program has it linked in "
+         "statically, or a script has removed LD_AUDIT from its environment.");
   } else if (member.bad_request) {
     fail(&sender, 1,
          fmt::format("sent '{:.80}', which is no PMI-1 request that this launcher serves",
@@ -279,7 +330,7 @@ void supervisor::judge_absence(rank& missed, waiter& turn) {
   if (!pmi.is_anyone_waiting() || has_failed_ || stop_signal_ != 0) return;
   if (missed.is_given_up && pmi.is_anyone_listening()) return;
   const pmi_server::member& member = missed.member();
-  if (const auto& ended = missed.process.ended()) {
+  if (const auto& ended = missed.process->ended()) {
     fail(&missed, std::max(ended->status, 1),
          fmt::format("exited with status {} without joining the job, while other ranks wait for it",
                      ended->status));
@@ -303,7 +354,8 @@ void supervisor::fail(const rank* culprit, int status, const std::string& cause)
   has_failed_ = true;
   if (!cause.empty()) say(culprit ? culprit->owner.name({culprit->number}) + ' ' + cause : cause);
   for_each_rank([culprit](const rank& each) {
-    if (&each != culprit) each.process.signal(SIGTERM);  // The culprit may have more to say.
+    // The culprit may have more to say.
+    if (&each != culprit && !each.is_debugged()) each.process->signal(SIGTERM);
   });
   kill_by(clock::now() + std::min(grace_, failure_grace));
 }

@@ -6,10 +6,10 @@
 #include <string>
 
 #include "commands.hpp"
+#include "hosts/remote_hosts.hpp"
 #include "run/input.hpp"
 #include "run/output.hpp"
 #include "run/pmi_server.hpp"
-#include "run/rank_process.hpp"
 #include "run/signals.hpp"
 #include "run/time_limit.hpp"
 
@@ -19,7 +19,9 @@ namespace parley::tool {
 /// what that end means. A failure in one job ends all.
 class supervisor {
  public:
-  supervisor(const run_request& request, const launch_plan& plan, signal_queue& signals);
+  /// `slots` has those of the hosts on which it may spawn ranks, by their numbers in plans.
+  supervisor(const run_request& request, const launch_plan& plan, std::map<int, int> slots,
+             remote_hosts& hosts, const inheritance& inherited, signal_queue& signals);
 
   /// Returns the job's exit status, once every rank has ended and its output is passed on.
   int wait();
@@ -31,16 +33,19 @@ class supervisor {
   struct job;
 
   struct rank {
-    rank(supervisor& launcher, job& its_own, int index);
+    rank(supervisor& launcher, job& its_own, int index, const rank_starter& starter);
 
     [[nodiscard]] const pmi_server::member& member() const { return owner.pmi[number]; }
     [[nodiscard]] bool writes() const { return output.is_open() || errors.is_open(); }
+
+    [[nodiscard]] int host() const { return owner.plan.host_of[static_cast<std::size_t>(number)]; }
+    [[nodiscard]] bool is_debugged() const { return number == owner.plan.debugged && !is_judged; }
 
     job& owner;
     int number;
     output_relay output;
     output_relay errors;
-    rank_process process;
+    std::unique_ptr<process_handle> process;
     bool is_judged = false;    ///< Its end has been seen.
     bool is_given_up = false;  ///< The job goes on without it, and the user has been told.
     int loss_status = 0;       ///< The job's, if nobody handles that.
@@ -69,6 +74,7 @@ class supervisor {
 
   void start(launch_plan plan, std::string parent);
   void spawn(job& asking, pmi_server::spawn_request wanted);
+  [[nodiscard]] std::vector<int> hosts_for_spawned(int ranks);
   void retire_spawned_jobs();
   void take_turn();
   void handle(int signal);
@@ -76,6 +82,7 @@ class supervisor {
   void signal_all(int signal);
 
   void notice_endings();
+  void judge_host(const remote_hosts::loss& lost);
   void judge_ending(rank& ended);
   void judge_requests(const rank& sender);
   void judge_absence(rank& missed, waiter& turn);
@@ -97,6 +104,11 @@ class supervisor {
   clock::duration grace_;
   bool keeps_going_;
   bool tags_output_;
+  bool replaces_mpi_;
+  bool reports_bindings_;
+  std::map<int, int> slots_;
+  remote_hosts& hosts_;
+  inheritance inherited_;
   time_limit time_limit_;
   signal_queue& signals_;
   output_sink output_;
@@ -112,6 +124,7 @@ class supervisor {
   int stop_signal_ = 0;
   clock::time_point stop_time_;
   bool has_failed_ = false;
+  std::optional<int> aborted_job_;  ///< If that was the first failure.
   std::optional<clock::time_point> kill_time_;
   bool has_killed_ = false;
 };

@@ -1,6 +1,6 @@
 #include "run/time_limit.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

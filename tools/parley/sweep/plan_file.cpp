@@ -1,5 +1,5 @@
 // Reads a sweep's file, and expands its grids.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <toml++/toml.h>
 
 #include <algorithm>

@@ -1,5 +1,5 @@
 // `parley report`: puts results, the plotting library and the page's script into one file.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <filesystem>

@@ -1,6 +1,6 @@
 #include "sweep/run_outputs.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 

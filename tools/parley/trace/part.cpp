@@ -1,6 +1,6 @@
 #include "trace/part.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 #include <stdexcept>

@@ -1,5 +1,5 @@
 // A rank's side of PMIx.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <pmix.h>
 
 #include <algorithm>
@@ -58,7 +58,7 @@ void on_connection_lost(std::size_t /*handler*/, pmix_status_t /*status*/,
 template <class T>
 pmix_info_t directive(const char* key, T value, pmix_data_type_t type) {
   pmix_info_t made{};
-  PMIx_Info_load(&made, key, &value, type);
+  PMIX_INFO_LOAD(&made, key, &value, type);
   return made;
 }
 

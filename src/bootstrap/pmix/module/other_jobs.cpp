@@ -46,7 +46,8 @@ std::string port_of_parent() { return std::string{variable(parent_variable)}; }
 bool publish_name(const std::string& name, const std::string& port) {
   if (look_up_name(name)) return false;
   pmix_info_t entry{};
-  PMIx_Info_load(&entry, key_for(name).c_str(), port.c_str(), PMIX_STRING);
+  const std::string key = key_for(name);
+  PMIX_INFO_LOAD(&entry, key.c_str(), port.c_str(), PMIX_STRING);
   const pmix_status_t status = PMIx_Publish(&entry, 1);
   PMIX_INFO_DESTRUCT(&entry);
   require(status, "PMIx_Publish");

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <pmix.h>
 
 #include "bootstrap/stored_bootstrap.hpp"

@@ -1,5 +1,5 @@
 // Finds the program's context for an address, a stream or an event.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 #include <list>

@@ -1,6 +1,6 @@
 #include "memory/cuda/module/gates.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 
 #include <atomic>

@@ -1,6 +1,6 @@
 #include "memory/cuda/module/kernels.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>

@@ -1,6 +1,6 @@
 // The kernels, in an old version of PTX that every later driver compiles. Each thread takes one
 // unit or element, and then steps on by the size of the grid.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "memory/cuda/module/kernels.hpp"
 

@@ -1,6 +1,6 @@
 #include "messaging/ucx/module/engine.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <set>

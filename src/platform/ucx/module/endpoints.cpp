@@ -1,6 +1,6 @@
 #include "platform/ucx/module/endpoints.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

@@ -1,6 +1,7 @@
 #include "platform/ucx/module/log_route.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <ucs/debug/log_def.h>
 
 #include <array>

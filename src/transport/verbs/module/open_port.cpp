@@ -1,6 +1,6 @@
 #include "transport/verbs/module/open_port.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <netinet/in.h>
 
 #include <algorithm>

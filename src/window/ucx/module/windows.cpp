@@ -2,7 +2,7 @@
 // not used, since it cannot be asked whether an endpoint has them, and fails once one is tried.
 #include "window/ucx/module/windows.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

@@ -1,27 +1,23 @@
 // The command line of `parley`: it fills in a request, and calls the subcommand.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
+#include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cstdio>
 #include <exception>
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "command_line.hpp"
+#include "cli/command_line.hpp"
+#include "cli/options.hpp"
+#include "cli/run_options.hpp"
 #include "commands.hpp"
-#include "config/parameter_text.hpp"
 #include "report/text.hpp"
 
 namespace parley::tool {
 namespace {
-
-// Numbers in options are read as those of parameters are.
-const detail::parameter<std::int64_t> ranks_option{
-    .name = "-n,--np", .help = "How many ranks to start", .minimum = 1, .maximum = 65536};
 
 const detail::parameter<std::int64_t> threads_option{
     .name = "--threads",
@@ -35,86 +31,11 @@ const detail::parameter<std::int64_t> job_option{
     .minimum = 1,
     .maximum = 1'000'000};
 
-const detail::parameter<detail::duration> grace_option{
-    .name = "--grace",
-    .help = "How long ranks may take to end after SIGTERM or SIGINT",
-    .minimum = detail::duration::zero(),
-    .maximum = std::chrono::hours{24}};
-
-const detail::parameter<detail::duration> timeout_option{
-    .name = "--timeout",
-    .help = "After this long, have each rank say what it waits for, and end the job; 0 for never",
-    .minimum = detail::duration::zero(),
-    .maximum = std::chrono::years{1}};
-
 const detail::parameter<detail::duration> seconds_option{
     .name = "--seconds",
     .help = "How long to take samples of each size",
     .minimum = std::chrono::milliseconds{1},
     .maximum = std::chrono::hours{1}};
-
-/// Reads `text`, in the unit `implied` if it ends with a digit.
-template <class T>
-T read_option(const detail::parameter<T>& option, const std::string& text,
-              const std::string& implied = "") {
-  try {
-    const bool is_bare = !text.empty() && text.back() >= '0' && text.back() <= '9';
-    return std::get<T>(detail::parse_value(&option, is_bare ? text + implied : text));
-  } catch (const detail::failure& error) {
-    const auto& [code, reason, remedy] = error.cause;
-    throw CLI::ValidationError(fmt::format("{} cannot be '{}': {}{}{}",
-                                           option.name.substr(0, option.name.find(',')), text,
-                                           reason, remedy.empty() ? "" : "\n  ", remedy));
-  }
-}
-
-void add_seconds(CLI::App& command, const detail::parameter<detail::duration>& option,
-                 std::chrono::duration<double>& seconds) {
-  const auto set = [&](const std::string& text) { seconds = read_option(option, text, "s"); };
-  command.add_option_function<std::string>(std::string(option.name), set, std::string(option.help))
-      ->type_name("SECONDS")
-      ->default_str(fmt::format("{}", seconds.count()));
-}
-
-void add_settings(CLI::App& command, detail::settings_sources& given) {
-  const auto set = [&given](const std::string& text) {
-    given.command_line.push_back(detail::from_set_option(text));
-  };
-  const auto mca = [&given](const CLI::results_t& words) {
-    given.command_line.push_back(detail::from_mca_option(words.at(0), words.at(1)));
-    return true;
-  };
-  // Both act as they are parsed, so that the later of two assignments wins.
-  command
-      .add_option_function<std::string>("--set", set, "Set a parameter; `parley info` lists all")
-      ->type_name("NAME=VALUE")
-      ->trigger_on_parse();
-  command.add_option("--mca", mca, "The same, as Open MPI spells it")
-      ->type_name("NAME VALUE")
-      ->type_size(2)
-      ->trigger_on_parse();
-  command.add_option("--config", given.file, "Read parameters from a TOML file")->type_name("FILE");
-}
-
-void add_count(CLI::App& command, const detail::parameter<std::int64_t>& option, int& count) {
-  const auto set = [&](const std::string& text) {
-    count = static_cast<int>(read_option(option, text));
-  };
-  command.add_option_function<std::string>(std::string(option.name), set, std::string(option.help))
-      ->type_name("N")
-      ->default_str(count > 0 ? std::to_string(count) : "");
-}
-
-/// What follows a colon: `-n N PROGRAM [ARGUMENT]...`.
-experimental::program read_further_program(const std::vector<std::string>& words) {
-  if (words.size() < 3 || (words[0] != "-n" && words[0] != "-np" && words[0] != "--np") ||
-      words[2].starts_with('-')) {
-    throw CLI::ValidationError(
-        "after ':' must come -n, a count and a program; all other options stand first\n"
-        "  If the colon is an argument of the program, put -- before the program.");
-  }
-  return {{words.begin() + 2, words.end()}, static_cast<int>(read_option(ranks_option, words[1]))};
-}
 
 void add_json(CLI::App& command, bool& json) { command.add_flag("--json", json, "Print JSON"); }
 
@@ -122,25 +43,11 @@ void add_as_rank(CLI::App& command, bool& as_rank) {
   command.add_flag("--as-rank", as_rank)->group("");
 }
 
-CLI::App& add_run(CLI::App& app, run_request& request) {
-  CLI::App& command = *app.add_subcommand("run", "Start the ranks of a job on this host");
-  command.footer("After the options come the program and its arguments: parley run -n 4 ./ring");
-  add_count(command, ranks_option, request.ranks);
+CLI::App& add_exec(CLI::App& app, exec_request& request) {
+  CLI::App& command =
+      *app.add_subcommand("exec", "Run a program with Parley in the place of its MPI");
+  command.footer("It is one rank, under any launcher: srun parley exec nwchem input.nw");
   add_settings(command, request.settings);
-  command
-      .add_option_function<std::string>(
-          "--bind", [&request](const std::string& how) { request.bind = how == "cores"; },
-          "Give each rank an equal share of the cores, or do not bind")
-      ->transform(CLI::IsMember({"cores", "none"}, CLI::ignore_case).description(""))
-      ->type_name("cores|none");
-  command.add_flag("--tag-output", request.tag_output, "Begin each line of output with its rank");
-  command.add_flag("--keep-going", request.keep_going, "Let the others go on when a rank is lost");
-  // Scripts give these to Open MPI, which needs permission for what Parley always allows.
-  command.add_flag("--oversubscribe,--allow-run-as-root")->group("");
-  add_seconds(command, grace_option, request.grace);
-  add_seconds(command, timeout_option, request.timeout);
-  command.add_option("--trace", request.trace, "Write a trace of the job, which Perfetto opens")
-      ->type_name("FILE");
   return command;
 }
 
@@ -155,6 +62,8 @@ CLI::App& add_explain(CLI::App& app, explain_request& request) {
 
 CLI::App& add_info(CLI::App& app, info_request& request) {
   CLI::App& command = *app.add_subcommand("info", "List components, libraries and parameters");
+  command.add_option("NAME", request.pattern,
+                     "Show only the parameters that have this in their names, with their help");
   add_settings(command, request.settings);
   add_json(command, request.json);
   return command;
@@ -216,27 +125,43 @@ std::vector<std::string> words_of(std::span<char*> arguments) {
   if (arguments.empty()) return {};
   std::vector<std::string> words(arguments.begin(), arguments.end());
   const std::string name = words.front().substr(words.front().rfind('/') + 1);
-  const bool is_compiler =
-      name == "mpicc" || name == "mpicxx" || name == "mpicc_abi" || name == "mpicxx_abi";
-  words.front() = !is_compiler ? "run" : name.starts_with("mpicc") ? "cc" : "c++";
-  if (is_compiler && name.ends_with("_abi")) words.insert(words.begin() + 1, "-mpi-abi");
-  const bool is_link = is_compiler || name == "mpiexec" || name == "mpirun";
-  if (!is_link || (words.front() == "run" && words.size() == 2 && words.back() == "--version"))
+  const std::map<std::string, std::vector<std::string>> meanings{
+      {"mpicc", {"cc"}},
+      {"mpicc_abi", {"cc", "-mpi-abi"}},
+      {"mpicc_mpich", {"cc", "-mpich-abi"}},
+      {"mpicxx", {"c++"}},
+      {"mpicxx_abi", {"c++", "-mpi-abi"}},
+      {"mpicxx_mpich", {"c++", "-mpich-abi"}},
+      {"mpifort", {"fortran"}},
+      {"mpif90", {"fortran"}},
+      {"mpif77", {"fortran"}},
+      {"mpiexec", {"run"}},
+      {"mpirun", {"run"}}};
+  words.erase(words.begin());
+  const auto meant = meanings.find(name);
+  if (meant != meanings.end())
+    words.insert(words.begin(), meant->second.begin(), meant->second.end());
+  if (!words.empty() && words.front() == "help") {
     words.erase(words.begin());
+    words.emplace_back("--help");
+  }
   return words;
 }
 
 int dispatch(std::vector<std::string> words) {
   const std::string first = words.empty() ? "" : words.front();
-  if (first == "cc" || first == "c++") {
-    return compile(first == "cc" ? language::c : language::cxx, {words.begin() + 1, words.end()});
-  }
+  const std::map<std::string, language> compilers{
+      {"cc", language::c}, {"c++", language::cxx}, {"fortran", language::fortran}};
+  if (first == "agent") return serve_as_agent(words.size() > 1 ? words[1] : "");
+  if (compilers.contains(first))
+    return compile(compilers.at(first), {words.begin() + 1, words.end()});
 
   CLI::App app{"Runs, explains and measures jobs of the Parley communication runtime.", "parley"};
   app.set_version_flag("--version", "parley " PARLEY_VERSION);
   app.require_subcommand(0, 1);
 
   run_request to_run;
+  exec_request to_become;
   explain_request to_explain;
   info_request to_list;
   bench_request to_measure;
@@ -244,6 +169,7 @@ int dispatch(std::vector<std::string> words) {
   sweep_request to_sweep;
   report_request to_plot;
   const CLI::App& running = add_run(app, to_run);
+  const CLI::App& becoming = add_exec(app, to_become);
   const CLI::App& explaining = add_explain(app, to_explain);
   const CLI::App& listing = add_info(app, to_list);
   const CLI::App& measuring = add_bench(app, to_measure);
@@ -252,16 +178,16 @@ int dispatch(std::vector<std::string> words) {
   const CLI::App& plotting = add_report(app, to_plot);
   app.add_subcommand("cc", "Compile and link an MPI program in C; -show prints the command");
   app.add_subcommand("c++", "The same for C++");
+  app.add_subcommand("fortran", "The same for Fortran");
 
   try {
     const std::vector<std::vector<std::string>> programs = prepare_words(app, words);
-    for (const std::vector<std::string>& each : programs) {
-      &each == programs.data() ? void(to_run.program = each)
-                               : to_run.further.push_back(read_further_program(each));
-    }
     std::reverse(words.begin(), words.end());  // CLI11 takes them from the back.
     app.parse(words);
-    if (running && to_run.program.empty()) throw CLI::RequiredError("a program to run");
+    if ((running || becoming) && (programs.empty() || programs.front().empty()))
+      throw CLI::RequiredError("a program to run");
+    if (running) complete_run(to_run, programs);
+    if (becoming) to_become.program = programs.front();
   } catch (const CLI::Success& asked) {
     return app.exit(asked);
   } catch (const CLI::ParseError& error) {
@@ -276,6 +202,7 @@ int dispatch(std::vector<std::string> words) {
   to_explain.has_ranks = explaining.count("-n") > 0;
   to_measure.has_ranks = measuring.count("-n") > 0;
   if (running) return run(to_run);
+  if (becoming) return exec(to_become);
   if (explaining) return explain(to_explain);
   if (listing) return info(to_list);
   if (measuring) return bench(to_measure);
