@@ -35,9 +35,11 @@ ucs_log_func_rc_t on_line(const char* file, unsigned number, const char* /*funct
 
 /// UCX sees a peer's death before the job does, which then reports it with the rank. A late
 /// notice may find a lane between jobs closed. And UCX complains of Parley's setting for TCP where
-/// it has no TCP.
+/// it has no TCP. UCX 1.18 learns that another user's shared memory is out of reach by failing to
+/// open it.
 bool is_expected(const std::string& line) {
-  return line.ends_with("Connection refused") || line.ends_with("Connection reset by peer") ||
+  return (line.starts_with("open(file_name=/proc/") && line.ends_with("Permission denied")) ||
+         line.ends_with("Connection refused") || line.ends_with("Connection reset by peer") ||
          line.starts_with("mm ep failed to connect to remote FIFO") ||
          line.starts_with("try to increase \"net.core.somaxconn\"") ||
          line.ends_with("invalid configuration: MAX_POLL=1");
