@@ -5,8 +5,8 @@
 
 namespace parley {
 
-/// The way that messages take to a peer. UCX may use several wires at once; `transport`, `link` and
-/// the speed then describe the first.
+/// The way that messages take to a peer. It may have several wires; `transport`, `link` and the
+/// speed then describe the first.
 struct path {
   /// One transport on one device.
   struct wire {
@@ -21,7 +21,7 @@ struct path {
   std::string component;           ///< The messaging component: `native` or `ucx`.
   std::string transport;           ///< What it uses: `shm`, `tcp`, `rc_verbs`, …
   std::string device;              ///< All of them: `eth0`, `mlx5_0:1,mlx5_1:1`; empty for memory.
-  std::string link;                ///< `memory`, `loopback`, `Ethernet`, `RoCE` or `InfiniBand`.
+  std::string link;                ///< `memory`, `loopback`, `Ethernet`, `RoCE`, `InfiniBand`, …
   double gigabits_per_second = 0;  ///< The link's nominal speed; 0 if unknown.
   std::vector<wire> wires = {};    ///< Each of them, if there are several; otherwise empty.
 

@@ -25,6 +25,11 @@ inline constexpr auto parameter_aliases = std::to_array<parameter_alias>({
     {"btl_tcp_port_range_v4", "transport.tcp.port_count"},
     {"btl_openib_verbose", "transport.verbs.verbose"},
     {"btl_openib_allow_ib", "transport.verbs.allow_ib"},
+    {"btl_ofi_provider_include", "transport.libfabric.providers"},
+    {"btl_ofi_provider_exclude", "transport.libfabric.providers", true},
+    {"mtl", "transport"},
+    {"mtl_ofi_provider_include", "transport.libfabric.providers"},
+    {"mtl_ofi_provider_exclude", "transport.libfabric.providers", true},
     {"osc", "window"},
     {"osc_base_verbose", "window.verbose"},
     {"osc_ucx_verbose", "window.ucx.verbose"},
@@ -38,15 +43,17 @@ struct component_alias {
 
 inline constexpr auto component_aliases = std::to_array<component_alias>({
     {"messaging", "ob1", "native"},
+    {"messaging", "cm", "native"},
     {"transport", "sm", "shm"},
     {"transport", "vader", "shm"},
     {"transport", "openib", "verbs"},
+    {"transport", "ofi", "libfabric"},
     {"window", "sm", "shared"},
     {"window", "rdma", "native"},
     {"window", "pt2pt", "native"},
 });
 
-/// Open MPI's frameworks that Parley has nothing like. All their components count as excluded.
+/// Open MPI's frameworks that Parley has nothing like. To exclude their components does nothing.
 inline constexpr auto absent_frameworks = std::to_array<std::string_view>(
     {"accelerator", "atomic", "bml",    "coll",    "ess",      "fbtl",     "fcoll",
      "fs",          "gds",    "hook",   "io",      "memory",   "mpool",    "mtl",

@@ -74,8 +74,7 @@ std::vector<setting> settings_matching(std::string_view spelling, const settings
 bool is_only_of_open_mpi(std::string_view spelling, std::string_view value) {
   const std::string typed = lower_case(trimmed(spelling));
   const std::string_view area = std::string_view(typed).substr(0, typed.find('_'));
-  // It names a network, which the job would otherwise not use in silence.
-  if (typed == "mtl" && !trimmed(value).starts_with('^')) return false;
+  if (typed == "mtl") return trimmed(value).starts_with('^');
   const auto is_much_like = [&](const parameter_alias& alias) {
     const std::size_t tolerated = alias.spelling.size() > 16 && !typed.ends_with("_v6") ? 2
                                   : alias.spelling.size() > 3                           ? 1

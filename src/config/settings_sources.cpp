@@ -175,9 +175,9 @@ class loader {
   }
 
   void apply(const assignment& given) {
+    if (excludes_from_absent_framework(given)) return;
     const auto alias = resolve_name(given.name, *names_);
     if (!alias) {
-      if (excludes_from_absent_framework(given)) return;
       throw failure(
           {"setting.unknown_name",
            fmt::format("{}: there is no parameter {}", given.origin, quoted_briefly(given.name)),
@@ -185,6 +185,9 @@ class loader {
     }
     const auto* const known = names_->find(alias->name);
     if (known == nullptr) refuse_alias(*alias, given.origin);
+    // Open MPI's messages take an `mtl` in place of any `btl`.
+    has_mtl_ = has_mtl_ || alias->spelling == "mtl";
+    if (has_mtl_ && alias->spelling == "btl") return;
     try {
       const std::string text = translated(given.value, *alias, *names_);
       loaded_.set(known->declared, parse_value(known->declared, text), given.origin);
@@ -229,6 +232,7 @@ class loader {
                    "Leave the setting out."});
   }
 
+  bool has_mtl_ = false;
   std::shared_ptr<const parameter_catalogue> names_;
   settings loaded_;
 };

@@ -17,6 +17,7 @@
 #include "base/limits.hpp"
 #include "parley/allocator.hpp"
 #include "platform/free_runs.hpp"
+#include "platform/memory_watch.hpp"
 
 namespace parley::detail {
 namespace arena {
@@ -60,6 +61,7 @@ struct store {
   descriptor file = make_shared_file(size);
   free_ranges room{size};
   std::map<const std::byte*, std::unique_ptr<extent>, std::greater<>> extents;  // by their starts
+  std::map<const std::byte*, std::size_t, std::greater<>> blocks;
   free_runs<extent> kept;     // freed, with their pages
   free_runs<extent> vacant;   // without pages
   std::optional<run> latest;  // also freed; the next request is often for the same size
@@ -111,6 +113,8 @@ struct store {
   /// Needs no lock: the run is in neither set, and keeps its extent.
   void drop_pages(const run& freed) const noexcept {
     ::madvise(freed.start, freed.size, is_inherited ? MADV_DONTNEED : MADV_REMOVE);
+    const auto start = std::bit_cast<std::uintptr_t>(freed.start);
+    memory_watch::note_change({start, start + freed.size});
   }
 
   /// After `drop_pages`.
@@ -170,9 +174,13 @@ std::byte* take(std::size_t bytes) noexcept try {
   store& own = *the_store;
   if (own.is_inherited || bytes > own.size) return nullptr;
   bytes = in_whole_pages(bytes);
-  if (std::byte* const block = own.take(bytes)) return block;
-  own.drop_all_kept();  // which frees room in the file, and address space
-  return own.take(bytes);
+  std::byte* block = own.take(bytes);
+  if (block == nullptr) {
+    own.drop_all_kept();  // which frees room in the file, and address space
+    block = own.take(bytes);
+  }
+  if (block != nullptr) own.blocks.emplace(block, bytes);
+  return block;
 } catch (const std::exception&) {
   return nullptr;
 }
@@ -183,6 +191,7 @@ bool give_back(std::byte* start, std::size_t bytes) noexcept {
   std::unique_lock lock(mutex);
   extent* const home = own->holding({start, bytes});
   if (home == nullptr) return false;
+  own->blocks.erase(start);
   const auto drop = [&](const run& unwanted) {
     lock.unlock();  // this is slow, and senders need the lock
     own->drop_pages(unwanted);
@@ -210,6 +219,16 @@ std::uint64_t key_of(bytes_view memory) noexcept {
   // A child that starts a runtime of its own has private copies, which are not in the file.
   if (home == nullptr || !home->copied.is_shared()) return 0;
   return home->offset - std::bit_cast<std::uintptr_t>(home->start());
+}
+
+bytes_view block_of(bytes_view memory) noexcept {
+  const store* const own = the_store;
+  if (own == nullptr) return {};
+  const std::scoped_lock lock(mutex);
+  const auto found = own->blocks.lower_bound(memory.data());
+  if (found == own->blocks.end() || own->holding(memory) == nullptr) return {};
+  const bytes_view block{found->first, found->second};
+  return memory.data() + memory.size() <= block.data() + block.size() ? block : bytes_view{};
 }
 
 const descriptor& file() noexcept { return the_store.load()->file; }

@@ -24,6 +24,10 @@ std::size_t most_kept() noexcept;
 /// `memory` lies there.
 std::uint64_t key_of(bytes_view memory) noexcept;
 
+/// The pages of the block that holds all of `memory`; empty if there is none. They stay the same
+/// until `memory_watch` tells otherwise.
+bytes_view block_of(bytes_view memory) noexcept;
+
 /// Only once some memory has had a key.
 const descriptor& file() noexcept;
 

@@ -18,7 +18,8 @@ enum class mac_purpose : std::uint64_t {
   verbs_call,
   verbs_sequence,
   trace,
-  process
+  process,
+  fabric_packet
 };
 
 /// What only a rank of this job can compute from `facts`.

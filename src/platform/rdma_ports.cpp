@@ -12,8 +12,10 @@
 #include <cctype>
 #include <charconv>
 #include <cstdlib>
+#include <filesystem>
 #include <tuple>
 
+#include "base/limits.hpp"
 #include "parley/component/descriptor.hpp"
 
 namespace parley::detail {
@@ -108,7 +110,9 @@ rdma_port describe(const std::string& root, const std::string& device, const std
                  .number = leading_number<int>(last_part(folder)),
                  .state = word_of(attribute(folder + "/state")),
                  .link = attribute(folder + "/link_layer"),
-                 .gigabits_per_second = leading_number<double>(attribute(folder + "/rate"))};
+                 .gigabits_per_second = leading_number<double>(attribute(folder + "/rate")),
+                 .local_cpus = attribute(device + "/device/local_cpulist")};
+  if (port.is_infiniband()) port.subnet = attribute(folder + "/gids/0").substr(0, 19);
   if (port.link == "Ethernet") {
     port.link = word_of(attribute(device + "/node_type")) == "rnic" ? "iWARP" : "RoCE";
   }
@@ -138,6 +142,11 @@ bool may_lock_beyond(std::size_t limit) {
   return true;
 }
 
+std::string root_of_host() {
+  const char* const sysfs = ::secure_getenv("SYSFS_PATH");
+  return sysfs == nullptr ? "" : std::string{sysfs} + "/..";
+}
+
 }  // namespace
 
 std::vector<rdma_port> list_rdma_ports(const std::string& root) {
@@ -153,23 +162,49 @@ std::vector<rdma_port> list_rdma_ports(const std::string& root) {
   return ports;
 }
 
-std::vector<rdma_port> list_rdma_ports() {
-  const char* const sysfs = ::secure_getenv("SYSFS_PATH");
-  return list_rdma_ports(sysfs == nullptr ? "" : std::string{sysfs} + "/..");
+std::vector<rdma_port> list_rdma_ports() { return list_rdma_ports(root_of_host()); }
+
+std::vector<fabric_device> list_fabric_devices() {
+  const std::string classes = root_of_host() + "/sys/class/";
+  std::vector<fabric_device> found;
+  for (const std::string& each : matches(classes + "cxi/cxi*")) {
+    found.push_back({last_part(each), "cxi", "Slingshot",
+                     leading_number<double>(attribute(each + "/device/properties/speed")) / 1000,
+                     attribute(each + "/device/local_cpulist")});
+  }
+  for (const rdma_port& port : list_rdma_ports()) {
+    std::error_code virtual_device;
+    const std::string driver =
+        std::filesystem::read_symlink(classes + "infiniband/" + port.device + "/device/driver",
+                                      virtual_device)
+            .filename();
+    const auto add = [&](const char* provider, const char* link) {
+      found.push_back({port.device, provider, link, port.gigabits_per_second, port.local_cpus});
+    };
+    if (!port.is_active()) continue;
+    if (driver == "efa") add("efa", "EFA");
+    if (driver == "hfi1") add("opx", "Omni-Path");
+    if (driver == "ice" && port.link == "RoCE") add("psm3", "RoCE");
+  }
+  return found;
 }
 
 bool has_active_port(const std::vector<rdma_port>& ports) {
   return std::ranges::any_of(ports, &rdma_port::is_active);
 }
 
+std::size_t locked_memory_limit() {
+  const std::size_t limit = soft_limit(RLIMIT_MEMLOCK);
+  return limit == SIZE_MAX || may_lock_beyond(limit) ? SIZE_MAX : limit;
+}
+
 std::optional<finding> check_locked_memory(std::size_t needed) {
-  rlimit limit{};
-  ::getrlimit(RLIMIT_MEMLOCK, &limit);
-  if (limit.rlim_cur >= needed || may_lock_beyond(limit.rlim_cur)) return {};
+  const std::size_t limit = locked_memory_limit();
+  if (limit >= needed) return {};
   return finding{
       .code = "rdma.memlock",
       .reason = fmt::format("RDMA must pin {} KiB, but the locked-memory limit is {} KiB",
-                            needed >> 10U, limit.rlim_cur >> 10U),
+                            needed >> 10U, limit >> 10U),
       .remedy = std::string{memlock_remedy}};
 }
 

@@ -23,6 +23,9 @@ struct rdma_port {
   /// `rdma.no_provider` (for the system's libibverbs), `rdma.no_gid` or `rdma.memlock`.
   std::vector<finding> obstacles = {};
 
+  std::string local_cpus = {};  ///< Those near the device, as `0-15,32-47`; empty if unknown.
+  std::string subnet = {};      ///< InfiniBand's prefix. Ports of two subnets are not joined.
+
   /// `mlx5_0:1`.
   [[nodiscard]] std::string name() const { return device + ':' + std::to_string(number); }
   [[nodiscard]] bool is_active() const { return state == "active"; }
@@ -37,10 +40,25 @@ std::vector<rdma_port> list_rdma_ports(const std::string& root);
 /// The ports of this host. `SYSFS_PATH`, which libibverbs obeys too, moves the root to its parent.
 std::vector<rdma_port> list_rdma_ports();
 
+/// An adapter that is at its best through libfabric.
+struct fabric_device {
+  std::string name;      ///< `cxi0`.
+  std::string provider;  ///< `cxi`, `efa`, `opx` or `psm3`.
+  std::string link;      ///< `Slingshot`, `EFA`, `Omni-Path` or `RoCE`.
+  double gigabits_per_second = 0;
+  std::string local_cpus = {};
+};
+
+/// This host's, but for those whose port is down.
+std::vector<fabric_device> list_fabric_devices();
+
 bool has_active_port(const std::vector<rdma_port>& ports);
 
 inline constexpr std::string_view memlock_remedy =
     "raise the locked-memory limit (ulimit -l unlimited, or memlock in /etc/security/limits.conf)";
+
+/// How many bytes this process may pin.
+std::size_t locked_memory_limit();
 
 /// An `rdma.memlock` finding if this process may not pin `needed` bytes.
 std::optional<finding> check_locked_memory(std::size_t needed);

@@ -225,8 +225,13 @@ std::optional<idle_ports> find_idle_ports(const std::vector<decision>& all, int 
 void complete_failed_probe(named_answer& given) {
   auto* const no = std::get_if<decline>(&given.said);
   if (no == nullptr || !no->code.starts_with("probe.")) return;
-  if (given.component != "ucx" && given.component != "verbs") return;
-  no->strands_rdma = has_active_port(list_rdma_ports());
+  if (given.component == "libfabric") {
+    no->strands_rdma = !list_fabric_devices().empty();
+  } else if (given.component == "ucx" || given.component == "verbs") {
+    no->strands_rdma = has_active_port(list_rdma_ports());
+  } else {
+    return;
+  }
   if (no->remedy.empty()) no->remedy = "check its device and driver";
 }
 

@@ -13,7 +13,7 @@ install(FILES tools/completion.bash RENAME parley
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 install(FILES CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs/ TYPE DOC PATTERN parley.1 EXCLUDE PATTERN Doxyfile EXCLUDE)
-foreach(module IN ITEMS parley_cuda parley_hwloc parley_pmix parley_ucx parley_verbs bench_actors bench_objects bench_tbb)
+foreach(module IN ITEMS parley_cuda parley_hwloc parley_libfabric parley_pmix parley_ucx parley_verbs bench_actors bench_objects bench_tbb)
   if(TARGET ${module})
     set_target_properties(${module} PROPERTIES INSTALL_RPATH $ORIGIN/..)
     install(TARGETS ${module} DESTINATION ${modules})

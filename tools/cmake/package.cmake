@@ -9,7 +9,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION science)
 # dpkg-shlibdeps would make the modules' libraries mandatory. A test holds these against the files.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= 2.36), libgcc-s1, libstdc++6 (>= 12), \
 libcaf-core0.17, libcaf-io0.17, libfmt9, libhwloc15, libtomlplusplus3, libcereal-dev, libfmt-dev")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "g++, libucx0, libibverbs1, ibverbs-providers, libpmix2")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "g++, libucx0, libibverbs1, ibverbs-providers, libfabric1, libpmix2")
 cmake_host_system_information(RESULT release QUERY DISTRIB_VERSION_CODENAME)
 if(release STREQUAL trixie)
   set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= 2.41), libgcc-s1, libstdc++6 (>= 14), \

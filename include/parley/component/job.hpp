@@ -8,7 +8,7 @@
 namespace parley::detail {
 
 /// Changes whenever ranks of two builds could misread each other.
-inline constexpr int wire_version = 5;
+inline constexpr int wire_version = 6;
 
 /// What every rank knows of the job before components other than `bootstrap` are chosen.
 struct job {

@@ -84,6 +84,8 @@ struct direct_access {
   enum class kind : std::uint8_t { read, write, fetch_add, compare_swap };
   enum class outcome : std::uint8_t { refused, done, started };
 
+  [[nodiscard]] bool is_atomic() const noexcept { return what > kind::write; }
+
   kind what;
   remote_memory remote;
   std::size_t size;                   ///< Not zero. An atomic has 8 aligned bytes.
@@ -148,8 +150,10 @@ class link {
 
   /// Starts a direct copy of any size but zero, or returns false if this link cannot. Copies end
   /// in the order in which they started.
-  virtual bool read(writable_bytes /*to*/, remote_memory /*from*/, copy_observer& /*observer*/) {
-    return false;
+  virtual bool read(writable_bytes to, remote_memory from, copy_observer& observer) {
+    const direct_access wanted{
+        .what = direct_access::kind::read, .remote = from, .size = to.size(), .result = to.data()};
+    return access(wanted, observer) == direct_access::outcome::started;
   }
 
   /// Whether `read` takes so much of this CPU that packets may be faster.

@@ -6,6 +6,8 @@
 #include <net/if_arp.h>
 
 #include <algorithm>
+#include <asio/ip/network_v4.hpp>
+#include <asio/ip/network_v6.hpp>
 #include <asio/ip/udp.hpp>
 #include <bit>
 #include <charconv>
@@ -127,6 +129,20 @@ std::vector<local_address> allowed_addresses(std::vector<local_address> all,
   return all;
 }
 
+std::string subnet_of(const local_address& own) {
+  const auto length = static_cast<unsigned short>(own.prefix_length);
+  return own.address.is_v4()
+             ? asio::ip::network_v4(own.address.to_v4(), length).canonical().to_string()
+             : asio::ip::network_v6(own.address.to_v6(), length).canonical().to_string();
+}
+
+bool is_neighbour(const address& remote, const std::vector<local_address>& own) {
+  return std::ranges::count(own, remote, &local_address::address) == 0 &&
+         std::ranges::any_of(own, [&](const local_address& each) {
+           return share_prefix(each.address, remote, each.prefix_length);
+         });
+}
+
 std::vector<listening_point> points_to_try(std::vector<listening_point> published, bool same_host,
                                            const std::vector<local_address>& own) {
   std::erase_if(published, [&](const listening_point& point) {
@@ -135,12 +151,8 @@ std::vector<listening_point> points_to_try(std::vector<listening_point> publishe
   // A bridge for containers has the same address on every host, so this host's own come last. They
   // do lead to a peer in another container that shares the machine's network.
   const auto remoteness = [&](const listening_point& point) {
-    const auto is_own = [&](const local_address& each) { return each.address == point.address; };
-    const auto is_near = [&](const local_address& each) {
-      return share_prefix(each.address, point.address, each.prefix_length);
-    };
-    if (std::any_of(own.begin(), own.end(), is_own)) return 2;
-    return std::any_of(own.begin(), own.end(), is_near) ? 0 : 1;
+    if (is_neighbour(point.address, own)) return 0;
+    return std::ranges::count(own, point.address, &local_address::address) == 0 ? 1 : 2;
   };
   std::stable_sort(published.begin(), published.end(), [&](const auto& left, const auto& right) {
     return remoteness(left) < remoteness(right);

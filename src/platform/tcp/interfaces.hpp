@@ -37,6 +37,12 @@ std::vector<local_address> allowed_addresses(std::vector<local_address> all,
 std::vector<listening_point> points_to_try(std::vector<listening_point> published, bool same_host,
                                            const std::vector<local_address>& own);
 
+/// As `10.1.0.0/16`.
+std::string subnet_of(const local_address& own);
+
+/// Whether `remote` is another host's, in a subnet of this one's.
+bool is_neighbour(const asio::ip::address& remote, const std::vector<local_address>& own);
+
 /// The interface that the kernel would send through; one without a name if there is no route.
 device interface_towards(const asio::ip::address& remote, const std::vector<local_address>& own);
 

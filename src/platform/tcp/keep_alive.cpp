@@ -3,6 +3,7 @@
 #include <netinet/tcp.h>
 
 #include <algorithm>
+#include <list>
 #include <map>
 
 #include "platform/tcp/options.hpp"
@@ -25,37 +26,59 @@ class tcp_keep_alives final : public keep_alives {
         watched_(watched),
         told_(told),
         own_addresses_(list_addresses()),
-        limit_(silence_limit(options_from(config).partition)),
-        connections_(ranks, log_, options_from(config),
-                     outward_addresses(ranks, config, own_addresses_)) {
-    connections_.start(
-        watched, [this](int peer, descriptor socket) { on_connected(peer, std::move(socket)); },
-        [this](int peer, const finding& cause) { told_.on_unreachable(peer, cause); });
+        limit_(silence_limit(options_from(config).partition)) {
+    networks_.emplace_back(ranks, log_, options_from(config),
+                           outward_addresses(ranks, config, own_addresses_));
+    if (const auto apart = separate_networks(ranks, config, own_addresses_); apart.size() > 1) {
+      networks_.emplace_back(ranks, log_, options_from(config),
+                             std::vector(apart.begin() + 1, apart.end()));
+    }
+    for (connection_manager& each : networks_) {
+      each.start(
+          watched, [this](int peer, descriptor socket) { on_connected(peer, std::move(socket)); },
+          [this, is_first = &each == &networks_.front()](int peer, const finding& cause) {
+            if (is_first) told_.on_unreachable(peer, cause);
+          });
+    }
   }
 
   ~tcp_keep_alives() override {
-    connections_.stop();
-    for (const auto& [peer, each] : held_) watched_.forget(each.socket.get());
+    for (connection_manager& each : networks_) each.stop();
+    for (const held_socket& each : held_) watched_.forget(each.socket.get());
   }
 
-  [[nodiscard]] std::string address() const override { return publish(connections_.points()); }
+  [[nodiscard]] std::string address() const override {
+    return publish(networks_.front().points()) + '|' +
+           (networks_.size() > 1 ? publish(networks_.back().points()) : "");
+  }
 
   void connect(int peer, const address_book& addresses) override {
-    if (connections_.address_of(peer)) return;
-    connections_.call(peer, points_to_try(read_published(addresses(peer)), false, own_addresses_));
+    if (networks_.front().address_of(peer)) return;
+    const std::string published = addresses(peer);
+    const std::size_t bar = published.find('|');
+    networks_.front().call(
+        peer, points_to_try(read_published(published.substr(0, bar)), false, own_addresses_));
+    std::vector<listening_point> others = read_published(published.substr(bar + 1));
+    std::erase_if(others, [this](const listening_point& each) {
+      return !is_neighbour(each.address, own_addresses_);
+    });
+    if (networks_.size() > 1 && !others.empty()) networks_.back().call(peer, std::move(others));
   }
 
   void say(int peer, char word) override {
-    if (const auto found = held_.find(peer); found != held_.end()) {
-      ::send(found->second.socket.get(), &word, 1, MSG_NOSIGNAL);
-    } else {
-      unsaid_[peer] = word;
+    if (!holds(peer)) unsaid_[peer] = word;
+    for (const held_socket& each : held_) {
+      if (each.peer == peer) ::send(each.socket.get(), &word, 1, MSG_NOSIGNAL);
     }
   }
 
   duration attend() override {
-    while (connections_.is_busy() && connections_.poll() > 0) continue;
-    return connections_.is_busy() ? connection_manager::timer_resolution : event_source::no_limit;
+    duration longest = event_source::no_limit;
+    for (connection_manager& each : networks_) {
+      while (each.is_busy() && each.poll() > 0) continue;
+      if (each.is_busy()) longest = connection_manager::timer_resolution;
+    }
+    return longest;
   }
 
  private:
@@ -69,11 +92,15 @@ class tcp_keep_alives final : public keep_alives {
     descriptor socket;
   };
 
+  [[nodiscard]] bool holds(int peer) const {
+    return std::ranges::count(held_, peer, &held_socket::peer) != 0;
+  }
+
   void on_connected(int peer, descriptor socket) {
     keep_alive(socket.get(), 1s, 1s);
     const auto milliseconds = static_cast<int>(limit_ / 1ms);  // replaces the number of probes
     ::setsockopt(socket.get(), IPPROTO_TCP, TCP_USER_TIMEOUT, &milliseconds, sizeof milliseconds);
-    held_socket& made = held_.try_emplace(peer, *this, peer, std::move(socket)).first->second;
+    held_socket& made = held_.emplace_back(*this, peer, std::move(socket));
     watched_.watch(made.socket.get(), made);
     if (const auto word = unsaid_.extract(peer)) say(peer, word.mapped());
   }
@@ -86,11 +113,12 @@ class tcp_keep_alives final : public keep_alives {
     if (size < 0 && (errno == EAGAIN || errno == EINTR)) return;
     const bool has_ended = size == 0 || errno == ECONNRESET || errno == EPIPE;
     watched_.forget(from.socket.get());
-    held_.erase(peer);
+    held_.remove_if([&](const held_socket& each) { return &each == &from; });
+    if (holds(peer)) return;
     if (has_ended) return told_.on_closed(peer);
     const bool is_alone = (has_had_silence_ || !held_.empty()) &&
                           std::ranges::all_of(held_, [this](const auto& each) {
-                            return silence_on(each.second.socket) > limit_ - 1500ms;
+                            return silence_on(each.socket) > limit_ - 1500ms;
                           });
     has_had_silence_ = is_alone;
     told_.on_silent(peer, is_alone);
@@ -110,8 +138,8 @@ class tcp_keep_alives final : public keep_alives {
   holder& told_;
   std::vector<local_address> own_addresses_;
   duration limit_;
-  connection_manager connections_;
-  std::map<int, held_socket> held_;
+  std::list<connection_manager> networks_;  // the second avoids the best interface
+  std::list<held_socket> held_;
   std::map<int, char> unsaid_;
   bool has_had_silence_ = false;
 };

@@ -10,7 +10,8 @@ namespace parley::detail::tcp {
 
 /// Connections to ranks on other hosts that carry next to nothing, whatever carries the job's data.
 /// The two kernels keep one alive, so it holds while a rank is stopped or computes, and breaks when
-/// it dies or its host is cut off. One thread uses it, and dispatches the watch set.
+/// it dies or its host is cut off. Hosts that share two networks have one on each, and only the end
+/// of both counts. One thread uses it, and dispatches the watch set.
 class keep_alives {
  public:
   class holder {

@@ -20,6 +20,13 @@ const parameter<name_list> interfaces{
         "Interfaces or subnets to use between hosts, best first, or `^` and those to avoid; "
         "empty allows all. Within a host, traffic always takes loopback."};
 
+const parameter<std::int64_t> rails{
+    .name = "rails",
+    .default_value = 2,
+    .help = "Over how many equally fast interfaces the traffic with another host is spread.",
+    .minimum = 1,
+    .maximum = 8};
+
 const parameter<std::int64_t> first_port{
     .name = "first_port",
     .default_value = 0,
@@ -30,7 +37,9 @@ const parameter<std::int64_t> first_port{
 const parameter<std::int64_t> port_count{
     .name = "port_count",
     .default_value = last_port,
-    .help = "How many ports from `first_port` on may be used. A host needs two for each rank.",
+    .help =
+        "How many ports from `first_port` on may be used. "
+        "A host needs two for each rank, and four to use several interfaces at once.",
     .minimum = 1,
     .maximum = last_port};
 
@@ -81,7 +90,7 @@ std::string why_none(const name_list& wanted, const std::vector<local_address>& 
 }  // namespace
 
 std::vector<any_parameter> all_parameters() {
-  return {&interfaces, &first_port, &port_count, &connect_timeout, &handshake_timeout};
+  return {&interfaces, &rails, &first_port, &port_count, &connect_timeout, &handshake_timeout};
 }
 
 connection_manager::options options_from(const settings& config) {
@@ -112,6 +121,41 @@ std::vector<local_address> outward_addresses(const job& ranks, const settings& c
   }
   if (ranks.hosts == 1) chosen.clear();
   return chosen;
+}
+
+std::vector<local_address> separate_networks(const job& ranks, const settings& config,
+                                             const std::vector<local_address>& all) {
+  // A further listener must not take the port that another rank needs for its first.
+  const int host = ranks.host_of.at(static_cast<std::size_t>(ranks.rank));
+  const connection_manager::options ports = options_from(config);
+  if (ports.first_port != 0 &&
+      ports.last_port - ports.first_port + 1 < 4 * std::ranges::count(ranks.host_of, host)) {
+    return {};
+  }
+  std::vector<local_address> found;
+  for (const local_address& own : outward_addresses(ranks, config, all)) {
+    const auto is_same = [&](const local_address& each) {
+      return each.interface == own.interface || subnet_of(each) == subnet_of(own);
+    };
+    if (std::ranges::count(ranks.ambiguous_interfaces, own.interface.name) == 0 &&
+        std::ranges::none_of(found, is_same)) {
+      found.push_back(own);
+    }
+  }
+  return found;
+}
+
+std::vector<local_address> further_rails(const job& ranks, const settings& config,
+                                         const std::vector<local_address>& all) {
+  const std::vector<local_address> networks = separate_networks(ranks, config, all);
+  std::vector<local_address> found;
+  for (const local_address& each : networks) {
+    if (&each != networks.data() && std::ssize(found) + 1 < config[rails] &&
+        each.interface.gigabits_per_second == networks.front().interface.gigabits_per_second) {
+      found.push_back(each);
+    }
+  }
+  return found;
 }
 
 }  // namespace parley::detail::tcp

@@ -21,4 +21,13 @@ std::vector<local_address> allowed_by(const settings& config, std::vector<local_
 std::vector<local_address> outward_addresses(const job& ranks, const settings& config,
                                              const std::vector<local_address>& all);
 
+/// One address for each outward interface that has a subnet of its own, best first. The kernel
+/// would send all traffic of one subnet through one interface.
+std::vector<local_address> separate_networks(const job& ranks, const settings& config,
+                                             const std::vector<local_address>& all);
+
+/// Those after the first that are as fast, and over which large messages are striped.
+std::vector<local_address> further_rails(const job& ranks, const settings& config,
+                                         const std::vector<local_address>& all);
+
 }  // namespace parley::detail::tcp

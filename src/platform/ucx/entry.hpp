@@ -16,7 +16,7 @@ struct tuning {
 
 /// What the module offers to the components' fronts. All functions throw `failure`.
 struct entry {
-  inventory (*inspect)(const reporter& log);
+  inventory (*inspect)(const reporter& log, const surroundings& here);
   std::unique_ptr<instance> (*make)(std::string_view framework, const activation& given,
                                     const surroundings& here, tuning tuned);
 };

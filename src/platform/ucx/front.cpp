@@ -7,6 +7,7 @@
 
 #include "config/module.hpp"
 #include "config/runtime_parameters.hpp"
+#include "platform/libfabric/front.hpp"
 
 namespace parley::detail::ucx {
 namespace {
@@ -33,9 +34,24 @@ class environment_defaults {
 };
 // NOLINTEND(concurrency-mt-unsafe)
 
+/// Why UCX is not worth loading for a user who did not name it, if so.
+std::optional<decline> reason_against(const probe_context& context, const surroundings& here) {
+  if (auto found = rule_out(here)) return found;
+  if (!context.config.components(transport::framework).allows("libfabric") ||
+      !context.config.components("messaging").allows("native")) {
+    return std::nullopt;
+  }
+  const auto other = libfabric::choose(context.config, context.ranks, context.log, false);
+  const auto* const serving = std::get_if<libfabric::choice>(&other);
+  if (serving == nullptr) return std::nullopt;
+  return decline{.code = "ucx.left_to_libfabric",
+                 .reason = fmt::format("{} is left to transport/libfabric", serving->behind.name),
+                 .remedy = "to use UCX all the same, ask for it by name"};
+}
+
 /// Whether UCX could win, or the user wants to know about it anyway.
 bool is_worth_loading(const probe_context& context, const surroundings& here) {
-  return context.named || context.thorough || !rule_out(here);
+  return context.named || context.thorough || !reason_against(context, here);
 }
 
 /// UCX's constructors read these variables, and nothing reads them later.
@@ -54,10 +70,10 @@ void load_quietly(const probe_context& context, const surroundings& here) {
 
 answer examine(const probe_context& context) {
   const surroundings here = look_around(context.config, context.ranks);
-  std::optional<decline> ruled_out = context.named ? std::nullopt : rule_out(here);
-  if (!is_worth_loading(context, here)) return *ruled_out;
+  std::optional<decline> ruled_out = context.named ? std::nullopt : reason_against(context, here);
+  if (ruled_out && !context.thorough) return *ruled_out;
 
-  const inventory found = library.entry<entry>(context.config).inspect(context.log);
+  const inventory found = library.entry<entry>(context.config).inspect(context.log, here);
   if (!ruled_out) return assess(found, here, context.named);
   ruled_out->reason += fmt::format(" (UCX has {})", to_text(found.resources));
   return *ruled_out;

@@ -148,7 +148,12 @@ std::string merit_of(const rdma_port* fastest) {
 }
 
 /// Why UCX has no transport on an active port.
-finding why_not_driven(const rdma_port& port, const surroundings& here) {
+finding why_not_driven(const rdma_port& port, const inventory& found, const surroundings& here) {
+  if (found.lists_unused_rdma) {
+    return {.code = "ucx.no_rdma_lane",
+            .reason = "UCX lists it, but its endpoints take TCP",
+            .remedy = "`ucx_info -e -u ate -P inter` shows their lanes; a later UCX may do better"};
+  }
   if (!port.obstacles.empty()) return port.obstacles.front();
   return here.cannot_pin.value_or(
       finding{.code = "ucx.no_rdma",
@@ -175,7 +180,7 @@ decline no_rdma(const inventory& found, const surroundings& here) {
   const bool has_tcp = std::any_of(found.resources.begin(), found.resources.end(), is_tcp);
   const std::string seen = has_tcp ? "it found only TCP" : "it found no network";
   if (const rdma_port* port = fastest_wanted(found, here)) {
-    const finding cause = why_not_driven(*port, here);
+    const finding cause = why_not_driven(*port, found, here);
     return {cause.code,
             fmt::format("{}, although {} is active: {}", seen, port->name(), cause.reason),
             cause.remedy, true};
@@ -205,6 +210,10 @@ bool is_tcp(const resource& used) { return used.transport == "tcp"; }
 
 bool is_network(const resource& used, const std::vector<rdma_port>& ports) {
   return is_tcp(used) || port_of(used, ports) != nullptr;
+}
+
+bool is_rdma(const resource& used, const std::vector<rdma_port>& ports) {
+  return port_of(used, ports) != nullptr;
 }
 
 std::vector<resource> resources_in(std::string_view context_info) {
@@ -366,9 +375,10 @@ answer assess(const inventory& found, const surroundings& here, bool named) {
   const rdma_port* const driven = fastest_driven(found.resources, here);
   if (remote && wanted != nullptr &&
       (driven == nullptr || driven->gigabits_per_second < wanted->gigabits_per_second)) {
-    made.findings.push_back(passed_over(*wanted, why_not_driven(*wanted, here)));
+    made.findings.push_back(passed_over(*wanted, why_not_driven(*wanted, found, here)));
   }
   made.merit = merit_of(fastest_driven(allowed(found, here), here));
+  if (!found.can_sleep) made.merit += "; that cannot wake a rank, so idle ranks poll";
   return made;
 }
 

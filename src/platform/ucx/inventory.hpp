@@ -27,6 +27,8 @@ struct inventory {
   std::optional<std::string> transport_list = {};  ///< `UCX_TLS`, if it is set.
   std::optional<std::string> device_list = {};     ///< `UCX_NET_DEVICES`, if it is set.
   std::vector<resource> unlisted = {};  ///< What UCX would have, if that list matches no device.
+  bool lists_unused_rdma = false;  ///< Its endpoints took none of that, so `resources` lack it.
+  bool can_sleep = true;           ///< Otherwise asking for wake-ups would cost it RDMA.
 };
 
 /// A worker pins its receive buffers, 38 MiB in one piece, only as it connects.
@@ -44,6 +46,8 @@ bool is_tcp(const resource& used);
 
 /// Whether it is TCP or on an RDMA port.
 bool is_network(const resource& used, const std::vector<rdma_port>& ports);
+
+bool is_rdma(const resource& used, const std::vector<rdma_port>& ports);
 
 /// The resources in the text of `ucp_context_print_info`.
 std::vector<resource> resources_in(std::string_view context_info);

@@ -66,7 +66,10 @@ bool has_chosen(const verdict& agreed, std::string_view framework, std::string_v
 
 std::string driver_of(const rdma_port& port, const observation& seen, const verdict& agreed) {
   for (const route& each : seen.routes) {
-    if (std::ranges::count(wires_of(each.way), port.name(), &path::wire::device) == 0) continue;
+    const auto is_on_it = [&](const path::wire& wire) {
+      return wire.device == port.name() || wire.device == port.device;
+    };
+    if (std::ranges::none_of(wires_of(each.way), is_on_it)) continue;
     return has_chosen(agreed, "transport", each.way.transport) ? "transport/" + each.way.transport
                                                                : "messaging/" + each.way.component;
   }

@@ -58,7 +58,8 @@ std::string speed_in_words(double gigabits) { return fmt::format("{:g} Gb/s", gi
 
 // TCP on `ib0` has the link, but not RDMA.
 bool is_rdma(const path::wire& way) {
-  return way.transport != "tcp" && (way.link == "InfiniBand" || way.link == "RoCE");
+  return way.transport != "tcp" && !way.link.empty() && way.link != "memory" &&
+         way.link != "loopback" && way.link != "Ethernet";
 }
 
 std::size_t job_size(const verdict& agreed) {
@@ -151,7 +152,13 @@ std::string device_paths(const explanation& whole) {
 }
 
 std::string ports(const explanation& whole) {
-  if (whole.ports.empty()) return "No RDMA device found.\n";
+  if (whole.ports.empty()) {
+    const auto uses_rdma = [](const route& each) {
+      return std::ranges::any_of(wires_of(each.way), is_rdma);
+    };
+    return std::ranges::any_of(whole.routes, uses_rdma) ? "No port of InfiniBand or RoCE found.\n"
+                                                        : "No RDMA device found.\n";
+  }
   std::vector<row> rows{{"RDMA port", "ranks", "state", "link", "speed", "driven by"}};
   for (const auto& [port, driver, ranks] : whole.ports) {
     rows.push_back({port.name(), rank_ranges(ranks), port.state, port.link,

@@ -3,6 +3,7 @@
 
 #include "platform/tcp/options.hpp"
 #include "reactor/lane.hpp"
+#include "transport/rails.hpp"
 #include "transport/tcp/connection.hpp"
 
 namespace parley::detail::tcp {
@@ -41,13 +42,14 @@ std::vector<local_address> addresses_for(const job& ranks, const settings& confi
 
 class tcp_transport final : public transport, private event_source, private alarms::listener {
  public:
-  explicit tcp_transport(const activation& given)
+  tcp_transport(const activation& given, std::vector<local_address> all,
+                const std::vector<local_address>& listening)
       : ranks_(given.ranks),
         log_(given.log),
         lane_(lane::of(given.home)),
-        own_addresses_(list_addresses()),
+        own_addresses_(std::move(all)),
         options_(options_from(given.config)),
-        manager_(ranks_, log_, options_, addresses_for(ranks_, given.config, own_addresses_)) {}
+        manager_(ranks_, log_, options_, listening) {}
 
   [[nodiscard]] std::string address() const override { return publish(manager_.points()); }
 
@@ -183,7 +185,11 @@ answer probe(const probe_context& context) try {
   offer made{.priority = 10,
              .capabilities = capability::reaches_host | capability::reaches_network,
              .merit = "it works over any network"};
-  for (const local_address& own : addresses_for(context.ranks, context.config, list_addresses())) {
+  const std::vector<local_address> all = list_addresses();
+  if (!further_rails(context.ranks, context.config, all).empty()) {
+    made.merit += ", and stripes large messages over interfaces that are equally fast";
+  }
+  for (const local_address& own : addresses_for(context.ranks, context.config, all)) {
     if (std::find(made.devices.begin(), made.devices.end(), own.interface) == made.devices.end()) {
       made.devices.push_back(own.interface);
     }
@@ -193,8 +199,22 @@ answer probe(const probe_context& context) try {
   return decline{problem.cause.code, problem.cause.reason, problem.cause.remedy};
 }
 
+// The first rail listens on all addresses, so that it finds any way that there is.
 std::unique_ptr<transport> activate(const activation& given) {
-  return std::make_unique<tcp_transport>(given);
+  const std::vector<local_address> all = list_addresses();
+  const auto listening_on = [&all](std::vector<local_address> some) {
+    return [&all, some = std::move(some)](const activation& own) {
+      return std::make_unique<tcp_transport>(own, all, some);
+    };
+  };
+  std::vector<rail_plan> plans{
+      {.reaches_own_host = true,
+       .is_required = true,
+       .make = listening_on(addresses_for(given.ranks, given.config, all))}};
+  for (const local_address& each : further_rails(given.ranks, given.config, all)) {
+    plans.push_back({.network = subnet_of(each), .make = listening_on({each})});
+  }
+  return join_rails(given, plans);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The front of transport/verbs: it chooses a port, and loads libibverbs only if one could serve.
+// The front of transport/verbs: it chooses ports, and loads libibverbs only if one could serve.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -6,8 +6,11 @@
 #include <tuple>
 #include <variant>
 
+#include "base/spelling.hpp"
 #include "config/module.hpp"
+#include "platform/topology.hpp"
 #include "selection/election.hpp"
+#include "transport/rails.hpp"
 #include "transport/verbs/entry.hpp"
 
 namespace parley::detail {
@@ -31,6 +34,36 @@ const parameter<std::int64_t> port_number{.name = "port",
                                           .help = "Number of the port to use; 0 allows any.",
                                           .minimum = 0,
                                           .maximum = 255};
+const parameter<std::int64_t> most_ports{
+    .name = "rails",
+    .default_value = 2,
+    .help = "Over how many equally fast ports a rank spreads its traffic.",
+    .minimum = 1,
+    .maximum = 2};
+const parameter<std::string> partition_key{
+    .name = "partition_key",
+    .default_value = "",
+    .help = "InfiniBand's partition, in hexadecimal, such as 0x8012; empty for the port's first."};
+const parameter<std::int64_t> service_level{
+    .name = "service_level",
+    .default_value = 0,
+    .help = "The service level of all packets, which chooses InfiniBand's virtual lane.",
+    .minimum = 0,
+    .maximum = 15};
+const parameter<std::int64_t> traffic_class{
+    .name = "traffic_class",
+    .default_value = 0,
+    .help = "The traffic class of all packets on RoCE: four times their DSCP, plus the ECN bits.",
+    .minimum = 0,
+    .maximum = 255};
+const parameter<bool> relaxed_ordering{
+    .name = "relaxed_ordering",
+    .default_value = true,
+    .help = "Let PCIe reorder the writes of one message into memory. Windows never do."};
+const parameter<byte_count> cache_limit{
+    .name = "cache_limit",
+    .default_value = {std::size_t{16} << 30U},
+    .help = "Most memory that stays pinned between transfers; 0 turns the cache off."};
 const parameter<std::int64_t> gid_index{
     .name = "gid_index",
     .default_value = -1,
@@ -46,13 +79,13 @@ const parameter<byte_count> packet_limit{
 const parameter<std::int64_t> receive_buffers{
     .name = "receive_buffers",
     .default_value = 256,
-    .help = "Buffers in the receive queue that all peers share.",
+    .help = "Receive buffers that are pinned at the start. More follow as peers need them.",
     .minimum = 4,
     .maximum = 16384};
 const parameter<std::int64_t> credits{
     .name = "credits",
     .default_value = 64,
-    .help = "Packets that one peer may have on their way to this rank.",
+    .help = "Most packets that one busy peer may have on their way to this rank.",
     .minimum = 2,
     .maximum = 4096};
 const parameter<byte_count> rdma_threshold{
@@ -62,24 +95,48 @@ const parameter<byte_count> rdma_threshold{
 const parameter<duration> connect_timeout{
     .name = "connect_timeout",
     .default_value = 60s,
-    .help = "How long a peer may take to answer the first message to it.",
+    .help =
+        "How long a peer may take to answer the first message to it. By default, a port that has heard from nobody waits only about 4 s.",
     .minimum = 100ms};
+
+// A second port's buffers must leave room for transfers.
+constexpr std::size_t pinned_for_two_ports = std::size_t{32} << 20U;
+
+/// Zero for the port's first. The top bit only says whether the port is a full member.
+std::uint16_t partition_in(const settings& config) {
+  const std::string& text = config[partition_key];
+  char* end = nullptr;
+  const unsigned long key = std::strtoul(text.c_str(), &end, 16);
+  if (text.empty() || (*end == '\0' && key <= UINT16_MAX && (key & verbs::partition_mask) != 0)) {
+    return key & verbs::partition_mask;
+  }
+  throw failure({.code = "verbs.no_partition",
+                 .reason = quoted_briefly(text) + " is no partition key",
+                 .remedy = "write transport.verbs.partition_key in hexadecimal, as 0x8012"});
+}
 
 verbs::tuning tuning_of(const settings& config) {
   return {.gid_index = static_cast<int>(config[gid_index]),
+          .partition_key = partition_in(config),
+          .service_level = static_cast<std::uint8_t>(config[service_level]),
+          .traffic_class = static_cast<std::uint8_t>(config[traffic_class]),
+          .relaxes_ordering = config[relaxed_ordering],
+          .cache_limit = config[cache_limit].bytes,
           .packet_limit = config[packet_limit].bytes,
           .receive_buffers = static_cast<std::uint32_t>(config[receive_buffers]),
           .credits = static_cast<std::uint32_t>(config[credits]),
           .rdma_threshold = config[rdma_threshold].bytes,
-          .connect_timeout = config[connect_timeout]};
+          .connect_timeout = config[connect_timeout],
+.has_default_timeout = config[connect_timeout] == connect_timeout.default_value};
 }
 
 decline because(const finding& cause, bool strands_rdma) {
   return {cause.code, cause.reason, cause.remedy, strands_rdma};
 }
 
-/// Why `port` cannot serve, if it cannot. Throws `failure` if the module does not load.
-std::optional<decline> examine(const rdma_port& port, const settings& config) {
+/// Throws `failure` if the module does not load.
+std::variant<verbs::port_abilities, decline> examine(const rdma_port& port,
+                                                     const settings& config) {
   if (!port.is_infiniband() && port.link != "RoCE") {
     return decline{.code = "verbs.link_type",
                    .reason = fmt::format("{} is neither InfiniBand nor RoCE", port.name()),
@@ -94,8 +151,7 @@ std::optional<decline> examine(const rdma_port& port, const settings& config) {
   }
   const auto& entry = verbs_module.entry<verbs::entry>(config);
   try {
-    entry.try_port(port, tuning_of(config));
-    return std::nullopt;
+    return entry.try_port(port, tuning_of(config));
   } catch (const failure& failed) {
     return because(failed.cause, true);
   }
@@ -141,32 +197,68 @@ decline no_allowed_port(const settings& config) {
 }
 
 struct port_choice {
-  rdma_port port;
+  std::vector<rdma_port> ports;  ///< The nearest first.
+  std::size_t equals = 0;        ///< Ports that would have been as fast.
+  verbs::port_abilities abilities = {};
   std::vector<finding> findings;  ///< Why a faster one is not taken.
 };
 
-/// The fastest port that works, or else what is wrong with the most promising one.
-std::variant<port_choice, decline> choose_port(const settings& config) {
+// Ports of two InfiniBand subnets do not reach each other, so all ranks keep to the first subnets
+// and take one port in each.
+std::vector<rdma_port> nearest_of(std::vector<rdma_port> equal, const settings& config,
+                                  const job& ranks) {
+  const std::size_t wanted = check_locked_memory(pinned_for_two_ports) ? 1 : config[most_ports];
+  std::vector<std::string> subnets;
+  std::vector<std::string> cpu_lists;
+  for (const rdma_port& each : equal) {
+    if (subnets.size() < wanted && std::ranges::count(subnets, each.subnet) == 0) {
+      subnets.push_back(each.subnet);
+    }
+    cpu_lists.push_back(each.local_cpus);
+  }
+  std::vector<rdma_port> chosen;
+  for (const std::size_t index : nearest_first(config, ranks, cpu_lists)) {
+    rdma_port& next = equal[index];
+    const bool is_served =
+        subnets.size() > 1 && !chosen.empty() && chosen.front().subnet == next.subnet;
+    if (chosen.size() < wanted && !is_served && std::ranges::count(subnets, next.subnet) != 0) {
+      chosen.push_back(std::move(next));
+    }
+  }
+  return chosen;
+}
+
+/// The nearest of the fastest ports that work, or else what is wrong with the most promising one.
+std::variant<port_choice, decline> choose_ports(const settings& config, const job& ranks) {
   std::vector<rdma_port> ports = allowed_ports(config);
-  std::stable_sort(ports.begin(), ports.end(), [](const rdma_port& left, const rdma_port& right) {
-    return left.gigabits_per_second > right.gigabits_per_second;
-  });
+  std::ranges::stable_sort(ports, std::greater{}, &rdma_port::gigabits_per_second);
   std::optional<decline> refusal;
-  std::vector<finding> findings;
+  port_choice made;
   double speed_passed_over = 0;
   for (const rdma_port& port : ports) {
-    const std::optional<decline> fault = examine(port, config);
-    if (!fault) {
-      if (speed_passed_over <= port.gigabits_per_second) findings.clear();
-      return port_choice{port, std::move(findings)};
+    if (!made.ports.empty() &&
+        (port.link != made.ports.front().link ||
+         port.gigabits_per_second < made.ports.front().gigabits_per_second)) {
+      continue;
     }
-    if (!refusal || (fault->strands_rdma && !refusal->strands_rdma)) refusal = fault;
-    if (port.is_active() && findings.empty()) {
-      findings.push_back(passed_over(port, {fault->code, fault->reason, fault->remedy}));
+    const auto found = examine(port, config);
+    const decline* const fault = std::get_if<decline>(&found);
+    if (fault == nullptr) {
+      if (speed_passed_over <= port.gigabits_per_second) made.findings.clear();
+      made.abilities = std::get<verbs::port_abilities>(found);
+      made.ports.push_back(port);
+      continue;
+    }
+    if (!refusal || (fault->strands_rdma && !refusal->strands_rdma)) refusal = *fault;
+    if (port.is_active() && made.findings.empty() && made.ports.empty()) {
+      made.findings.push_back(passed_over(port, {fault->code, fault->reason, fault->remedy}));
       speed_passed_over = port.gigabits_per_second;
     }
   }
-  return refusal ? *refusal : no_allowed_port(config);
+  if (made.ports.empty()) return refusal ? *refusal : no_allowed_port(config);
+  made.equals = made.ports.size();
+  made.ports = nearest_of(std::move(made.ports), config, ranks);
+  return made;
 }
 
 bool is_needed(const probe_context& context) {
@@ -175,15 +267,29 @@ bool is_needed(const probe_context& context) {
   return context.named || (context.ranks.size > 1 && !shm_serves_all);
 }
 
-offer offer_of(const port_choice& chosen) {
-  const rdma_port& port = chosen.port;
+std::string merit_of(const port_choice& chosen, const verbs::tuning& tuned) {
+  std::string text = "RDMA on " + chosen.ports.front().name();
+  if (chosen.equals > 1) text += fmt::format(" (the nearest of {} equal ports)", chosen.equals);
+  if (chosen.ports.size() > 1) text += ", striped with " + chosen.ports.back().name();
+  if (tuned.partition_key != 0) text += fmt::format(", in partition {:#x}", tuned.partition_key);
+  text += tuned.cache_limit == 0                    ? "; no registration is cached"
+          : chosen.abilities.caches_ordinary_memory ? "; registrations are cached"
+                                                    : "; only allocated memory stays registered";
+  return chosen.abilities.shares_receives ? text : text + "; each peer has its own receive queue";
+}
+
+offer offer_of(const port_choice& chosen, const settings& config) {
   const capability reach = capability::reaches_host | capability::reaches_network;
-  return {.priority = 50,
-          .capabilities = reach | capability::rdma |
-                          (port.is_infiniband() ? capability::infiniband : capability::none),
-          .merit = fmt::format("RDMA on {}", port.name()),
-          .devices = {{port.name(), port.link, port.gigabits_per_second}},
-          .findings = chosen.findings};
+  offer made{.priority = 50,
+             .capabilities =
+                 reach | capability::rdma |
+                 (chosen.ports.front().is_infiniband() ? capability::infiniband : capability::none),
+             .merit = merit_of(chosen, tuning_of(config)),
+             .findings = chosen.findings};
+  for (const rdma_port& each : chosen.ports) {
+    made.devices.push_back({each.name(), each.link, each.gigabits_per_second});
+  }
+  return made;
 }
 
 answer probe(const probe_context& context) try {
@@ -194,28 +300,43 @@ answer probe(const probe_context& context) try {
   // A missing library is worth knowing of even where there is no device.
   if (context.thorough) std::ignore = verbs_module.load(context.config);
 
-  const auto choice = choose_port(context.config);
-  if (const auto* chosen = std::get_if<port_choice>(&choice)) return offer_of(*chosen);
+  const auto choice = choose_ports(context.config, context.ranks);
+  if (const auto* chosen = std::get_if<port_choice>(&choice))
+    return offer_of(*chosen, context.config);
   return std::get<decline>(choice);
 } catch (const failure& no_module) {
   return because(no_module.cause, has_active_port(allowed_ports(context.config)));
 }
 
 std::unique_ptr<transport> activate(const activation& given) {
-  const auto choice = choose_port(given.config);
+  const auto choice = choose_ports(given.config, given.ranks);
   if (const auto* refusal = std::get_if<decline>(&choice)) {
     throw failure({refusal->code, refusal->reason, refusal->remedy});
   }
-  return verbs_module.entry<verbs::entry>(given.config)
-      .activate(std::get<port_choice>(choice).port, tuning_of(given.config), given);
+  const std::vector<rdma_port>& ports = std::get<port_choice>(choice).ports;
+  std::vector<rail_plan> plans;
+  for (const rdma_port& port : ports) {
+    // Ports pair by the order of their names, in which they are cabled if the networks are apart.
+    const auto place = std::ranges::count_if(ports, [&](const rdma_port& other) {
+      return other.subnet == port.subnet && other.name() < port.name();
+    });
+    plans.push_back({.network = fmt::format("{} {}", port.subnet, place),
+                     .reaches_own_host = true,
+                     .make = [&port](const activation& own) {
+                       return verbs_module.entry<verbs::entry>(own.config)
+                           .activate(port, tuning_of(own.config), own);
+                     }});
+  }
+  return join_rails(given, plans);
 }
 
 }  // namespace
 
 extern const component<transport> transport_verbs{
     .name = "verbs",
-    .parameters = {&allow_ib, &devices, &port_number, &gid_index, &packet_limit, &receive_buffers,
-                   &credits, &rdma_threshold, &connect_timeout},
+    .parameters = {&allow_ib, &devices, &port_number, &most_ports, &partition_key, &service_level,
+                   &traffic_class, &relaxed_ordering, &cache_limit, &gid_index, &packet_limit,
+                   &receive_buffers, &credits, &rdma_threshold, &connect_timeout},
     .probe = probe,
     .activate = activate};
 

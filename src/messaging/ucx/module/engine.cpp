@@ -111,6 +111,7 @@ std::string engine::address() const {
 
 void engine::start(const address_book& addresses) {
   addresses_ = addresses;
+  worker_.carry_messages();
   worker_.start([this](int peer) { return addresses_(peer).substr(sizeof(std::size_t)); });
 }
 

@@ -92,7 +92,7 @@ void check_start(ucs_status_t status, const log_route& log) {
                            "transports and devices that UCX has"});
 }
 
-context::context(const log_route& log, const job& ranks, std::uint64_t features,
+context::context(const log_route& log, const job& ranks, bool wakes,
                  const std::optional<std::string>& devices) {
   ucp_config_t* read = nullptr;
   check_start(ucp_config_read(nullptr, nullptr, &read), log);
@@ -113,7 +113,8 @@ context::context(const log_route& log, const job& ranks, std::uint64_t features,
   const ucp_params_t wanted{
       .field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS |
                     UCP_PARAM_FIELD_ESTIMATED_NUM_PPN,
-      .features = UCP_FEATURE_AM | UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP | features,
+      .features = UCP_FEATURE_AM | UCP_FEATURE_TAG | UCP_FEATURE_RMA |
+                  (wakes ? std::uint64_t{UCP_FEATURE_WAKEUP} : 0U),
       .estimated_num_eps = static_cast<std::size_t>(ranks.size),
       .estimated_num_ppn = static_cast<std::size_t>(std::ranges::count(ranks.host_of, host))};
   const auto start = [&] {

@@ -33,9 +33,9 @@ void check_start(ucs_status_t status, const log_route& log);
 /// UCX with its devices open, under the user's settings. It has no sockets or queues yet.
 class context {
  public:
-  /// `features` are UCP's, beyond those that packets need. With `devices`, it uses no network
-  /// device but those. Throws `failure`.
-  context(const log_route& log, const job& ranks, std::uint64_t features = 0,
+  /// If it `wakes`, its workers take only lanes that can wake a sleeper. With `devices`, it uses no
+  /// network device but those. Throws `failure`.
+  context(const log_route& log, const job& ranks, bool wakes = true,
           const std::optional<std::string>& devices = {});
 
   [[nodiscard]] const inventory& found() const noexcept { return found_; }

@@ -19,8 +19,7 @@ class pinned_share {
     auto too_low = check_locked_memory(workers * pinned_by_worker);
     if (!too_low) return;
     --count;
-    too_low->reason +=
-        fmt::format(" (UCX needs {} MiB for each lane, and for windows)", pinned_by_worker >> 20U);
+    too_low->reason += fmt::format(" (UCX needs {} MiB for each lane)", pinned_by_worker >> 20U);
     throw failure(*too_low);
   }
   pinned_share(const pinned_share&) = delete;

@@ -15,6 +15,7 @@ enum class packet : std::uint8_t {
   active_part,   ///< A piece of an active message, and not its last. `context` is the channel.
   active_end,
   farewell,  ///< The sender is shutting down: let go of its unmatched messages.
+  window_request,
 };
 
 /// With eight bytes of payload and UCX's own headers, this fits one cache line of a UCX queue.

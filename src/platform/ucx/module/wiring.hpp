@@ -25,7 +25,7 @@ struct worker_address {
 worker_address unpack_address(const std::string& bytes);
 
 /// The transports and devices that a worker's connections take. A rank has a worker for each lane,
-/// and one for windows, so a path is put together from the wirings of all.
+/// so a path is put together from the wirings of all.
 class wiring {
  public:
   wiring(surroundings here, reporter log);

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
+#include <mutex>
 #include <utility>
 
+#include "platform/ucx/module/lane_trial.hpp"
 #include "reactor/peer_failure.hpp"
 
 namespace parley::detail::ucx {
@@ -16,6 +19,9 @@ constexpr duration nap = std::chrono::microseconds{200};
 
 // How often a sleeper looks at connections that are being made.
 constexpr duration connection_tick = std::chrono::milliseconds{5};
+
+constinit std::mutex carriers_mutex;  // no other lock is taken under it
+std::map<const lane*, worker*> message_carriers;
 
 class sending_copy final : public transfer {
  public:
@@ -37,22 +43,23 @@ void* descriptor_of(remote_payload payload) noexcept {
 }  // namespace
 
 worker::worker(const activation& given, const surroundings& here, duration connect_timeout,
-               sink& user, std::uint64_t features)
+               sink& user)
     : lane_(lane::of(given.home)),
       sink_(user),
       rank_(static_cast<std::uint32_t>(given.ranks.rank)),
       sequences_(static_cast<std::size_t>(given.ranks.size)),
       log_(given.log),
-      context_(std::in_place, log_, given.ranks, features),
+      context_(std::in_place, log_, given.ranks),
       wiring_(here, given.log),
       endpoints_(given.ranks, given.log, connect_timeout, wiring_) {
-  if (const auto devices = narrowed_devices(context_->found(), here)) {
-    context_.emplace(log_, given.ranks, features, devices);
+  const bool wakes =
+      try_network_lanes(log_, context_->found(), here) != network_lanes::rdma_without_wake_ups;
+  if (const auto devices = narrowed_devices(context_->found(), here); devices || !wakes) {
+    context_.emplace(log_, given.ranks, wakes, devices);
   }
   const inventory& found = context_->found();
-  if (std::ranges::any_of(found.resources, [&](const resource& each) {
-        return is_network(each, here.ports) && !is_tcp(each);
-      })) {
+  if (std::ranges::any_of(found.resources,
+                          [&](const resource& each) { return is_rdma(each, here.ports); })) {
     pinned_.emplace();
   }
 
@@ -73,10 +80,25 @@ worker::worker(const activation& given, const surroundings& here, duration conne
       .cb = on_arrival,
       .arg = this};
   check_start(ucp_worker_set_am_recv_handler(made, &handler), log_);
-  check_start(ucp_worker_get_efd(made, &wake_descriptor_), log_);
+  if (wakes) check_start(ucp_worker_get_efd(made, &wake_descriptor_), log_);
 }
 
-worker::~worker() { log_.excuse_complaints(); }
+worker::~worker() {
+  log_.excuse_complaints();
+  const std::scoped_lock lock(carriers_mutex);
+  std::erase_if(message_carriers, [this](const auto& each) { return each.second == this; });
+}
+
+worker* worker::of_messages_on(const lane& home) {
+  const std::scoped_lock lock(carriers_mutex);
+  const auto found = message_carriers.find(&home);
+  return found != message_carriers.end() ? found->second : nullptr;
+}
+
+void worker::carry_messages() {
+  const std::scoped_lock lock(carriers_mutex);
+  message_carriers[&lane_] = this;
+}
 
 std::string worker::address() const {
   ucp_address_t* packed = nullptr;
@@ -148,12 +170,15 @@ int worker::poll() {
   auto work = static_cast<int>(ucp_worker_progress(handle_.get()));
   if (!ready_peers_.empty()) work += pass_on_deferred();
   if (endpoints_.are_connecting()) endpoints_.check_attempts();
-  if (work != 0) refusals_ = 0;
+  if (work == 0) return 0;
+  refusals_ = 0;
+  backoff_.reset();
   return work;
 }
 
 duration worker::arm() {
   if (!ready_peers_.empty()) return duration::zero();
+  if (wake_descriptor_ < 0) return backoff_.next();
   if (ucp_worker_arm(handle_.get()) != UCS_OK) {
     if (refusals_ == refusals_before_naps) return nap;
     ++refusals_;
@@ -190,7 +215,7 @@ ucs_status_t worker::on_arrival(void* self, const void* head, std::size_t head_s
   }
   ++expected;
   if (!here.deferred_.empty()) here.mark_ready(static_cast<int>(arrived->source));
-  here.sink_.on_packet(*arrived, {static_cast<const std::byte*>(data), size});
+  here.sink_for(*arrived).on_packet(*arrived, {static_cast<const std::byte*>(data), size});
   return UCS_OK;
 }
 
@@ -222,7 +247,7 @@ int worker::pass_on_deferred() {
       ++expected;
       const deferred& packet = found.mapped();
       if (packet.remote == remote_payload::none) {
-        sink_.on_packet(packet.head, packet.payload);
+        sink_for(packet.head).on_packet(packet.head, packet.payload);
       } else {
         sink_.on_remote(packet.head, packet.size, packet.remote);
       }

@@ -17,6 +17,7 @@
 #include "platform/ucx/module/strided_type.hpp"
 #include "platform/ucx/module/wire.hpp"
 #include "reactor/lane.hpp"
+#include "reactor/poll_backoff.hpp"
 
 namespace parley::detail::ucx {
 
@@ -75,12 +76,19 @@ class worker final : private event_source, private descriptor_handler {
   /// No transport of UCX sends more than this without a request, so trying would be a waste.
   static constexpr std::size_t largest_immediate = std::size_t{2} << 10U;
 
-  /// `features` are as for `context`. Throws `failure`.
-  worker(const activation& given, const surroundings& here, duration connect_timeout, sink& user,
-         std::uint64_t features = 0);
+  /// Throws `failure`.
+  worker(const activation& given, const surroundings& here, duration connect_timeout, sink& user);
   worker(const worker&) = delete;
   worker& operator=(const worker&) = delete;
   ~worker();
+
+  /// The one that carries a lane's messages, if UCX does. It outlives the lane's windows. This
+  /// needs no lane.
+  static worker* of_messages_on(const lane& home);
+  void carry_messages();
+
+  /// Until it is null again, `windows` gets each `packet::window_request`.
+  void share_with(sink* windows) noexcept { windows_ = windows != nullptr ? windows : &sink_; }
 
   [[nodiscard]] std::string address() const;
   void start(address_book addresses);
@@ -171,6 +179,10 @@ class worker final : private event_source, private descriptor_handler {
     std::size_t size;
   };
 
+  sink& sink_for(const header& head) noexcept {
+    return head.kind() == packet::window_request ? *windows_ : sink_;
+  }
+
   int poll() override;
   duration arm() override;
   void on_ready(std::uint32_t epoll_events) override;
@@ -190,13 +202,15 @@ class worker final : private event_source, private descriptor_handler {
 
   lane& lane_;
   sink& sink_;
+  sink* windows_ = &sink_;
   const std::uint32_t rank_;
   std::vector<sequence_numbers> sequences_;
   std::unordered_map<std::uint64_t, deferred> deferred_;  // by `packet_id`
   std::vector<int> ready_peers_;                          // whose next packet may be deferred
   intrusive_list<transfer> in_flight_;                    // owns them
   std::vector<std::unique_ptr<transfer>> stricken_;       // failed, until their peer counts as lost
-  int wake_descriptor_ = -1;                              // UCX's
+  int wake_descriptor_ = -1;                              // UCX's, if it can wake a sleeper
+  poll_backoff backoff_;
   bool is_watching_ = false;
   int copies_in_flight_ = 0;
   int refusals_ = 0;  // to sleep, since the last work

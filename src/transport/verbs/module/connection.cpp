@@ -15,7 +15,7 @@ constexpr std::uint8_t signal_interval = 16;
 // In the encodings of the InfiniBand specification.
 constexpr std::uint8_t acknowledgement_timeout = 18;  // 1.07 s
 constexpr std::uint8_t transmission_retries = 7;
-constexpr std::uint8_t not_ready_pause = 12;   // 0.64 ms, when the shared receive queue is empty
+constexpr std::uint8_t not_ready_pause = 12;   // 0.64 ms, when no receive is posted
 constexpr std::uint8_t not_ready_retries = 7;  // without end: the peer may just be busy
 constexpr std::uint32_t sequence_number_mask = 0xffffff;
 
@@ -53,7 +53,8 @@ connection::connection(surroundings& shared, int peer, const port_address& agree
       peer_(peer),
       agreed_(agreed),
       free_slots_(send_slots),
-      credits_(agreed.credits) {
+      credits_(std::min(agreed.credits, first_credits)),
+      window_(credits_) {
   const open_port& port = shared_.port;
   try {
     ibv_ah_attr route = port.route_to(agreed_);
@@ -61,10 +62,12 @@ connection::connection(surroundings& shared, int peer, const port_address& agree
     pair_ = shared_.queues.make_queue_pair(send_slots, inline_limit_);
     ibv_qp_attr values{.qp_state = IBV_QPS_INIT,
                        .qp_access_flags = port.remote_access(),
+                       .pkey_index = port.partition_index(),
                        .port_num = port.number()};
     port.check(ibv_modify_qp(pair_.get(), &values,
                              IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS),
                "start a queue pair");
+    shared_.queues.provide_for(*pair_, peer, window_);
   } catch (const failure& failed) {
     fail(failed.cause);
   }
@@ -166,21 +169,23 @@ bool connection::post_packet(std::span<ibv_sge> parts, work_id id) {
                       .num_sge = static_cast<int>(parts.size()),
                       .opcode = IBV_WR_SEND_WITH_IMM,
                       .send_flags = is_inline ? unsigned{IBV_SEND_INLINE} : 0U};
-  request.imm_data = htobe32(std::exchange(credits_owed_, 0));
+  request.imm_data = htobe32(std::exchange(credits_owed_, 0) | (credits_ == 0 ? lacks_credits : 0));
   // Buffers are shared, so one must not wait for a later send on a connection that may stay quiet.
   return post(request, id, !is_inline);
 }
 
 bool connection::post(ibv_send_wr& request, work_id id, bool needs_completion) {
   --free_slots_;
-  if (++unsignalled_ == signal_interval || needs_completion || shared_.winding_down) {
-    shared_.queues.reserve_completion();
+  shared_.queues.reserve_completion();
+  if (++unsignalled_ == signal_interval || needs_completion || shared_.winding_down ||
+      shared_.queues.lacks_completions()) {
     id.slots = std::exchange(unsignalled_, 0);
     request.send_flags |= IBV_SEND_SIGNALED;
   }
   request.wr_id = id.packed();
   ibv_send_wr* refused = nullptr;
   if (const int error = ibv_post_send(pair_.get(), &request, &refused); error != 0) [[unlikely]] {
+    id.slots = 1;  // the earlier ones are still flushed
     shared_.queues.retire(id);
     fail(shared_.port.fault(error, "post a send"));
     return false;
@@ -197,7 +202,7 @@ void connection::advance() {
 bool connection::post_what_is_due() {
   if (greeting_due_ && !post_greeting()) return false;
   // Only a completion proves that the last sends arrived, so the end needs one more.
-  if (credits_owed_ >= agreed_.credits / 2 || (shared_.winding_down && unsignalled_ != 0)) {
+  if (credits_owed_ >= window_ / 2 || (shared_.winding_down && unsignalled_ != 0)) {
     if (!has_slot() || !post_packet({}, {.peer = peer_, .what = work_id::kind::packet})) {
       return false;
     }
@@ -214,9 +219,9 @@ bool connection::is_idle() const noexcept {
 
 // RDMA.
 
-handle<ibv_mr> connection::pin_for_transfer(bytes_view memory, unsigned access) {
+registration connection::pin_for_transfer(bytes_view memory, bool is_written) {
   if (closed_ || memory.empty()) return nullptr;
-  handle<ibv_mr> region = shared_.port.pin(memory, access);
+  registration region = shared_.pins.find_or_pin(memory, is_written);
   if (!region) {
     shared_.log.log(verbosity::connections, "cannot pin {} bytes ({}), so they go in packets",
                     memory.size(), std::generic_category().message(errno));
@@ -226,7 +231,7 @@ handle<ibv_mr> connection::pin_for_transfer(bytes_view memory, unsigned access) 
 
 std::optional<remote_memory> connection::expose(bytes_view memory) {
   if (memory.size() < shared_.tuned.rdma_threshold) return std::nullopt;
-  handle<ibv_mr> region = pin_for_transfer(memory, IBV_ACCESS_REMOTE_READ);
+  registration region = pin_for_transfer(memory, false);
   if (!region) return std::nullopt;
   const remote_memory exposed{.address = std::bit_cast<std::uintptr_t>(memory.data()),
                               .key = region->rkey};
@@ -234,20 +239,16 @@ std::optional<remote_memory> connection::expose(bytes_view memory) {
   return exposed;
 }
 
-void connection::withdraw(remote_memory exposed) noexcept { exposed_.erase(exposed.key); }
-
-bool connection::read(writable_bytes to, remote_memory from, copy_observer& observer) {
-  const direct_access wanted{
-      .what = direct_access::kind::read, .remote = from, .size = to.size(), .result = to.data()};
-  return access(wanted, observer) == direct_access::outcome::started;
+void connection::withdraw(remote_memory exposed) noexcept {
+  if (const auto found = exposed_.find(exposed.key); found != exposed_.end()) exposed_.erase(found);
 }
 
 direct_access::outcome connection::access(const direct_access& wanted, copy_observer& observer) {
-  handle<ibv_mr> region;
+  registration region;
   if (wanted.size > traits.packet_limit) {
     region = wanted.what == direct_access::kind::write
-                 ? pin_for_transfer({wanted.source, wanted.size}, 0)
-                 : pin_for_transfer({wanted.result, wanted.size}, IBV_ACCESS_LOCAL_WRITE);
+                 ? pin_for_transfer({wanted.source, wanted.size}, false)
+                 : pin_for_transfer({wanted.result, wanted.size}, true);
     if (!region) return direct_access::outcome::refused;
   }
   if (closed_) return direct_access::outcome::refused;
@@ -267,11 +268,11 @@ bool connection::post_piece(copy& next) {
 
   work_id id{.peer = peer_, .what = is_last ? work_id::kind::last_piece : work_id::kind::piece};
   ibv_sge part{};
+  const bool writes = wanted.what == direct_access::kind::write;
   if (next.local) {
-    part = {.addr = std::bit_cast<std::uintptr_t>(next.local->addr) + offset,
+    part = {.addr = std::bit_cast<std::uintptr_t>(writes ? wanted.source : wanted.result) + offset,
             .lkey = next.local->lkey};
   } else {
-    const bool writes = wanted.what == direct_access::kind::write;
     part = shared_.queues.stage_for_sending(id, {wanted.source, writes ? size : 0}, {});
   }
   part.length = static_cast<std::uint32_t>(size);
@@ -287,7 +288,7 @@ void connection::on_received(const ibv_wc& done, packet_sink& sink) {
   if (closed_) return;
   make_open();  // the packet may have overtaken the greeting that says so
   const bytes_view bytes = shared_.queues.received(done);
-  const std::uint32_t returned = be32toh(done.imm_data);
+  const std::uint32_t returned = be32toh(done.imm_data) & ~lacks_credits;
   const auto header = decode<std::uint64_t>(bytes.first(std::min(bytes.size(), sizeof(uint64_t))));
   if ((done.wc_flags & IBV_WC_WITH_IMM) == 0 || returned > agreed_.credits - credits_ ||
       (!header && !bytes.empty())) [[unlikely]] {
@@ -299,8 +300,16 @@ void connection::on_received(const ibv_wc& done, packet_sink& sink) {
   credits_ += returned;
   if (!header) return;
   ++credits_owed_;
+  if ((be32toh(done.imm_data) & lacks_credits) != 0 && window_ < agreed_.credits) widen_window();
   sink.on_packet(peer_, *header, bytes.subspan(sizeof *header));
   advance();
+}
+
+void connection::widen_window() {
+  const std::uint32_t added =
+      shared_.queues.provide_more(*pair_, peer_, std::min(window_, agreed_.credits - window_));
+  window_ += added;
+  credits_owed_ += added;
 }
 
 void connection::on_sent(work_id id) {

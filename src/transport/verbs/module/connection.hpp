@@ -16,7 +16,8 @@ struct surroundings {
   reporter log;
   tuning tuned;
   open_port port;
-  shared_queues queues{port, tuned, ranks};
+  registration_cache pins{port, tuned.cache_limit};
+  shared_queues queues{port, pins, tuned, ranks};
   /// Connections with something to post that found no room. Each completion may make some.
   std::vector<connection*> stalled = {};
   bool winding_down = false;
@@ -31,7 +32,6 @@ class connection final : public link {
   bool try_send(std::uint64_t header, bytes_view payload, bool more) override;
   std::optional<remote_memory> expose(bytes_view memory) override;
   void withdraw(remote_memory exposed) noexcept override;
-  bool read(writable_bytes to, remote_memory from, copy_observer& observer) override;
   direct_access::outcome access(const direct_access& wanted, copy_observer& observer) override;
   void close() noexcept override;
 
@@ -61,14 +61,16 @@ class connection final : public link {
 
   /// Zero if it could not be made.
   [[nodiscard]] std::uint32_t queue_pair() const noexcept { return pair_ ? pair_->qp_num : 0; }
+
+  /// Null once it is closed.
+  [[nodiscard]] ibv_qp* receiving_pair() const noexcept { return closed_ ? nullptr : pair_.get(); }
   [[nodiscard]] int peer() const noexcept { return peer_; }
 
  private:
-  /// An RDMA read, write or atomic. The local memory is pinned only as long as it lasts, so no
-  /// registration can outlive its mapping. A small one passes through a send buffer instead.
+  /// An RDMA read, write or atomic. A small one passes through a send buffer.
   struct copy {
     direct_access wanted;
-    handle<ibv_mr> local;
+    registration local;
     copy_observer* observer;
     std::size_t posted = 0;
   };
@@ -81,7 +83,8 @@ class connection final : public link {
   bool post(ibv_send_wr& request, work_id id, bool needs_completion);
   bool post_packet(std::span<ibv_sge> parts, work_id id);
   bool post_piece(copy& next);
-  handle<ibv_mr> pin_for_transfer(bytes_view memory, unsigned access);
+  registration pin_for_transfer(bytes_view memory, bool is_written);
+  void widen_window();
 
   surroundings& shared_;
   int peer_;
@@ -95,11 +98,12 @@ class connection final : public link {
   std::uint32_t free_slots_;
   std::uint8_t unsignalled_ = 0;  // requests since the last that asked for a completion
   std::uint32_t credits_;
+  std::uint32_t window_;  // the credits that the peer has in all
   std::uint32_t credits_owed_ = 0;
 
   std::deque<copy> copies_;  // they complete in this order
   std::size_t copies_posted_ = 0;
-  std::unordered_map<std::uint64_t, handle<ibv_mr>> exposed_;  // by key
+  std::unordered_multimap<std::uint64_t, registration> exposed_;  // by key
   handle<ibv_ah> greeting_route_;
   handle<ibv_qp> pair_;
 };

@@ -1,6 +1,8 @@
 #include "transport/verbs/module/open_port.hpp"
 
+#include <endian.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <netinet/in.h>
 
 #include <algorithm>
@@ -34,13 +36,15 @@ const char* remedy_for(int error) {
 
 }  // namespace
 
-open_port::open_port(rdma_port surveyed, int gid_index) : about_(std::move(surveyed)) {
+open_port::open_port(rdma_port surveyed, const tuning& tuned)
+    : about_(std::move(surveyed)), tuned_(tuned) {
   // Before Linux 5.12, a fork would take pinned pages from under the device.
   if (ibv_is_fork_initialized() == IBV_FORK_DISABLED) ibv_fork_init();
   context_ = open_device();
   check(ibv_query_device(context(), &device_), "query the device");
   check(ibv_query_port(context(), number(), &port_), "query the port");
-  gid_ = choose_gid(gid_index);
+  gid_ = choose_gid(tuned.gid_index);
+  if (tuned.partition_key != 0) partition_index_ = find_partition(tuned.partition_key);
   domain_ = own(ibv_alloc_pd(context()), "make a protection domain");
 }
 
@@ -82,6 +86,25 @@ ibv_gid_entry open_port::choose_gid(int wanted) const {
   });
 }
 
+// A port may be in a partition both as a full and as a limited member. Two limited ones cannot
+// talk.
+std::uint16_t open_port::find_partition(std::uint16_t wanted) const {
+  std::vector<std::uint16_t> keys(port_.pkey_tbl_len);
+  for (std::size_t index = 0; index < keys.size(); ++index) {
+    if (ibv_query_pkey(context(), number(), static_cast<int>(index), &keys[index]) != 0) break;
+    keys[index] = be16toh(keys[index]);
+  }
+  for (const unsigned key : {wanted | (partition_mask + 1U), unsigned{wanted}}) {
+    const auto found = std::ranges::find(keys, key);
+    if (found != keys.end()) return static_cast<std::uint16_t>(found - keys.begin());
+  }
+  std::erase_if(keys, [](std::uint16_t key) { return (key & partition_mask) == 0; });
+  throw failure({.code = "verbs.no_partition",
+                 .reason = fmt::format("{} is not in partition {:#x}, only in {:#x}", about_.name(),
+                                       wanted, fmt::join(keys, ", ")),
+                 .remedy = "set transport.verbs.partition_key to one of those"});
+}
+
 port_address open_port::address() const {
   const int reads = std::min({device_.max_qp_rd_atom, device_.max_qp_init_rd_atom, 16});
   return {.gid = std::bit_cast<std::array<std::uint8_t, 16>>(gid_.gid),
@@ -92,12 +115,13 @@ port_address open_port::address() const {
 }
 
 ibv_ah_attr open_port::route_to(const port_address& peer) const {
-  ibv_ah_attr route{.dlid = peer.lid, .port_num = number()};
+  ibv_ah_attr route{.dlid = peer.lid, .sl = tuned_.service_level, .port_num = number()};
   if (port_.link_layer == IBV_LINK_LAYER_ETHERNET || (port_.flags & IBV_QPF_GRH_REQUIRED) != 0) {
     route.is_global = 1;
     route.grh = {.dgid = std::bit_cast<ibv_gid>(peer.gid),
                  .sgid_index = static_cast<std::uint8_t>(gid_.gid_index),
-                 .hop_limit = UINT8_MAX};
+                 .hop_limit = UINT8_MAX,
+                 .traffic_class = tuned_.traffic_class};
   }
   return route;
 }
@@ -105,8 +129,9 @@ ibv_ah_attr open_port::route_to(const port_address& peer) const {
 handle<ibv_mr> open_port::pin(bytes_view memory, unsigned access) const noexcept {
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): `access` decides who may write.
   auto* const start = const_cast<std::byte*>(memory.data());
-  // The parentheses pick the function, not the macro, which is for optional access flags.
-  return handle<ibv_mr>{(ibv_reg_mr)(domain(), start, memory.size(), static_cast<int>(access))};
+  // This call drops relaxed ordering where the device lacks it.
+  return handle<ibv_mr>{ibv_reg_mr_iova2(domain(), start, memory.size(),
+                                         std::bit_cast<std::uintptr_t>(start), access)};
 }
 
 finding open_port::fault(int error, std::string_view action) const {

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "parley/component/bytes.hpp"
-#include "platform/rdma_ports.hpp"
+#include "transport/verbs/entry.hpp"
 #include "transport/verbs/module/handle.hpp"
 #include "transport/verbs/module/wire.hpp"
 
@@ -14,8 +14,8 @@ namespace parley::detail::verbs {
 /// An opened device with one of its ports, a GID and a protection domain.
 class open_port {
  public:
-  /// A negative `gid_index` leaves the choice to it. Throws `failure`.
-  open_port(rdma_port surveyed, int gid_index);
+  /// Throws `failure`.
+  open_port(rdma_port surveyed, const tuning& tuned);
 
   [[nodiscard]] const rdma_port& about() const noexcept { return about_; }
   [[nodiscard]] std::uint8_t number() const noexcept {
@@ -24,6 +24,14 @@ class open_port {
   [[nodiscard]] ibv_context* context() const noexcept { return context_.get(); }
   [[nodiscard]] ibv_pd* domain() const noexcept { return domain_.get(); }
   [[nodiscard]] std::uint32_t gid_index() const noexcept { return gid_.gid_index; }
+  [[nodiscard]] std::uint16_t partition_index() const noexcept { return partition_index_; }
+  [[nodiscard]] const ibv_device_attr& limits() const noexcept { return device_; }
+  [[nodiscard]] bool shares_receives() const noexcept { return device_.max_srq > 0; }
+
+  /// The flag for memory whose contents nobody reads before a completion.
+  [[nodiscard]] unsigned relaxed() const noexcept {
+    return tuned_.relaxes_ordering ? unsigned{IBV_ACCESS_RELAXED_ORDERING} : 0U;
+  }
 
   [[nodiscard]] bool has_atomics() const noexcept { return device_.atomic_cap != IBV_ATOMIC_NONE; }
 
@@ -58,13 +66,16 @@ class open_port {
  private:
   [[nodiscard]] handle<ibv_context> open_device() const;
   [[nodiscard]] ibv_gid_entry choose_gid(int wanted) const;
+  [[nodiscard]] std::uint16_t find_partition(std::uint16_t wanted) const;
 
   rdma_port about_;
+  tuning tuned_;
   handle<ibv_context> context_;
   handle<ibv_pd> domain_;
   ibv_device_attr device_{};
   ibv_port_attr port_{};
   ibv_gid_entry gid_{};
+  std::uint16_t partition_index_ = 0;
 };
 
 }  // namespace parley::detail::verbs

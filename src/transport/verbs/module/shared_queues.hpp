@@ -2,18 +2,16 @@
 
 #include <bit>
 #include <cstdint>
-#include <cstdlib>
 #include <span>
 #include <vector>
 
-#include "transport/verbs/entry.hpp"
-#include "transport/verbs/module/open_port.hpp"
+#include "transport/verbs/module/buffer_pool.hpp"
 
 namespace parley::detail::verbs {
 
 /// What a work request carries as its id. A failed completion tells nothing else about it.
 struct work_id {
-  enum class kind : std::uint8_t { receive, greeting, packet, piece, last_piece };
+  enum class kind : std::uint8_t { receive, receive_greeting, greeting, packet, piece, last_piece };
   static constexpr std::uint16_t no_buffer = UINT16_MAX;
 
   std::int32_t peer = 0;
@@ -27,33 +25,42 @@ struct work_id {
   }
 };
 
-/// All that the connections of a port share: pinned buffers, the receive queue, the completion
-/// queue and the queue pair for greetings. Its size does not depend on the number of peers.
+/// All that the connections of a port share: pinned buffers, the completion queue, the queue pair
+/// for greetings, and the receive queue if the device can share one.
 class shared_queues {
  public:
   /// Throws `failure`.
-  shared_queues(const open_port& port, const tuning& tuned, const job& ranks);
+  shared_queues(const open_port& port, registration_cache& pins, const tuning& tuned,
+                const job& ranks);
 
   /// A reliable queue pair in its first state, with `depth` slots to send from. Throws `failure`.
-  handle<ibv_qp> make_queue_pair(std::uint32_t depth, std::uint32_t& inline_limit) const;
+  handle<ibv_qp> make_queue_pair(std::uint32_t depth, std::uint32_t& inline_limit);
 
-  // Sending. A request that asks for a completion must reserve it, since an overrun would destroy
-  // the completion queue.
+  // Sending. Each request reserves a completion, even if it asks for none: when a queue pair fails,
+  // all of its requests complete, and an overrun would destroy the completion queue.
 
   [[nodiscard]] bool has_send_buffer() const noexcept { return !free_buffers_.empty(); }
   [[nodiscard]] bool has_completion() const noexcept { return free_completions_ != 0; }
   void reserve_completion() noexcept { --free_completions_; }
+
+  /// If so, each request must ask for its completion, or quiet connections could hold them all.
+  [[nodiscard]] bool lacks_completions() const noexcept {
+    return free_completions_ < send_completions_ / 2;
+  }
 
   /// Copies both parts into a free buffer, which `id` holds until `retire`.
   ibv_sge stage_for_sending(work_id& id, bytes_view first, bytes_view second) noexcept;
 
   /// The buffer that `id` holds. It keeps its contents until it is staged again.
   [[nodiscard]] bytes_view staged(work_id id) const noexcept {
-    return {buffer_at(id.buffer), buffer_size_};
+    return {buffers_.start_of(id.buffer), buffers_[id.buffer].length};
   }
 
   /// Returns what a finished send had taken.
-  void retire(work_id id) noexcept;
+  void retire(work_id id) noexcept {
+    if (id.buffer != work_id::no_buffer) free_buffers_.push_back(id.buffer);
+    free_completions_ += id.slots;
+  }
 
   /// Takes a send buffer and a completion. Returns an error number.
   [[nodiscard]] int post_greeting(const greeting& message, ibv_ah& route,
@@ -62,33 +69,41 @@ class shared_queues {
 
   // Receiving.
 
+  /// Posts the receives for a new connection's first `credits`. Throws `failure`.
+  void provide_for(ibv_qp& pair, int peer, std::uint32_t credits);
+
+  /// Posts up to `wanted` more for a busy one, and returns their number.
+  std::uint32_t provide_more(ibv_qp& pair, int peer, std::uint32_t wanted);
+
   /// What a successful receive brought. It is valid until its buffer is posted again.
-  [[nodiscard]] bytes_view received(const ibv_wc& done) const noexcept;
+  [[nodiscard]] bytes_view received(const ibv_wc& done) const noexcept {
+    return {buffers_.start_of(std::bit_cast<work_id>(done.wr_id).buffer), done.byte_len};
+  }
 
-  /// Returns an error number.
-  [[nodiscard]] int post_receive(std::uint16_t buffer) noexcept;
+  // Both return an error number.
 
+  [[nodiscard]] int post_receive(work_id id, ibv_qp* pair) noexcept;
+  [[nodiscard]] int await_greeting(work_id id) noexcept { return post_receive(id, greeter_.get()); }
+
+  [[nodiscard]] bool shares_receives() const noexcept { return receives_ != nullptr; }
   [[nodiscard]] ibv_cq* completions() const noexcept { return completions_.get(); }
   [[nodiscard]] ibv_comp_channel* channel() const noexcept { return channel_.get(); }
 
  private:
-  struct free_memory {
-    void operator()(std::byte* memory) const noexcept { std::free(memory); }
-  };
-
-  void pin_buffers(std::size_t count);
-  void make_greeter();
-  [[nodiscard]] std::byte* buffer_at(std::uint16_t index) const noexcept {
-    return memory_.get() + index * buffer_size_;
-  }
+  void make_greeter(const std::vector<std::uint16_t>& buffers);
+  std::uint32_t add_receives(ibv_qp& pair, int peer, std::uint32_t wanted);
 
   const open_port& port_;
   std::uint32_t datagram_key_;
-  std::size_t buffer_size_;
+  std::uint32_t most_credits_;
+  std::uint32_t send_completions_;
   std::uint32_t free_completions_;
-  std::vector<std::uint16_t> free_buffers_;
-  std::unique_ptr<std::byte, free_memory> memory_;
-  handle<ibv_mr> region_;
+  std::uint32_t room_for_receives_ = 0;  // in the completion queue, and in the shared receive queue
+  std::uint32_t spare_receives_ = 0;     // the part of that which busy peers may take
+  bool has_receives_ = false;
+  std::uint32_t inline_limit_;
+  buffer_pool buffers_;
+  std::vector<std::uint16_t> free_buffers_;  // for sending
   handle<ibv_comp_channel> channel_;
   handle<ibv_cq> completions_;
   handle<ibv_srq> receives_;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <thread>
 
 #include "config/module.hpp"
 #include "reactor/lane.hpp"
@@ -17,6 +18,11 @@ namespace {
 constexpr duration handshake_tick = std::chrono::milliseconds{20};
 constexpr std::uint64_t longest_greeting_pause = 64;  // ticks
 
+// A peer answers in milliseconds, unless most of the job is calling it too.
+constexpr duration patience_of_a_silent_port = std::chrono::seconds{4};
+constexpr duration patience_for_each_rank = std::chrono::milliseconds{4};
+constexpr duration longest_loopback = std::chrono::seconds{2};
+
 struct pinned_memory final : open_memory {
   handle<ibv_mr> region;
 };
@@ -25,7 +31,7 @@ class verbs_transport final : public transport, private event_source {
  public:
   verbs_transport(const rdma_port& port, const tuning& tuned, const activation& given)
       : lane_(lane::of(given.home)),
-        shared_{given.ranks, given.log, tuned, open_port{port, tuned.gid_index}},
+        shared_{given.ranks, given.log, tuned, open_port{port, tuned}},
         own_(shared_.port.address()),
         timer_(checked(::timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC), "timerfd")) {
     own_.greeter = shared_.queues.greeter();
@@ -34,6 +40,7 @@ class verbs_transport final : public transport, private event_source {
     for (const int number : {shared_.queues.channel()->fd, shared_.port.context()->async_fd}) {
       checked(::fcntl(number, F_SETFL, O_NONBLOCK), "fcntl");
     }
+    check_loopback();
   }
 
   [[nodiscard]] std::string address() const override {
@@ -46,6 +53,7 @@ class verbs_transport final : public transport, private event_source {
     peers_.resize(static_cast<std::size_t>(shared_.ranks.size));
     lane_.add(*this);
     for (watcher& each : watchers_) lane_.descriptors().watch(each.number, each);
+    if (frees_.number >= 0) lane_.descriptors().watch(frees_.number, frees_, EPOLLIN | EPOLLET);
   }
 
   link& connect(int peer) override {
@@ -74,7 +82,7 @@ class verbs_transport final : public transport, private event_source {
     auto opened = std::make_unique<pinned_memory>();
     opened->has_atomics = wants_atomics && port.has_atomics();
     if (memory.empty()) return opened;
-    opened->region = port.pin(memory, IBV_ACCESS_LOCAL_WRITE | port.remote_access());
+    opened->region = shared_.pins.pin(memory, IBV_ACCESS_LOCAL_WRITE | port.remote_access());
     if (!opened->region) {
       shared_.log.log(verbosity::connections,
                       "cannot pin a window of {} bytes ({}), so it takes requests", memory.size(),
@@ -97,6 +105,7 @@ class verbs_transport final : public transport, private event_source {
 
   void stop() override {
     for (const watcher& each : watchers_) lane_.descriptors().forget(each.number);
+    if (frees_.number >= 0) lane_.descriptors().forget(frees_.number);
     lane_.remove(*this);
     for (const auto& [number, each] : by_queue_pair_) each->close();
   }
@@ -117,6 +126,38 @@ class verbs_transport final : public transport, private event_source {
     int number;
     void (verbs_transport::*handle_event)();
   };
+
+  // A port that is active and yet carries nothing fails here, while another can take its place.
+  void check_loopback() {
+    const open_port& port = shared_.port;
+    ibv_ah_attr address = port.route_to(own_);
+    const handle<ibv_ah> route = port.own(ibv_create_ah(port.domain(), &address), "find a route");
+    port.check(shared_.queues.post_greeting({}, *route, own_.greeter), "send a greeting");
+    const auto deadline = clock::now() + longest_loopback;
+    for (int ends_left = 2; ends_left > 0;) {
+      const bool is_late =
+          clock::now() > deadline;  // before the poll, in case this rank is stopped
+      ibv_wc done{};
+      const int count = ibv_poll_cq(shared_.queues.completions(), 1, &done);
+      if (count == 0 && !is_late) {
+        std::this_thread::sleep_for(std::chrono::microseconds{50});
+        continue;
+      }
+      if (count != 1 || done.status != IBV_WC_SUCCESS) {
+        throw failure(
+            {.code = "verbs.no_loopback",
+             .reason = fmt::format("{} is active, but does not even reach itself (GID {})",
+                                   port.about().name(), port.gid_index()),
+             .remedy = "check it with ibv_ud_pingpong, and transport.verbs.gid_index and "
+                       ".partition_key"});
+      }
+      const auto id = std::bit_cast<work_id>(done.wr_id);
+      shared_.queues.retire(id.what == work_id::kind::greeting ? id : work_id{});
+      if (id.what != work_id::kind::greeting)
+        port.check(shared_.queues.await_greeting(id), "post a receive");
+      --ends_left;
+    }
+  }
 
   /// Makes it if need be. Null if `rank` is not one that this transport reaches.
   connection* connection_to(int rank) {
@@ -154,17 +195,17 @@ class verbs_transport final : public transport, private event_source {
     for (const ibv_wc& done : std::span{batch.data(), static_cast<std::size_t>(count)}) {
       on_completion(done);
     }
+    if (shared_.stalled.empty()) return count;
     for (connection* stalled : std::exchange(shared_.stalled, {})) stalled->resume();
     return count;
   }
 
   void on_completion(const ibv_wc& done) {
     const auto id = std::bit_cast<work_id>(done.wr_id);
-    if (id.what == work_id::kind::receive) {
-      on_arrival(done);
-      if (const int error = shared_.queues.post_receive(id.buffer); error != 0) {
-        fail_all(shared_.port.fault(error, "post a receive"));
-      }
+    if (id.what <= work_id::kind::receive_greeting) {
+      const int error =
+          id.what == work_id::kind::receive ? on_arrival(done, id) : on_datagram(done, id);
+      if (error != 0) fail_all(shared_.port.fault(error, "post a receive"));
       return;
     }
     shared_.queues.retire(id);
@@ -176,24 +217,42 @@ class verbs_transport final : public transport, private event_source {
     }
   }
 
-  void on_arrival(const ibv_wc& done) {
-    const bool succeeded = done.status == IBV_WC_SUCCESS;
-    if (done.qp_num == shared_.queues.greeter()) {
-      if (succeeded) on_datagram(shared_.queues.received(done));
-    } else if (connection* const receiver = owner_of(done.qp_num)) {
-      if (!succeeded) receiver->fail(broken(ibv_wc_status_str(done.status)));
+  // These two post the buffer again, and return an error number.
+
+  int on_arrival(const ibv_wc& done, work_id id) {
+    connection* const receiver = owner_of(done.qp_num);
+    if (receiver != nullptr) {
+      if (done.status != IBV_WC_SUCCESS) receiver->fail(broken(ibv_wc_status_str(done.status)));
       receiver->on_received(done, sink());
     }
+    if (shared_.queues.shares_receives()) return shared_.queues.post_receive(id, nullptr);
+    ibv_qp* const pair = receiver != nullptr ? receiver->receiving_pair() : nullptr;
+    // A queue pair that has failed would complete it again at once.
+    return pair != nullptr ? shared_.queues.post_receive(id, pair) : 0;
   }
 
   // Anyone on the fabric can send a datagram, so one that is not from this job is just dropped.
-  void on_datagram(bytes_view bytes) {
-    const auto message = decode<greeting>(bytes);
-    if (!message || message->mac != mac_of(*message, shared_.ranks) ||
-        message->destination != shared_.ranks.rank) {
-      return;
+  int on_datagram(const ibv_wc& done, work_id id) {
+    if (done.status == IBV_WC_WR_FLUSH_ERR) return EIO;
+    // Its length always counts the room for a route header, with or without one.
+    const auto message =
+        done.status == IBV_WC_SUCCESS
+            ? decode<greeting>(shared_.queues.received(done).subspan(sizeof(ibv_grh)))
+            : std::nullopt;
+    if (message && message->mac == mac_of(*message, shared_.ranks) &&
+        message->destination == shared_.ranks.rank) {
+      has_heard_ = true;
+      if (connection* const from = connection_to(message->source)) from->on_greeting(*message);
     }
-    if (connection* const greeted = connection_to(message->source)) greeted->on_greeting(*message);
+    return shared_.queues.await_greeting(id);
+  }
+
+  void on_memory_freed() { shared_.pins.drop_stale(); }
+
+  [[nodiscard]] duration patience() const {
+    const duration brief = patience_of_a_silent_port + patience_for_each_rank * shared_.ranks.size;
+    return has_heard_ || !shared_.tuned.has_default_timeout ? shared_.tuned.connect_timeout
+                      : std::min(shared_.tuned.connect_timeout, brief);
   }
 
   duration arm() override {
@@ -243,7 +302,7 @@ class verbs_transport final : public transport, private event_source {
     for (call& each : calls_) {
       if (!each.callee->is_connecting()) continue;
       ++each.ticks;
-      if (handshake_tick * each.ticks >= shared_.tuned.connect_timeout) {
+      if (handshake_tick * each.ticks >= patience()) {
         each.ticks = 0;
         shared_.log.unanswered(each.callee->peer(), unanswered());
       } else if (std::has_single_bit(each.ticks) || each.ticks % longest_greeting_pause == 0) {
@@ -274,12 +333,12 @@ class verbs_transport final : public transport, private event_source {
   [[nodiscard]] finding unanswered() const {
     return {
         .code = "verbs.no_answer",
-        .reason = fmt::format("it did not answer on {} (GID {}) within {:g} s",
+        .reason = fmt::format("it did not answer on {} (GID {}) within {:.3g} s",
                               shared_.port.about().name(), shared_.port.gid_index(),
-                              std::chrono::duration<double>{shared_.tuned.connect_timeout}.count()),
+                              std::chrono::duration<double>{patience()}.count()),
         .remedy =
-            "check with ibv_ud_pingpong that the ports reach each other, or raise "
-            "transport.verbs.connect_timeout"};
+            "check with ibv_ud_pingpong that the ports reach each other, and name ones that do in "
+            "transport.verbs.devices; or set transport=^verbs, or raise its connect_timeout"};
   }
 
   lane& lane_;
@@ -287,6 +346,7 @@ class verbs_transport final : public transport, private event_source {
   port_address own_;
   descriptor timer_;
   bool armed_ = false;
+  bool has_heard_ = false;
   address_book addresses_;
   std::vector<std::unique_ptr<connection>> peers_;  // by rank
   std::unordered_map<std::uint32_t, connection*> by_queue_pair_;
@@ -296,10 +356,11 @@ class verbs_transport final : public transport, private event_source {
       {*this, shared_.port.context()->async_fd, &verbs_transport::on_device_event},
       {*this, timer_.get(), &verbs_transport::on_tick},
   }};
+  watcher frees_{*this, shared_.pins.bell(), &verbs_transport::on_memory_freed};
 };
 
-void try_port(const rdma_port& port, const tuning& tuned) {
-  const open_port opened{port, tuned.gid_index};
+port_abilities try_port(const rdma_port& port, const tuning& tuned) {
+  return {open_port{port, tuned}.shares_receives(), registration_cache::keeps_ordinary_memory()};
 }
 
 std::unique_ptr<transport> activate(const rdma_port& port, const tuning& tuned,

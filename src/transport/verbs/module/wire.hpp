@@ -9,7 +9,19 @@
 //
 // On a connection, a packet is a send of its 8-byte header and its payload, and the immediate data
 // is the number of credits returned. A send of no bytes only returns credits, and needs none.
+//
+// Each credit stands for a receive that is posted. A peer starts with a few, and has them doubled
+// whenever it uses its last.
 namespace parley::detail::verbs {
+
+inline constexpr std::uint32_t first_credits = 8;
+
+/// Set in the immediate data of a packet that has taken its sender's last credit.
+inline constexpr std::uint32_t lacks_credits = 1U << 31U;
+
+/// So many sends of no bytes can be on their way: all but the last return half of the credits, and
+/// those may have doubled meanwhile.
+inline constexpr std::uint32_t most_empty_sends = 4;
 
 /// What a rank publishes at start. A connection keeps to the lower of the two ranks' limits.
 struct port_address {

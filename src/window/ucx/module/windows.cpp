@@ -9,6 +9,7 @@
 #include "base/archive.hpp"
 #include "platform/ucx/front.hpp"
 #include "platform/ucx/module/worker.hpp"
+#include "reactor/peer_failure.hpp"
 #include "window/remote_route.hpp"
 
 namespace parley::detail {
@@ -35,30 +36,26 @@ namespace {
 constexpr std::size_t request_limit = 8000;
 constexpr int most_waiting_requests = 64;
 
-class observed_transfer final : public transfer {
- public:
-  explicit observed_transfer(copy_observer& observer) noexcept : observer_(observer) {}
-
-  void on_end(errc failure) noexcept override { observer_.on_copied(failure == errc{}); }
-
- private:
-  copy_observer& observer_;
-};
-
 class rma_route;
 
-/// One worker, whatever messaging uses, for all windows of this rank.
+/// All windows of a lane. They take the worker of its messages, and have their own only if UCX does
+/// not carry those.
 class rma_windows final : public window, private worker::sink, private request_carrier {
  public:
   rma_windows(const activation& given, const surroundings& here, duration connect_timeout)
       : home(lane::of(given.home)),
-        carrier(given, here, connect_timeout, *this, UCP_FEATURE_RMA),
-        own_address(carrier.address()),
+        own_worker(worker::of_messages_on(home) != nullptr
+                       ? nullptr
+                       : std::make_unique<worker>(given, here, connect_timeout,
+                                                  static_cast<worker::sink&>(*this))),
+        carrier(own_worker ? *own_worker : *worker::of_messages_on(home)),
+        own_address(own_worker ? carrier.address() : ""),
         config_(given.config),
         log_(given.log) {}
 
   void start(const address_book& /*addresses*/) override {
-    carrier.start([this](int peer) { return addresses.at(peer); });
+    if (own_worker) carrier.start([this](int peer) { return addresses.at(peer); });
+    carrier.share_with(this);
     requests.emplace(home, static_cast<request_carrier&>(*this));
   }
 
@@ -70,7 +67,8 @@ class rma_windows final : public window, private worker::sink, private request_c
 
   // The lane guards these.
   lane& home;
-  worker carrier;
+  const std::unique_ptr<worker> own_worker;
+  worker& carrier;
   const std::string own_address;
   std::map<int, std::string> addresses;  ///< Of the workers, by rank of the job.
   std::optional<request_exchange> requests;
@@ -82,7 +80,7 @@ class rma_windows final : public window, private worker::sink, private request_c
 
   bool try_send(int peer, bytes_view request, bool /*more*/) override {
     if (carrier.copies_in_flight() >= most_waiting_requests) return false;
-    carrier.send_copy(peer, header{packet::active_end}, request);
+    carrier.send_copy(peer, header{packet::window_request}, request);
     return true;
   }
 
@@ -162,6 +160,25 @@ class rma_route final : public remote_route {
     std::uint64_t start;
     std::string packed_key;
     handle<ucp_rkey, ucp_rkey_destroy> key = {};
+    bool is_cut_off = false;
+    std::vector<copy_observer*> stricken = {};
+  };
+
+  // Messaging hears of a loss first, and its worker then ends these before the window knows why.
+  class observed_transfer final : public ucx::transfer {
+   public:
+    observed_transfer(remote_part& part, copy_observer& observer) noexcept
+        : part_(part), observer_(observer) {}
+
+    void on_end(errc failure) noexcept override {
+      if (is_peer_failure(failure) && !part_.is_cut_off)
+        return part_.stricken.push_back(&observer_);
+      observer_.on_copied(failure == errc{});
+    }
+
+   private:
+    remote_part& part_;
+    copy_observer& observer_;
   };
 
   static void require(ucs_status_t status) {
@@ -190,7 +207,7 @@ class rma_route final : public remote_route {
     const std::uint64_t address = part.start + wanted.remote.address;
     ucp_rkey_h key = part.key.get();
     owner_.carrier.perform(
-        job_rank(rank), std::make_unique<observed_transfer>(observer),
+        job_rank(rank), std::make_unique<observed_transfer>(part, observer),
         [&](const ucp_request_param_t& how) {
           return wanted.what == direct_access::kind::write
                      ? ucp_put_nbx(endpoint, wanted.source, wanted.size, address, key, &how)
@@ -206,14 +223,18 @@ class rma_route final : public remote_route {
       return true;
     }
     owner_.carrier.perform(
-        job_rank(rank), std::make_unique<observed_transfer>(observer),
+        job_rank(rank),
+        std::make_unique<observed_transfer>(parts_[static_cast<std::size_t>(rank)], observer),
         [&](const ucp_request_param_t& how) { return ucp_ep_flush_nbx(endpoint, &how); });
     return true;
   }
 
   bool cut_off(int rank) override {
+    remote_part& part = parts_[static_cast<std::size_t>(rank)];
+    part.is_cut_off = true;
     owner_.carrier.lose(job_rank(rank));
-    parts_[static_cast<std::size_t>(rank)].key.reset();
+    part.key.reset();
+    for (copy_observer* each : std::exchange(part.stricken, {})) each->on_copied(false);
     return false;
   }
 
@@ -234,7 +255,8 @@ std::unique_ptr<window_route> rma_windows::attach(const window_plan& plan) try {
 void rma_windows::stop() {
   is_stopped = true;
   for (rma_route* each : routes) each->drop_keys();
-  carrier.stop();
+  carrier.share_with(nullptr);
+  if (own_worker) carrier.stop();  // messaging's stops next, before any poll
   if (routes.empty()) requests.reset();
 }
 

@@ -1,4 +1,4 @@
-// Finds the CPUs of a progress actor, by hwloc.
+// Finds the CPUs of a progress actor, and how far devices are from a rank, by hwloc.
 #include <fmt/format.h>
 #include <hwloc.h>
 
@@ -8,7 +8,7 @@
 #include "config/module.hpp"
 #include "parley/component/descriptor.hpp"
 #include "parley/component/finding.hpp"
-#include "progress/placement.hpp"
+#include "platform/topology.hpp"
 
 namespace parley::detail {
 namespace {
@@ -111,9 +111,36 @@ cpu_bits place(const std::string& wanted, const placement_question& asked) {
                               : near_device(machine.get(), asked);
 }
 
+device_distances measure(const job& ranks, const std::vector<std::string>& cpu_lists) {
+  const topology machine = load_topology(false);
+  const hwloc_const_bitmap_t whole = hwloc_topology_get_topology_cpuset(machine.get());
+  const bitmap own = bitmap_of(ranks.cpus);
+  device_distances found{.own_cores = 0, .all_cores = 0};
+  for (const std::string& list : cpu_lists) {
+    const bitmap both = bitmap_of({});
+    hwloc_bitmap_list_sscanf(both.get(), list.c_str());
+    hwloc_bitmap_and(both.get(), both.get(), whole);
+    const bool is_known = hwloc_bitmap_iszero(both.get()) == 0;
+    hwloc_bitmap_or(both.get(), both.get(), own.get());
+    const hwloc_obj* const part = hwloc_get_obj_covering_cpuset(machine.get(), both.get());
+    found.spans.push_back(is_known && part != nullptr ? hwloc_bitmap_weight(part->cpuset)
+                                                      : hwloc_bitmap_weight(whole) + 1);
+  }
+  const bitmap taken = bitmap_of(ranks.cpus_of_machine);
+  for (hwloc_obj_t core = nullptr;
+       (core = hwloc_get_next_obj_covering_cpuset_by_type(machine.get(), taken.get(),
+                                                          HWLOC_OBJ_CORE, core)) != nullptr;) {
+    ++found.all_cores;
+    if (hwloc_bitmap_intersects(core->cpuset, own.get()) != 0) ++found.own_cores;
+    if (found.own_cores == 0) ++found.cores_before;
+  }
+  found.own_cores = std::max<std::size_t>(found.own_cores, 1);
+  return found;
+}
+
 std::string hwloc_version() { return HWLOC_VERSION; }
 
-constexpr topology_entry functions{.place = place};
+constexpr topology_entry functions{.place = place, .measure = measure};
 
 }  // namespace
 

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "parley/component/transport.hpp"
+
+// What the front of `transport/libfabric` and its module know of each other.
+namespace parley::detail::libfabric {
+
+/// One way in which libfabric offers all that the transport needs.
+struct domain {
+  /// `tcp` for `tcp;ofi_rxm`.
+  [[nodiscard]] std::string core() const { return provider.substr(0, provider.find(';')); }
+
+  std::string provider;
+  std::string name;
+  std::string network;  ///< What libfabric calls the fabric.
+  bool is_ipv6 = false;
+
+  friend bool operator==(const domain&, const domain&) = default;
+};
+
+struct choice {
+  domain taken;
+  device behind;
+  bool is_rdma = false;
+  std::size_t equals = 1;  ///< Devices among which it is the nearest.
+};
+
+/// The user's settings; the front's parameters describe them.
+struct tuning {
+  std::size_t rdma_threshold;
+  duration connect_timeout;
+};
+
+/// Both throw `failure`.
+struct entry {
+  /// In libfabric's order of preference. An empty `provider` asks all.
+  std::vector<domain> (*survey)(const std::string& provider, const reporter& log);
+  std::unique_ptr<transport> (*activate)(const choice&, const tuning&, const activation&);
+};
+
+/// Whether a lane can sleep on that provider's descriptor, if it gives one.
+inline bool may_sleep_on(const domain& given) {
+  return given.core() != "opx" && given.core() != "psm2" && given.core() != "shm";
+}
+
+}  // namespace parley::detail::libfabric
