@@ -115,6 +115,8 @@ if(PARLEY_OTHER_OPEN_MPI)
                PARLEY_TEST_OTHER_OPEN_MPI=${PARLEY_OTHER_OPEN_MPI})
 endif()
 
+set(PARLEY_OTHER_LIBFABRIC "" CACHE PATH "Prefix of a second libfabric, on which the module is tested too")
+
 include(job/suite.cmake)
 add_subdirectory(mpi)
 parley_test(job mpi ${launcher} run -n 3 $<TARGET_FILE:mpi_suite>)
@@ -125,6 +127,7 @@ add_subdirectory(gpu)
 add_subdirectory(fuzz)
 add_subdirectory(rdma)
 include(ucx.cmake)
+include(libfabric.cmake)
 
 parley_test(command missing_package ${CMAKE_COMMAND} -G ${CMAKE_GENERATOR}
             -S ${PROJECT_SOURCE_DIR} -B ${CMAKE_CURRENT_BINARY_DIR}/missing_package

@@ -1,4 +1,5 @@
-file(GLOB sources CONFIGURE_DEPENDS parley/*.cpp parley/hosts/*.cpp parley/run/*.cpp parley/trace/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS parley/*.cpp parley/check/*.cpp parley/hosts/*.cpp parley/run/*.cpp
+                                   parley/trace/*.cpp)
 add_executable(parley_command ${sources})
 set_target_properties(parley_command PROPERTIES OUTPUT_NAME parley)
 target_include_directories(parley_command PRIVATE parley)

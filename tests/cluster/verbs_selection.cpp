@@ -219,7 +219,7 @@ TEST_CASE(
 TEST_CASE("a file that is no module of this version is refused") {
   need_verbs_module();
   const scratch_folder modules;
-  REQUIRE(::symlink(built("tests/rdma/ibverbs_stand_in.so").c_str(),
+  REQUIRE(::symlink(built("tests/rdma/scripted_verbs.so").c_str(),
                     modules.path("verbs.so").c_str()) == 0);
   check_says(explain({"--set=module_folder=" + modules.path()}, {}).out,
              {"verbs.so is not a module of Parley"});

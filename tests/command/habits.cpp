@@ -60,7 +60,7 @@ TEST_CASE("what cannot be honoured is refused, with the nearest thing that can")
       {"$mpirun -f none true", "none"},
       {"$mpirun -genv A", "is not NAME=VALUE"},
       {"$mpirun --mca btl_tcp_if_includ lo true", "Did you mean 'btl_tcp_if_include'"},
-      {"$mpirun --mca mtl psm2 true", "there is no parameter 'mtl'"},
+      {"$mpirun --mca mtl psm2 true", "there is no 'psm2'"},
       {"$mpirun --mca start.timeuot 1 true", "Did you mean 'start.timeout'"},
       {"$mpirun --hostfil hosts true", "did you mean --hostfile?"},
       {"$mpirun -np 2 --debug 2 true", "the job's last rank is 1"},

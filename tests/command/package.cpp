@@ -155,7 +155,7 @@ TEST_CASE_METHOD(scratch_folder,
   for (const std::string& package : needed) CHECK_THAT(depends, mentions(package));
   for (const std::string& package : owners("$(ls root/usr/lib/parley/*.so | grep -v bench)"))
     CHECK_THAT(depends + recommends, mentions(package));
-  for (const char* optional : {"ucx", "verbs", "pmix"})
+  for (const char* optional : {"ucx", "verbs", "fabric", "pmix"})
     CHECK((!contains(depends, optional) && contains(recommends, optional)));
 }
 

@@ -3,14 +3,22 @@
 //   transfer all BYTES       every rank sends to every other, all at once
 //   transfer one BYTES       rank 0 sends to rank 1
 //   transfer flood BYTES     every other rank sends 300 messages to rank 0, which starts late
-//   transfer remap BYTES     as `one`, three times, from and to fresh pages at the same addresses
+//   transfer remap BYTES     as `one`, from and to addresses whose pages are replaced in many ways
+//   transfer bounce BYTES    one buffer makes 100 round trips between ranks 0 and 1
+//   transfer slices BYTES    the same for 100 parts of one block from `runtime.allocate`
+//   transfer mixed BYTES     two ranks send each other that much, in messages of many sizes
 //   transfer ignored BYTES   as `one`, but rank 1 only looks at its future, and never waits
+#include <malloc.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <iostream>
 #include <parley/parley.hpp>
+#include <random>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -21,6 +29,8 @@ namespace {
 
 using words = std::vector<std::uint64_t>;
 using namespace std::chrono_literals;
+
+constexpr int round_trips = 100;
 
 words pattern(std::size_t bytes, int seed) {
   words data(bytes / sizeof(std::uint64_t));
@@ -80,25 +90,100 @@ void flood(const parley::group& world, std::size_t bytes) {
   }
 }
 
+/// Rank 1 must get what rank 0 now has in `memory`, and into the pages that it now has there.
+void pass(const parley::group& world, void* memory, std::size_t bytes, int seed) {
+  if (memory == MAP_FAILED || memory == nullptr) throw std::bad_alloc();
+  const std::span pages{static_cast<std::uint64_t*>(memory), bytes / sizeof(std::uint64_t)};
+  if (world.rank() == 0) {
+    std::ranges::copy(pattern(bytes, seed), pages.begin());
+    world.send(1, pages).get();
+  } else if (world.rank() == 1) {
+    world.receive(0, pages).get();
+    expect(pages, bytes, seed);
+  }
+}
+
+void* map_at(void* place, std::size_t bytes, int flags = MAP_PRIVATE | MAP_ANONYMOUS,
+             int file = -1) {
+  return ::mmap(place, bytes, PROT_READ | PROT_WRITE, flags | (place != nullptr ? MAP_FIXED : 0),
+                file, 0);
+}
+
 void remap(const parley::group& world, std::size_t bytes) {
-  void* place = nullptr;
-  for (int round = 0; round < 3; ++round) {
-    // Mapping over the old pages unmaps them, and leaves no moment for another thread to get in.
-    place = ::mmap(place, bytes, PROT_READ | PROT_WRITE,
-                   MAP_PRIVATE | MAP_ANONYMOUS | (round == 0 ? 0 : MAP_FIXED), -1, 0);
-    if (place == MAP_FAILED) throw std::bad_alloc();
-    const std::span pages{static_cast<std::uint64_t*>(place), bytes / sizeof(std::uint64_t)};
-    if (world.rank() == 0) {
-      const words data = pattern(bytes, round);
-      std::copy(data.begin(), data.end(), pages.begin());
-      ::mprotect(place, bytes, PROT_READ);
-      world.send(1, std::span<const std::uint64_t>{pages}).get();
-    } else if (world.rank() == 1) {
-      world.receive(0, pages).get();
-      expect(pages, bytes, round);
-    }
+  int seed = 0;
+  void* const place = map_at(nullptr, bytes);
+  const std::vector<std::function<void()>> changes{
+      [] {},
+      [&] { map_at(place, bytes); },
+      [&] { ::madvise(place, bytes, MADV_DONTNEED); },
+      [&] { ::syscall(SYS_madvise, place, bytes / 2, MADV_DONTNEED); },
+      [&] { ::mremap(map_at(nullptr, bytes), bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, place); },
+      [&] { std::thread(map_at, place, bytes, MAP_PRIVATE | MAP_ANONYMOUS, -1).join(); }};
+  for (const auto& change : changes) {
+    change();
+    pass(world, place, bytes, ++seed);
+  }
+
+  // A file's pages go without any call on their mapping.
+  const int file = ::memfd_create("transfer", 0);
+  map_at(place, bytes, MAP_SHARED, file);
+  for (int round = 0; round < 2; ++round) {
+    if (::ftruncate(file, 0) != 0 || ::ftruncate(file, static_cast<off_t>(bytes)) != 0)
+      throw std::bad_alloc();
+    pass(world, place, bytes, ++seed);
   }
   ::munmap(place, bytes);
+
+  ::mallopt(M_MMAP_THRESHOLD, 4096);  // NOLINT(concurrency-mt-unsafe): so that each `free` unmaps
+  for (int round = 0; round < 3; ++round)
+    pass(world, words(bytes / sizeof(std::uint64_t)).data(), bytes, ++seed);
+
+  // So large a block gives its pages back at once.
+  for (int round = 0; round < 2; ++round) {
+    parley::allocator<std::byte> arena;
+    std::byte* const block = arena.allocate(std::size_t{2} << 30U);
+    pass(world, block, bytes, ++seed);
+    arena.deallocate(block, std::size_t{2} << 30U);
+  }
+
+  // Memory that cannot be written is sent all the same.
+  void* const constant = map_at(nullptr, bytes);
+  if (world.rank() != 0) return pass(world, constant, bytes, 0);
+  std::ranges::copy(pattern(bytes, 0), static_cast<std::uint64_t*>(constant));
+  ::mprotect(constant, bytes, PROT_READ);
+  world.send(1, std::span{static_cast<const std::byte*>(constant), bytes}).get();
+}
+
+/// Each of the buffers makes one round trip.
+void bounce(const parley::group& world, std::size_t bytes, std::uint64_t* start,
+            std::size_t stride) {
+  for (int round = 0; round < round_trips; ++round, start += stride) {
+    pass(world, start, bytes, round);
+    const std::span buffer{start, bytes / sizeof(std::uint64_t)};
+    if (world.rank() == 1) world.send(0, buffer).get();
+    if (world.rank() != 0) continue;
+    std::ranges::fill(buffer, 0);
+    world.receive(1, buffer).get();
+    expect(buffer, bytes, round);
+  }
+}
+
+// Both ranks draw the same sizes. Sends run ahead, so that many are under way when a link fails.
+void mixed(const parley::group& world, std::size_t total) {
+  std::minstd_rand sizes(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  const int other = 1 - world.rank();
+  for (std::size_t sent = 0; sent < total;) {
+    std::vector<std::size_t> batch(24);
+    std::vector<parley::future<void>> sends;
+    for (std::size_t& bytes : batch) {
+      bytes = (sizes() % 8 + 1) << (sizes() % 15 + 3);
+      sends.push_back(world.send(other, pattern(bytes, static_cast<int>(bytes))));
+      sent += bytes;
+    }
+    for (const std::size_t bytes : batch)
+      expect(world.receive<words>(other).get().data, bytes, static_cast<int>(bytes));
+    for (auto& send : sends) send.get();
+  }
 }
 
 }  // namespace
@@ -117,6 +202,13 @@ int main(int count, char** arguments) try {
     flood(world, bytes);
   } else if (mode == "remap") {
     remap(world, bytes);
+  } else if (mode == "bounce") {
+    bounce(world, bytes, words(bytes / sizeof(std::uint64_t)).data(), 0);
+  } else if (mode == "slices") {
+    const std::size_t stride = bytes / sizeof(std::uint64_t);
+    bounce(world, bytes, runtime.allocate<std::uint64_t>(stride * round_trips).data(), stride);
+  } else if (mode == "mixed") {
+    mixed(world, bytes);
   } else {
     throw std::invalid_argument("unknown mode " + mode);
   }

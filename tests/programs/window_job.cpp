@@ -95,8 +95,8 @@ void caught(const parley::group& world) {
 }
 
 /// Moves 1 MiB each way. Rank 0 prints the component.
-void large(const parley::group& world, bool device_atomics) {
-  std::vector<word> memory(1U << 17U);
+void large(const parley::group& world, std::size_t words, bool device_atomics) {
+  std::vector<word> memory(words);
   window win = window::over(world, memory, {.device_atomics = device_atomics});
   use(world, win);
   for (int turn = 0; turn < 200; ++turn) win.accumulate(0, 1, 1, parley::op::sum).get();
@@ -119,7 +119,8 @@ int main(int /*count*/, char** arguments) {
     if (mode == "caught") caught(world);
     if (mode == "two" || mode == "twice-two") two(world);
     if (mode == "twice-two") two(world);
-    if (mode == "large" || mode == "device") large(world, mode == "device");
+    if (mode == "large" || mode == "device") large(world, 1U << 17U, mode == "device");
+    if (mode == "huge") large(world, 9U << 20U, false);
     if (mode != "outlives") return 0;
     survivor = window::over(world, memory);
     use(world, survivor);

@@ -43,6 +43,15 @@ command as_infiniband(const scratch_folder& folder) {
       file};
 }
 
+std::string ports_interface() {
+  std::string interface;
+  std::ifstream{fmt::format("/sys/class/infiniband/{}/ports/{}/gid_attrs/ndevs/0",
+                            real_port().device, real_port().number)} >>
+      interface;
+  if (interface.empty()) skip("the port has no network interface");
+  return interface;
+}
+
 bool shows_ucx_on_the_port(const outcome& explained) {
   return has_line(explained.out, {"ucx → rc_", " on " + real_port().name(), real_port().link});
 }
@@ -91,6 +100,23 @@ TEST_CASE("a sleeper wakes for every message, and unreceived ones do not hold up
           "[ucx]") {
   check_silent(run_job(on_two_hosts({}, ucx_job("naps"))));
   check_silent(run_job(on_two_hosts({}, ucx_job("leftovers"))));
+}
+
+TEST_CASE("where wake-ups would cost UCX its RDMA lanes, it polls", "[ucx][conformance][lanes]") {
+  const outcome result =
+      run_job(on_two_hosts({"--set=explain=true"}, ucx_job("naps")), strict_device("ucx", "efa"));
+  CAPTURE(result);
+  CHECK(result.status == 0);
+  CHECK(has_line(result.err, {"ucx → ", "_verbs on " + real_port().name()}));
+  CHECK(has_line(result.err, {"ucx", "chosen", "idle ranks poll"}));
+}
+
+TEST_CASE("UCX declines where it lists a port that its endpoints do not take", "[ucx][lanes]") {
+  const outcome result =
+      run_job(on_two_hosts({}, explaining_rank()), strict_device("ucx", "useless"));
+  CAPTURE(result);
+  CHECK(has_line(result.out, {"ucx", "declined", "its endpoints take TCP"}));
+  CHECK(has_line(result.out, {"verbs", "chosen"}));
 }
 
 TEST_CASE("UCX on an RDMA device leaves the process as it was", "[ucx]") {
@@ -162,24 +188,23 @@ TEST_CASE("UCX does not hang where the locked-memory limit runs out", "[ucx][mem
     check_refused(
         run_job(contained + parley_run(2, command{"--set=messaging=ucx"} + ucx_job("ring"))));
   }
-  SECTION("at the second worker, so that a window takes verbs, or TCP with a warning") {
-    const command job = limited(64) + command{program("window_job"), "large"};
-    const outcome on_roce = run_job(on_two_hosts({}, job));
-
+  SECTION("but a window needs no second worker") {
+    const outcome result =
+        run_job(on_two_hosts({}, limited(64) + command{program("window_job"), "large"}));
+    CAPTURE(result);
+    CHECK(result.out + result.err == "ucx\n");
+  }
+  SECTION("at a window that does not fit, which then takes TCP with a warning") {
     // TCP between hosts needs more than `lo`. The ranks connect to this machine's own address.
-    std::string interface;
-    std::ifstream{fmt::format("/sys/class/infiniband/{}/ports/{}/gid_attrs/ndevs/0",
-                              real_port().device, real_port().number)} >>
-        interface;
-    if (interface.empty()) skip("the port has no network interface");
     const scratch_folder folder;
-    const outcome on_infiniband = run_job(
-        as_infiniband(folder) + on_two_hosts({"--set=transport.tcp.interfaces=" + interface}, job));
-    CAPTURE(on_roce, on_infiniband);
-    CHECK(on_roce.out + on_roce.err == "native\n");
-    CHECK(on_infiniband.out == "native\n");
-    CHECK(occurrences(on_infiniband.err, "parley:") == 1);
-    CHECK(contains(on_infiniband.err, "ulimit -l"));
+    const outcome result =
+        run_job(as_infiniband(folder) +
+                on_two_hosts({"--set=transport.tcp.interfaces=" + ports_interface()},
+                             limited(64) + command{program("window_job"), "huge"}));
+    CAPTURE(result);
+    CHECK(result.out == "native\n");
+    CHECK(occurrences(result.err, "parley:") == 1);
+    CHECK(contains(result.err, "ulimit -l"));
   }
   SECTION("only as it connects, since its buffers are larger than usual") {
     check_refused(run_job(on_two_hosts({}, limited(64) + ucx_job("ring")),

@@ -30,6 +30,15 @@ outcome over_verbs(int ranks, const command& arguments, const environment& varia
   return run_job(ranks, settings + arguments, variables);
 }
 
+outcome over_both_ports(const command& arguments, const environment& variables = {}) {
+  return over_verbs(2, command{"--set=transport.verbs.devices=rxe0,rxe1"} + arguments, variables);
+}
+
+/// What the strict device's `mlx5` demands.
+const command partitioned{"--set=transport.verbs.partition_key=0x12",
+                          "--set=transport.verbs.service_level=3",
+                          "--set=transport.verbs.traffic_class=104"};
+
 void check_clean(const outcome& result) {
   CAPTURE(result);
   CHECK(result.status == 0);
@@ -58,15 +67,89 @@ class traffic {
 
 }  // namespace
 
-TEST_CASE("verbs passes the conformance suite", "[verbs][conformance]") {
+TEST_CASE("verbs passes the conformance suite, as strictly as each adapter demands",
+          "[verbs][conformance]") {
   // More ranks than the guest has CPUs are slow, so they leave out the layers above messages.
-  const auto [ranks, cases] =
-      GENERATE(table<int, std::string>({{2, "~[.]"}, {3, "~[collectives]~[tasks]~[.]"}}));
-  const outcome result = over_verbs(ranks, {"--tag-output", built("bin/job_tests"), cases},
-                                    {{"PARLEY_TEST_SMALL", "1"}});
-  CAPTURE(ranks, result);
+  const auto [profile, ranks, cases] = GENERATE(table<std::string, int, std::string>(
+      {{"mlx5", 2, "~[.]"}, {"irdma", 2, "~[.]"}, {"bnxt", 3, "~[collectives]~[tasks]~[.]"}}));
+  environment variables = strict_device("verbs", profile);
+  variables["PARLEY_TEST_SMALL"] = "1";
+  const outcome result = over_verbs(ranks,
+                                    (profile == "mlx5" ? partitioned : command{}) +
+                                        command{"--tag-output", built("bin/job_tests"), cases},
+                                    variables);
+  CAPTURE(profile, result);
   CHECK(result.status == 0);
   CHECK(result.err.empty());
+}
+
+TEST_CASE("a partition that the port is not in gives an error with those that it is in",
+          "[verbs]") {
+  const auto job = [](const std::string& key) {
+    return over_verbs(2, command{"--set=transport.verbs.partition_key=" + key} + transfer("one", 8),
+                      strict_device("verbs", "mlx5"));
+  };
+  check_fails_with(job("0X8013"), "only in 0xffff, 0x12, 0x8012");
+  check_fails_with(job("blue"), "'blue' is no partition key");
+}
+
+TEST_CASE("a buffer is registered once, however often it is used", "[verbs][cache]") {
+  const auto [mode, limit, count] = GENERATE(table<std::string, std::string, std::string>(
+      {{"bounce", "1GiB", "2"}, {"slices", "1GiB", "2"}, {"bounce", "0", "201"}}));
+  environment variables = strict_device("verbs", "bnxt");
+  variables["STRICT_COUNTS"] = "1";
+  const outcome result = over_verbs(
+      2, command{"--set=transport.verbs.cache_limit=" + limit} + transfer(mode, 64 << 10),
+      variables);
+  CAPTURE(mode, limit, result);
+  CHECK(result.out == "ok\n");
+  CHECK(occurrences(result.err, "registrations: " + count + '\n') == 2);
+}
+
+TEST_CASE("the cache gives way where the locked-memory limit is low", "[verbs][cache]") {
+  const traffic carried;
+  const command limited{"prlimit", "--memlock=6291456"};
+  check_clean(over_verbs(2, as_separate_hosts(limited + transfer("slices", 64 << 10))));
+  CHECK(carried.sends() < 600);  // in packets, each of the 200 messages would take eight
+}
+
+TEST_CASE("two ports share the traffic, and pass the conformance suite", "[verbs][rails]") {
+  const second_port added;
+  const std::uint64_t on_first = device_counter("rcvd_pkts");
+  const outcome result =
+      over_both_ports(command{"--set=explain=true"} + transfer("one", 2 * mebibyte));
+  CAPTURE(result);
+  CHECK(contains(result.err, "verbs on rxe0:1, RoCE, 2.5 Gb/s + verbs on rxe1:1"));
+  CHECK(contains(result.err, "RDMA on rxe1:1 (the nearest of 2 equal ports), striped with rxe0:1"));
+  const auto frames = static_cast<double>(device_counter("rcvd_pkts") - on_first);
+  CHECK(std::abs(static_cast<double>(device_counter("rcvd_pkts", "rxe1")) / frames - 1) < 0.2);
+
+  environment variables = strict_device("verbs", "bnxt");
+  variables["PARLEY_TEST_SMALL"] = "1";
+  const outcome suite =
+      over_both_ports({built("bin/job_tests"), "~[collectives]~[tasks]~[.]"}, variables);
+  CAPTURE(suite);
+  CHECK(suite.status == 0);
+  CHECK(suite.err.empty());
+}
+
+TEST_CASE("when one of two ports fails, the other carries all, with one warning",
+          "[verbs][rails]") {
+  const second_port added;
+  const auto [script, code] = GENERATE(table<std::string, std::string>(
+      {{"port_fails", "transport.rail_lost"}, {"dead_port", "verbs.no_loopback"}}));
+  const outcome result =
+      over_both_ports(transfer("mixed", 24 * mebibyte), scripted_libibverbs(script));
+  CAPTURE(script, result);
+  CHECK(result.out == "ok\n");
+  CHECK(occurrences(result.err, "parley:") == 1);
+  CHECK(contains(result.err, code));
+  CHECK(contains(result.err, "rxe0:1"));
+}
+
+TEST_CASE("a port that reaches only itself fails within seconds, with the remedy", "[verbs]") {
+  check_fails_with(over_verbs(2, transfer("one", 8), scripted_libibverbs("lone_port")),
+                   "within 4.01 s");
 }
 
 TEST_CASE("verbs carries lanes of their own, under every progress policy", "[verbs]") {
@@ -112,11 +195,10 @@ TEST_CASE("a large message crosses the device by RDMA, while its receiver does n
   CHECK(carried.sends() < 64);
 }
 
-TEST_CASE("memory that is mapped anew at the same address sends and receives its new contents",
-          "[verbs]") {
+TEST_CASE("memory whose pages are replaced sends and receives its new contents", "[verbs][cache]") {
   const traffic carried;
-  check_clean(over_verbs(2, transfer("remap", mebibyte / 2)));
-  CHECK(carried.sends() < 64);
+  check_clean(over_verbs(2, transfer("remap", mebibyte / 4)));
+  CHECK(carried.sends() < 100);
 }
 
 TEST_CASE("a message over the device's largest is split", "[verbs]") {
@@ -148,12 +230,14 @@ TEST_CASE("buffers that do not fit the locked-memory limit give an error with th
   check_fails_with(over_verbs(2, many + as_separate_hosts(limited)), "ulimit -l");
 }
 
-TEST_CASE("a flood loses nothing when credits or the shared receive queue run out", "[verbs]") {
-  const std::string scarce = GENERATE("credits=2", "receive_buffers=4");
-  CAPTURE(scarce);
-  const std::size_t bytes = scarce == "credits=2" ? 8 : 2048;
-  check_clean(over_verbs(3, command{"--set=progress=manual", "--set=transport.verbs." + scarce} +
-                                transfer("flood", bytes)));
+TEST_CASE("five busy senders never find the receive queue empty", "[verbs]") {
+  const auto [profile, scarce] = GENERATE(table<std::string, std::string>(
+      {{"bnxt", "credits=2"}, {"bnxt", "receive_buffers=4"}, {"irdma", "credits=64"}}));
+  CAPTURE(profile, scarce);
+  check_clean(over_verbs(
+      scarce == "credits=2" ? 3 : 6,
+      command{"--set=progress=manual", "--set=transport.verbs." + scarce} + transfer("flood", 8),
+      strict_device("verbs", profile)));
 }
 
 TEST_CASE("ranks with different buffer sizes and credits agree on the lower", "[verbs]") {
@@ -254,19 +338,21 @@ TEST_CASE("with allow_ib, ob1 takes verbs on an InfiniBand port and gives no war
   CHECK(carried.frames() >= 2 * mebibyte / largest_mtu);
 }
 
-TEST_CASE("a port that opens but cannot make its queues leaves the job to TCP, with one warning",
-          "[verbs]") {
+TEST_CASE("a port that opens but cannot serve leaves the job to TCP, with one warning", "[verbs]") {
+  const auto [script, cause] =
+      GENERATE(table<std::string, std::string>({{"no_queues", "cannot make a completion queue"},
+                                                {"dead_port", "does not even reach itself"}}));
   const outcome result =
       run_job(2,
               // Both ranks are on this machine, so whatever the interface, nothing leaves it.
               command{"--set=messaging=native", "--set=transport.verbs.allow_ib=true",
                       "--set=transport.tcp.interfaces=^lo"} +
                   as_separate_hosts(transfer("all", 8)),
-              scripted_libibverbs("no_queues"));
+              scripted_libibverbs(script));
   CAPTURE(result);
   CHECK(result.out == "ok\n");
   CHECK(occurrences(result.err, "warning") == 1);
-  CHECK(contains(result.err, "cannot make a shared receive queue"));
+  CHECK(contains(result.err, cause));
 }
 
 }  // namespace parley::test

@@ -172,7 +172,8 @@ TEST_CASE("Open MPI's spellings stand for Parley's") {
   CHECK(meaning("btl", "vader,tcp") == "transport=shm,tcp");
   CHECK(meaning("transport", "sm") == "transport=shm");
   CHECK(meaning("btl", "^openib,uct") == "transport=^verbs");
-  CHECK(meaning("btl", "^ofi") == "transport=");
+  CHECK(meaning("btl", "^ugni") == "transport=");
+  CHECK(meaning("mtl", "^ofi").empty());
   CHECK(meaning("btl_base_verbose", "40") == "transport.verbose=40");
   CHECK(meaning("btl_tcp_if_include", "ib0") == "transport.tcp.interfaces=ib0");
   CHECK(meaning("btl_tcp_if_exclude", "lo,virbr0") == "transport.tcp.interfaces=^lo,virbr0");

@@ -55,6 +55,11 @@ struct explain_request {
   bool has_ranks = false;  ///< `ranks` was asked for, and is not only the default.
 };
 
+struct check_request {
+  detail::settings_sources settings;
+  std::chrono::duration<double> patience{5};  ///< For each pair of hosts.
+};
+
 struct info_request {
   std::string pattern;  ///< If not empty, only the parameters that have it in their names.
   detail::settings_sources settings;
@@ -110,6 +115,7 @@ int run(const run_request& request);
 int serve_as_agent(const std::string& host);
 int exec(exec_request request);
 int explain(const explain_request& request);
+int check(const check_request& request);
 int info(const info_request& request);
 int bench(const bench_request& request);
 

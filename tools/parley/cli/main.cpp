@@ -37,6 +37,12 @@ const detail::parameter<detail::duration> seconds_option{
     .minimum = std::chrono::milliseconds{1},
     .maximum = std::chrono::hours{1}};
 
+const detail::parameter<detail::duration> pair_timeout_option{
+    .name = "--timeout",
+    .help = "How long a pair of hosts may take before its link counts as broken",
+    .minimum = std::chrono::milliseconds{100},
+    .maximum = std::chrono::minutes{10}};
+
 void add_json(CLI::App& command, bool& json) { command.add_flag("--json", json, "Print JSON"); }
 
 void add_as_rank(CLI::App& command, bool& as_rank) {
@@ -57,6 +63,14 @@ CLI::App& add_explain(CLI::App& app, explain_request& request) {
   add_settings(command, request.settings);
   add_json(command, request.json);
   add_as_rank(command, request.as_rank);
+  return command;
+}
+
+CLI::App& add_check(CLI::App& app, check_request& request) {
+  CLI::App& command = *app.add_subcommand("check", "Test and time the links between a job's hosts");
+  command.footer("Run it as the job's program: srun -N 4 parley check");
+  add_seconds(command, pair_timeout_option, request.patience);
+  add_settings(command, request.settings);
   return command;
 }
 
@@ -163,6 +177,7 @@ int dispatch(std::vector<std::string> words) {
   run_request to_run;
   exec_request to_become;
   explain_request to_explain;
+  check_request to_check;
   info_request to_list;
   bench_request to_measure;
   trace_request to_merge;
@@ -171,6 +186,7 @@ int dispatch(std::vector<std::string> words) {
   const CLI::App& running = add_run(app, to_run);
   const CLI::App& becoming = add_exec(app, to_become);
   const CLI::App& explaining = add_explain(app, to_explain);
+  const CLI::App& checking = add_check(app, to_check);
   const CLI::App& listing = add_info(app, to_list);
   const CLI::App& measuring = add_bench(app, to_measure);
   const CLI::App& merging = add_trace(app, to_merge);
@@ -204,6 +220,7 @@ int dispatch(std::vector<std::string> words) {
   if (running) return run(to_run);
   if (becoming) return exec(to_become);
   if (explaining) return explain(to_explain);
+  if (checking) return check(to_check);
   if (listing) return info(to_list);
   if (measuring) return bench(to_measure);
   if (merging) return merge_trace(to_merge);

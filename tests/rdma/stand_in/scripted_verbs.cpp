@@ -3,11 +3,14 @@
 //
 //   hang, throw      so does listing the devices
 //   open_fails       the only device is mlx5_0, which cannot be opened
-//   no_queues        the device opens, but makes no shared receive queue
+//   no_queues        the device opens, but makes no completion queue
 //   infiniband       the port is InfiniBand, and carries only what is addressed to its LID
 //   small_messages   the largest message is 64 KiB, and a larger one is refused
 //   no_inline        queue pairs that could send inline are refused
 //   lose_greetings   each rank's first three datagrams are lost
+//   dead_port        rxe0 carries no datagram, not even to itself
+//   lone_port        rxe0 carries datagrams only to itself
+//   port_fails       the connections on rxe0 fail after 150 requests of rank 1
 //   foreign_key      each datagram carries the key of another job
 //   bad_remote_key   RDMA goes to memory that was never exposed
 //   port_flaps       after the first packet, the device says that the port went down
@@ -70,9 +73,19 @@ int lose(ibv_qp* pair, ibv_send_wr request, ibv_send_wr** refused) {
 int post_send(ibv_qp* pair, ibv_send_wr* request, ibv_send_wr** refused) {
   static int datagrams = 0;
   static int packets = 0;
+  const bool is_first_port = std::string_view{pair->context->device->name} == "rxe0";
   if (pair->qp_type == IBV_QPT_UD) {
-    if (plays("lose_greetings") && ++datagrams <= 3) return lose(pair, *request, refused);
+    const bool is_to_peer = request->wr.ud.remote_qpn != pair->qp_num;
+    if ((is_first_port && (plays("dead_port") || (plays("lone_port") && is_to_peer))) ||
+        (plays("lose_greetings") && is_to_peer && ++datagrams <= 3)) {
+      return lose(pair, *request, refused);
+    }
     if (plays("foreign_key")) *std::bit_cast<unsigned char*>(request->sg_list->addr) ^= 1U;
+  } else if (plays("port_fails")) {
+    ibv_qp_attr broken{.qp_state = IBV_QPS_ERR};
+    const bool is_due =
+        is_first_port && std::string_view{::secure_getenv("PMI_RANK")} == "1" && ++packets == 150;
+    if (is_due) ibv_modify_qp(pair, &broken, IBV_QP_STATE);
   } else if (request->opcode == IBV_WR_RDMA_READ || request->opcode == IBV_WR_RDMA_WRITE) {
     if (plays("small_messages") && request->sg_list->length > small_message) return EMSGSIZE;
     if (plays("bad_remote_key")) request->wr.rdma.rkey ^= 0xffU;
@@ -142,13 +155,13 @@ int ibv_get_async_event(ibv_context* context, ibv_async_event* event) {
 }
 
 ibv_srq* ibv_create_srq(ibv_pd* pd, ibv_srq_init_attr* srq_init_attr) {
-  if (plays("no_queues")) return refuse<ibv_srq>(EOPNOTSUPP);
   return with_real_events(
       pd->context, [&] { return real(ibv_create_srq, "ibv_create_srq")(pd, srq_init_attr); });
 }
 
 ibv_cq* ibv_create_cq(ibv_context* context, int cqe, void* cq_context, ibv_comp_channel* channel,
                       int comp_vector) {
+  if (plays("no_queues")) return refuse<ibv_cq>(EOPNOTSUPP);
   return with_real_events(context, [&] {
     return real(ibv_create_cq, "ibv_create_cq")(context, cqe, cq_context, channel, comp_vector);
   });
