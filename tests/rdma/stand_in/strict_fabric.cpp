@@ -50,11 +50,14 @@ bool has_rule(int rule) { return (imitated().memory_rules & rule) != 0; }
 
 // The library is loaded by the module, and so is not among those that follow this one.
 template <class Function>
-Function* real(Function* /*ours*/, const char* name, const char* version = nullptr) {
+Function* real(const char* name, const char* version = nullptr) {
   void* const library = ::dlopen("libfabric.so.1", RTLD_NOW | RTLD_NOLOAD);
   return reinterpret_cast<Function*>(version != nullptr ? ::dlvsym(library, name, version)
                                                         : ::dlsym(library, name));
 }
+
+// A module takes the structures of the release that it was built with.
+constexpr const char* as_the_module_binds = FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION) < FI_VERSION(1, 20) ? "FABRIC_1.3" : nullptr;
 
 bool is_in_libfabric(void* caller) {
   Dl_info found{};
@@ -280,9 +283,7 @@ int open_domain(fid_fabric* fabric, fi_info* /*ours*/, fid_domain** made, void* 
 
 /// The first of the provider's offers, with the host's own interface if it has one.
 fi_info* find_underlying(std::uint32_t version, const fi_info& hints) {
-  // A module binds the calls of the release that it was built with.
-  constexpr bool is_old = FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION) < FI_VERSION(1, 20);
-  auto* const get_info = real(fi_getinfo, "fi_getinfo", is_old ? "FABRIC_1.3" : nullptr);
+  auto* const get_info = real<decltype(fi_getinfo)>("fi_getinfo", as_the_module_binds);
   fi_fabric_attr fabric{};
   fi_domain_attr domain = *hints.domain_attr;
   fi_info wanted = hints;
@@ -305,7 +306,7 @@ fi_info* find_underlying(std::uint32_t version, const fi_info& hints) {
 int fi_getinfo(std::uint32_t version, const char* node, const char* service, std::uint64_t flags,
                const fi_info* hints, fi_info** info) {
   if (is_in_libfabric(__builtin_return_address(0))) {
-    return real(fi_getinfo, "fi_getinfo")(version, node, service, flags, hints, info);
+    return real<decltype(fi_getinfo)>("fi_getinfo")(version, node, service, flags, hints, info);
   }
   const std::scoped_lock lock(mutex);
   const provider& terms = imitated();
@@ -316,7 +317,7 @@ int fi_getinfo(std::uint32_t version, const char* node, const char* service, std
   }
   if (underlying == nullptr) underlying = find_underlying(version, *hints);
   demand(underlying != nullptr, "libfabric has a provider for TCP");
-  fi_info& offer = *(*info = fi_dupinfo(underlying));
+  fi_info& offer = *(*info = real<decltype(fi_dupinfo)>("fi_dupinfo", as_the_module_binds)(underlying));
   std::free(std::exchange(offer.fabric_attr->prov_name, ::strdup(terms.name.data())));
   std::free(std::exchange(offer.domain_attr->name, ::strdup(terms.domain)));
   offer.mode = terms.mode;
@@ -327,7 +328,7 @@ int fi_getinfo(std::uint32_t version, const char* node, const char* service, std
 }
 
 int fi_fabric(fi_fabric_attr* attr, fid_fabric** fabric, void* context) {
-  auto* const open = real(fi_fabric, "fi_fabric");
+  auto* const open = real<decltype(fi_fabric)>("fi_fabric");
   if (is_in_libfabric(__builtin_return_address(0))) return open(attr, fabric, context);
   const std::scoped_lock lock(mutex);
   const int result = open(underlying->fabric_attr, fabric, context);
