@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 namespace parley::detail {
 
@@ -21,5 +22,25 @@ inline std::string_view variable(const char* name) {
   const char* const value = std::getenv(name);
   return value == nullptr ? "" : value;
 }
+
+// NOLINTBEGIN(concurrency-mt-unsafe): it is for `prepare`, while no other thread is busy.
+/// Sets environment variables that the user has not set, for as long as it lives.
+class environment_defaults {
+ public:
+  environment_defaults() = default;
+  environment_defaults(const environment_defaults&) = delete;
+  environment_defaults& operator=(const environment_defaults&) = delete;
+  ~environment_defaults() {
+    for (const char* name : added_) ::unsetenv(name);
+  }
+
+  void add(const char* name, const char* value) {
+    if (::getenv(name) == nullptr && ::setenv(name, value, 0) == 0) added_.push_back(name);
+  }
+
+ private:
+  std::vector<const char*> added_;
+};
+// NOLINTEND(concurrency-mt-unsafe)
 
 }  // namespace parley::detail

@@ -44,8 +44,8 @@ TEST_CASE_METHOD(two_links, "hosts that differ in their rails use those that the
 }
 
 TEST_CASE_METHOD(two_links, "two links pass the conformance suite") {
-  const outcome result =
-      run(job({}, {built("bin/job_tests"), "~a forced algorithm*~[.]"}), {.deadline = std::chrono::minutes{2}});
+  const outcome result = run(job({}, {built("bin/job_tests"), "~[one-host]~[.]"}),
+                             {.deadline = std::chrono::minutes{2}});
   CAPTURE(result);
   CHECK(result.status == 0);
   CHECK(result.err.empty());

@@ -25,6 +25,8 @@
 #include <thread>
 #include <vector>
 
+#include "platform/arena.hpp"
+
 namespace {
 
 using words = std::vector<std::uint64_t>;
@@ -141,9 +143,10 @@ void remap(const parley::group& world, std::size_t bytes) {
   // So large a block gives its pages back at once.
   for (int round = 0; round < 2; ++round) {
     parley::allocator<std::byte> arena;
-    std::byte* const block = arena.allocate(std::size_t{2} << 30U);
+    const std::size_t size = parley::detail::arena::most_kept() + bytes;
+    std::byte* const block = arena.allocate(size);
     pass(world, block, bytes, ++seed);
-    arena.deallocate(block, std::size_t{2} << 30U);
+    arena.deallocate(block, size);
   }
 
   // Memory that cannot be written is sent all the same.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/environment.hpp"
 #include "base/signals_kept.hpp"
 #include "base/spelling.hpp"
 #include "config/module.hpp"
@@ -119,6 +120,15 @@ decline no_provider(const std::vector<domain>& all, const std::vector<fabric_dev
 
 std::vector<any_parameter> all_parameters() {
   return {&providers, &devices, &rdma_threshold, &connect_timeout};
+}
+
+// It reads the variable as it starts. `ofi_rxm` sizes a queue by it, which at the default of 1024
+// peers is more than some devices have. Processes of other jobs may join this one's.
+void prepare(const probe_context& context) {
+  if (!context.named) return;
+  environment_defaults fitting;
+  fitting.add("FI_UNIVERSE_SIZE", std::to_string(std::clamp(context.ranks.size, 32, 1024)).c_str());
+  choose(context.config, context.ranks, context.log, true);
 }
 
 std::variant<choice, decline> choose(const settings& config, const job& ranks, const reporter& log,

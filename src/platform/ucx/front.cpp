@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdlib>
 
+#include "base/environment.hpp"
 #include "config/module.hpp"
 #include "config/runtime_parameters.hpp"
 #include "platform/libfabric/front.hpp"
@@ -13,26 +13,6 @@ namespace parley::detail::ucx {
 namespace {
 
 const loadable_module library{{.name = "ucx", .library = "UCX", .package = "libucx-dev"}};
-
-// NOLINTBEGIN(concurrency-mt-unsafe): `prepare` runs while no other thread of Parley's is busy.
-/// Sets environment variables that the user has not set, for as long as it lives.
-class environment_defaults {
- public:
-  environment_defaults() = default;
-  environment_defaults(const environment_defaults&) = delete;
-  environment_defaults& operator=(const environment_defaults&) = delete;
-  ~environment_defaults() {
-    for (const char* name : added_) ::unsetenv(name);
-  }
-
-  void add(const char* name, const char* value) {
-    if (::getenv(name) == nullptr && ::setenv(name, value, 0) == 0) added_.push_back(name);
-  }
-
- private:
-  std::vector<const char*> added_;
-};
-// NOLINTEND(concurrency-mt-unsafe)
 
 /// Why UCX is not worth loading for a user who did not name it, if so.
 std::optional<decline> reason_against(const probe_context& context, const surroundings& here) {

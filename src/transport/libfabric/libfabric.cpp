@@ -22,6 +22,7 @@ answer probe_libfabric(const probe_context& context) {
 
 extern const component<transport> transport_libfabric{.name = "libfabric",
                                                       .parameters = libfabric::all_parameters(),
+                                                      .prepare = libfabric::prepare,
                                                       .probe = probe_libfabric,
                                                       .activate = libfabric::activate};
 

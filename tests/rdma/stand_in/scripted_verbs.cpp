@@ -10,7 +10,7 @@
 //   lose_greetings   each rank's first three datagrams are lost
 //   dead_port        rxe0 carries no datagram, not even to itself
 //   lone_port        rxe0 carries datagrams only to itself
-//   port_fails       the connections on rxe0 fail after 150 requests of rank 1
+//   port_fails       the connections on rxe0 fail after 40 requests of rank 1
 //   foreign_key      each datagram carries the key of another job
 //   bad_remote_key   RDMA goes to memory that was never exposed
 //   port_flaps       after the first packet, the device says that the port went down
@@ -84,7 +84,7 @@ int post_send(ibv_qp* pair, ibv_send_wr* request, ibv_send_wr** refused) {
   } else if (plays("port_fails")) {
     ibv_qp_attr broken{.qp_state = IBV_QPS_ERR};
     const bool is_due =
-        is_first_port && std::string_view{::secure_getenv("PMI_RANK")} == "1" && ++packets == 150;
+        is_first_port && std::string_view{::secure_getenv("PMI_RANK")} == "1" && ++packets == 40;
     if (is_due) ibv_modify_qp(pair, &broken, IBV_QP_STATE);
   } else if (request->opcode == IBV_WR_RDMA_READ || request->opcode == IBV_WR_RDMA_WRITE) {
     if (plays("small_messages") && request->sg_list->length > small_message) return EMSGSIZE;

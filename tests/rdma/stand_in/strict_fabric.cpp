@@ -57,7 +57,8 @@ Function* real(const char* name, const char* version = nullptr) {
 }
 
 // A module takes the structures of the release that it was built with.
-constexpr const char* as_the_module_binds = FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION) < FI_VERSION(1, 20) ? "FABRIC_1.3" : nullptr;
+constexpr const char* as_the_module_binds =
+    FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION) < FI_VERSION(1, 20) ? "FABRIC_1.3" : nullptr;
 
 bool is_in_libfabric(void* caller) {
   Dl_info found{};
@@ -254,8 +255,11 @@ int close_endpoint(fid* closed) {
   return endpoint_calls::theirs.close(closed);
 }
 
-int open_endpoint(fid_domain* domain, fi_info* /*ours*/, fid_ep** made, void* context) {
+int open_endpoint(fid_domain* domain, fi_info* terms, fid_ep** made, void* context) {
   const std::scoped_lock lock(mutex);
+  if (terms->ep_attr->type != FI_EP_RDM) {  // the provider's own, for a connection
+    return calls<fi_ops_domain>::theirs.endpoint(domain, terms, made, context);
+  }
   const int result = calls<fi_ops_domain>::theirs.endpoint(domain, underlying, made, context);
   if (result != 0) return result;
   domain_of[*made] = domain;
@@ -317,7 +321,8 @@ int fi_getinfo(std::uint32_t version, const char* node, const char* service, std
   }
   if (underlying == nullptr) underlying = find_underlying(version, *hints);
   demand(underlying != nullptr, "libfabric has a provider for TCP");
-  fi_info& offer = *(*info = real<decltype(fi_dupinfo)>("fi_dupinfo", as_the_module_binds)(underlying));
+  fi_info& offer =
+      *(*info = real<decltype(fi_dupinfo)>("fi_dupinfo", as_the_module_binds)(underlying));
   std::free(std::exchange(offer.fabric_attr->prov_name, ::strdup(terms.name.data())));
   std::free(std::exchange(offer.domain_attr->name, ::strdup(terms.domain)));
   offer.mode = terms.mode;

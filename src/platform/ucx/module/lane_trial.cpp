@@ -1,22 +1,40 @@
 #include "platform/ucx/module/lane_trial.hpp"
 
 #include <algorithm>
+#include <thread>
+#include <tuple>
 
 namespace parley::detail::ucx {
 namespace {
+
+constexpr duration longest_trial = std::chrono::seconds{3};
 
 bool has_rdma(const std::vector<resource>& some, const surroundings& here) {
   return std::ranges::any_of(some, [&](const resource& each) { return is_rdma(each, here.ports); });
 }
 
-// The lanes are chosen as the endpoint is made, so the worker is never polled. Empty on a failure,
-// which the real worker then reports.
+// UCX 1.13 aborts if a worker ends while its endpoint connects.
+bool finish_connecting(const log_route& log, ucp_worker_h worker, ucp_ep_h endpoint) {
+  const ucp_request_param_t plain{};
+  void* const flush = ucp_ep_flush_nbx(endpoint, &plain);
+  if (!UCS_PTR_IS_PTR(flush)) return true;
+  const auto deadline = clock::now() + longest_trial;
+  while (ucp_request_check_status(flush) == UCS_INPROGRESS) {
+    if (log.shortage() || clock::now() > deadline) return false;
+    if (ucp_worker_progress(worker) == 0)
+      std::this_thread::sleep_for(std::chrono::microseconds{100});
+  }
+  ucp_request_free(flush);
+  return true;
+}
+
+// Empty on a failure, which the real worker then reports.
 std::vector<resource> lanes_of_a_trial(const log_route& log, const surroundings& here, bool wakes) {
-  const context opened(log, here.ranks, wakes);
+  auto opened = std::make_unique<context>(log, here.ranks, wakes);
   const ucp_worker_params_t plain{};
   ucp_worker_h made = nullptr;
-  if (ucp_worker_create(opened.get(), &plain, &made) != UCS_OK) return {};
-  const handle<ucp_worker, ucp_worker_destroy> owner{made};
+  if (ucp_worker_create(opened->get(), &plain, &made) != UCS_OK) return {};
+  handle<ucp_worker, ucp_worker_destroy> owner{made};
   ucp_worker_attr_t own{
       .field_mask = UCP_WORKER_ATTR_FIELD_ADDRESS | UCP_WORKER_ATTR_FIELD_ADDRESS_FLAGS,
       .address_flags = UCP_WORKER_ADDRESS_FLAG_NET_ONLY};
@@ -29,8 +47,13 @@ std::vector<resource> lanes_of_a_trial(const log_route& log, const surroundings&
   const ucs_status_t status = ucp_ep_create(made, &wanted, &endpoint);
   ucp_worker_release_address(made, own.address);
   if (status != UCS_OK) return {};
-  return lanes_in(printed_by([&](std::FILE* stream) { ucp_ep_print_info(endpoint, stream); }),
-                  lane_use::data);
+  std::vector<resource> lanes = lanes_in(
+      printed_by([&](std::FILE* stream) { ucp_ep_print_info(endpoint, stream); }), lane_use::data);
+  if (!finish_connecting(log, made, endpoint)) {
+    std::ignore = owner.release();
+    std::ignore = opened.release();
+  }
+  return lanes;
 }
 
 // The first lane carries the messages.
