@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <memory>
 #include <string>
 #include <vector>
@@ -42,9 +44,10 @@ struct entry {
   std::unique_ptr<transport> (*activate)(const choice&, const tuning&, const activation&);
 };
 
-/// Whether a lane can sleep on that provider's descriptor, if it gives one.
+/// Whether a lane can sleep on that provider's descriptor, if it gives one. That of `net` is always
+/// ready.
 inline bool may_sleep_on(const domain& given) {
-  return given.core() != "opx" && given.core() != "psm2" && given.core() != "shm";
+  return std::ranges::count(std::array{"opx", "psm2", "shm", "net"}, given.core()) == 0;
 }
 
 }  // namespace parley::detail::libfabric

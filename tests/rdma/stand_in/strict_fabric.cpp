@@ -294,13 +294,12 @@ fi_info* find_underlying(std::uint32_t version, const fi_info& hints) {
   wanted.fabric_attr = &fabric;
   wanted.domain_attr = &domain;
   wanted.addr_format = FI_SOCKADDR_IN;
+  std::string name = "tcp";
+  fabric.prov_name = name.data();
   for (std::string interface : {"eth0", "lo"}) {
-    for (std::string name : {"net", "tcp"}) {
-      domain.name = interface.data();
-      fabric.prov_name = name.data();
-      fi_info* found = nullptr;
-      if (get_info(version, nullptr, nullptr, 0, &wanted, &found) == 0) return found;
-    }
+    domain.name = interface.data();
+    fi_info* found = nullptr;
+    if (get_info(version, nullptr, nullptr, 0, &wanted, &found) == 0) return found;
   }
   return nullptr;
 }

@@ -46,7 +46,7 @@ ucs_status_t uct_iface_query(uct_iface_h iface, uct_iface_attr_t* iface_attr) {
   const ucs_status_t status = of_uct(uct_iface_query, "uct_iface_query")(iface, iface_attr);
   const std::scoped_lock lock(interfaces_mutex);
   if (!is_on_rdma[iface]) return status;
-  iface_attr->cap.event_flags = 0;
+  iface_attr->cap.event_flags &= UCT_IFACE_FLAG_EVENT_FD | UCT_IFACE_FLAG_EVENT_ASYNC_CB;
   if (!strict::chosen_of(lacks).carries_data)
     iface_attr->cap.flags &= UCT_IFACE_FLAG_CONNECT_TO_IFACE | UCT_IFACE_FLAG_CONNECT_TO_EP;
   return status;

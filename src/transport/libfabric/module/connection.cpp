@@ -35,7 +35,7 @@ bool connection::was_taken(ssize_t result, std::string_view action) {
     return true;
   }
   if (result == -FI_EAGAIN) {
-    shared_.has_refused = true;
+    shared_.retry.set();
   } else {
     fail(shared_.port.fault(result, action));
   }

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "transport/libfabric/module/endpoint.hpp"
+#include "transport/libfabric/module/retry_timer.hpp"
 
 namespace parley::detail::libfabric {
 
@@ -22,6 +23,7 @@ struct surroundings {
   reporter log;
   tuning tuned;
   endpoint port;
+  retry_timer retry;
   std::uint32_t mask;  ///< The job's own, so that another job's packet names no rank.
 
   /// No call takes back one peer's reads and writes. So where the job outlives a loss, nothing but
@@ -29,7 +31,6 @@ struct surroundings {
   bool uses_rma = !ranks.keeps_going && !ranks.is_joint();
 
   std::vector<connection*> stalled = {};  ///< They have pieces that the provider has refused.
-  bool has_refused = false;               ///< No event says when it will take more.
   bool winding_down = false;
 };
 

@@ -47,6 +47,7 @@ class fabric_transport final : public transport,
         peers_(static_cast<std::size_t>(given.ranks.size)),
         shared_{
             given.ranks, given.log, tuned, endpoint{chosen_.taken, given.log, peers_.size()},
+ retry_timer{lane_},
             static_cast<std::uint32_t>(compute_mac(given.ranks, mac_purpose::fabric_packet, {}))},
         longest_sleep_(chosen_.taken.core() == "cxi" ? longest_sleep_on_cxi : no_limit) {
     while (unposted_.size() < std::min(receive_buffers, shared_.port.terms().rx_attr->size)) {
@@ -109,6 +110,7 @@ class fabric_transport final : public transport,
 
   void stop() override {
     lane_.remove(*this);
+    shared_.retry.stop();
     lane_.descriptors().forget(shared_.port.wake_descriptor());
     if (next_tick_) lane_.timers().remove(*std::exchange(next_tick_, std::nullopt));
     for (connection* each : connections_) each->close();
@@ -148,6 +150,7 @@ class fabric_transport final : public transport,
     }
     if (done == 0) return 0;
     backoff_.reset();
+    shared_.retry.on_work();
     refusals_ = 0;
     return done;
   }
@@ -193,14 +196,13 @@ class fabric_transport final : public transport,
     for (; !unposted_.empty(); unposted_.pop_back()) {
       const ssize_t result = shared_.port.post_receive(*unposted_.back());
       if (result == 0) continue;
-      shared_.has_refused = true;
+      shared_.retry.set();
       if (result != -FI_EAGAIN) fail_all(shared_.port.fault(result, "post a receive"));
       return;
     }
   }
 
   duration arm() override {
-    const bool has_refused = std::exchange(shared_.has_refused, false);
     if (shared_.port.wake_descriptor() < 0) return backoff_.next();
     if (!shared_.port.may_sleep()) {
       return ++refusals_ < refusals_before_naps ? duration::zero() : backoff_.next();
@@ -209,7 +211,7 @@ class fabric_transport final : public transport,
     if (!std::exchange(is_watching_, true)) {
       lane_.descriptors().watch(shared_.port.wake_descriptor(), *this, EPOLLIN | EPOLLONESHOT);
     }
-    return has_refused ? backoff_.next() : longest_sleep_;
+    return longest_sleep_;
   }
 
   void on_ready(std::uint32_t /*epoll_events*/) override { is_watching_ = false; }

@@ -65,6 +65,8 @@ class rma_windows final : public window, private worker::sink, private request_c
 
   std::unique_ptr<window_route> attach(const window_plan& plan) override;
 
+  [[nodiscard]] const reporter& log() const noexcept { return log_; }
+
   // The lane guards these.
   lane& home;
   const std::unique_ptr<worker> own_worker;
@@ -112,6 +114,7 @@ class rma_route final : public remote_route {
         own_{owner.own_address, std::bit_cast<std::uintptr_t>(plan.memory.data())} {
     if (plan.memory.empty()) return;
     const lane::guard held(owner_.home);
+    const log_route unsaid(owner_.log());  // a failure is reported below, once for the job
     const ucp_mem_map_params_t wanted{
         .field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH,
         .address = plan.memory.data(),
