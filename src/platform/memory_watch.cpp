@@ -32,6 +32,7 @@ constexpr unsigned long write_protect_call = _IOWR(UFFDIO, 6, std::uint64_t[3]);
 descriptor open_reports() {
   for (const int scope : {only_faults_of_user_code, 0}) {
     descriptor made(static_cast<int>(::syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | scope)));
+    if (!made && errno != EINVAL) break;  // that is the answer of a kernel without the flag
     uffdio_api wanted{.api = UFFD_API,
                       .features = UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE |
                                   UFFD_FEATURE_EVENT_REMAP};
@@ -114,7 +115,10 @@ std::optional<address_range> anonymous_mappings_of(address_range pages) {
 
 }  // namespace
 
-bool memory_watch::sees_ordinary_memory() { return static_cast<bool>(open_reports()); }
+bool memory_watch::sees_ordinary_memory() {
+  static const bool is_allowed = static_cast<bool>(open_reports());
+  return is_allowed;
+}
 
 void memory_watch::note_change(address_range changed) noexcept {
   change_log* const log = the_log.load(std::memory_order_acquire);
@@ -129,7 +133,7 @@ memory_watch::memory_watch()
   const std::scoped_lock lock(log.users_mutex);
   if (log.users == 0) {
     log.stop = make_event();
-    log.reports = open_reports();
+    if (sees_ordinary_memory()) log.reports = open_reports();
     const signals_blocked inherited;
     if (log.reports) {
       log.reader = std::thread([&log] {

@@ -17,20 +17,20 @@ constexpr std::size_t least_dealt_unit = std::size_t{16} << 10U;
 
 }  // namespace
 
-bond::bond(owner& shared, int peer, const std::vector<rail_ends>& ends)
+bond::bond(owner& shared, int peer, const std::vector<rail_end>& ends)
     : shared_(shared), peer_(peer), arrivals_(peer, shared.chunks) {
-  for (const rail_ends& each : ends) members_.push_back({each, 1U << members_.size()});
-  std::ranges::sort(members_, {}, &member::own_number);
+  for (const rail_end& each : ends) members_.push_back({each, 1U << members_.size()});
+  std::ranges::sort(members_, {}, &member::number);
 }
 
 bond::member& bond::member_on(std::size_t rail) {
-  const auto found = std::ranges::find(members_, rail, &member::own_number);
+  const auto found = std::ranges::find(members_, rail, &member::number);
   return found != members_.end() ? *found : members_.front();
 }
 
 bool bond::has_dropped(std::size_t rail) const {
   return std::ranges::any_of(
-      members_, [&](const member& each) { return each.own_number == rail && !is_alive(each); });
+      members_, [&](const member& each) { return each.number == rail && !is_alive(each); });
 }
 
 void bond::connect_rails() {
@@ -166,7 +166,7 @@ int bond::attend() {
     ++work;
     if (!is_alive(each) || std::exchange(each.is_connected, true)) continue;
     each.device = each.carrier->path_to(peer_).device;
-    copies_.add_rail(*each.way, each.own_number, each.peers_number);
+    copies_.add_rail(*each.way, each.number);
   }
   if (has_stranded_) work += resend_stranded();
   return work + copies_.advance();
@@ -192,7 +192,7 @@ std::optional<remote_memory> bond::front::expose(bytes_view memory) {
   for (const member& each : bond_.members_) {
     if (!bond_.is_alive(each)) continue;
     if (const auto part = each.way->expose(memory)) {
-      whole = with_rail(whole, each.own_number, *part);
+      whole = with_rail(whole, *part);
       continue;
     }
     if (whole.address != 0) withdraw(whole);
@@ -203,7 +203,7 @@ std::optional<remote_memory> bond::front::expose(bytes_view memory) {
 
 void bond::front::withdraw(remote_memory exposed) noexcept {
   for (const member& each : bond_.members_) {
-    if (each.way != nullptr) each.way->withdraw(on_rail(exposed, each.own_number));
+    if (each.way != nullptr) each.way->withdraw(exposed);
   }
 }
 
@@ -264,7 +264,7 @@ void bond::on_status(member& from, bytes_view payload) {
     if ((said->dropped & ~dropped_by_peer_ & each.bit) == 0) continue;
     dropped_by_peer_ |= each.bit;
     drop(each, {.code = "transport.rail_lost", .reason = "it has given up the connection"});
-    copies_.repeat(each.own_number);
+    copies_.repeat(each.number);
     need_attention();
     // Only now is it known that the peer lives, and that only the rail has failed.
     if (shared_.own_rank > peer_ || shared_.is_winding_down || is_closed_) continue;
@@ -286,7 +286,7 @@ void bond::on_unanswered(std::size_t rail, const finding& cause) {
   // The membership actor times these calls, so one rail speaks for all.
   const auto first =
       std::ranges::find_if(members_, [this](const member& each) { return is_alive(each); });
-  if (first != members_.end() && first->own_number == rail) shared_.log.unanswered(peer_, cause);
+  if (first != members_.end() && first->number == rail) shared_.log.unanswered(peer_, cause);
 }
 
 void bond::drop(member& failed, const finding& cause) {
@@ -294,7 +294,7 @@ void bond::drop(member& failed, const finding& cause) {
   dropped_ |= failed.bit;
   last_cause_ = cause;
   if (failed.way != nullptr) failed.way->close();
-  copies_.stop_using(failed.own_number);
+  copies_.stop_using(failed.number);
   if (std::ranges::none_of(members_, [this](const member& each) { return is_alive(each); })) {
     close();
     return shared_.log.lost(peer_, cause);

@@ -36,14 +36,13 @@ class bond {
   };
 
   /// Each rank has its own number for a rail. Below, `rail` is this rank's.
-  struct rail_ends {
+  struct rail_end {
     transport* carrier;
-    std::size_t own_number;
-    std::size_t peers_number;
+    std::size_t number;
   };
 
   /// Both ranks give the rails in the same order.
-  bond(owner& shared, int peer, const std::vector<rail_ends>& ends);
+  bond(owner& shared, int peer, const std::vector<rail_end>& ends);
 
   /// Connects the rails, once. Throws `failure` if none has a link.
   link& open();
@@ -73,7 +72,7 @@ class bond {
     std::uint32_t dropped;     ///< A bit for each rail that its sender has closed.
   };
 
-  struct member : rail_ends {
+  struct member : rail_end {
     std::uint32_t bit;
     link* way = nullptr;
     std::string device = {};

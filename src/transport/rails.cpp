@@ -62,12 +62,14 @@ class rail_transport final : public transport, private event_source, public bond
         return std::string{};
       });
     }
-    lane_.add(*this);  // after the rails, so that it answers what they bring in the same poll
+    // After the rails, so that it answers what they bring in the same poll.
+    if (rails_.size() > 1) lane_.add(*this);
   }
 
   link& connect(int peer) override {
     bond* const joined = bond_with(peer);
-    return joined != nullptr ? joined->open() : rails_.front().carrier->connect(peer);
+    return joined != nullptr ? joined->open()
+                             : rails_[pairs_with(peer).front().own].carrier->connect(peer);
   }
 
   [[nodiscard]] path path_to(int peer) const override {
@@ -94,12 +96,15 @@ class rail_transport final : public transport, private event_source, public bond
     for (const rail& each : rails_) {
       const auto& part = whole->parts.emplace_back(each.carrier->open_up(memory, false));
       if (!part) return nullptr;
-      whole->where = with_rail(whole->where, each.index, part->where);
+      whole->where = with_rail(whole->where, part->where);
     }
     return whole;
   }
 
-  void deliver_to(packet_sink& given) noexcept override { user = &given; }
+  void deliver_to(packet_sink& given) noexcept override {
+    user = &given;
+    if (rails_.size() == 1) rails_.front().carrier->deliver_to(given);
+  }
 
   void wind_down() override {
     is_winding_down = true;
@@ -182,7 +187,7 @@ class rail_transport final : public transport, private event_source, public bond
 
   struct peer_state {
     bool is_known = false;
-    std::unique_ptr<bond> joined;  ///< Null if the first rails of both ranks serve alone.
+    std::unique_ptr<bond> joined;  ///< Null if the two ranks share one rail.
   };
 
   [[nodiscard]] rail_addresses addresses_of(int peer) const {
@@ -216,11 +221,11 @@ class rail_transport final : public transport, private event_source, public bond
   [[gnu::noinline]] void meet(int peer, peer_state& state) {
     const std::vector<rail_pair> pairs = pairs_with(peer);
     state.is_known = true;
-    if (pairs.size() == 1 && pairs.front().own == 0 && pairs.front().peers == 0) return;
-    std::vector<bond::rail_ends> ends;
+    if (pairs.size() == 1) return;
+    std::vector<bond::rail_end> ends;
     ends.reserve(pairs.size());
     for (const rail_pair& each : pairs) {
-      ends.push_back({rails_[each.own].carrier.get(), each.own, each.peers});
+      ends.push_back({rails_[each.own].carrier.get(), each.own});
     }
     state.joined = std::make_unique<bond>(*this, peer, ends);
   }

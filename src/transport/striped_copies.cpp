@@ -10,18 +10,18 @@ constexpr std::size_t least_stripe = std::size_t{32} << 10U;
 
 }  // namespace
 
-void striped_copies::add_rail(link& way, std::size_t own_number, std::size_t peers_number) {
-  usable_.push_back(&rails_.emplace_back(*this, way, own_number, peers_number));
-  std::ranges::sort(usable_, {}, &copy_rail::own_number);
+void striped_copies::add_rail(link& way, std::size_t number) {
+  usable_.push_back(&rails_.emplace_back(*this, way, number));
+  std::ranges::sort(usable_, {}, &copy_rail::number);
 }
 
-void striped_copies::stop_using(std::size_t own_number) {
-  std::erase_if(usable_, [&](const copy_rail* each) { return each->own_number == own_number; });
+void striped_copies::stop_using(std::size_t number) {
+  std::erase_if(usable_, [&](const copy_rail* each) { return each->number == number; });
 }
 
-void striped_copies::repeat(std::size_t own_number) {
+void striped_copies::repeat(std::size_t number) {
   for (copy_rail& each : rails_) {
-    if (each.own_number != own_number) continue;
+    if (each.number != number) continue;
     waiting_.insert(waiting_.begin(), each.under_way.begin(), each.under_way.end());
     each.under_way.clear();
   }
@@ -50,7 +50,6 @@ int striped_copies::advance() {
 
 void striped_copies::begin(piece next, copy_rail& on) {
   direct_access part = next.whole->wanted;
-  part.remote = on_rail(part.remote, on.peers_number);
   part.remote.address += next.offset;
   part.size = next.size;
   if (part.source != nullptr) part.source += next.offset;

@@ -7,27 +7,22 @@
 
 namespace parley::detail {
 
-/// Memory that is open on two rails has the key of each in one half of its own.
-inline remote_memory with_rail(remote_memory whole, std::size_t rail, remote_memory part) noexcept {
-  return {part.address, whole.key | (part.key & UINT32_MAX) << (32 * rail)};
-}
-
-inline remote_memory on_rail(remote_memory whole, std::size_t rail) noexcept {
-  return {whole.address, whole.key >> (32 * rail) & UINT32_MAX};
+/// Each rail has bits of its own in a key, and looks at no others.
+inline remote_memory with_rail(remote_memory whole, remote_memory part) noexcept {
+  return {part.address, whole.key | part.key};
 }
 
 /// The direct reads and writes to one peer, in pieces on several rails. They end in order.
 class striped_copies {
  public:
-  /// The rail is connected. `peers_number` is what the peer calls it. Small copies take the one
-  /// with the lowest `own_number`.
-  void add_rail(link& way, std::size_t own_number, std::size_t peers_number);
+  /// The rail is connected. Small copies take the one with the lowest number.
+  void add_rail(link& way, std::size_t number);
 
   /// It has failed, and is closed.
-  void stop_using(std::size_t own_number);
+  void stop_using(std::size_t number);
 
   /// The peer has closed it too, so no write can still land. What it had is done again.
-  void repeat(std::size_t own_number);
+  void repeat(std::size_t number);
 
   void start(const direct_access& wanted, copy_observer& observer);
 
@@ -54,14 +49,13 @@ class striped_copies {
   };
 
   struct copy_rail final : copy_observer {
-    copy_rail(striped_copies& owner, link& given, std::size_t own, std::size_t peers)
-        : all(owner), way(given), own_number(own), peers_number(peers) {}
+    copy_rail(striped_copies& owner, link& given, std::size_t place)
+        : all(owner), way(given), number(place) {}
     void on_copied(bool succeeded) override;
 
     striped_copies& all;
     link& way;
-    std::size_t own_number;
-    std::size_t peers_number;
+    std::size_t number;
     std::deque<piece> under_way;
   };
 

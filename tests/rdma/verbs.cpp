@@ -147,6 +147,16 @@ TEST_CASE("when one of two ports fails, the other carries all, with one warning"
   CHECK(contains(result.err, "rxe0:1"));
 }
 
+TEST_CASE("a rank with one port reaches the memory of a rank with two", "[verbs][rails]") {
+  const second_port added;
+  const command differing{"sh", "-c", R"(PARLEY_TRANSPORT_VERBS_RAILS=$((1 + PMI_RANK)) exec "$@")",
+                          "sh"};
+  check_clean(over_both_ports(differing + transfer("all", mebibyte)));
+  const outcome result = over_both_ports(differing + command{program("window_job"), "large"});
+  CAPTURE(result);
+  CHECK(result.out + result.err == "native\n");
+}
+
 TEST_CASE("a port that reaches only itself fails within seconds, with the remedy", "[verbs]") {
   check_fails_with(over_verbs(2, transfer("one", 8), scripted_libibverbs("lone_port")),
                    "within 4.01 s");

@@ -93,7 +93,7 @@ struct bonded_end final : bond::owner, packet_sink {
   }
 
   std::array<queued_rail, 3> rails;
-  bond joined{*this, 1 - own_rank, {{rails.data(), 0, 0}, {&rails[1], 1, 1}, {&rails[2], 2, 2}}};
+  bond joined{*this, 1 - own_rank, {{rails.data(), 0}, {&rails[1], 1}, {&rails[2], 2}}};
   bool is_due = false;
   std::string landing = std::string(20'000, ' ');
   std::string sent;

@@ -238,7 +238,10 @@ class engine final : public messaging, private packet_sink {
   void on_packet(int source, std::uint64_t bits, bytes_view payload) override {
     const header head{bits};
     if (head.kind() == packet::eager) [[likely]] {
-      on_eager(head.key(source), payload);
+      if (trace::is_on() || !matcher_.try_first(head.key(source), payload))
+        return on_eager(head.key(source), payload);
+      traffic_.count_eager(source, 1, payload.size());
+      flow_.release(source, charge_for(payload.size()));
     } else if (head.kind() == packet::active_end) {
       if (!state_of(source).is_lost) deliver_active(head.argument(), source, payload, true);
     } else if (!on_other_packet(source, head, payload)) {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
 #include <memory>
 #include <string>
 #include <vector>
@@ -29,6 +27,7 @@ struct choice {
   device behind;
   bool is_rdma = false;
   std::size_t equals = 1;  ///< Devices among which it is the nearest.
+  bool may_sleep = false;  ///< On the provider's descriptor, if it gives one.
 };
 
 /// The user's settings; the front's parameters describe them.
@@ -43,11 +42,5 @@ struct entry {
   std::vector<domain> (*survey)(const std::string& provider, const reporter& log);
   std::unique_ptr<transport> (*activate)(const choice&, const tuning&, const activation&);
 };
-
-/// Whether a lane can sleep on that provider's descriptor, if it gives one. That of `net` is always
-/// ready.
-inline bool may_sleep_on(const domain& given) {
-  return std::ranges::count(std::array{"opx", "psm2", "shm", "net"}, given.core()) == 0;
-}
 
 }  // namespace parley::detail::libfabric

@@ -1,6 +1,7 @@
 #include "platform/libfabric/front.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "base/environment.hpp"
 #include "base/signals_kept.hpp"
@@ -24,6 +25,11 @@ const parameter<name_list> devices{
     .name = "devices",
     .default_value = {},
     .help = "Devices or interfaces to choose from, such as cxi0 or eth0; empty allows all."};
+const parameter<bool> sleeps{.name = "sleep",
+                             .default_value = true,
+                             .help =
+                                 "Sleep until the provider wakes an idle rank. Otherwise it polls, "
+                                 "and a busy one is faster."};
 const parameter<byte_count> rdma_threshold{
     .name = "rdma_threshold",
     .default_value = {64U << 10U},
@@ -119,7 +125,7 @@ decline no_provider(const std::vector<domain>& all, const std::vector<fabric_dev
 }  // namespace
 
 std::vector<any_parameter> all_parameters() {
-  return {&providers, &devices, &rdma_threshold, &connect_timeout};
+  return {&providers, &devices, &sleeps, &rdma_threshold, &connect_timeout};
 }
 
 // It reads the variable as it starts. `ofi_rxm` sizes a queue by it, which at the default of 1024
@@ -163,6 +169,12 @@ std::variant<choice, decline> choose(const settings& config, const job& ranks, c
                       !each.made.taken.is_ipv6};
   });
 
+  // The descriptor of `net` is always ready, and the others' are not to be relied on.
+  for (candidate& each : found) {
+    each.made.may_sleep =
+        config[sleeps] &&
+        std::ranges::count(std::array{"opx", "psm2", "shm", "net"}, each.made.taken.core()) == 0;
+  }
   const choice& best = found.front().made;
   std::vector<choice> equal;
   std::vector<std::string> cpu_lists;

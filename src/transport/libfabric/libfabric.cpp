@@ -6,7 +6,7 @@ namespace {
 answer probe_libfabric(const probe_context& context) {
   auto chosen = libfabric::choose(context.config, context.ranks, context.log, context.named);
   if (auto* const refusal = std::get_if<decline>(&chosen)) return std::move(*refusal);
-  const auto& [taken, behind, is_rdma, equals] = std::get<libfabric::choice>(chosen);
+  const auto& [taken, behind, is_rdma, equals, may_sleep] = std::get<libfabric::choice>(chosen);
   offer made{.priority = is_rdma ? 55 : 20,
              .capabilities = capability::reaches_host | capability::reaches_network,
              .merit = fmt::format("its provider {} on {}", taken.provider, behind.name),
@@ -14,7 +14,7 @@ answer probe_libfabric(const probe_context& context) {
   if (is_rdma) made.capabilities = made.capabilities | capability::rdma;
   if (behind.link == "InfiniBand") made.capabilities = made.capabilities | capability::infiniband;
   if (equals > 1) made.merit += fmt::format(" (the nearest of {} equal devices)", equals);
-  if (!libfabric::may_sleep_on(taken)) made.merit += "; it cannot wake a rank, so idle ranks poll";
+  if (!may_sleep) made.merit += "; idle ranks poll";
   return made;
 }
 

@@ -96,7 +96,8 @@ const parameter<duration> connect_timeout{
     .name = "connect_timeout",
     .default_value = 60s,
     .help =
-        "How long a peer may take to answer the first message to it. By default, a port that has heard from nobody waits only about 4 s.",
+        "How long a peer may take to answer the first message to it. By default, a port that has "
+        "heard from nobody waits only about 4 s.",
     .minimum = 100ms};
 
 // A second port's buffers must leave room for transfers.
@@ -127,7 +128,7 @@ verbs::tuning tuning_of(const settings& config) {
           .credits = static_cast<std::uint32_t>(config[credits]),
           .rdma_threshold = config[rdma_threshold].bytes,
           .connect_timeout = config[connect_timeout],
-.has_default_timeout = config[connect_timeout] == connect_timeout.default_value};
+          .has_default_timeout = config[connect_timeout] == connect_timeout.default_value};
 }
 
 decline because(const finding& cause, bool strands_rdma) {
@@ -320,12 +321,14 @@ std::unique_ptr<transport> activate(const activation& given) {
     const auto place = std::ranges::count_if(ports, [&](const rdma_port& other) {
       return other.subnet == port.subnet && other.name() < port.name();
     });
-    plans.push_back({.network = fmt::format("{} {}", port.subnet, place),
-                     .reaches_own_host = true,
-                     .make = [&port](const activation& own) {
-                       return verbs_module.entry<verbs::entry>(own.config)
-                           .activate(port, tuning_of(own.config), own);
-                     }});
+    plans.push_back(
+        {.network = fmt::format("{} {}", port.subnet, place),
+         .reaches_own_host = true,
+         .make = [&port, is_second = !plans.empty()](const activation& own) {
+           verbs::tuning tuned = tuning_of(own.config);
+           tuned.key_shift = is_second ? 32 : 0;
+           return verbs_module.entry<verbs::entry>(own.config).activate(port, tuned, own);
+         }});
   }
   return join_rails(given, plans);
 }

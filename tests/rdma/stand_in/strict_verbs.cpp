@@ -92,7 +92,8 @@ int post_recv(ibv_qp* pair, ibv_recv_wr* request, ibv_recv_wr** refused) {
 
 int post_srq_recv(ibv_srq* shared, ibv_recv_wr* request, ibv_recv_wr** refused) {
   const std::scoped_lock lock(mutex);
-  owe_completion(queue_of.at(shared->pd));
+  for (const ibv_recv_wr* each = request; each != nullptr; each = each->next)
+    owe_completion(queue_of.at(shared->pd));
   return real_calls.post_srq_recv(shared, request, refused);
 }
 

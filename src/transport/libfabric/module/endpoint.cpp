@@ -22,7 +22,7 @@ int open_into(handle<Object>& owner, Open open) {
 
 }  // namespace
 
-endpoint::endpoint(const domain& wanted, const reporter& log, std::size_t peers)
+endpoint::endpoint(const domain& wanted, bool may_sleep, const reporter& log, std::size_t peers)
     : log_(log), terms_(terms_of(wanted)) {
   check(
       open_into(fabric_, [&](auto made) { return fi_fabric(terms_->fabric_attr, made, nullptr); }),
@@ -34,7 +34,7 @@ endpoint::endpoint(const domain& wanted, const reporter& log, std::size_t peers)
   check(open_into(peers_,
                   [&](auto made) { return fi_av_open(domain_.get(), &table, made, nullptr); }),
         "make a table of addresses");
-  open_completions(may_sleep_on(wanted));
+  open_completions(may_sleep);
   check(
       open_into(endpoint_,
                 [&](auto made) { return fi_endpoint(domain_.get(), terms_.get(), made, nullptr); }),
@@ -62,7 +62,7 @@ void endpoint::open_completions(bool with_descriptor) {
   open_completions(false);
 }
 
-bool endpoint::may_sleep() const noexcept {
+bool endpoint::try_arm() const noexcept {
   fid* queue = &completions_->fid;
   return fi_trywait(fabric_.get(), &queue, 1) == FI_SUCCESS;
 }

@@ -31,7 +31,7 @@ class endpoint {
   static constexpr std::size_t buffer_size = std::size_t{16} << 10U;
 
   /// Throws `failure`.
-  endpoint(const domain& wanted, const reporter& log, std::size_t peers);
+  endpoint(const domain& wanted, bool may_sleep, const reporter& log, std::size_t peers);
   endpoint(const endpoint&) = delete;
   endpoint& operator=(const endpoint&) = delete;
   ~endpoint();
@@ -44,7 +44,7 @@ class endpoint {
   [[nodiscard]] int wake_descriptor() const noexcept { return wake_descriptor_; }
 
   /// Whether that will tell of the next event.
-  [[nodiscard]] bool may_sleep() const noexcept;
+  [[nodiscard]] bool try_arm() const noexcept;
 
   [[nodiscard]] std::string address() const;
 

@@ -46,8 +46,11 @@ class fabric_transport final : public transport,
         chosen_(std::move(chosen)),
         peers_(static_cast<std::size_t>(given.ranks.size)),
         shared_{
-            given.ranks, given.log, tuned, endpoint{chosen_.taken, given.log, peers_.size()},
- retry_timer{lane_},
+            given.ranks,
+            given.log,
+            tuned,
+            endpoint{chosen_.taken, chosen_.may_sleep, given.log, peers_.size()},
+            retry_timer{lane_},
             static_cast<std::uint32_t>(compute_mac(given.ranks, mac_purpose::fabric_packet, {}))},
         longest_sleep_(chosen_.taken.core() == "cxi" ? longest_sleep_on_cxi : no_limit) {
     while (unposted_.size() < std::min(receive_buffers, shared_.port.terms().rx_attr->size)) {
@@ -204,10 +207,10 @@ class fabric_transport final : public transport,
 
   duration arm() override {
     if (shared_.port.wake_descriptor() < 0) return backoff_.next();
-    if (!shared_.port.may_sleep()) {
+    if (!shared_.port.try_arm()) {
       return ++refusals_ < refusals_before_naps ? duration::zero() : backoff_.next();
     }
-    // Only the next `may_sleep` takes an event away, so the descriptor is to fire once.
+    // Only the next `try_arm` takes an event away, so the descriptor is to fire once.
     if (!std::exchange(is_watching_, true)) {
       lane_.descriptors().watch(shared_.port.wake_descriptor(), *this, EPOLLIN | EPOLLONESHOT);
     }

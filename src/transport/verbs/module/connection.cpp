@@ -24,10 +24,10 @@ ibv_sge unpinned(bytes_view bytes) {
           .length = static_cast<std::uint32_t>(bytes.size())};
 }
 
-ibv_send_wr request_for(const direct_access& wanted, std::size_t offset) {
+ibv_send_wr request_for(const direct_access& wanted, std::size_t offset, std::uint32_t key_shift) {
   using enum direct_access::kind;
   const std::uint64_t address = wanted.remote.address + offset;
-  const auto key = static_cast<std::uint32_t>(wanted.remote.key);
+  const auto key = static_cast<std::uint32_t>(wanted.remote.key >> key_shift);
   ibv_send_wr request{};
   if (wanted.what == read || wanted.what == write) {
     request.opcode = wanted.what == read ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE;
@@ -138,59 +138,68 @@ void connection::make_ready(std::uint32_t remote_queue_pair) {
 void connection::make_open() {
   if (stage_ == stage::open) return;
   stage_ = stage::open;
+  is_open_ = true;
   shared_.log.log(verbosity::connections, "connected to rank {} on {}, GID {}, {} bytes inline",
                   peer_, shared_.port.about().name(), shared_.port.gid_index(), inline_limit_);
 }
 
 // Sending.
 
-bool connection::try_send(std::uint64_t header, bytes_view payload, bool /*more*/) {
-  if (credits_ == 0 || !has_slot()) return false;
-  work_id id{.peer = peer_, .what = work_id::kind::packet};
-  std::array<ibv_sge, 2> parts{unpinned(encode(header)), unpinned(payload)};
-  // Some devices take a part of length zero for one of 2 GiB.
-  std::size_t part_count = payload.empty() ? 1 : 2;
-  if (sizeof header + payload.size() > inline_limit_) {
-    if (!shared_.queues.has_send_buffer()) return false;
-    parts[0] = shared_.queues.stage_for_sending(id, encode(header), payload);
-    part_count = 1;
-  }
-  --credits_;
-  return post_packet({parts.data(), part_count}, id);
-}
-
-bool connection::has_slot() const noexcept {
-  return free_slots_ != 0 && stage_ == stage::open && !closed_ && shared_.queues.has_completion();
-}
-
-bool connection::post_packet(std::span<ibv_sge> parts, work_id id) {
-  const bool is_inline = id.buffer == work_id::no_buffer;
-  ibv_send_wr request{.sg_list = parts.data(),
-                      .num_sge = static_cast<int>(parts.size()),
-                      .opcode = IBV_WR_SEND_WITH_IMM,
-                      .send_flags = is_inline ? unsigned{IBV_SEND_INLINE} : 0U};
-  request.imm_data = htobe32(std::exchange(credits_owed_, 0) | (credits_ == 0 ? lacks_credits : 0));
-  // Buffers are shared, so one must not wait for a later send on a connection that may stay quiet.
-  return post(request, id, !is_inline);
-}
-
-bool connection::post(ibv_send_wr& request, work_id id, bool needs_completion) {
+[[gnu::always_inline]] inline bool connection::post(ibv_send_wr& request, work_id id,
+                                                    bool needs_completion) {
   --free_slots_;
   shared_.queues.reserve_completion();
   if (++unsignalled_ == signal_interval || needs_completion || shared_.winding_down ||
-      shared_.queues.lacks_completions()) {
+      shared_.queues.lacks_completions()) [[unlikely]] {
     id.slots = std::exchange(unsignalled_, 0);
     request.send_flags |= IBV_SEND_SIGNALED;
   }
   request.wr_id = id.packed();
-  ibv_send_wr* refused = nullptr;
-  if (const int error = ibv_post_send(pair_.get(), &request, &refused); error != 0) [[unlikely]] {
-    id.slots = 1;  // the earlier ones are still flushed
-    shared_.queues.retire(id);
-    fail(shared_.port.fault(error, "post a send"));
-    return false;
+  ibv_send_wr* refused;  // NOLINT(cppcoreguidelines-init-variables): it is never read
+  const int error = ibv_post_send(pair_.get(), &request, &refused);
+  return error == 0 || on_refused(request, error);
+}
+
+[[gnu::cold, gnu::noinline]] bool connection::on_refused(const ibv_send_wr& request, int error) {
+  auto id = std::bit_cast<work_id>(request.wr_id);
+  id.slots = 1;  // the earlier ones are still flushed
+  shared_.queues.retire(id);
+  fail(shared_.port.fault(error, "post a send"));
+  return false;
+}
+
+[[gnu::always_inline]] inline bool connection::post_packet(int parts, std::uint16_t buffer) {
+  const bool is_inline = buffer == work_id::no_buffer;
+  ibv_send_wr& request = shared_.packet_request;
+  request.num_sge = parts;
+  request.send_flags = is_inline ? unsigned{IBV_SEND_INLINE} : 0U;
+  request.imm_data = htobe32(std::exchange(credits_owed_, 0) | (credits_ == 0 ? lacks_credits : 0));
+  // Buffers are shared, so one must not wait for a later send on a connection that may stay quiet.
+  return post(request, {.peer = peer_, .buffer = buffer, .what = work_id::kind::packet},
+              !is_inline);
+}
+
+bool connection::try_send(std::uint64_t header, bytes_view payload, bool /*more*/) {
+  if (credits_ == 0 || !has_slot()) return false;
+  if (sizeof header + payload.size() > inline_limit_) [[unlikely]] {
+    return try_staged(header, payload);
   }
-  return true;
+  shared_.packet_parts = {unpinned(encode(header)), unpinned(payload)};
+  --credits_;
+  // Some devices take a part of length zero for one of 2 GiB.
+  return post_packet(payload.empty() ? 1 : 2, work_id::no_buffer);
+}
+
+[[gnu::noinline]] bool connection::try_staged(std::uint64_t header, bytes_view payload) {
+  if (!shared_.queues.has_send_buffer()) return false;
+  work_id id;
+  shared_.packet_parts[0] = shared_.queues.stage_for_sending(id, encode(header), payload);
+  --credits_;
+  return post_packet(1, id.buffer);
+}
+
+bool connection::has_slot() const noexcept {
+  return free_slots_ != 0 && is_open_ && shared_.queues.has_completion();
 }
 
 void connection::advance() {
@@ -203,7 +212,7 @@ bool connection::post_what_is_due() {
   if (greeting_due_ && !post_greeting()) return false;
   // Only a completion proves that the last sends arrived, so the end needs one more.
   if (credits_owed_ >= window_ / 2 || (shared_.winding_down && unsignalled_ != 0)) {
-    if (!has_slot() || !post_packet({}, {.peer = peer_, .what = work_id::kind::packet})) {
+    if (!has_slot() || !post_packet(0, work_id::no_buffer)) {
       return false;
     }
   }
@@ -234,13 +243,14 @@ std::optional<remote_memory> connection::expose(bytes_view memory) {
   registration region = pin_for_transfer(memory, false);
   if (!region) return std::nullopt;
   const remote_memory exposed{.address = std::bit_cast<std::uintptr_t>(memory.data()),
-                              .key = region->rkey};
-  exposed_.emplace(exposed.key, std::move(region));
+                              .key = std::uint64_t{region->rkey} << shared_.tuned.key_shift};
+  exposed_.emplace(region->rkey, region);
   return exposed;
 }
 
 void connection::withdraw(remote_memory exposed) noexcept {
-  if (const auto found = exposed_.find(exposed.key); found != exposed_.end()) exposed_.erase(found);
+  const auto key = static_cast<std::uint32_t>(exposed.key >> shared_.tuned.key_shift);
+  if (const auto found = exposed_.find(key); found != exposed_.end()) exposed_.erase(found);
 }
 
 direct_access::outcome connection::access(const direct_access& wanted, copy_observer& observer) {
@@ -276,7 +286,7 @@ bool connection::post_piece(copy& next) {
     part = shared_.queues.stage_for_sending(id, {wanted.source, writes ? size : 0}, {});
   }
   part.length = static_cast<std::uint32_t>(size);
-  ibv_send_wr request = request_for(wanted, offset);
+  ibv_send_wr request = request_for(wanted, offset, agreed_.key_shift);
   request.sg_list = &part;
   request.num_sge = 1;
   return post(request, id, is_last);
@@ -285,31 +295,42 @@ bool connection::post_piece(copy& next) {
 // Completions.
 
 void connection::on_received(const ibv_wc& done, packet_sink& sink) {
-  if (closed_) return;
-  make_open();  // the packet may have overtaken the greeting that says so
+  // With `lacks_credits`, this is more than could be returned.
+  const std::uint32_t returned = be32toh(done.imm_data);
+  if (!is_open_ || returned > agreed_.credits - credits_ || done.byte_len < sizeof(std::uint64_t))
+      [[unlikely]] {
+    if (!on_unusual(done)) return;
+  } else {
+    credits_ += returned;
+  }
+  ++credits_owed_;
   const bytes_view bytes = shared_.queues.received(done);
+  sink.on_packet(peer_, *decode<std::uint64_t>(bytes.first<sizeof(std::uint64_t)>()),
+                 bytes.subspan(sizeof(std::uint64_t)));
+  if (credits_owed_ >= window_ / 2) advance();
+}
+
+// Returns whether there is a packet to deliver.
+[[gnu::noinline]] bool connection::on_unusual(const ibv_wc& done) {
+  if (closed_) return false;
+  make_open();  // the packet may have overtaken the greeting that says so
   const std::uint32_t returned = be32toh(done.imm_data) & ~lacks_credits;
-  const auto header = decode<std::uint64_t>(bytes.first(std::min(bytes.size(), sizeof(uint64_t))));
-  if ((done.wc_flags & IBV_WC_WITH_IMM) == 0 || returned > agreed_.credits - credits_ ||
-      (!header && !bytes.empty())) [[unlikely]] {
+  if (returned > agreed_.credits - credits_ ||
+      (done.byte_len != 0 && done.byte_len < sizeof(std::uint64_t))) {
     fail({.code = "verbs.bad_packet",
           .reason = "it sent a packet that breaks the protocol",
           .remedy = "run the same build of Parley on all ranks"});
-    return;
+    return false;
   }
   credits_ += returned;
-  if (!header) return;
-  ++credits_owed_;
-  if ((be32toh(done.imm_data) & lacks_credits) != 0 && window_ < agreed_.credits) widen_window();
-  sink.on_packet(peer_, *header, bytes.subspan(sizeof *header));
-  advance();
-}
-
-void connection::widen_window() {
-  const std::uint32_t added =
-      shared_.queues.provide_more(*pair_, peer_, std::min(window_, agreed_.credits - window_));
-  window_ += added;
-  credits_owed_ += added;
+  if (done.byte_len == 0) return false;
+  if (returned != be32toh(done.imm_data) && window_ < agreed_.credits) {
+    const std::uint32_t added =
+        shared_.queues.provide_more(*pair_, peer_, std::min(window_, agreed_.credits - window_));
+    window_ += added;
+    credits_owed_ += added;
+  }
+  return true;
 }
 
 void connection::on_sent(work_id id) {
@@ -332,6 +353,7 @@ void connection::fail(const finding& cause) {
 }
 
 void connection::close() noexcept {
+  is_open_ = false;
   if (std::exchange(closed_, true) || !pair_) return;
   // Unlike destroying the queue pair, this completes its requests, which returns their buffers.
   ibv_qp_attr values{.qp_state = IBV_QPS_ERR};

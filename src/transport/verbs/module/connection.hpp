@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <deque>
 #include <unordered_map>
 #include <vector>
@@ -21,6 +22,10 @@ struct surroundings {
   /// Connections with something to post that found no room. Each completion may make some.
   std::vector<connection*> stalled = {};
   bool winding_down = false;
+
+  // Clearing a request would cost a small message as much as filling it in.
+  std::array<ibv_sge, 2> packet_parts = {};
+  ibv_send_wr packet_request{.sg_list = packet_parts.data(), .opcode = IBV_WR_SEND_WITH_IMM};
 };
 
 /// A reliable queue pair to one peer. Once it has failed or is closed, it does nothing.
@@ -81,16 +86,19 @@ class connection final : public link {
   bool post_greeting();
   [[nodiscard]] bool has_slot() const noexcept;
   bool post(ibv_send_wr& request, work_id id, bool needs_completion);
-  bool post_packet(std::span<ibv_sge> parts, work_id id);
+  bool on_refused(const ibv_send_wr& request, int error);
+  bool try_staged(std::uint64_t header, bytes_view payload);
+  bool post_packet(int parts, std::uint16_t buffer);
   bool post_piece(copy& next);
   registration pin_for_transfer(bytes_view memory, bool is_written);
-  void widen_window();
+  bool on_unusual(const ibv_wc& done);
 
   surroundings& shared_;
   int peer_;
   port_address agreed_;
   stage stage_ = stage::created;
   bool closed_ = false;
+  bool is_open_ = false;  // it has reached that stage, and is not closed
   bool greeting_due_ = false;
   bool is_stalled_ = false;
 
@@ -103,7 +111,7 @@ class connection final : public link {
 
   std::deque<copy> copies_;  // they complete in this order
   std::size_t copies_posted_ = 0;
-  std::unordered_multimap<std::uint64_t, registration> exposed_;  // by key
+  std::unordered_multimap<std::uint32_t, registration> exposed_;  // by key
   handle<ibv_ah> greeting_route_;
   handle<ibv_qp> pair_;
 };

@@ -44,7 +44,7 @@ shared_queues::shared_queues(const open_port& port, registration_cache& pins, co
                    greeting_buffers * greeting_room / tuned.packet_limit + 1) {
   const auto peers = static_cast<std::size_t>(ranks.size);
   // One more stands in for the buffer whose packet is being answered, with its credit.
-  const std::size_t first = peers * (first_credits + most_empty_sends + 1);
+  const std::size_t first = peers * (first_credits + most_empty_sends + 1) + receives_in_a_batch;
   const std::size_t further = std::min<std::size_t>(peers * tuned.credits, most_further_receives);
   const auto others = static_cast<int>(send_completions_ + greeting_buffers);
   room_for_receives_ = at_most(port.limits().max_cqe - others, first + further);
@@ -71,6 +71,15 @@ shared_queues::shared_queues(const open_port& port, registration_cache& pins, co
   }
   small.resize(greeting_buffers);
   make_greeter(small);
+
+  if (!receives_) return;
+  add_receives(*greeter_, 0, receives_in_a_batch);
+  for (std::size_t index = 0; index < receives_in_a_batch; ++index) {
+    unposted_requests_[index] = {.next = unposted_requests_.data() + index + 1,
+                                 .sg_list = &unposted_parts_[index],
+                                 .num_sge = 1};
+  }
+  unposted_requests_.back().next = nullptr;
 }
 
 void shared_queues::make_greeter(const std::vector<std::uint16_t>& buffers) {
@@ -166,8 +175,7 @@ std::uint32_t shared_queues::add_receives(ibv_qp& pair, int peer, std::uint32_t 
 void shared_queues::provide_for(ibv_qp& pair, int peer, std::uint32_t credits) {
   const std::uint32_t wanted = credits + most_empty_sends + 1;
   const std::uint32_t added = add_receives(pair, peer, wanted);
-  has_receives_ = added != 0 || (has_receives_ && shares_receives());
-  if (!has_receives_) port_.check(ENOMEM, "pin the buffers for one more peer");
+  if (added == 0 && !shares_receives()) port_.check(ENOMEM, "pin the buffers for one more peer");
 }
 
 std::uint32_t shared_queues::provide_more(ibv_qp& pair, int peer, std::uint32_t wanted) {
@@ -175,6 +183,12 @@ std::uint32_t shared_queues::provide_more(ibv_qp& pair, int peer, std::uint32_t 
   const std::uint32_t added = add_receives(pair, peer, wanted);
   spare_receives_ = added == wanted ? spare_receives_ - added : 0;
   return added;
+}
+
+int shared_queues::post_batch() noexcept {
+  unposted_ = 0;
+  ibv_recv_wr* refused = nullptr;
+  return ibv_post_srq_recv(receives_.get(), unposted_requests_.data(), &refused);
 }
 
 int shared_queues::post_receive(work_id id, ibv_qp* pair) noexcept {

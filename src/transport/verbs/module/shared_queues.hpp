@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <span>
@@ -80,7 +81,14 @@ class shared_queues {
     return {buffers_.start_of(std::bit_cast<work_id>(done.wr_id).buffer), done.byte_len};
   }
 
-  // Both return an error number.
+  // These return an error number.
+
+  /// For a buffer of the shared queue. It posts several at once, and has spare ones meanwhile.
+  [[nodiscard]] int post_soon(work_id id) noexcept {
+    unposted_parts_[unposted_] = buffers_[id.buffer];
+    unposted_requests_[unposted_].wr_id = id.packed();
+    return ++unposted_ == receives_in_a_batch ? post_batch() : 0;
+  }
 
   [[nodiscard]] int post_receive(work_id id, ibv_qp* pair) noexcept;
   [[nodiscard]] int await_greeting(work_id id) noexcept { return post_receive(id, greeter_.get()); }
@@ -90,6 +98,9 @@ class shared_queues {
   [[nodiscard]] ibv_comp_channel* channel() const noexcept { return channel_.get(); }
 
  private:
+  static constexpr std::uint32_t receives_in_a_batch = 16;
+
+  int post_batch() noexcept;
   void make_greeter(const std::vector<std::uint16_t>& buffers);
   std::uint32_t add_receives(ibv_qp& pair, int peer, std::uint32_t wanted);
 
@@ -100,10 +111,12 @@ class shared_queues {
   std::uint32_t free_completions_;
   std::uint32_t room_for_receives_ = 0;  // in the completion queue, and in the shared receive queue
   std::uint32_t spare_receives_ = 0;     // the part of that which busy peers may take
-  bool has_receives_ = false;
   std::uint32_t inline_limit_;
   buffer_pool buffers_;
   std::vector<std::uint16_t> free_buffers_;  // for sending
+  std::array<ibv_sge, receives_in_a_batch> unposted_parts_{};
+  std::array<ibv_recv_wr, receives_in_a_batch> unposted_requests_{};  // a chain of those
+  std::uint32_t unposted_ = 0;
   handle<ibv_comp_channel> channel_;
   handle<ibv_cq> completions_;
   handle<ibv_srq> receives_;

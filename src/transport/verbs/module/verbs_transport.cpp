@@ -37,6 +37,7 @@ class verbs_transport final : public transport, private event_source {
     own_.greeter = shared_.queues.greeter();
     own_.packet_limit = static_cast<std::uint32_t>(tuned.packet_limit);
     own_.credits = tuned.credits;
+    own_.key_shift = tuned.key_shift;
     for (const int number : {shared_.queues.channel()->fd, shared_.port.context()->async_fd}) {
       checked(::fcntl(number, F_SETFL, O_NONBLOCK), "fcntl");
     }
@@ -89,7 +90,8 @@ class verbs_transport final : public transport, private event_source {
                       std::generic_category().message(errno));
       return nullptr;
     }
-    opened->where = {std::bit_cast<std::uintptr_t>(memory.data()), opened->region->rkey};
+    opened->where = {std::bit_cast<std::uintptr_t>(memory.data()),
+                     std::uint64_t{opened->region->rkey} << own_.key_shift};
     return opened;
   }
 
@@ -185,29 +187,32 @@ class verbs_transport final : public transport, private event_source {
   }
 
   int poll() override {
-    std::array<ibv_wc, 16> batch;  // NOLINT(cppcoreguidelines-pro-type-member-init): hot
-    const int count = ibv_poll_cq(shared_.queues.completions(), batch.size(), batch.data());
+    const int count =
+        ibv_poll_cq(shared_.queues.completions(), static_cast<int>(batch_.size()), batch_.data());
     if (count == 0) return 0;
-    if (count < 0) {
-      fail_all(shared_.port.fault(EIO, "poll the completion queue"));
-      return 0;
+    for (const ibv_wc* done = batch_.data(); done < batch_.data() + count; ++done) {
+      const auto id = std::bit_cast<work_id>(done->wr_id);
+      // Packets come in runs from one peer.
+      if (id.what != work_id::kind::receive || done->status != IBV_WC_SUCCESS ||
+          done->qp_num != last_sender_.first) [[unlikely]] {
+        on_other_completion(*done, id);
+        continue;
+      }
+      last_sender_.second->on_received(*done, sink());
+      check_posted(shared_.queues.post_soon(id));
     }
-    for (const ibv_wc& done : std::span{batch.data(), static_cast<std::size_t>(count)}) {
-      on_completion(done);
-    }
-    if (shared_.stalled.empty()) return count;
-    for (connection* stalled : std::exchange(shared_.stalled, {})) stalled->resume();
-    return count;
+    return count < 0 || !shared_.stalled.empty() ? follow_up(count) : count;
   }
 
-  void on_completion(const ibv_wc& done) {
-    const auto id = std::bit_cast<work_id>(done.wr_id);
-    if (id.what <= work_id::kind::receive_greeting) {
-      const int error =
-          id.what == work_id::kind::receive ? on_arrival(done, id) : on_datagram(done, id);
-      if (error != 0) fail_all(shared_.port.fault(error, "post a receive"));
-      return;
-    }
+  [[gnu::noinline]] int follow_up(int completions) {
+    if (completions < 0) fail_all(shared_.port.fault(EIO, "poll the completion queue"));
+    for (connection* stalled : std::exchange(shared_.stalled, {})) stalled->resume();
+    return std::max(completions, 0);
+  }
+
+  [[gnu::noinline]] void on_other_completion(const ibv_wc& done, work_id id) {
+    if (id.what == work_id::kind::receive) return check_posted(on_arrival(done, id));
+    if (id.what == work_id::kind::receive_greeting) return check_posted(on_datagram(done, id));
     shared_.queues.retire(id);
     connection& sender = *peers_[static_cast<std::size_t>(id.peer)];
     if (done.status != IBV_WC_SUCCESS) {
@@ -215,6 +220,16 @@ class verbs_transport final : public transport, private event_source {
     } else if (id.what != work_id::kind::greeting) {
       sender.on_sent(id);
     }
+  }
+
+  void check_posted(int error) {
+    if (error != 0) [[unlikely]] {
+      on_posting_failed(error);
+    }
+  }
+
+  [[gnu::cold, gnu::noinline]] void on_posting_failed(int error) {
+    fail_all(shared_.port.fault(error, "post a receive"));
   }
 
   // These two post the buffer again, and return an error number.
@@ -225,9 +240,12 @@ class verbs_transport final : public transport, private event_source {
       if (done.status != IBV_WC_SUCCESS) receiver->fail(broken(ibv_wc_status_str(done.status)));
       receiver->on_received(done, sink());
     }
-    if (shared_.queues.shares_receives()) return shared_.queues.post_receive(id, nullptr);
-    ibv_qp* const pair = receiver != nullptr ? receiver->receiving_pair() : nullptr;
+    if (shared_.queues.shares_receives()) {
+      if (receiver != nullptr) last_sender_ = {done.qp_num, receiver};
+      return shared_.queues.post_soon(id);
+    }
     // A queue pair that has failed would complete it again at once.
+    ibv_qp* const pair = receiver != nullptr ? receiver->receiving_pair() : nullptr;
     return pair != nullptr ? shared_.queues.post_receive(id, pair) : 0;
   }
 
@@ -251,8 +269,9 @@ class verbs_transport final : public transport, private event_source {
 
   [[nodiscard]] duration patience() const {
     const duration brief = patience_of_a_silent_port + patience_for_each_rank * shared_.ranks.size;
-    return has_heard_ || !shared_.tuned.has_default_timeout ? shared_.tuned.connect_timeout
-                      : std::min(shared_.tuned.connect_timeout, brief);
+    return has_heard_ || !shared_.tuned.has_default_timeout
+               ? shared_.tuned.connect_timeout
+               : std::min(shared_.tuned.connect_timeout, brief);
   }
 
   duration arm() override {
@@ -350,6 +369,8 @@ class verbs_transport final : public transport, private event_source {
   address_book addresses_;
   std::vector<std::unique_ptr<connection>> peers_;  // by rank
   std::unordered_map<std::uint32_t, connection*> by_queue_pair_;
+  std::pair<std::uint32_t, connection*> last_sender_{UINT32_MAX, nullptr};  // into the shared queue
+  std::array<ibv_wc, 16> batch_{};
   std::vector<call> calls_;
   std::array<watcher, 3> watchers_{{
       {*this, shared_.queues.channel()->fd, &verbs_transport::on_notification},

@@ -30,6 +30,7 @@ struct port_address {
   std::uint32_t largest_message;
   std::uint32_t packet_limit;
   std::uint32_t credits;
+  std::uint32_t key_shift;
   std::uint16_t lid;
   std::uint8_t mtu;  ///< An `ibv_mtu`.
   std::uint8_t reads_in_flight;
