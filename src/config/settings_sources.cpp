@@ -175,8 +175,8 @@ class loader {
   }
 
   void apply(const assignment& given) {
-    if (excludes_from_absent_framework(given)) return;
     const auto alias = resolve_name(given.name, *names_);
+    if ((!alias || alias->spelling != alias->name) && excludes_from_absent_framework(given)) return;
     if (!alias) {
       throw failure(
           {"setting.unknown_name",

@@ -116,7 +116,7 @@ TEST_CASE("a bad setting that only ranks see is one error for the job") {
 
 TEST_CASE("ranks with different wire versions get one error that names both") {
   check_sole_message(with_fault({"other-version", "-", "2"}), 1,
-                     {"version 5 on ranks 0-1,3", "version 999 on rank 2"});
+                     {"version 6 on ranks 0-1,3", "version 999 on rank 2"});
 }
 
 TEST_CASE("a connection that both ends lose ends the job with one error") {
