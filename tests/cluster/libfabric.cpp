@@ -24,12 +24,14 @@ TEST_CASE("libfabric wins on the adapters that need it, and explain says so") {
   host.add_adapter_for(provider);
   environment variables = host.variables();
   variables.merge(strict_device("fabric", provider));
-  const outcome result = between_two_hosts({"--set=require=rdma", "--set=explain=true"},
-                                           transfer("all", 1 << 20), variables);
+  const outcome result =
+      between_two_hosts({"--set=require=rdma", "--set=explain=true", "--set=probe.thorough=true"},
+                        transfer("all", 1 << 20), variables);
   CAPTURE(provider, result);
   CHECK(result.out == "ok\n");
   CHECK(contains(result.err, link + " between hosts"));
   CHECK(has_line(result.err, {"libfabric", "chosen", "its provider " + provider}));
+  CHECK(contains(result.err, "idle ranks poll") == (provider == "efa" || provider == "opx"));
   CHECK(contains(result.err, "left to transport/libfabric") == (provider != "cxi"));
   CHECK_FALSE(contains(result.err, "warning"));
 }

@@ -36,10 +36,11 @@ struct tuning {
   duration connect_timeout;
 };
 
-/// Both throw `failure`.
+/// All throw `failure`.
 struct entry {
   /// In libfabric's order of preference. An empty `provider` asks all.
   std::vector<domain> (*survey)(const std::string& provider, const reporter& log);
+  bool (*gives_descriptor)(const domain&, const reporter& log);
   std::unique_ptr<transport> (*activate)(const choice&, const tuning&, const activation&);
 };
 

@@ -100,6 +100,33 @@ candidate describe(const domain& given, const std::vector<fabric_device>& fabric
   return {{given, {given.name, given.name == "lo" ? "loopback" : "Ethernet"}}};
 }
 
+/// The nearest of the fastest.
+choice best_of(std::vector<candidate> found, const settings& config, const job& ranks) {
+  std::ranges::stable_sort(found, std::greater{}, [](const candidate& each) {
+    return std::tuple{each.is_on_fabric, each.made.is_rdma, each.made.behind.gigabits_per_second,
+                      !each.made.taken.is_ipv6};
+  });
+
+  const choice& best = found.front().made;
+  std::vector<choice> equal;
+  std::vector<std::string> cpu_lists;
+  for (const auto& [made, local_cpus, is_on_fabric] : found) {
+    const auto has_its_device = [&behind = made.behind](const choice& each) {
+      return each.behind == behind;
+    };
+    if (best.is_rdma && made.taken.provider == best.taken.provider &&
+        made.behind.gigabits_per_second == best.behind.gigabits_per_second &&
+        std::ranges::none_of(equal, has_its_device)) {
+      equal.push_back(made);
+      cpu_lists.push_back(local_cpus);
+    }
+  }
+  if (equal.empty()) return best;
+  choice nearest = equal[nearest_first(config, ranks, cpu_lists).front()];
+  nearest.equals = equal.size();
+  return nearest;
+}
+
 decline no_provider(const std::vector<domain>& all, const std::vector<fabric_device>& fabric,
                     const settings& config) {
   std::vector<std::string> offered;
@@ -164,38 +191,20 @@ std::variant<choice, decline> choose(const settings& config, const job& ranks, c
       found.push_back(std::move(next));
   }
   if (found.empty()) return no_provider(all, fabric, config);
-  std::ranges::stable_sort(found, std::greater{}, [](const candidate& each) {
-    return std::tuple{each.is_on_fabric, each.made.is_rdma, each.made.behind.gigabits_per_second,
-                      !each.made.taken.is_ipv6};
-  });
-
-  // The descriptor of `net` is always ready, and the others' are not to be relied on.
-  for (candidate& each : found) {
-    each.made.may_sleep =
-        config[sleeps] &&
-        std::ranges::count(std::array{"opx", "psm2", "shm", "net"}, each.made.taken.core()) == 0;
-  }
-  const choice& best = found.front().made;
-  std::vector<choice> equal;
-  std::vector<std::string> cpu_lists;
-  for (const auto& [made, local_cpus, is_on_fabric] : found) {
-    const auto has_its_device = [&behind = made.behind](const choice& each) {
-      return each.behind == behind;
-    };
-    if (best.is_rdma && made.taken.provider == best.taken.provider &&
-        made.behind.gigabits_per_second == best.behind.gigabits_per_second &&
-        std::ranges::none_of(equal, has_its_device)) {
-      equal.push_back(made);
-      cpu_lists.push_back(local_cpus);
-    }
-  }
-  if (equal.empty()) return best;
-  choice nearest = equal[nearest_first(config, ranks, cpu_lists).front()];
-  nearest.equals = equal.size();
-  return nearest;
+  choice best = best_of(std::move(found), config, ranks);
+  // The descriptor of `net` is always ready, and those of the others are not to be relied on.
+  best.may_sleep = config[sleeps] && std::ranges::count(std::array{"opx", "psm2", "shm", "net"},
+                                                        best.taken.core()) == 0;
+  return best;
 } catch (const failure& failed) {
   return decline{failed.cause.code, failed.cause.reason, failed.cause.remedy,
                  !list_fabric_devices().empty()};
+}
+
+bool would_sleep(const choice& made, const settings& config, const reporter& log) {
+  return made.may_sleep && with_module(config, [&](const entry& module) {
+           return module.gives_descriptor(made.taken, log);
+         });
 }
 
 std::unique_ptr<transport> activate(const activation& given) {

@@ -17,6 +17,9 @@ void prepare(const probe_context& context);
 std::variant<choice, decline> choose(const settings& config, const job& ranks, const reporter& log,
                                      bool is_named);
 
+/// Whether an idle rank would sleep. It opens the device to find out, and so may throw `failure`.
+bool would_sleep(const choice& made, const settings& config, const reporter& log);
+
 /// Throws `failure`.
 std::unique_ptr<transport> activate(const activation& given);
 

@@ -3,7 +3,7 @@
 namespace parley::detail {
 namespace {
 
-answer probe_libfabric(const probe_context& context) {
+answer probe_libfabric(const probe_context& context) try {
   auto chosen = libfabric::choose(context.config, context.ranks, context.log, context.named);
   if (auto* const refusal = std::get_if<decline>(&chosen)) return std::move(*refusal);
   const auto& [taken, behind, is_rdma, equals, may_sleep] = std::get<libfabric::choice>(chosen);
@@ -14,8 +14,14 @@ answer probe_libfabric(const probe_context& context) {
   if (is_rdma) made.capabilities = made.capabilities | capability::rdma;
   if (behind.link == "InfiniBand") made.capabilities = made.capabilities | capability::infiniband;
   if (equals > 1) made.merit += fmt::format(" (the nearest of {} equal devices)", equals);
-  if (!may_sleep) made.merit += "; idle ranks poll";
+  if (!may_sleep ||
+      (context.thorough &&
+       !libfabric::would_sleep(std::get<libfabric::choice>(chosen), context.config, context.log))) {
+    made.merit += "; idle ranks poll";
+  }
   return made;
+} catch (const failure& failed) {
+  return decline{failed.cause.code, failed.cause.reason, failed.cause.remedy, true};
 }
 
 }  // namespace

@@ -26,6 +26,7 @@ struct tuning {
   std::size_t rdma_threshold;
   duration connect_timeout;
   bool has_default_timeout;
+  bool has_other_port = false;
   std::uint8_t key_shift = 0;  ///< A second port's keys take the upper half of a `remote_memory`'s.
 };
 

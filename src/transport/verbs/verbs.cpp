@@ -324,8 +324,9 @@ std::unique_ptr<transport> activate(const activation& given) {
     plans.push_back(
         {.network = fmt::format("{} {}", port.subnet, place),
          .reaches_own_host = true,
-         .make = [&port, is_second = !plans.empty()](const activation& own) {
+         .make = [&port, &ports, is_second = !plans.empty()](const activation& own) {
            verbs::tuning tuned = tuning_of(own.config);
+           tuned.has_other_port = ports.size() > 1;
            tuned.key_shift = is_second ? 32 : 0;
            return verbs_module.entry<verbs::entry>(own.config).activate(port, tuned, own);
          }});

@@ -284,11 +284,16 @@ std::unique_ptr<transport> make_transport(const choice& chosen, const tuning& tu
   return std::make_unique<fabric_transport>(chosen, tuned, given);
 }
 
+bool gives_descriptor(const domain& given, const reporter& log) {
+  return endpoint(given, true, log, 1).wake_descriptor() >= 0;
+}
+
 std::string library_version() {
   return fmt::format("{}.{}", FI_MAJOR(fi_version()), FI_MINOR(fi_version()));
 }
 
-constexpr entry functions{.survey = survey, .activate = make_transport};
+constexpr entry functions{
+    .survey = survey, .gives_descriptor = gives_descriptor, .activate = make_transport};
 
 }  // namespace
 

@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <array>
 #include <climits>
-#include <thread>
 
 #include "config/module.hpp"
 #include "reactor/lane.hpp"
 #include "transport/verbs/module/connection.hpp"
+#include "transport/verbs/module/loopback.hpp"
 
 namespace parley::detail::verbs {
 namespace {
@@ -21,7 +21,6 @@ constexpr std::uint64_t longest_greeting_pause = 64;  // ticks
 // A peer answers in milliseconds, unless most of the job is calling it too.
 constexpr duration patience_of_a_silent_port = std::chrono::seconds{4};
 constexpr duration patience_for_each_rank = std::chrono::milliseconds{4};
-constexpr duration longest_loopback = std::chrono::seconds{2};
 
 struct pinned_memory final : open_memory {
   handle<ibv_mr> region;
@@ -41,7 +40,7 @@ class verbs_transport final : public transport, private event_source {
     for (const int number : {shared_.queues.channel()->fd, shared_.port.context()->async_fd}) {
       checked(::fcntl(number, F_SETFL, O_NONBLOCK), "fcntl");
     }
-    check_loopback();
+    check_loopback(shared_.port, shared_.queues, own_);
   }
 
   [[nodiscard]] std::string address() const override {
@@ -128,38 +127,6 @@ class verbs_transport final : public transport, private event_source {
     int number;
     void (verbs_transport::*handle_event)();
   };
-
-  // A port that is active and yet carries nothing fails here, while another can take its place.
-  void check_loopback() {
-    const open_port& port = shared_.port;
-    ibv_ah_attr address = port.route_to(own_);
-    const handle<ibv_ah> route = port.own(ibv_create_ah(port.domain(), &address), "find a route");
-    port.check(shared_.queues.post_greeting({}, *route, own_.greeter), "send a greeting");
-    const auto deadline = clock::now() + longest_loopback;
-    for (int ends_left = 2; ends_left > 0;) {
-      const bool is_late =
-          clock::now() > deadline;  // before the poll, in case this rank is stopped
-      ibv_wc done{};
-      const int count = ibv_poll_cq(shared_.queues.completions(), 1, &done);
-      if (count == 0 && !is_late) {
-        std::this_thread::sleep_for(std::chrono::microseconds{50});
-        continue;
-      }
-      if (count != 1 || done.status != IBV_WC_SUCCESS) {
-        throw failure(
-            {.code = "verbs.no_loopback",
-             .reason = fmt::format("{} is active, but does not even reach itself (GID {})",
-                                   port.about().name(), port.gid_index()),
-             .remedy = "check it with ibv_ud_pingpong, and transport.verbs.gid_index and "
-                       ".partition_key"});
-      }
-      const auto id = std::bit_cast<work_id>(done.wr_id);
-      shared_.queues.retire(id.what == work_id::kind::greeting ? id : work_id{});
-      if (id.what != work_id::kind::greeting)
-        port.check(shared_.queues.await_greeting(id), "post a receive");
-      --ends_left;
-    }
-  }
 
   /// Makes it if need be. Null if `rank` is not one that this transport reaches.
   connection* connection_to(int rank) {
@@ -304,8 +271,9 @@ class verbs_transport final : public transport, private event_source {
       case IBV_EVENT_CQ_ERR:
       case IBV_EVENT_SRQ_ERR: fail_all(broken(text)); break;
       case IBV_EVENT_PORT_ERR:
-        // Connections survive a short outage, and fail by themselves in a long one.
-        if (event.element.port_num != shared_.port.number()) break;
+        // Connections survive a short outage, and fail by themselves in a long one. Then a
+        // rank with another port goes on, and says so once.
+        if (event.element.port_num != shared_.port.number() || shared_.tuned.has_other_port) break;
         shared_.log.report({.code = "verbs.port_down",
                             .reason = fmt::format("{} went down", shared_.port.about().name()),
                             .remedy = "check its cable and its switch"});
