@@ -138,7 +138,8 @@ TEST_CASE("the list of interfaces decides where TCP listens and which way it tak
                                     {"btl_tcp_if_exclude=lo,eth0", "10.88.0.2", 1}};
   for (const choice& each : choices) {
     CAPTURE(each.option);
-    conversation job(cluster, {0, 1}, {without_tethers, "--set=transport.tcp.rails=1", "--set", each.option});
+    conversation job(cluster, {0, 1},
+                     {without_tethers, "--set=transport.tcp.rails=1", "--set", each.option});
     job.ask(1);
     CHECK(sockets(cluster, 1, "listening").size() == each.listeners);
     CHECK(address_in_use(cluster, 1) == each.address);

@@ -55,7 +55,8 @@ registration registration_cache::find_or_pin(bytes_view memory, bool is_written)
     if (registration added = add(memory, pages)) return added;
   }
   // A page that is not writable is replaced if it is ever written, so it is pinned only for now.
-  return pin(memory, (is_written ? access_for_all_uses : unsigned{IBV_ACCESS_REMOTE_READ}) | port_.relaxed());
+  return pin(memory, (is_written ? access_for_all_uses : unsigned{IBV_ACCESS_REMOTE_READ}) |
+                         port_.relaxed());
 }
 
 registration registration_cache::find(address_range pages) {
