@@ -17,6 +17,7 @@
 #include <thread>
 
 #include "base/event.hpp"
+#include "base/shared_file.hpp"
 #include "base/signals_blocked.hpp"
 #include "base/threads.hpp"
 
@@ -93,8 +94,8 @@ change_log& shared_log() {
   return the_log.compare_exchange_strong(known, made.get()) ? *made.release() : *known;
 }
 
-/// The mappings that hold `pages`, if all are private and anonymous.
-std::optional<address_range> anonymous_mappings_of(address_range pages) {
+/// The mappings that hold `pages`, if all are private and anonymous, or any will do.
+std::optional<address_range> mappings_of(address_range pages, bool takes_any) {
   std::ifstream table("/proc/self/maps");
   std::optional<address_range> found;
   for (std::string line; std::getline(table, line);) {
@@ -106,7 +107,7 @@ std::optional<address_range> anonymous_mappings_of(address_range pages) {
     std::string skipped;
     std::uint64_t inode = 1;
     std::istringstream(rest) >> rights >> skipped >> skipped >> inode;
-    if (inode != 0 || !rights.ends_with('p')) break;
+    if (!takes_any && (inode != 0 || !rights.ends_with('p'))) break;
     found = {found ? found->start : start, end};
     if (found->contains(pages)) return found;
   }
@@ -155,7 +156,7 @@ memory_watch::~memory_watch() {
 }
 
 // Watching part of a mapping would split it, and `mremap` refuses what has been split.
-bool memory_watch::add(address_range pages) {
+bool memory_watch::add(address_range pages, bool is_in_arena) {
   const auto watch = [reports = shared_log().reports.get()](address_range wanted) {
     uffdio_register request{.range = {wanted.start, wanted.size()},
                             .mode = UFFDIO_REGISTER_MODE_WP};
@@ -163,12 +164,23 @@ bool memory_watch::add(address_range pages) {
   };
   if (!shared_log().reports) return false;
   if (std::ranges::none_of(mappings_, [&](address_range each) { return each.contains(pages); })) {
-    const std::optional<address_range> whole = anonymous_mappings_of(pages);
+    const std::optional<address_range> whole = mappings_of(pages, is_in_arena);
     if (!whole || !watch(*whole)) return false;
     mappings_.push_back(*whole);
   }
   // Another thread may have replaced a part of the mapping before it was watched.
   return watch(pages);
+}
+
+// The kernel fills only a page that is watched and absent, so `EEXIST` says that all is well.
+bool memory_watch::still_holds(address_range pages) {
+  const auto is_present = [](std::uintptr_t page) {
+    uffdio_zeropage request{.range = {page, size_of_page()}};
+    return ::ioctl(shared_log().reports.get(), UFFDIO_ZEROPAGE, &request) != 0 && errno == EEXIST;
+  };
+  if (is_present(pages.start) && is_present(pages.end - size_of_page())) return true;
+  std::erase_if(mappings_, [&](address_range each) { return each.overlaps(pages); });
+  return false;
 }
 
 // The kernel refuses this call from a change until its report is read. Its range is empty.

@@ -25,8 +25,9 @@ struct address_range {
 /// `madvise`, `brk`, a mapping on top, or the arena. One thread at a time uses it.
 ///
 /// The kernel reports these through a `userfaultfd`, whoever makes the call, and holds the caller
-/// until a thread of Parley's has taken the report. UCX's cache patches the C library instead. In
-/// 1.13 that misses direct system calls and `MADV_DONTNEED_LOCKED`, and breaks `MREMAP_FIXED`.
+/// until a thread of Parley's has taken the report. The caches of UCX and libfabric patch the C
+/// library instead. In UCX 1.13 that misses direct system calls and `MADV_DONTNEED_LOCKED`, and
+/// breaks `MREMAP_FIXED`. libfabric's misses that too, and a file's truncation.
 class memory_watch {
  public:
   /// Whether the kernel lets this process watch any memory but the arena's.
@@ -42,8 +43,12 @@ class memory_watch {
   ~memory_watch();
 
   /// Watches whole pages, or returns false. A file's pages can go without a report, so it takes
-  /// only private, anonymous memory.
-  bool add(address_range pages);
+  /// only private, anonymous memory, and from Linux 5.19 on the arena's.
+  bool add(address_range pages, bool is_in_arena = false);
+
+  /// Whether both ends of pages that were added and pinned are still there. `shmat` can replace a
+  /// mapping without a report.
+  bool still_holds(address_range pages);
 
   /// False while another thread has changed some memory, and its report has yet to come. After
   /// true, `take_changes` has all changes that preceded this call.

@@ -28,9 +28,14 @@ bond::member& bond::member_on(std::size_t rail) {
   return found != members_.end() ? *found : members_.front();
 }
 
-bool bond::has_dropped(std::size_t rail) const {
-  return std::ranges::any_of(
-      members_, [&](const member& each) { return each.number == rail && !is_alive(each); });
+bool bond::has_working_rail() const noexcept {
+  return std::ranges::any_of(members_, [this](const member& each) { return works(each); });
+}
+
+bool bond::does_without(std::size_t rail) const {
+  return has_working_rail() && std::ranges::any_of(members_, [&](const member& each) {
+           return each.number == rail && !works(each);
+         });
 }
 
 void bond::connect_rails() {
@@ -108,7 +113,7 @@ const bond::member* bond::send_unit(std::uint64_t number, std::uint64_t header, 
   const bool is_dealt = bytes.size() >= least_dealt_unit;
   for (std::size_t tried = 0; tried < members_.size(); ++tried) {
     member& on = members_[is_dealt ? turn_++ % members_.size() : tried];
-    if (!on.is_connected || !is_alive(on)) continue;
+    if (!works(on)) continue;
     if ((is_chunk || on.next_out != number) &&
         !send_status(on, number, is_chunk ? bytes.size() : 0, true)) {
       continue;
@@ -221,6 +226,7 @@ void bond::on_packet(std::size_t rail, std::uint64_t header, bytes_view payload)
   if (is_closed_ || !is_alive(from)) return;
   if (header == status_header) return on_status(from, payload);
   after_delivery(arrivals_.on_packet(*shared_.user, from.next_in++, header, payload));
+  if (payload.size() >= least_dealt_unit) note_arrival(from, payload.size());
 }
 
 writable_bytes bond::stream_target(std::size_t rail) {
@@ -233,6 +239,15 @@ void bond::on_streamed(std::size_t rail, std::size_t bytes) {
   member& from = member_on(rail);
   from.next_in = from.arriving.number + 1;
   after_delivery(arrivals_.on_streamed(*shared_.user, from.arriving, bytes));
+  if (from.arriving.done == from.arriving.size) note_arrival(from, from.arriving.size);
+}
+
+void bond::note_arrival(member& from, std::size_t bytes) {
+  const auto other = std::ranges::find_if(
+      members_, [&](const member& each) { return &each != &from && works(each); });
+  if (other != members_.end() && from.pace.end(clock::now(), bytes, other->pace)) {
+    drop(from, {.code = "transport.rail_lost", .reason = "it is far slower than the others"});
+  }
 }
 
 void bond::after_delivery(bool was_right) {
@@ -252,6 +267,7 @@ void bond::on_status(member& from, bytes_view payload) {
     return after_delivery(false);
   }
   if (!has_connected_) need_attention();
+  from.pace.begin(clock::now());
   from.next_in = said->next;
   from.arriving = {.number = said->next, .size = said->chunk_size};
   for (; first_kept_ < said->expected; ++first_kept_) {
@@ -270,8 +286,9 @@ void bond::on_status(member& from, bytes_view payload) {
     if (shared_.own_rank > peer_ || shared_.is_winding_down || is_closed_) continue;
     shared_.log.report(
         {.code = "transport.rail_lost",
-         .reason = fmt::format("a link through {} has failed, so its traffic takes the others",
-                               each.device.empty() ? "one device" : each.device),
+         .reason = fmt::format(
+             "a link through {} has failed or is far too slow, so its traffic takes the others",
+             each.device.empty() ? "one device" : each.device),
          .remedy = "check the cables and the switch; `parley check` tests each pair of hosts"});
   }
 }
@@ -281,8 +298,7 @@ void bond::on_status(member& from, bytes_view payload) {
 void bond::on_broken(std::size_t rail, const finding& cause) { drop(member_on(rail), cause); }
 
 void bond::on_unanswered(std::size_t rail, const finding& cause) {
-  const auto works = [this](const member& each) { return each.is_connected && is_alive(each); };
-  if (std::ranges::any_of(members_, works)) return drop(member_on(rail), cause);
+  if (has_working_rail()) return drop(member_on(rail), cause);
   // The membership actor times these calls, so one rail speaks for all.
   const auto first =
       std::ranges::find_if(members_, [this](const member& each) { return is_alive(each); });

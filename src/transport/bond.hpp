@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "transport/rail_pace.hpp"
 #include "transport/reorder_buffer.hpp"
 #include "transport/striped_copies.hpp"
 
@@ -61,7 +62,9 @@ class bond {
   bool leaves_list() noexcept;
 
   [[nodiscard]] bool is_idle() const noexcept { return !has_stranded_ && !copies_.has_waiting(); }
-  [[nodiscard]] bool has_dropped(std::size_t rail) const;
+
+  /// Whether it has failed, or has yet to connect while another carries the traffic.
+  [[nodiscard]] bool does_without(std::size_t rail) const;
 
  private:
   /// The payload of the bond's own packets.
@@ -81,6 +84,7 @@ class bond {
     std::uint64_t next_out = 0;
     std::uint64_t next_in = 0;
     reorder_buffer::chunk_position arriving = {};
+    rail_pace pace = {};
   };
 
   struct unit {
@@ -116,6 +120,10 @@ class bond {
   [[nodiscard]] bool is_alive(const member& each) const noexcept {
     return (dropped_ & each.bit) == 0;
   }
+  [[nodiscard]] bool works(const member& each) const noexcept {
+    return each.is_connected && is_alive(each);
+  }
+  [[nodiscard]] bool has_working_rail() const noexcept;
   [[nodiscard]] bool has_room() const noexcept;
   [[nodiscard]] std::uint64_t next_number() const noexcept { return first_kept_ + kept_.size(); }
 
@@ -127,6 +135,7 @@ class bond {
   int resend_stranded();
 
   void on_status(member& from, bytes_view payload);
+  void note_arrival(member& from, std::size_t bytes);
   void after_delivery(bool was_right);
   [[nodiscard]] bool owes_acknowledgement() const noexcept;
   void drop(member& failed, const finding& cause);

@@ -75,7 +75,7 @@ class rail_transport final : public transport, private event_source, public bond
   [[nodiscard]] path path_to(int peer) const override {
     const bond* const joined = peers_[static_cast<std::size_t>(peer)].joined.get();
     std::vector<rail_pair> pairs = pairs_with(peer);
-    std::erase_if(pairs, [&](rail_pair each) { return joined && joined->has_dropped(each.own); });
+    std::erase_if(pairs, [&](rail_pair each) { return joined && joined->does_without(each.own); });
     std::ranges::sort(pairs, {}, &rail_pair::own);
     path whole = rails_[pairs.empty() ? 0 : pairs.front().own].carrier->path_to(peer);
     if (pairs.size() < 2) return whole;

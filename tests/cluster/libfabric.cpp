@@ -36,6 +36,29 @@ TEST_CASE("libfabric wins on the adapters that need it, and explain says so") {
   CHECK_FALSE(contains(result.err, "warning"));
 }
 
+TEST_CASE("libfabric registers a buffer once, and again when its pages are replaced") {
+  environment variables = strict_device("fabric", "cxi");
+  check_transferred(
+      between_two_hosts({"--set=transport=libfabric"}, transfer("remap", 1 << 18), variables));
+  variables["STRICT_COUNTS"] = "1";
+  const outcome result =
+      between_two_hosts({"--set=transport=libfabric"}, transfer("slices", 1 << 16), variables);
+  CAPTURE(result);
+  CHECK(result.out == "ok\n");
+  CHECK(occurrences(result.err, "registrations: 1\n") == 2);
+}
+
+TEST_CASE("a fabric that falls silent during a job ends it") {
+  need_module("libfabric");
+  const hosts cluster(2);
+  conversation talk(
+      cluster, {0, 1},
+      naming_it + command{"--set=transport.libfabric.connect_timeout=500ms", without_tethers});
+  talk.ask(1);
+  cluster.cut_off(1);
+  check_failed_once(talk.end_with("ask 1"), {"libfabric.no_answer"});
+}
+
 TEST_CASE("a job beside such an adapter warns once if libfabric lacks its provider") {
   const made_up_host host;
   host.add_adapter_for("cxi");

@@ -1,5 +1,6 @@
 // Two hosts with two links between them.
 #include "cluster/jobs.hpp"
+#include "support/rdma.hpp"
 
 namespace parley::test {
 namespace {
@@ -67,6 +68,37 @@ TEST_CASE_METHOD(two_links, "when either link fails, the other carries all, with
   CHECK(result.out == "ok\n");
   CHECK(occurrences(result.err, "parley:") == 1);
   CHECK(contains(result.err, fmt::format("a link through eth{} has failed", link)));
+}
+
+TEST_CASE_METHOD(two_links,
+                 "a link that is far slower than the other is given up, with one warning") {
+  cluster.shell(0, "tc qdisc add dev eth1 root tbf rate 10mbit burst 8k latency 200ms");
+  const outcome result = run(job({}, transfer("one", 64 * a_mebibyte)));
+  CAPTURE(result);
+  CHECK(result.out == "ok\n");
+  CHECK(occurrences(result.err, "eth1 has failed or is far too slow") == 1);
+  CHECK(sent_on(1) < 16 * a_mebibyte);
+}
+
+TEST_CASE_METHOD(two_links, "a check names a rail that carries nothing") {
+  const int link = GENERATE(0, 1);
+  cluster.shell(1, fmt::format("nft 'add table faults; add chain faults in {{ type filter hook "
+                               "input priority 0; }}; add rule faults in ip daddr 10.77.{}.2 drop'",
+                               link));
+  const outcome result = run(job({}, parley_command({"check", "--timeout=2"})));
+  CAPTURE(link, result);
+  CHECK(result.status == 1);
+  CHECK(contains(result.out, fmt::format("is broken: its rail through eth{} is dead", link)));
+}
+
+TEST_CASE_METHOD(two_links, "UCX over TCP still hears that its one network is silent") {
+  need_module("ucx");
+  conversation talk(
+      cluster, {0, 1},
+      {"--set=partition.timeout=3s", "--set=messaging=ucx", "-x", "UCX_NET_DEVICES=eth0"});
+  talk.ask(1);
+  cluster.cut_off(1);
+  check_failed_once(talk.end_with("ask 1"), {"is cut off"});
 }
 
 TEST_CASE_METHOD(two_links, "a host that loses both links is lost, with one error") {

@@ -10,6 +10,7 @@
 //   transfer ignored BYTES   as `one`, but rank 1 only looks at its future, and never waits
 #include <malloc.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -126,6 +127,11 @@ void remap(const parley::group& world, std::size_t bytes) {
     pass(world, place, bytes, ++seed);
   }
 
+  // The kernel does not report this one.
+  const int segment = ::shmget(IPC_PRIVATE, bytes, 0600);
+  pass(world, ::shmat(segment, place, SHM_REMAP), bytes, ++seed);
+  ::shmctl(segment, IPC_RMID, nullptr);
+
   // A file's pages go without any call on their mapping.
   const int file = ::memfd_create("transfer", 0);
   map_at(place, bytes, MAP_SHARED, file);
@@ -146,6 +152,8 @@ void remap(const parley::group& world, std::size_t bytes) {
     const std::size_t size = parley::detail::arena::most_kept() + bytes;
     std::byte* const block = arena.allocate(size);
     pass(world, block, bytes, ++seed);
+    if (round == 0 && ::madvise(block + bytes / 4, bytes / 4, MADV_REMOVE) == 0)
+      pass(world, block, bytes, ++seed);
     arena.deallocate(block, size);
   }
 

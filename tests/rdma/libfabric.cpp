@@ -24,4 +24,15 @@ TEST_CASE("libfabric passes the conformance suite over verbs", "[libfabric][conf
   CHECK(device_counter("rcvd_pkts") - before > 1000);
 }
 
+TEST_CASE("over libfabric, memory whose pages are replaced sends and receives its new contents",
+          "[libfabric][cache]") {
+  need_module("libfabric");
+  const outcome result = run(parley_run(2, {"--set=transport=libfabric",
+                                            "--set=transport.libfabric.providers=verbs;ofi_rxm",
+                                            program("transfer"), "remap", "262144"}),
+                             {.deadline = std::chrono::minutes{2}});
+  CAPTURE(result);
+  CHECK(result.out + result.err == "ok\n");
+}
+
 }  // namespace parley::test

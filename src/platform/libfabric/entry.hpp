@@ -33,6 +33,7 @@ struct choice {
 /// The user's settings; the front's parameters describe them.
 struct tuning {
   std::size_t rdma_threshold;
+  std::size_t cache_limit;
   duration connect_timeout;
 };
 

@@ -9,6 +9,7 @@
 #include "config/module.hpp"
 #include "config/parameter_text.hpp"
 #include "platform/rdma_ports.hpp"
+#include "platform/registration_cache.hpp"
 #include "platform/topology.hpp"
 
 namespace parley::detail::libfabric {
@@ -34,10 +35,12 @@ const parameter<byte_count> rdma_threshold{
     .name = "rdma_threshold",
     .default_value = {64U << 10U},
     .help = "Smallest message that is registered and moved by RMA, rather than copied in packets."};
-const parameter<duration> connect_timeout{.name = "connect_timeout",
-                                          .default_value = std::chrono::seconds{30},
-                                          .help = "How long the first message to a peer may take.",
-                                          .minimum = std::chrono::milliseconds{100}};
+const parameter<byte_count> cache_limit = declare_cache_limit();
+const parameter<duration> connect_timeout{
+    .name = "connect_timeout",
+    .default_value = std::chrono::seconds{30},
+    .help = "How long nothing may get through to a peer before it is asked whether it runs.",
+    .minimum = std::chrono::milliseconds{100}};
 
 /// As it is loaded and as it starts, it brings libraries that take six signals.
 template <class Call>
@@ -152,16 +155,19 @@ decline no_provider(const std::vector<domain>& all, const std::vector<fabric_dev
 }  // namespace
 
 std::vector<any_parameter> all_parameters() {
-  return {&providers, &devices, &sleeps, &rdma_threshold, &connect_timeout};
+  return {&providers, &devices, &sleeps, &rdma_threshold, &cache_limit, &connect_timeout};
 }
 
-// It reads the variable as it starts. `ofi_rxm` sizes a queue by it, which at the default of 1024
-// peers is more than some devices have. Processes of other jobs may join this one's.
-void prepare(const probe_context& context) {
-  if (!context.named) return;
+// It reads these variables as it starts.
+void prepare(const settings& config, const job& ranks, const reporter& log, bool is_named) {
+  if (!is_named && (ranks.hosts == 1 || list_fabric_devices().empty())) return;
   environment_defaults fitting;
-  fitting.add("FI_UNIVERSE_SIZE", std::to_string(std::clamp(context.ranks.size, 32, 1024)).c_str());
-  choose(context.config, context.ranks, context.log, true);
+  fitting.add("FI_MR_CACHE_MAX_COUNT", "0");  // its cache can go stale; see `memory_watch`
+  // `ofi_rxm` sizes a queue by this, which at the default of 1024 peers is more than some devices
+  // have. Processes of other jobs may join this one's.
+  if (is_named)
+    fitting.add("FI_UNIVERSE_SIZE", std::to_string(std::clamp(ranks.size, 32, 1024)).c_str());
+  choose(config, ranks, log, is_named);
 }
 
 std::variant<choice, decline> choose(const settings& config, const job& ranks, const reporter& log,
@@ -190,7 +196,11 @@ std::variant<choice, decline> choose(const settings& config, const job& ranks, c
     if (is_allowed(each, config, ranks) && (is_named || next.is_on_fabric))
       found.push_back(std::move(next));
   }
-  if (found.empty()) return no_provider(all, fabric, config);
+  if (found.empty()) {
+    const auto survey_all = [&](const entry& module) { return module.survey("", log); };
+    return no_provider(all.empty() && is_named ? with_module(config, survey_all) : all, fabric,
+                       config);
+  }
   choice best = best_of(std::move(found), config, ranks);
   // The descriptor of `net` is always ready, and those of the others are not to be relied on.
   best.may_sleep = config[sleeps] && std::ranges::count(std::array{"opx", "psm2", "shm", "net"},
@@ -214,7 +224,8 @@ std::unique_ptr<transport> activate(const activation& given) {
   if (const auto* refusal = std::get_if<decline>(&chosen)) {
     throw failure({refusal->code, refusal->reason, refusal->remedy});
   }
-  const tuning tuned{given.config[rdma_threshold].bytes, given.config[connect_timeout]};
+  const tuning tuned{given.config[rdma_threshold].bytes, given.config[cache_limit].bytes,
+                     given.config[connect_timeout]};
   return with_module(given.config, [&](const entry& module) {
     return module.activate(std::get<choice>(chosen), tuned, given);
   });

@@ -10,8 +10,8 @@ namespace parley::detail::libfabric {
 
 std::vector<any_parameter> all_parameters();
 
-/// Starts libfabric for a user who names it, with settings that fit the job.
-void prepare(const probe_context& context);
+/// Starts libfabric with Parley's settings, if `choose` would load it. Call it in a `prepare`.
+void prepare(const settings& config, const job& ranks, const reporter& log, bool is_named);
 
 /// `is_named` if the user's list asks for the transport.
 std::variant<choice, decline> choose(const settings& config, const job& ranks, const reporter& log,

@@ -18,6 +18,12 @@ duration silence_limit(duration timeout) {
   return std::min<duration>(timeout - 1s, timeout * 9 / 10);
 }
 
+/// UCX over TCP neither moves to another network nor notices that its own is silent.
+bool names_ucx(const settings& config) {
+  const name_list listed = config.components("messaging");
+  return !listed.excludes && std::ranges::count(listed.names, "ucx") != 0;
+}
+
 class tcp_keep_alives final : public keep_alives {
  public:
   tcp_keep_alives(const job& ranks, const settings& config, reporter log, watch_set& watched,
@@ -29,7 +35,8 @@ class tcp_keep_alives final : public keep_alives {
         limit_(silence_limit(options_from(config).partition)) {
     networks_.emplace_back(ranks, log_, options_from(config),
                            outward_addresses(ranks, config, own_addresses_));
-    if (const auto apart = separate_networks(ranks, config, own_addresses_); apart.size() > 1) {
+    if (const auto apart = separate_networks(ranks, config, own_addresses_);
+        apart.size() > 1 && !names_ucx(config)) {
       networks_.emplace_back(ranks, log_, options_from(config),
                              std::vector(apart.begin() + 1, apart.end()));
     }

@@ -14,13 +14,15 @@ namespace {
 
 const loadable_module library{{.name = "ucx", .library = "UCX", .package = "libucx-dev"}};
 
+bool may_give_way(const probe_context& context) {
+  return !context.named && context.config.components(transport::framework).allows("libfabric") &&
+         context.config.components("messaging").allows("native");
+}
+
 /// Why UCX is not worth loading for a user who did not name it, if so.
 std::optional<decline> reason_against(const probe_context& context, const surroundings& here) {
   if (auto found = rule_out(here)) return found;
-  if (!context.config.components(transport::framework).allows("libfabric") ||
-      !context.config.components("messaging").allows("native")) {
-    return std::nullopt;
-  }
+  if (!may_give_way(context)) return std::nullopt;
   const auto other = libfabric::choose(context.config, context.ranks, context.log, false);
   const auto* const serving = std::get_if<libfabric::choice>(&other);
   if (serving == nullptr) return std::nullopt;
@@ -72,6 +74,7 @@ surroundings look_around(const settings& config, const job& ranks) {
 }
 
 void prepare(const probe_context& context) {
+  if (may_give_way(context)) libfabric::prepare(context.config, context.ranks, context.log, false);
   const surroundings here = look_around(context.config, context.ranks);
   try {
     if (is_worth_loading(context, here)) load_quietly(context, here);

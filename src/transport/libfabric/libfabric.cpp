@@ -3,6 +3,10 @@
 namespace parley::detail {
 namespace {
 
+void prepare_libfabric(const probe_context& context) {
+  libfabric::prepare(context.config, context.ranks, context.log, context.named);
+}
+
 answer probe_libfabric(const probe_context& context) try {
   auto chosen = libfabric::choose(context.config, context.ranks, context.log, context.named);
   if (auto* const refusal = std::get_if<decline>(&chosen)) return std::move(*refusal);
@@ -28,7 +32,7 @@ answer probe_libfabric(const probe_context& context) try {
 
 extern const component<transport> transport_libfabric{.name = "libfabric",
                                                       .parameters = libfabric::all_parameters(),
-                                                      .prepare = libfabric::prepare,
+                                                      .prepare = prepare_libfabric,
                                                       .probe = probe_libfabric,
                                                       .activate = libfabric::activate};
 

@@ -8,6 +8,7 @@
 
 #include "base/spelling.hpp"
 #include "config/module.hpp"
+#include "platform/registration_cache.hpp"
 #include "platform/topology.hpp"
 #include "selection/election.hpp"
 #include "transport/rails.hpp"
@@ -60,10 +61,7 @@ const parameter<bool> relaxed_ordering{
     .name = "relaxed_ordering",
     .default_value = true,
     .help = "Let PCIe reorder the writes of one message into memory. Windows never do."};
-const parameter<byte_count> cache_limit{
-    .name = "cache_limit",
-    .default_value = {std::size_t{16} << 30U},
-    .help = "Most memory that stays pinned between transfers; 0 turns the cache off."};
+const parameter<byte_count> cache_limit = declare_cache_limit();
 const parameter<std::int64_t> gid_index{
     .name = "gid_index",
     .default_value = -1,

@@ -50,10 +50,11 @@ void list_selection(const verdict& agreed) {
   fmt::print("\n");
   for (const verdict::framework& framework : agreed.frameworks) {
     if (framework.name != "messaging" && framework.name != "transport") continue;
+    std::set<std::pair<std::string, verdict::outcome>> listed;
     for (const verdict::candidate& each : framework.candidates) {
-      fmt::print("{}/{} is {} on {} of the ranks: {}\n", framework.name, each.component,
-                 each.outcome == verdict::outcome::chosen ? "chosen" : "not used",
-                 each.ranks.size(), each.why);
+      if (!listed.emplace(each.component, each.outcome).second) continue;
+      fmt::print("{}/{} is {}: {}\n", framework.name, each.component,
+                 each.outcome == verdict::outcome::chosen ? "chosen" : "not used", each.why);
     }
   }
 }
@@ -78,9 +79,16 @@ class link_survey {
       const deadline limit = next_deadline();
       const int peer = ranks_[(round * count / rounds + count - own) % count];
       if (peer == world_.rank()) continue;
+      const path planned = job_.path_to(peer);
       link_result& seen =
           results_.emplace_back(stuck_.emplace_back(world_, peer, limit, patience_).run());
       seen.way = job_.path_to(peer);
+      for (const path::wire& each : planned.wires) {
+        if (planned.component == "native" && std::ranges::count(seen.way.wires, each) == 0 &&
+            seen.way.device != each.device) {
+          seen.idle_rail = each.device;
+        }
+      }
       if (seen.is_whole) stuck_.pop_back();
     }
   }

@@ -35,6 +35,11 @@ std::string path_text(const path& way) {
 
 std::string why_broken(const link_result& link) {
   const std::string passed = bench::size_text(link.largest_passed);
+  if (link.is_whole && !link.is_garbled) {
+    return fmt::format(
+        "its rail through {} is dead or far too slow, and the rest carries all; check its cable",
+        link.idle_rail);
+  }
   if (link.is_garbled) return "data arrived changed; check the adapters' firmware and the memory";
   if (link.largest_passed == 0) {
     return is_over_sockets(link.way)
@@ -132,10 +137,14 @@ diagnosis diagnose(const std::map<int, std::string>& names, const std::vector<li
   std::string faults;
   for (tested_link& each : links) {
     const link_result& seen = each.lower;
-    const bool is_broken = !seen.is_whole || seen.is_garbled;
+    const bool is_broken = !seen.is_whole || seen.is_garbled || !seen.idle_rail.empty();
     each.fault = is_broken ? why_broken(seen) : why_slow(each, whole[whole.size() * 3 / 4]);
     (is_broken ? found.has_broken : found.has_slow) |= !each.fault.empty();
     if (!each.fault.empty()) {
+      if (seen.way.device.find(',') != std::string::npos && seen.idle_rail.empty()) {
+        each.fault +=
+            fmt::format(". Any one of {} may be the cause, so check each alone", seen.way.device);
+      }
       faults += fmt::format("{} to {} is {}: {}.\n", names.at(seen.rank), names.at(seen.peer),
                             is_broken ? "broken" : "slow", each.fault);
     } else if (links.size() > most_sound_links_shown) {

@@ -16,7 +16,7 @@ struct link_result {
   template <class Archive>
   void serialize(Archive& archive) {
     archive(rank, peer, is_whole, is_garbled, largest_passed, seconds_one_way, bytes_per_second,
-            way.transport, way.device, way.link, way.gigabits_per_second);
+            way.transport, way.device, way.link, way.gigabits_per_second, idle_rail);
   }
 
   int rank = 0;
@@ -27,6 +27,7 @@ struct link_result {
   double seconds_one_way = 0;
   double bytes_per_second = 0;
   path way = {};
+  std::string idle_rail = {};  ///< A device that should have had a part, and had none in the end.
 };
 
 /// Sends messages of rising sizes to one peer, which returns them. Unless its result `is_whole`,

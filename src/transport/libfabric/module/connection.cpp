@@ -22,7 +22,9 @@ connection::connection(surroundings& shared, int peer, fi_addr_t address)
                 sizeof(packet_head)}),
       shared_(shared),
       peer_(peer),
-      address_(address) {}
+      address_(address),
+      inject_limit_(std::min(shared.port.terms().tx_attr->inject_size, largest_injected)),
+      probe_{.what = work::kind::probe, .peer = peer} {}
 
 // Sending.
 
@@ -31,6 +33,10 @@ packet_head connection::head_for(std::uint64_t header) const noexcept {
 }
 
 bool connection::was_taken(ssize_t result, std::string_view action) {
+  if (!is_unconfirmed_) [[unlikely]] {
+    is_unconfirmed_ = true;
+    shared_.on_doubt();
+  }
   if (result == 0) [[likely]] {
     return true;
   }
@@ -57,7 +63,6 @@ bool connection::try_send(std::uint64_t header, bytes_view payload, bool more) {
 
 bool connection::try_pack(std::uint64_t header, const const_buffer_view& data, std::size_t position,
                           std::size_t size, bool /*more*/) {
-  is_wanted_ = true;
   work* const packet = closed_ || sending_ == most_sends ? nullptr : shared_.port.take_buffer();
   if (packet == nullptr) return false;
   packet->what = work::kind::send;
@@ -76,14 +81,28 @@ bool connection::try_pack(std::uint64_t header, const const_buffer_view& data, s
   return true;
 }
 
+void connection::probe() {
+  if (is_probing_ || !is_unconfirmed_ || closed_ || shared_.winding_down) return;
+  const fi_msg empty{.addr = address_, .context = &probe_};
+  is_probing_ = was_taken(
+      fi_sendmsg(shared_.port.get(), &empty, FI_COMPLETION | FI_DELIVERY_COMPLETE), "send");
+  is_unconfirmed_ = !is_probing_;
+}
+
 // RMA.
+
+registration_cache::registration connection::register_for(bytes_view memory, std::uint64_t access) {
+  if (auto known = shared_.cache.find_or_add(memory); known.region) return known;
+  return {std::shared_ptr<fid_mr>{shared_.port.register_memory(memory, access)}, memory.data()};
+}
 
 std::optional<remote_memory> connection::expose(bytes_view memory) {
   if (closed_ || !shared_.uses_rma || memory.size() < shared_.tuned.rdma_threshold)
     return std::nullopt;
-  handle<fid_mr> region = shared_.port.register_memory(memory, FI_REMOTE_READ);
+  auto [region, start] = register_for(memory, FI_REMOTE_READ);
   if (!region) return std::nullopt;
-  const remote_memory exposed = shared_.port.publish(memory, *region);
+  const remote_memory exposed =
+      shared_.port.publish(memory.data(), start, *static_cast<fid_mr*>(region.get()));
   exposed_.emplace(exposed.key, std::move(region));
   return exposed;
 }
@@ -94,12 +113,11 @@ void connection::withdraw(remote_memory exposed) noexcept {
 
 direct_access::outcome connection::access(const direct_access& wanted, copy_observer& observer) {
   if (closed_ || !shared_.uses_rma || wanted.is_atomic()) return direct_access::outcome::refused;
-  is_wanted_ = true;
-  handle<fid_mr> local;
+  std::shared_ptr<void> local;
   if (shared_.port.registers_local_memory()) {
     local = wanted.what == direct_access::kind::write
-                ? shared_.port.register_memory({wanted.source, wanted.size}, FI_WRITE)
-                : shared_.port.register_memory({wanted.result, wanted.size}, FI_READ);
+                ? register_for({wanted.source, wanted.size}, FI_WRITE).region
+                : register_for({wanted.result, wanted.size}, FI_READ).region;
     if (!local) return direct_access::outcome::refused;
   }
   copies_.push_back({wanted, std::move(local), &observer});
@@ -138,7 +156,7 @@ bool connection::post_piece(copy& next, std::uint64_t number) {
                    size};
   const fi_rma_iov there{shared_.port.target_of(wanted.remote) + next.posted, size,
                          wanted.remote.key};
-  void* registration = next.local ? fi_mr_desc(next.local.get()) : nullptr;
+  void* registration = next.local ? fi_mr_desc(static_cast<fid_mr*>(next.local.get())) : nullptr;
   const fi_msg_rma request{.msg_iov = &here,
                            .desc = &registration,
                            .iov_count = 1,
@@ -163,8 +181,10 @@ bool connection::post_piece(copy& next, std::uint64_t number) {
 // Completions.
 
 void connection::on_done(work& ended) {
-  if (!closed_ && !std::exchange(is_proven_, true)) {
-    inject_limit_ = std::min(shared_.port.terms().tx_attr->inject_size, largest_injected);
+  ++completions_;
+  if (ended.what == work::kind::probe) {
+    is_probing_ = false;
+    return;
   }
   if (ended.what == work::kind::send) {
     --sending_;

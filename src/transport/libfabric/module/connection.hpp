@@ -3,6 +3,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "platform/registration_cache.hpp"
 #include "transport/libfabric/module/endpoint.hpp"
 #include "transport/libfabric/module/retry_timer.hpp"
 
@@ -30,6 +31,14 @@ struct surroundings {
   /// the endpoint's own buffers is given to the provider.
   bool uses_rma = !ranks.keeps_going && !ranks.is_joint();
 
+  std::function<void()> on_doubt = {};  ///< See `connection::is_in_doubt`.
+
+  /// It is used only with the lane held, as the domain must be.
+  registration_cache cache{port.pins_memory() ? tuned.cache_limit : 0, [this](bytes_view pages) {
+                             return std::shared_ptr<fid_mr>{
+                                 port.register_memory(pages, FI_READ | FI_WRITE | FI_REMOTE_READ)};
+                           }};
+
   std::vector<connection*> stalled = {};  ///< They have pieces that the provider has refused.
   bool winding_down = false;
 };
@@ -49,20 +58,25 @@ class connection final : public link {
 
   void on_received(const packet_head& head, bytes_view payload, packet_sink& sink);
 
-  /// For a send or a piece, also one that has failed.
+  /// For a send, a piece or a probe, also one that has failed.
   void on_done(work& ended);
   void fail(const finding& cause);
 
   /// For one that was taken off the list of stalled ones. Returns how many pieces it has posted.
   int resume();
 
-  /// Whether it waits for its first send to complete, or for a packet that others have overtaken.
+  /// Whether it has sent something that no probe has followed through, or lacks a packet that
+  /// others have overtaken. A provider over TCP tells of a silent network only after a quarter of
+  /// an hour.
   [[nodiscard]] bool is_in_doubt() const noexcept {
-    return !closed_ && ((is_wanted_ && !is_proven_) || !early_.empty());
+    return !closed_ && (is_unconfirmed_ || is_probing_ || !early_.empty());
   }
 
-  /// Changes whenever that is no cause for worry.
-  [[nodiscard]] std::uint32_t packets_received() const noexcept { return next_in_; }
+  /// Sends an empty message, which completes once it has arrived.
+  void probe();
+
+  /// Changes whenever anything gets through.
+  [[nodiscard]] std::uint32_t signs_of_life() const noexcept { return next_in_ + completions_; }
 
   [[nodiscard]] bool is_idle() const noexcept {
     return closed_ || (sending_ == 0 && copies_.empty());
@@ -72,7 +86,7 @@ class connection final : public link {
  private:
   struct copy {
     direct_access wanted;
-    handle<fid_mr> local;
+    std::shared_ptr<void> local;
     copy_observer* observer;
     std::size_t posted = 0;
     int pieces = 0;  ///< Under way.
@@ -80,15 +94,18 @@ class connection final : public link {
 
   [[nodiscard]] packet_head head_for(std::uint64_t header) const noexcept;
   bool was_taken(ssize_t result, std::string_view action);
+  registration_cache::registration register_for(bytes_view memory, std::uint64_t access);
   int post_pieces();
   bool post_piece(copy& next, std::uint64_t number);
 
   surroundings& shared_;
   int peer_;
   fi_addr_t address_;
-  std::size_t inject_limit_ = 0;  // zero until a completion has proved that the way is open
-  bool is_wanted_ = false;
-  bool is_proven_ = false;
+  std::size_t inject_limit_;
+  bool is_unconfirmed_ = false;
+  bool is_probing_ = false;
+  work probe_;
+  std::uint32_t completions_ = 0;
   bool closed_ = false;
   bool is_stalled_ = false;
   int sending_ = 0;  // buffers
@@ -102,7 +119,7 @@ class connection final : public link {
   std::size_t copies_posted_ = 0;
   std::deque<work> pieces_;
   std::vector<work*> free_pieces_;
-  std::unordered_multimap<std::uint64_t, handle<fid_mr>> exposed_;  // by key
+  std::unordered_multimap<std::uint64_t, std::shared_ptr<void>> exposed_;  // by key
 };
 
 }  // namespace parley::detail::libfabric

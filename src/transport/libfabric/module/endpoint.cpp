@@ -95,8 +95,10 @@ handle<fid_mr> endpoint::register_memory(bytes_view memory, std::uint64_t access
   return region;
 }
 
-remote_memory endpoint::publish(bytes_view memory, fid_mr& region) const noexcept {
-  return {demands(FI_MR_VIRT_ADDR) ? std::bit_cast<std::uintptr_t>(memory.data()) : first_offset,
+remote_memory endpoint::publish(const std::byte* place, const std::byte* start,
+                                fid_mr& region) const noexcept {
+  return {demands(FI_MR_VIRT_ADDR) ? std::bit_cast<std::uintptr_t>(place)
+                                   : first_offset + static_cast<std::uint64_t>(place - start),
           fi_mr_key(&region)};
 }
 

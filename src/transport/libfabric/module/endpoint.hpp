@@ -13,7 +13,7 @@ namespace parley::detail::libfabric {
 
 /// The context of one operation. The provider may write to its start until that completes.
 struct work {
-  enum class kind : std::uint8_t { receive, send, piece };
+  enum class kind : std::uint8_t { receive, send, piece, probe };
 
   fi_context2 providers{};
   kind what = kind::send;
@@ -55,11 +55,15 @@ class endpoint {
 
   [[nodiscard]] bool registers_local_memory() const noexcept { return demands(FI_MR_LOCAL); }
 
+  /// Otherwise registering costs next to nothing.
+  [[nodiscard]] bool pins_memory() const noexcept { return demands(FI_MR_ALLOCATED); }
+
   /// Null if the provider refuses.
   handle<fid_mr> register_memory(bytes_view memory, std::uint64_t access) noexcept;
 
-  /// How a peer names the start of `memory`, which `region` holds. Its address is never zero.
-  [[nodiscard]] remote_memory publish(bytes_view memory, fid_mr& region) const noexcept;
+  /// How a peer names `place`, in a region that begins at `start`. Its address is never zero.
+  [[nodiscard]] remote_memory publish(const std::byte* place, const std::byte* start,
+                                      fid_mr& region) const noexcept;
 
   /// The address that the provider takes for one that was published.
   [[nodiscard]] std::uint64_t target_of(remote_memory published) const noexcept {

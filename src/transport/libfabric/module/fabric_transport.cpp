@@ -21,7 +21,7 @@ constexpr duration longest_sleep_on_cxi = std::chrono::milliseconds{10};
 // A provider may say for long that there is work, while it waits for a peer.
 constexpr int refusals_before_naps = 100;
 
-constexpr duration doubt_tick = std::chrono::milliseconds{100};
+constexpr duration doubt_tick = std::chrono::milliseconds{500};
 
 struct registered_memory final : open_memory {
   explicit registered_memory(lane& owner) : home(owner) {}
@@ -34,6 +34,13 @@ struct registered_memory final : open_memory {
 
   lane& home;
   handle<fid_mr> region;
+};
+
+struct cache_watcher final : descriptor_handler {
+  explicit cache_watcher(registration_cache& watched) : cache(watched) {}
+  void on_ready(std::uint32_t /*epoll_events*/) override { cache.drop_stale(); }
+
+  registration_cache& cache;
 };
 
 class fabric_transport final : public transport,
@@ -72,17 +79,16 @@ class fabric_transport final : public transport,
 
   void start(const address_book& addresses) override {
     addresses_ = addresses;
+    shared_.on_doubt = [this] { watch_for_doubts(); };
     post_receives();
     lane_.add(*this);
+    if (shared_.cache.bell() >= 0)
+      lane_.descriptors().watch(shared_.cache.bell(), frees_, EPOLLIN | EPOLLET);
     shared_.log.log(verbosity::connections, "{} on {}: an idle lane {}", chosen_.taken.provider,
                     chosen_.taken.name, shared_.port.wake_descriptor() >= 0 ? "sleeps" : "polls");
   }
 
-  link& connect(int peer) override {
-    connection& made = connection_to(peer);
-    watch_for_doubts();
-    return made;
-  }
+  link& connect(int peer) override { return connection_to(peer); }
 
   [[nodiscard]] path path_to(int /*peer*/) const override {
     return {.transport = "libfabric",
@@ -101,7 +107,7 @@ class fabric_transport final : public transport,
       opened->region = shared_.port.register_memory(memory, FI_REMOTE_READ | FI_REMOTE_WRITE);
     }
     if (!opened->region) return nullptr;
-    opened->where = shared_.port.publish(memory, *opened->region);
+    opened->where = shared_.port.publish(memory.data(), memory.data(), *opened->region);
     return opened;
   }
 
@@ -114,6 +120,7 @@ class fabric_transport final : public transport,
   void stop() override {
     lane_.remove(*this);
     shared_.retry.stop();
+    lane_.descriptors().forget(shared_.cache.bell());
     lane_.descriptors().forget(shared_.port.wake_descriptor());
     if (next_tick_) lane_.timers().remove(*std::exchange(next_tick_, std::nullopt));
     for (connection* each : connections_) each->close();
@@ -121,7 +128,7 @@ class fabric_transport final : public transport,
 
  private:
   struct doubt {
-    std::uint32_t packets_received = 0;
+    std::uint32_t signs_of_life = 0;
     duration lasted = {};
   };
 
@@ -163,7 +170,8 @@ class fabric_transport final : public transport,
     unposted_.push_back(&ended);
     const bytes_view bytes{ended.buffer, size};
     const auto head = decode<packet_head>(bytes.first(std::min(size, sizeof(packet_head))));
-    if (!head || (head->source ^ shared_.mask) >= peers_.size()) return;  // it is a stranger's
+    if (!head || (head->source ^ shared_.mask) >= peers_.size())
+      return;  // a probe, or a stranger's
     const auto source = static_cast<int>(head->source ^ shared_.mask);
     try {
       connection& from = connection_to(source);
@@ -228,11 +236,12 @@ class fabric_transport final : public transport,
     next_tick_.reset();
     if (cause != errc{}) return;
     std::map<const connection*, doubt> earlier = std::exchange(doubts_, {});
-    for (const connection* each : connections_) {
+    for (connection* each : connections_) {
       if (!each->is_in_doubt()) continue;
+      each->probe();
       const doubt before = earlier[each];
-      doubt& now = doubts_[each] = {each->packets_received()};
-      if (now.packets_received == before.packets_received) now.lasted = before.lasted + doubt_tick;
+      doubt& now = doubts_[each] = {each->signs_of_life()};
+      if (now.signs_of_life == before.signs_of_life) now.lasted = before.lasted + doubt_tick;
       if (now.lasted < shared_.tuned.connect_timeout) continue;
       now.lasted = {};
       shared_.log.unanswered(each->peer(), unanswered());
@@ -267,6 +276,7 @@ class fabric_transport final : public transport,
   std::vector<std::unique_ptr<connection>> peers_;  // by rank
   surroundings shared_;
   std::vector<connection*> connections_;
+  cache_watcher frees_{shared_.cache};
   address_book addresses_;
   std::vector<work*> unposted_;  // receives
 

@@ -9,8 +9,7 @@ constexpr std::size_t buffers_in_a_further_slab = 128;
 
 }  // namespace
 
-buffer_pool::buffer_pool(const open_port& port, registration_cache& pins, std::size_t size,
-                         std::size_t count)
+buffer_pool::buffer_pool(const open_port& port, pinner& pins, std::size_t size, std::size_t count)
     : pins_(pins), access_(IBV_ACCESS_LOCAL_WRITE | port.relaxed()), size_(size) {
   if (auto too_low = check_locked_memory(count * size)) throw failure(*too_low);
   if (!grow(count)) port.check(errno, "pin buffers");

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "transport/verbs/module/registration_cache.hpp"
+#include "transport/verbs/module/pinner.hpp"
 
 namespace parley::detail::verbs {
 
@@ -14,7 +14,7 @@ namespace parley::detail::verbs {
 class buffer_pool {
  public:
   /// Throws `failure` unless it can pin `count` buffers.
-  buffer_pool(const open_port& port, registration_cache& pins, std::size_t size, std::size_t count);
+  buffer_pool(const open_port& port, pinner& pins, std::size_t size, std::size_t count);
 
   /// Nothing if no more can be pinned.
   std::optional<std::uint16_t> take();
@@ -41,7 +41,7 @@ class buffer_pool {
 
   bool grow(std::size_t count);
 
-  registration_cache& pins_;
+  pinner& pins_;
   unsigned access_;
   std::size_t size_;
   std::vector<slab> slabs_;

@@ -230,7 +230,7 @@ bool connection::is_idle() const noexcept {
 
 registration connection::pin_for_transfer(bytes_view memory, bool is_written) {
   if (closed_ || memory.empty()) return nullptr;
-  registration region = shared_.pins.find_or_pin(memory, is_written);
+  registration region = shared_.pins.for_transfer(memory, is_written);
   if (!region) {
     shared_.log.log(verbosity::connections, "cannot pin {} bytes ({}), so they go in packets",
                     memory.size(), std::generic_category().message(errno));

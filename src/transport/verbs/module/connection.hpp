@@ -17,7 +17,7 @@ struct surroundings {
   reporter log;
   tuning tuned;
   open_port port;
-  registration_cache pins{port, tuned.cache_limit};
+  pinner pins{port, tuned.cache_limit};
   shared_queues queues{port, pins, tuned, ranks};
   /// Connections with something to post that found no room. Each completion may make some.
   std::vector<connection*> stalled = {};

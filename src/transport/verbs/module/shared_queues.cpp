@@ -30,7 +30,7 @@ std::uint32_t at_most(int limit, std::size_t wanted) {
 
 }  // namespace
 
-shared_queues::shared_queues(const open_port& port, registration_cache& pins, const tuning& tuned,
+shared_queues::shared_queues(const open_port& port, pinner& pins, const tuning& tuned,
                              const job& ranks)
     : port_(port),
       // With the top bit set, it would be a key for privileged users.

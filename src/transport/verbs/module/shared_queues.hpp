@@ -31,8 +31,7 @@ struct work_id {
 class shared_queues {
  public:
   /// Throws `failure`.
-  shared_queues(const open_port& port, registration_cache& pins, const tuning& tuned,
-                const job& ranks);
+  shared_queues(const open_port& port, pinner& pins, const tuning& tuned, const job& ranks);
 
   /// A reliable queue pair in its first state, with `depth` slots to send from. Throws `failure`.
   handle<ibv_qp> make_queue_pair(std::uint32_t depth, std::uint32_t& inline_limit);

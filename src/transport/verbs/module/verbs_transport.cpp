@@ -232,7 +232,7 @@ class verbs_transport final : public transport, private event_source {
     return shared_.queues.await_greeting(id);
   }
 
-  void on_memory_freed() { shared_.pins.drop_stale(); }
+  void on_memory_freed() { shared_.pins.cache.drop_stale(); }
 
   [[nodiscard]] duration patience() const {
     const duration brief = patience_of_a_silent_port + patience_for_each_rank * shared_.ranks.size;
@@ -345,7 +345,7 @@ class verbs_transport final : public transport, private event_source {
       {*this, shared_.port.context()->async_fd, &verbs_transport::on_device_event},
       {*this, timer_.get(), &verbs_transport::on_tick},
   }};
-  watcher frees_{*this, shared_.pins.bell(), &verbs_transport::on_memory_freed};
+  watcher frees_{*this, shared_.pins.cache.bell(), &verbs_transport::on_memory_freed};
 };
 
 port_abilities try_port(const rdma_port& port, const tuning& tuned) {

@@ -1,12 +1,16 @@
-#include "transport/verbs/module/registration_cache.hpp"
+#include "platform/registration_cache.hpp"
+
+#include <sys/utsname.h>
 
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <cstring>
 
 #include "platform/arena.hpp"
+#include "platform/rdma_ports.hpp"
 
-namespace parley::detail::verbs {
+namespace parley::detail {
 namespace {
 
 constexpr std::size_t most_entries = 4096;
@@ -16,8 +20,6 @@ constexpr int entries_searched = 8;
 
 // Pinning a block gives it all its pages, which takes a second for each few GiB.
 constexpr std::size_t largest_block_pinned_whole = std::size_t{1} << 30U;
-
-constexpr unsigned access_for_all_uses = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ;
 
 // It orders nothing, and two caches may pass the limit by one entry each.
 constinit std::atomic<std::size_t> cached_by_process{0};
@@ -31,52 +33,50 @@ address_range pages_of(bytes_view memory) {
 
 // Before Linux 5.12 a forked child lacks the pages that are pinned, and they may be in its heap.
 bool registration_cache::keeps_ordinary_memory() {
-  return ibv_is_fork_initialized() == IBV_FORK_UNNEEDED && memory_watch::sees_ordinary_memory();
+  static const bool keeps = [] {
+    utsname system{};
+    ::uname(&system);
+    return ::strverscmp(system.release, "5.12") >= 0 && memory_watch::sees_ordinary_memory();
+  }();
+  return keeps;
 }
 
-registration_cache::registration_cache(const open_port& port, std::size_t limit)
-    : port_(port), limit_(std::min(limit, locked_memory_limit() / 2)) {
+registration_cache::registration_cache(std::size_t limit, registrar enter)
+    : limit_(std::min(limit, locked_memory_limit() / 2)), enter_(std::move(enter)) {
   if (limit_ != 0) watch_.emplace();
 }
 
-handle<ibv_mr> registration_cache::pin(bytes_view memory, unsigned access) {
-  if (handle<ibv_mr> region = port_.pin(memory, access); region || errno != ENOMEM) return region;
+registration_cache::registration registration_cache::find_or_add(bytes_view memory) {
   const std::scoped_lock lock(mutex_);
-  forget({0, UINTPTR_MAX});
-  return port_.pin(memory, access);
-}
-
-registration registration_cache::find_or_pin(bytes_view memory, bool is_written) {
-  const std::scoped_lock lock(mutex_);
-  if (watch_ && watch_->is_settled()) {
-    catch_up();
-    const address_range pages = pages_of(memory);
-    if (registration known = find(pages)) return known;
-    if (registration added = add(memory, pages)) return added;
+  if (!watch_ || !watch_->is_settled()) return {};
+  catch_up();
+  const address_range pages = pages_of(memory);
+  entry* known = find(pages);
+  if (known != nullptr && known->is_watched && !watch_->still_holds(pages)) {
+    forget(std::exchange(known, nullptr)->pages);
   }
-  // A page that is not writable is replaced if it is ever written, so it is pinned only for now.
-  return pin(memory, (is_written ? access_for_all_uses : unsigned{IBV_ACCESS_REMOTE_READ}) |
-                         port_.relaxed());
+  if (known == nullptr) known = add(memory, pages);
+  if (known == nullptr) return {};
+  known->last_use = ++uses_;
+  return {known->region, std::bit_cast<const std::byte*>(known->pages.start)};
 }
 
-registration registration_cache::find(address_range pages) {
+registration_cache::entry* registration_cache::find(address_range pages) {
   auto each = entries_.upper_bound(pages.start);
   for (int tried = 0; tried < entries_searched && each != entries_.begin(); ++tried) {
-    entry& known = (--each)->second;
-    if (!known.pages.contains(pages)) continue;
-    known.last_use = ++uses_;
-    return known.region;
+    if ((--each)->second.pages.contains(pages)) return &each->second;
   }
   return nullptr;
 }
 
-registration registration_cache::add(bytes_view memory, address_range pages) {
+registration_cache::entry* registration_cache::add(bytes_view memory, address_range pages) {
   const bytes_view block = arena::block_of(memory);
   if (!block.empty() && block.size() <= std::min(limit_ / 2, largest_block_pinned_whole)) {
     pages = pages_of(block);
   }
-  if (pages.size() > limit_) return nullptr;
-  if (block.empty() && !(keeps_ordinary_ && watch_->add(pages))) return nullptr;
+  if (pages.size() > limit_ || (block.empty() && !keeps_ordinary_memory())) return nullptr;
+  const bool is_watched = watch_->add(pages, !block.empty());
+  if (!is_watched && block.empty()) return nullptr;
 
   if (const auto shorter = entries_.find(pages.start); shorter != entries_.end()) erase(shorter);
   while (entries_.size() == most_entries ||
@@ -85,13 +85,18 @@ registration registration_cache::add(bytes_view memory, address_range pages) {
     erase(std::ranges::min_element(entries_, {},
                                    [](const auto& each) { return each.second.last_use; }));
   }
-  registration region = pin({std::bit_cast<const std::byte*>(pages.start), pages.size()},
-                            access_for_all_uses | port_.relaxed());
+  // A page that cannot be written fails here, as it must: it is replaced if it is ever written.
+  std::shared_ptr<void> region =
+      enter_({std::bit_cast<const std::byte*>(pages.start), pages.size()});
   if (!region) return nullptr;
-  entries_[pages.start] = {pages, region, ++uses_};
   longest_ = std::max(longest_, pages.size());
   cached_by_process.fetch_add(pages.size(), std::memory_order_relaxed);
-  return region;
+  return &(entries_[pages.start] = {pages, std::move(region), is_watched, 0});
+}
+
+void registration_cache::clear() {
+  const std::scoped_lock lock(mutex_);
+  forget({0, UINTPTR_MAX});
 }
 
 void registration_cache::drop_stale() {
@@ -115,4 +120,4 @@ registration_cache::entry_map::iterator registration_cache::erase(entry_map::ite
   return entries_.erase(unwanted);
 }
 
-}  // namespace parley::detail::verbs
+}  // namespace parley::detail
