@@ -151,13 +151,6 @@ ssize_t send(fid_ep* on, const void* start, std::size_t size, void* descriptor, 
   });
 }
 
-ssize_t send_empty(fid_ep* on, const fi_msg* given, std::uint64_t flags) {
-  const std::scoped_lock lock(mutex);
-  demand(given->iov_count == 0, "the layer knows this call only without data");
-  return operate(on, given->context,
-                 [&] { return calls<fi_ops_msg>::theirs.sendmsg(on, given, flags); });
-}
-
 ssize_t inject(fid_ep* on, const void* start, std::size_t size, fi_addr_t to) {
   const std::scoped_lock lock(mutex);
   demand(size <= imitated().most_injected, "no more is injected than was granted");
@@ -273,7 +266,6 @@ int open_endpoint(fid_domain* domain, fi_info* terms, fid_ep** made, void* conte
   fi_ops_msg& messages = calls<fi_ops_msg>::replace((*made)->msg);
   messages.recv = receive;
   messages.send = send;
-  messages.sendmsg = send_empty;
   messages.inject = inject;
   fi_ops_rma& accesses = calls<fi_ops_rma>::replace((*made)->rma);
   accesses.readmsg = reach<false>;

@@ -23,8 +23,7 @@ connection::connection(surroundings& shared, int peer, fi_addr_t address)
       shared_(shared),
       peer_(peer),
       address_(address),
-      inject_limit_(std::min(shared.port.terms().tx_attr->inject_size, largest_injected)),
-      probe_{.what = work::kind::probe, .peer = peer} {}
+      inject_limit_(std::min(shared.port.terms().tx_attr->inject_size, largest_injected)) {}
 
 // Sending.
 
@@ -81,12 +80,21 @@ bool connection::try_pack(std::uint64_t header, const const_buffer_view& data, s
   return true;
 }
 
-void connection::probe() {
-  if (is_probing_ || !is_unconfirmed_ || closed_ || shared_.winding_down) return;
-  const fi_msg empty{.addr = address_, .context = &probe_};
-  is_probing_ = was_taken(
-      fi_sendmsg(shared_.port.get(), &empty, FI_COMPLETION | FI_DELIVERY_COMPLETE), "send");
-  is_unconfirmed_ = !is_probing_;
+// One that is refused or lost is made up for by the next `ask`.
+void connection::send_ping(bool is_answer) {
+  const ping said{head_for(0).source, is_answer ? 1U : 0U};
+  if (!closed_ && !shared_.winding_down)
+    fi_inject(shared_.port.get(), &said, sizeof said, address_);
+}
+
+void connection::ask() {
+  awaits_answer_ |= std::exchange(is_unconfirmed_, false);
+  if (awaits_answer_) send_ping(false);
+}
+
+void connection::on_ping(ping heard) {
+  if (heard.is_answer == 0) return send_ping(true);
+  awaits_answer_ = false;
 }
 
 // RMA.
@@ -182,10 +190,6 @@ bool connection::post_piece(copy& next, std::uint64_t number) {
 
 void connection::on_done(work& ended) {
   ++completions_;
-  if (ended.what == work::kind::probe) {
-    is_probing_ = false;
-    return;
-  }
   if (ended.what == work::kind::send) {
     --sending_;
     return shared_.port.give_back(ended);

@@ -16,6 +16,12 @@ struct packet_head {
   std::uint32_t sequence;  ///< Providers match in order, but need not complete in order.
 };
 
+/// Asks a peer for a sign of life, or gives one. `ofi_rxm` completes a send that has not arrived.
+struct ping {
+  std::uint32_t source;  ///< As in `packet_head`.
+  std::uint32_t is_answer;
+};
+
 class connection;
 
 /// What the transport lends to its connections.
@@ -58,22 +64,23 @@ class connection final : public link {
 
   void on_received(const packet_head& head, bytes_view payload, packet_sink& sink);
 
-  /// For a send, a piece or a probe, also one that has failed.
+  /// For a send or a piece, also one that has failed.
   void on_done(work& ended);
   void fail(const finding& cause);
 
   /// For one that was taken off the list of stalled ones. Returns how many pieces it has posted.
   int resume();
 
-  /// Whether it has sent something that no probe has followed through, or lacks a packet that
+  /// Whether it has sent something that no answered ping has followed, or lacks a packet that
   /// others have overtaken. A provider over TCP tells of a silent network only after a quarter of
   /// an hour.
   [[nodiscard]] bool is_in_doubt() const noexcept {
-    return !closed_ && (is_unconfirmed_ || is_probing_ || !early_.empty());
+    return !closed_ && (is_unconfirmed_ || awaits_answer_ || !early_.empty());
   }
 
-  /// Sends an empty message, which completes once it has arrived.
-  void probe();
+  /// Call it now and then while that is so.
+  void ask();
+  void on_ping(ping heard);
 
   /// Changes whenever anything gets through.
   [[nodiscard]] std::uint32_t signs_of_life() const noexcept { return next_in_ + completions_; }
@@ -95,6 +102,7 @@ class connection final : public link {
   [[nodiscard]] packet_head head_for(std::uint64_t header) const noexcept;
   bool was_taken(ssize_t result, std::string_view action);
   registration_cache::registration register_for(bytes_view memory, std::uint64_t access);
+  void send_ping(bool is_answer);
   int post_pieces();
   bool post_piece(copy& next, std::uint64_t number);
 
@@ -103,8 +111,7 @@ class connection final : public link {
   fi_addr_t address_;
   std::size_t inject_limit_;
   bool is_unconfirmed_ = false;
-  bool is_probing_ = false;
-  work probe_;
+  bool awaits_answer_ = false;
   std::uint32_t completions_ = 0;
   bool closed_ = false;
   bool is_stalled_ = false;

@@ -13,7 +13,7 @@ namespace parley::detail::libfabric {
 
 /// The context of one operation. The provider may write to its start until that completes.
 struct work {
-  enum class kind : std::uint8_t { receive, send, piece, probe };
+  enum class kind : std::uint8_t { receive, send, piece };
 
   fi_context2 providers{};
   kind what = kind::send;

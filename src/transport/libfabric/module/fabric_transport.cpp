@@ -170,11 +170,16 @@ class fabric_transport final : public transport,
     unposted_.push_back(&ended);
     const bytes_view bytes{ended.buffer, size};
     const auto head = decode<packet_head>(bytes.first(std::min(size, sizeof(packet_head))));
-    if (!head || (head->source ^ shared_.mask) >= peers_.size())
-      return;  // a probe, or a stranger's
-    const auto source = static_cast<int>(head->source ^ shared_.mask);
+    const auto pinged = decode<ping>(bytes);
+    const std::uint32_t rank = (head     ? head->source
+                                : pinged ? pinged->source
+                                         : ~shared_.mask) ^
+                               shared_.mask;
+    if (rank >= peers_.size()) return;  // it is a stranger's
+    const auto source = static_cast<int>(rank);
     try {
       connection& from = connection_to(source);
+      if (!head) return from.on_ping(*pinged);
       from.on_received(*head, bytes.subspan(sizeof *head), sink());
       if (from.is_in_doubt()) watch_for_doubts();
     } catch (const failure& failed) {
@@ -236,9 +241,10 @@ class fabric_transport final : public transport,
     next_tick_.reset();
     if (cause != errc{}) return;
     std::map<const connection*, doubt> earlier = std::exchange(doubts_, {});
+    if (shared_.winding_down) return;
     for (connection* each : connections_) {
       if (!each->is_in_doubt()) continue;
-      each->probe();
+      each->ask();
       const doubt before = earlier[each];
       doubt& now = doubts_[each] = {each->signs_of_life()};
       if (now.signs_of_life == before.signs_of_life) now.lasted = before.lasted + doubt_tick;
