@@ -114,8 +114,8 @@ const bond::member* bond::send_unit(std::uint64_t number, std::uint64_t header, 
   for (std::size_t tried = 0; tried < members_.size(); ++tried) {
     member& on = members_[is_dealt ? turn_++ % members_.size() : tried];
     if (!works(on)) continue;
-    if ((is_chunk || on.next_out != number) &&
-        !send_status(on, number, is_chunk ? bytes.size() : 0, true)) {
+    if ((is_chunk || is_dealt || on.next_out != number) &&
+        !send_status(on, number, bytes.size(), is_chunk)) {
       continue;
     }
     if (is_chunk ? on.way->try_stream(bytes) == 0 : !on.way->try_send(header, bytes, more))
@@ -129,9 +129,10 @@ const bond::member* bond::send_unit(std::uint64_t number, std::uint64_t header, 
   return nullptr;
 }
 
-bool bond::send_status(member& on, std::uint64_t next, std::size_t chunk_size, bool more) {
-  const status said{next, arrivals_.expected(), static_cast<std::uint32_t>(chunk_size), dropped_};
-  if (!on.way->try_send(status_header, encode(said), more)) return false;
+bool bond::send_status(member& on, std::uint64_t next, std::size_t size, bool is_chunk) {
+  const status said{next, arrivals_.expected(), static_cast<std::uint32_t>(size), is_chunk,
+                    static_cast<std::uint16_t>(dropped_)};
+  if (!on.way->try_send(status_header, encode(said), size != 0)) return false;
   on.next_out = next;
   if (said.dropped == dropped_) on.owes_status = false;
   acknowledged_bytes_ = arrivals_.delivered_bytes();
@@ -239,7 +240,8 @@ void bond::on_streamed(std::size_t rail, std::size_t bytes) {
   member& from = member_on(rail);
   from.next_in = from.arriving.number + 1;
   after_delivery(arrivals_.on_streamed(*shared_.user, from.arriving, bytes));
-  if (from.arriving.done == from.arriving.size) note_arrival(from, from.arriving.size);
+  const std::size_t size = from.arriving.size;
+  if (from.arriving.done == size && size >= least_dealt_unit) note_arrival(from, size);
 }
 
 void bond::note_arrival(member& from, std::size_t bytes) {
@@ -262,14 +264,15 @@ void bond::after_delivery(bool was_right) {
 
 void bond::on_status(member& from, bytes_view payload) {
   const auto said = decode<status>(payload);
-  if (!said || said->expected > next_number() || said->chunk_size > chunk_pool::chunk_size ||
+  if (!said || said->expected > next_number() ||
+      (said->is_chunk != 0 && said->size > chunk_pool::chunk_size) ||
       said->next > arrivals_.expected() + most_unacknowledged / reorder_buffer::overhead + 1) {
     return after_delivery(false);
   }
   if (!has_connected_) need_attention();
-  from.pace.begin(clock::now());
+  if (said->size >= least_dealt_unit) from.pace.begin(clock::now());
   from.next_in = said->next;
-  from.arriving = {.number = said->next, .size = said->chunk_size};
+  from.arriving = {.number = said->next, .size = said->is_chunk != 0 ? said->size : 0};
   for (; first_kept_ < said->expected; ++first_kept_) {
     kept_bytes_ -= kept_.front().size + reorder_buffer::overhead;
     shared_.chunks.give_back(std::move(kept_.front().chunk));

@@ -69,10 +69,11 @@ class bond {
  private:
   /// The payload of the bond's own packets.
   struct status {
-    std::uint64_t next;        ///< The number of the unit that follows on this rail.
-    std::uint64_t expected;    ///< Acknowledges all units before this one.
-    std::uint32_t chunk_size;  ///< Zero unless that unit is a chunk.
-    std::uint32_t dropped;     ///< A bit for each rail that its sender has closed.
+    std::uint64_t next;      ///< The number of the unit that follows on this rail.
+    std::uint64_t expected;  ///< Acknowledges all units before this one.
+    std::uint32_t size;      ///< Of that unit, if it follows at once; otherwise zero.
+    std::uint16_t is_chunk;
+    std::uint16_t dropped;  ///< A bit for each rail that its sender has closed.
   };
 
   struct member : rail_end {
@@ -130,7 +131,7 @@ class bond {
   void connect_rails();
   const member* send_unit(std::uint64_t number, std::uint64_t header, bytes_view bytes,
                           bool is_chunk, bool more);
-  bool send_status(member& on, std::uint64_t next, std::size_t chunk_size, bool more);
+  bool send_status(member& on, std::uint64_t next, std::size_t size, bool is_chunk);
   void keep(unit sent);
   int resend_stranded();
 

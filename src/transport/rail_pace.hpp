@@ -1,7 +1,5 @@
 #pragma once
 
-#include <utility>
-
 #include "parley/component/parameter.hpp"
 
 namespace parley::detail {
@@ -14,8 +12,7 @@ class rail_pace {
 
   /// Returns whether this rail has now been far slower than `other` many times in a row.
   bool end(clock::time_point now, std::size_t bytes, const rail_pace& other) noexcept {
-    if (since_ == clock::time_point{}) return false;
-    const duration taken = now - std::exchange(since_, {});
+    const duration taken = now - since_;
     const double cost = static_cast<double>(taken.count()) / static_cast<double>(bytes);
     usual_cost_ += (cost - usual_cost_) / 4;
     const bool lags =
@@ -25,7 +22,7 @@ class rail_pace {
   }
 
  private:
-  static constexpr duration shortest_lag = std::chrono::milliseconds{1};  // less may be the CPU's
+  static constexpr duration shortest_lag = std::chrono::milliseconds{2};  // less may be the CPU's
   static constexpr double far_slower = 8;
   static constexpr int lags_in_a_row = 16;
 

@@ -80,6 +80,10 @@ TEST_CASE_METHOD(two_links,
   CHECK(sent_on(1) < 16 * a_mebibyte);
 }
 
+TEST_CASE_METHOD(two_links, "a program's pauses do not make a link seem slow") {
+  check_transferred(run(job({}, transfer("paused", 32 << 10))));
+}
+
 TEST_CASE_METHOD(two_links, "a check names a rail that carries nothing") {
   const int link = GENERATE(0, 1);
   cluster.shell(1, fmt::format("nft 'add table faults; add chain faults in {{ type filter hook "

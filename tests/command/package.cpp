@@ -121,7 +121,7 @@ TEST_CASE_METHOD(installed, "the manual page and the completion know every comma
         R"(); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _parley parley; printf '%s\n' "${COMPREPLY[@]}")"));
   };
   const std::vector<std::string> commands = completions("''");
-  CHECK(commands.size() == 11);
+  CHECK(commands.size() == 12);
   for (const std::string& name : commands) {
     CHECK_THAT(page, mentions(name));
     for (const std::string& option : completions(name + " --")) CHECK_THAT(page, mentions(option));

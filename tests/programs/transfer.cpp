@@ -6,6 +6,7 @@
 //   transfer remap BYTES     as `one`, from and to addresses whose pages are replaced in many ways
 //   transfer bounce BYTES    one buffer makes 100 round trips between ranks 0 and 1
 //   transfer slices BYTES    the same for 100 parts of one block from `runtime.allocate`
+//   transfer paused BYTES    as `one`, 100 times, each after a barrier and a pause
 //   transfer mixed BYTES     two ranks send each other that much, in messages of many sizes
 //   transfer ignored BYTES   as `one`, but rank 1 only looks at its future, and never waits
 #include <malloc.h>
@@ -179,6 +180,15 @@ void bounce(const parley::group& world, std::size_t bytes, std::uint64_t* start,
   }
 }
 
+void with_pauses(const parley::group& world, std::size_t bytes) {
+  words buffer(bytes / sizeof(std::uint64_t));
+  for (int round = 0; round < round_trips; ++round) {
+    world.barrier().get();
+    std::this_thread::sleep_for(4ms);
+    pass(world, buffer.data(), bytes, round);
+  }
+}
+
 // Both ranks draw the same sizes. Sends run ahead, so that many are under way when a link fails.
 void mixed(const parley::group& world, std::size_t total) {
   std::minstd_rand sizes(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
@@ -218,6 +228,8 @@ int main(int count, char** arguments) try {
   } else if (mode == "slices") {
     const std::size_t stride = bytes / sizeof(std::uint64_t);
     bounce(world, bytes, runtime.allocate<std::uint64_t>(stride * round_trips).data(), stride);
+  } else if (mode == "paused") {
+    with_pauses(world, bytes);
   } else if (mode == "mixed") {
     mixed(world, bytes);
   } else {
