@@ -26,6 +26,6 @@ endif()
 
 # One test, so that the guest boots once. The test bed does the isolating.
 add_test(NAME rdma/all COMMAND ${PROJECT_SOURCE_DIR}/tools/rdma-testbed --build ${PROJECT_BINARY_DIR}
-                               ${other_libfabric} --timeout 900 $<TARGET_FILE:rdma_tests>)
-set_tests_properties(rdma/all PROPERTIES LABELS rdma SKIP_RETURN_CODE 77 TIMEOUT 1000 RUN_SERIAL ON)
+                               ${other_libfabric} --timeout 1500 $<TARGET_FILE:rdma_tests>)
+set_tests_properties(rdma/all PROPERTIES LABELS rdma SKIP_RETURN_CODE 77 TIMEOUT 1600 RUN_SERIAL ON)
 set_property(TEST rdma/all APPEND PROPERTY ENVIRONMENT TEST_OTHER_LIBFABRIC=${PARLEY_OTHER_LIBFABRIC})

@@ -38,7 +38,8 @@ ucs_status_t uct_iface_open(uct_md_h md, uct_worker_h worker, const uct_iface_pa
       of_uct(uct_iface_open, "uct_iface_open")(md, worker, params, config, iface_p);
   const std::scoped_lock lock(interfaces_mutex);
   if (status == UCS_OK)
-    is_on_rdma[*iface_p] = std::string_view{params->mode.device.tl_name}.ends_with("_verbs");
+    is_on_rdma[*iface_p] = params->open_mode == UCT_IFACE_OPEN_MODE_DEVICE &&
+                           std::string_view{params->mode.device.tl_name}.ends_with("_verbs");
   return status;
 }
 
