@@ -101,6 +101,7 @@ endforeach()
 
 target_include_directories(unit_tests PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/actors)
 target_link_libraries(unit_tests PRIVATE bench_report deps::caf)
+add_dependencies(unit_tests parley_hwloc)
 # The checks of undefined behaviour double the time that CAF's templates take to compile.
 target_compile_options(unit_tests PRIVATE -fno-sanitize=undefined)
 if(NOT PARLEY_TEST_LAUNCHER)
