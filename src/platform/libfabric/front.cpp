@@ -218,7 +218,7 @@ bool would_sleep(const choice& made, const settings& config, const reporter& log
 }
 
 std::unique_ptr<transport> activate(const activation& given) {
-  const name_list listed = given.config.components(transport::framework);
+  const name_list& listed = given.config.components(transport::framework);
   const auto chosen = choose(given.config, given.ranks, given.log,
                              !listed.excludes && lists(listed, "libfabric", "ofi"));
   if (const auto* refusal = std::get_if<decline>(&chosen)) {

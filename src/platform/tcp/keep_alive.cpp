@@ -20,7 +20,7 @@ duration silence_limit(duration timeout) {
 
 /// UCX over TCP neither moves to another network nor notices that its own is silent.
 bool names_ucx(const settings& config) {
-  const name_list listed = config.components("messaging");
+  const name_list& listed = config.components("messaging");
   return !listed.excludes && std::ranges::count(listed.names, "ucx") != 0;
 }
 
