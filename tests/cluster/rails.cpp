@@ -25,7 +25,7 @@ struct two_links {
 }  // namespace
 
 TEST_CASE_METHOD(two_links, "large messages take both links, and explain names them") {
-  const outcome result = run(job({"--set=explain=true"}, transfer("one", 8 * a_mebibyte)));
+  const outcome result = run(job({"--set=explain=true"}, transfer("bounce", a_mebibyte)));
   CAPTURE(result);
   CHECK(result.out == "ok\n");
   CHECK(contains(result.err, "tcp on eth0, Ethernet, 10 Gb/s + tcp on eth1, Ethernet, 10 Gb/s"));

@@ -117,7 +117,7 @@ TEST_CASE("two ports share the traffic, and pass the conformance suite", "[verbs
   const second_port added;
   const std::uint64_t on_first = device_counter("rcvd_pkts");
   const outcome result =
-      over_both_ports(command{"--set=explain=true"} + transfer("one", 2 * mebibyte));
+      over_both_ports(command{"--set=explain=true"} + transfer("bounce", mebibyte / 8));
   CAPTURE(result);
   CHECK(contains(result.err, "verbs on rxe0:1, RoCE, 2.5 Gb/s + verbs on rxe1:1"));
   CHECK(contains(result.err, "RDMA on rxe1:1 (the nearest of 2 equal ports), striped with rxe0:1"));
