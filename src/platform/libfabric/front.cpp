@@ -84,7 +84,8 @@ struct candidate {
   bool is_on_fabric = false;
 };
 
-candidate describe(const domain& given, const std::vector<fabric_device>& fabric) {
+candidate describe(const domain& given, const std::vector<fabric_device>& fabric,
+                   const std::vector<rdma_port>& ports) {
   // Some providers choose the device themselves, and have no name for it.
   const fabric_device* found = nullptr;
   for (const fabric_device& each : fabric) {
@@ -96,7 +97,7 @@ candidate describe(const domain& given, const std::vector<fabric_device>& fabric
             found->local_cpus,
             true};
   }
-  for (const rdma_port& port : list_rdma_ports()) {
+  for (const rdma_port& port : ports) {
     if (port.device != given.name || !port.is_active()) continue;
     return {{given, {port.name(), port.link, port.gigabits_per_second}, true}, port.local_cpus};
   }
@@ -190,9 +191,10 @@ std::variant<choice, decline> choose(const settings& config, const job& ranks, c
                                        : fabric.front().provider;
   const std::vector<domain> all =
       with_module(config, [&](const entry& module) { return module.survey(asked, log); });
+  const std::vector<rdma_port> ports = list_rdma_ports();
   std::vector<candidate> found;
   for (const domain& each : all) {
-    candidate next = describe(each, fabric);
+    candidate next = describe(each, fabric, ports);
     if (is_allowed(each, config, ranks) && (is_named || next.is_on_fabric))
       found.push_back(std::move(next));
   }

@@ -171,10 +171,8 @@ class fabric_transport final : public transport,
     const bytes_view bytes{ended.buffer, size};
     const auto head = decode<packet_head>(bytes.first(std::min(size, sizeof(packet_head))));
     const auto pinged = decode<ping>(bytes);
-    const std::uint32_t rank = (head     ? head->source
-                                : pinged ? pinged->source
-                                         : ~shared_.mask) ^
-                               shared_.mask;
+    if (!head && !pinged) return;
+    const std::uint32_t rank = (head ? head->source : pinged->source) ^ shared_.mask;
     if (rank >= peers_.size()) return;  // it is a stranger's
     const auto source = static_cast<int>(rank);
     try {
