@@ -34,7 +34,8 @@ add_custom_target(test_programs)
 add_dependencies(test_programs parley_command)
 if(PARLEY_BUILD_EXAMPLES)
   get_directory_property(examples DIRECTORY ../examples BUILDSYSTEM_TARGETS)
-  add_dependencies(test_programs ${examples} balancer-greedy progress-backoff transport-slow)
+  add_dependencies(test_programs ${examples} balancer-greedy collective-chain progress-backoff
+                   progress-bursts transport-slow)
 endif()
 file(GLOB sources CONFIGURE_DEPENDS programs/*.cpp)
 foreach(source IN LISTS sources)
@@ -118,11 +119,19 @@ endif()
 
 set(PARLEY_OTHER_LIBFABRIC "" CACHE PATH "Prefix of a second libfabric, on which the module is tested too")
 
+parley_add_component(collective linear components/linear.cpp)
+set_target_properties(collective-linear PROPERTIES
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/components)
+add_dependencies(job_tests collective-linear)
+set(own_components component_path=${CMAKE_CURRENT_BINARY_DIR}/components)
+
 include(job/suite.cmake)
 add_subdirectory(mpi)
 parley_test(job mpi ${launcher} run -n 3 $<TARGET_FILE:mpi_suite>)
 parley_test(job mpi-messages ${launcher} run -n 4 --set=collective.shared_memory=never
             $<TARGET_FILE:mpi_suite>)
+parley_test(job mpi-shuffled-outside ${launcher} run -n 3 --set=shuffle=1 --set=shuffle.delay=50us
+            --set=${own_components} $<TARGET_FILE:mpi_suite>)
 add_subdirectory(packages)
 add_subdirectory(gpu)
 add_subdirectory(fuzz)

@@ -25,6 +25,7 @@ using detail::collective_kind;
 using detail::completion;
 using detail::const_buffer_view;
 using detail::copy_mapped;
+using detail::count_access;
 using detail::fold_function;
 using detail::lock_kind;
 using detail::lock_mode;

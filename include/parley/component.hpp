@@ -1,12 +1,14 @@
 #pragma once
 
 #include "parley/component/balancer.hpp"
+#include "parley/component/collective.hpp"
 #include "parley/component/progress.hpp"
 #include "parley/component/transport.hpp"
+#include "parley/trace.hpp"
 
-// The interface for progress policies, transports and balancers that are built outside Parley. It
-// may still change: Parley declines a module that was built against another version of these
-// headers.
+// The interface for progress policies, transports, balancers and collective algorithms that are
+// built outside Parley. It may still change: Parley declines a module that was built against
+// another version of these headers.
 namespace parley::experimental {
 
 // A component.
@@ -36,11 +38,19 @@ using detail::clock;
 using detail::declare_spin_budget;
 using detail::descriptor_handler;
 using detail::event_source;
+using detail::pending_work;
 using detail::progress;
 using lane = detail::lane_interface;
 
 // Strategies for `balance`.
 using detail::balancer;
+
+// Collective algorithms.
+using detail::collective_algorithm;
+using detail::collective_kind;
+using detail::collective_shape;
+using detail::collective_steps;
+using detail::routine;
 
 // Transports.
 using detail::bytes_view;

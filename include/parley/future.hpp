@@ -215,6 +215,8 @@ class typed_continuation final : public continuation {
     return {};
   }
 
+  [[nodiscard]] code_name name() const noexcept override { return name_of_code(function_); }
+
   Function function_;
 };
 

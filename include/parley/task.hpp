@@ -24,7 +24,11 @@ class task_core : public pooled {
     }
   };
 
-  static std::suspend_never initial_suspend() noexcept { return {}; }
+  std::suspend_never initial_suspend(const char* coroutine = __builtin_FUNCTION()) noexcept {
+    function = coroutine;
+    return {};
+  }
+
   static ending final_suspend() noexcept { return {}; }
   void unhandled_exception() const noexcept { outcome->fail(std::current_exception()); }
 
@@ -34,6 +38,7 @@ class task_core : public pooled {
   }
 
   std::unique_ptr<promise_base> outcome = std::make_unique<promise_base>(activity_hold::current());
+  const char* function = nullptr;
 };
 
 /// A coroutine's caller converts this to the task once the coroutine has first suspended, or ended.
@@ -96,6 +101,10 @@ class resumption : public reaction {
     end_waiting();
     const promise_base::running inside(task_ != nullptr ? task_->outcome.get() : nullptr);
     waiting_.resume();
+  }
+
+  [[nodiscard]] code_name name() const noexcept final {
+    return {.text = task_ != nullptr ? task_->function : "coroutine"};
   }
 
   // A coroutine of another type has an owner of its own.

@@ -39,6 +39,7 @@ class spawned_task final : public runnable, public pooled {
   }
 
   void discard() noexcept override { delete this; }
+  [[nodiscard]] code_name name() const noexcept override { return name_of_code(callable_); }
 
  private:
   Callable callable_;
@@ -136,6 +137,8 @@ class dependent_task final : public reaction, public pooled {
     }
     delete this;
   }
+
+  [[nodiscard]] code_name name() const noexcept override { return name_of_code(callable_); }
 
   Callable callable_;
   inputs inputs_;

@@ -26,4 +26,11 @@ class trace_span {
   detail::trace::record* record_ = nullptr;
 };
 
+/// Shows a moment in the job's trace, on the calling thread. The name is as a span's.
+void trace_mark(std::string_view name);
+
+/// Adds a point to the curve of that name in the job's trace. The name is as a span's. The trace
+/// leaves out a value that is not finite.
+void trace_value(std::string_view name, double value);
+
 }  // namespace parley

@@ -12,4 +12,11 @@ inline timespec to_timespec(duration span) noexcept {
   return {.tv_sec = seconds.count(), .tv_nsec = (span - seconds).count()};
 }
 
+/// By a clock of CPU time.
+inline std::chrono::nanoseconds used_time(clockid_t whose) noexcept {
+  timespec used{};
+  ::clock_gettime(whose, &used);
+  return std::chrono::seconds{used.tv_sec} + std::chrono::nanoseconds{used.tv_nsec};
+}
+
 }  // namespace parley::detail

@@ -164,6 +164,15 @@ const char* name_of(collective_kind kind) noexcept {
   return names[static_cast<std::size_t>(kind)];
 }
 
+const char* label_of(collective_kind kind) noexcept {
+  switch (kind) {
+    case collective_kind::split: return "split";
+    case collective_kind::window: return "make_window";
+    case collective_kind::fence: return "fence";
+    default: return name_of(kind);
+  }
+}
+
 std::optional<argument_fault> find_fault(const collective_call& call, int rank, int size) {
   if (call.root < 0 || call.root >= size) [[unlikely]] {
     possible_fault found =

@@ -33,7 +33,19 @@ class collective::user_fold final : public continuation {
 
 void routine::promise_type::unhandled_exception() noexcept {
   threw = true;
-  run->run_out_of_memory();
+  try {
+    throw;
+  } catch (const std::bad_alloc&) {
+    run->run_out_of_memory();
+  } catch (...) {
+    // Only a component's algorithm gets here. The other ranks would wait for its steps.
+    collective_group& members = run->members();
+    const std::string cause =
+        fmt::format("the component's algorithm for {} threw on rank {}: {}",
+                    name_of(run->call().kind), members.rank, text_of(std::current_exception()));
+    run->fail(errc::collective_mismatch, cause);
+    members.comparison->declare_mismatch(members, cause);
+  }
 }
 
 void collective::run_out_of_memory() noexcept {
@@ -109,7 +121,11 @@ operation* collective::enter(std::uint64_t number, bool is_held) {
 void collective::enter_aside() noexcept {
   is_aside_ = true;
   ++(is_fence() ? members_.fences_running : members_.quiesce_waves);
-  if (is_fence()) ++members_.fences_begun;
+  if (is_fence()) {
+    fence_number_ = members_.fences_begun++;
+    members_.note_call(call_spans::first_fence + fence_number_,
+                       call_signature::of_kind(collective_kind::fence));
+  }
   if (members_.next_checkpoint == 0) members_.comparison->watch(members_);
 }
 
@@ -164,6 +180,7 @@ void collective::finish() noexcept {
   }
   if (is_aside_) {
     --(is_fence() ? members_.fences_running : members_.quiesce_waves);
+    if (is_fence()) members_.spans.end(call_spans::first_fence + fence_number_);
     // A fence that has met another rank's close has no counterpart there.
     if (is_fence() && steps_.failure() == errc::collective_mismatch) --members_.fences_begun;
   }

@@ -12,16 +12,12 @@
 #include "collective/collective_group.hpp"
 #include "collective/device_steps.hpp"
 #include "collective/parts.hpp"
+#include "parley/component/routine.hpp"
 #include "reactor/completion_counter.hpp"
 
-// The engine of all collectives. An algorithm is a coroutine that starts steps and waits for them.
-// The step that completes last resumes it, on whichever thread holds the lane, so it advances in
-// the background. Everything here is used with the lane held.
+// The engine of all collectives. An algorithm is a `routine` whose first parameter is its `team`.
+// It starts steps, and ends with them settled. Everything here is used with the lane held.
 namespace parley::detail {
-
-class collective;
-
-const char* name_of(collective_kind kind) noexcept;
 
 /// Whether each rank's result depends on every other rank's call.
 constexpr bool hears_all(collective_kind kind) noexcept {
@@ -40,6 +36,12 @@ inline bytes_view poisoned(bytes_view data) noexcept {
 class collective_base : public operation, public observer {
  public:
   [[nodiscard]] collective_group& members() const noexcept { return members_; }
+
+  [[nodiscard]] virtual collective_kind which() const noexcept = 0;
+  [[nodiscard]] const char* purpose() const noexcept final { return name_of(which()); }
+  [[nodiscard]] wait_cause describe(int /*depth*/) const noexcept final {
+    return {label_of(which())};
+  }
 
   /// Only the first failure counts.
   [[gnu::cold]] void fail(errc code, const std::string& cause) noexcept;
@@ -76,7 +78,7 @@ class collective_base : public operation, public observer {
   void leave_turn(bool has_heard_all) noexcept {
     if (!turn_) return;
     if (has_heard_all && !steps_.has_failed()) members_.calls.confirm(*turn_);
-    members_.turns.leave(*turn_, members_.calls, steps_.failure());
+    members_.end_turn(*turn_, steps_.failure());
   }
 
   [[gnu::cold]] void explain_failure(bool may_be_mismatch) noexcept;
@@ -148,6 +150,7 @@ struct team {
   /// Memory that lives as long as the collective.
   [[nodiscard]] writable_bytes scratch(std::size_t bytes) const;
 
+  [[nodiscard]] collective* whole_run() const noexcept { return run; }
   [[nodiscard]] bool has_failed() const noexcept;
   [[nodiscard]] bool commutes() const noexcept;
   [[nodiscard]] std::size_t element_size() const noexcept;
@@ -160,67 +163,6 @@ inline team whole_team(const collective_group& members, collective* run) noexcep
   return {run, nullptr, members.rank, members.size,
           members.tuning.is_crowded && members.members->leaders().size() == 1};
 }
-
-/// A running algorithm, whose first parameter is its `team`. It starts at once, ends with its steps
-/// settled, and can be awaited by another.
-class [[nodiscard]] routine {
- public:
-  struct promise_type;
-  using handle = std::coroutine_handle<promise_type>;
-
-  struct return_to_caller : std::suspend_always {
-    [[nodiscard]] std::coroutine_handle<> await_suspend(handle ended) const noexcept {
-      return ended.promise().threw ? std::noop_coroutine() : ended.promise().caller;
-    }
-  };
-
-  struct promise_type {
-    // NOLINTNEXTLINE(misc-new-delete-overloads): sized below
-    static void* operator new(std::size_t size) { return pooled::operator new(size); }
-    static void operator delete(void* frame, std::size_t size) noexcept {
-      pooled::operator delete(frame, size);
-    }
-
-    template <class... Rest>
-    explicit promise_type(const team& ranks, const Rest&... /*unused*/) noexcept : run(ranks.run) {}
-
-    routine get_return_object() noexcept { return routine(handle::from_promise(*this)); }
-    std::suspend_never initial_suspend() noexcept { return {}; }
-    return_to_caller final_suspend() noexcept { return {}; }
-    void return_void() noexcept {}
-
-    /// Only allocation throws. The callers never resume, and the collective fails.
-    void unhandled_exception() noexcept;
-
-    collective* run;
-    std::coroutine_handle<> caller = std::noop_coroutine();
-    bool threw = false;
-  };
-
-  /// Has nothing to do.
-  routine() = default;
-  routine(routine&& other) noexcept : frame_(std::exchange(other.frame_, {})) {}
-  routine& operator=(routine&& other) noexcept {
-    std::swap(frame_, other.frame_);
-    return *this;
-  }
-  ~routine() {
-    if (frame_) frame_.destroy();
-  }
-
-  [[nodiscard]] bool await_ready() const noexcept {
-    return !frame_ || (frame_.done() && !frame_.promise().threw);
-  }
-  void await_suspend(std::coroutine_handle<> caller) const noexcept {
-    frame_.promise().caller = caller;
-  }
-  void await_resume() const noexcept {}
-
- private:
-  explicit routine(handle frame) noexcept : frame_(frame) {}
-
-  handle frame_;
-};
 
 /// One collective in flight.
 ///
@@ -304,7 +246,7 @@ class collective final : public collective_base {
   };
 
   void on_complete(operation& step) noexcept override;
-  [[nodiscard]] const char* purpose() const noexcept override { return name_of(call_.kind); }
+  [[nodiscard]] collective_kind which() const noexcept override { return call_.kind; }
   void end_step(operation& step) noexcept;
   void resume_if_settled() noexcept;
   void compare_part(const envelope& sent) noexcept;
@@ -326,6 +268,7 @@ class collective final : public collective_base {
 
   traffic traffic_ = traffic::collective;
   int tag_;
+  std::uint32_t fence_number_ = 0;
   bool is_aside_ = false;
   std::coroutine_handle<> waiting_;
   routine body_;

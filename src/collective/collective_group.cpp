@@ -65,13 +65,15 @@ group collective_group::make(const std::shared_ptr<lane_context>& lives_on,
   return adopt(made);
 }
 
-group collective_group::make_world(const std::shared_ptr<lane_context>& lives_on) {
+group collective_group::make_world(const std::shared_ptr<lane_context>& lives_on,
+                                   const collective_algorithm* outside) {
   const job& ranks = lives_on->ranks;
   std::vector<int> everyone(static_cast<std::size_t>(ranks.size));
   std::iota(everyone.begin(), everyone.end(), 0);
+  collective_tuning tuning = collective_tuning::from(lives_on->config, ranks);
+  tuning.outside = outside;
   const lane::guard held(*lives_on->home);
-  return make(lives_on, std::make_shared<member_list>(std::move(everyone), ranks),
-              collective_tuning::from(lives_on->config, ranks));
+  return make(lives_on, std::make_shared<member_list>(std::move(everyone), ranks), tuning);
 }
 
 void collective_group::end() noexcept {

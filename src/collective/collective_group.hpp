@@ -1,5 +1,6 @@
 #pragma once
 
+#include "collective/call_spans.hpp"
 #include "collective/comparison.hpp"
 #include "collective/shared_queue.hpp"
 #include "collective/tuning.hpp"
@@ -19,13 +20,33 @@ struct collective_group final : group_state {
                     std::uint64_t id = 0, context_lease own = {},
                     std::vector<std::uint32_t> contexts = {});
 
-  /// Without the lane.
-  static group make_world(const std::shared_ptr<lane_context>& lives_on);
+  /// Without the lane. `outside` may be null, and lives for as long as the lane is open.
+  static group make_world(const std::shared_ptr<lane_context>& lives_on,
+                          const collective_algorithm* outside);
 
   static collective_group& of(group_state& state) noexcept {
     return static_cast<collective_group&>(state);
   }
   static collective_group& of(const group& handle) noexcept { return of(group_state::of(handle)); }
+
+  /// Counts and traces a collective that begins.
+  [[gnu::always_inline]] void note_call(std::uint64_t number, const call_signature& called) {
+    const std::uint64_t bytes = called.size != call_signature::any_size ? called.size : 0;
+    counters::collective_calls& sum = counts_of(called.kind());
+    ++sum.calls;
+    sum.bytes += bytes;
+    if (trace::is_on()) spans.begin(*this, number, called.kind(), bytes);
+  }
+
+  [[nodiscard]] counters::collective_calls& counts_of(collective_kind kind) const noexcept {
+    return home->counts().collectives[static_cast<std::size_t>(kind)];
+  }
+
+  /// See `turn_window::leave`.
+  void end_turn(std::uint64_t number, errc outcome) noexcept {
+    spans.end(number);
+    turns.leave(number, calls, outcome);
+  }
 
   call_log calls;
   turn_window turns;
@@ -41,6 +62,7 @@ struct collective_group final : group_state {
   std::unique_ptr<shared_queue> shared;  ///< Null until it has earned an area,
   std::uint32_t shared_use = 0;          ///< by this measure of its calls.
   call_comparison* comparison = &context->get<call_comparison>();
+  call_spans spans;
 
  private:
   void end() noexcept override;

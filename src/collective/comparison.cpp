@@ -219,6 +219,13 @@ void call_comparison::review_awaited_fence(collective_group& members) {
   }
 }
 
+void call_comparison::list_pending(pending_work& found) const {
+  for (group_state* each : context_.groups()) {
+    const collective_group& members = collective_group::of(*each);
+    found.collectives += static_cast<std::size_t>(members.turns.running() + members.fences_running);
+  }
+}
+
 void call_comparison::claim_all_calls(collective_group& members) {
   if (members.calls.count() == 0 || members.size == 1) return;
   send_claim(members, members.job_rank((members.rank + 1) % members.size),

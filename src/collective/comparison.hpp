@@ -36,6 +36,7 @@ class call_comparison final : public service, private alarms::listener {
 
   /// A mismatch may have come before the group was made here.
   void on_group_made(group_state& made) override;
+  void list_pending(pending_work& found) const override;
 
   /// Answers those for calls that this rank has made, or never will.
   void answer_claims(collective_group& members);

@@ -1,6 +1,7 @@
 // The collective calls of `group`.
 #include <algorithm>
 
+#include "base/shuffle.hpp"
 #include "collective/formation.hpp"
 #include "collective/shared_calls.hpp"
 #include "collective/start.hpp"
@@ -38,6 +39,7 @@ operation* refuse_bad_list(const group_state& members, std::vector<int> ranks) {
 }  // namespace
 
 operation* group::start(detail::collective_call&& call) const {
+  detail::shuffle::maybe_pause(detail::shuffle::point::collective);
   return state_->start_if_open(
       [&] { return detail::start_collective(state_of(*this), std::move(call)); });
 }
@@ -76,12 +78,14 @@ future<group> experimental::shrink(const group& members) {
 }
 
 experimental::pending experimental::start(const group& members, collective_call&& call) {
+  detail::shuffle::maybe_pause(detail::shuffle::point::collective);
   collective_group& state = state_of(members);
   return pending(
       state.start_if_open([&] { return detail::start_collective(state, std::move(call)); }));
 }
 
 void experimental::run(const group& members, collective_call&& call) {
+  detail::shuffle::maybe_pause(detail::shuffle::point::collective);
   collective_group& state = state_of(members);
   call.is_blocking = detail::this_code.may_serve();
   const bool is_driven = call.is_blocking && call.combine.is_user_code;

@@ -5,7 +5,7 @@
 
 #include "parley/component/parameter.hpp"
 
-// The parameters of collectives. They belong to no framework, so their names are complete. All
+// The parameters of collectives. They belong to no component, so their names are complete. All
 // ranks of a job must have the same values.
 namespace parley::detail::collective_parameters {
 
@@ -80,9 +80,10 @@ inline const parameter<std::string> reduce_scatter{
     .help = "The algorithm of reduce-scatter. A user's operation takes `pairwise` for `ring`.",
     .choices = {"auto", "binomial", "flat", "pairwise", "ring"}};
 
-inline std::vector<any_parameter> all() {
-  return {&check,     &by_host, &shared_memory, &barrier,   &broadcast, &reduce,
-          &allreduce, &gather,  &scatter,       &allgather, &alltoall,  &reduce_scatter};
+/// All but `check`.
+inline std::vector<any_parameter> of_framework() {
+  return {&by_host, &shared_memory, &barrier,   &broadcast, &reduce,        &allreduce,
+          &gather,  &scatter,       &allgather, &alltoall,  &reduce_scatter};
 }
 
 }  // namespace parley::detail::collective_parameters

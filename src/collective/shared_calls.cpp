@@ -243,7 +243,7 @@ class one_round final : public collective_base {
 
  private:
   void on_complete(operation& /*step*/) noexcept override {}
-  [[nodiscard]] const char* purpose() const noexcept override { return name_of(kind_); }
+  [[nodiscard]] collective_kind which() const noexcept override { return kind_; }
 
   shared_round round_;
   shared_place place_;
@@ -485,7 +485,7 @@ template <class Later>
   }
   if (!has_ended || round.has_failed() || call.keeper) return later(taken, has_ended);
   if (hears_all(called.kind())) members.calls.confirm(taken.number);
-  members.turns.leave(taken.number, members.calls, {});
+  members.end_turn(taken.number, {});
   return nullptr;
 }
 
@@ -593,7 +593,7 @@ bool try_short_user_reduction(collective_group& members, collective_call& call) 
   alignas(std::max_align_t) std::array<std::byte, 1024> room;
   const call_signature called = call_signature::of(call);
   if (called.size * static_cast<std::size_t>(members.size) > room.size() || call.keeper ||
-      called.size == 0) {
+      called.size == 0 || members.tuning.outside != nullptr) {
     return false;
   }
   future_base collecting;  // which borrows `room`

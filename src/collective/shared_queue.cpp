@@ -136,6 +136,7 @@ bool shared_queue::advance(shared_round& round) noexcept {
 }
 
 bool shared_queue::busy_poll(int& spent) {
+  if (trace::is_on()) return false;  // which shows only the waits of the lane
   lane& home = *members_.home;
   const wait_policy manner = home.waiting().policy();
   if (manner.spin > duration::zero()) return spin(spent, polls_with_a_cpu);

@@ -90,8 +90,8 @@ class short_doubling final : public short_collective {
     run();
   }
 
-  [[nodiscard]] const char* purpose() const noexcept override {
-    return name_of(fold_ != nullptr ? collective_kind::allreduce : collective_kind::barrier);
+  [[nodiscard]] collective_kind which() const noexcept override {
+    return fold_ != nullptr ? collective_kind::allreduce : collective_kind::barrier;
   }
 
   writable_bytes value_;
@@ -127,8 +127,8 @@ class short_alltoall final : public short_collective {
     if (steps_.end_one()) end();
   }
 
-  [[nodiscard]] const char* purpose() const noexcept override {
-    return name_of(collective_kind::alltoall);
+  [[nodiscard]] collective_kind which() const noexcept override {
+    return collective_kind::alltoall;
   }
 };
 

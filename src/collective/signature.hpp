@@ -9,6 +9,12 @@
 
 namespace parley::detail {
 
+/// For a sentence.
+const char* name_of(collective_kind kind) noexcept;
+
+/// One word, for counters and traces.
+const char* label_of(collective_kind kind) noexcept;
+
 /// The `reduction::identity` of a user's operation to which ranks may give different elements, as
 /// MPI's datatypes can be.
 inline constexpr std::uint16_t identity_for_any_elements = 1;

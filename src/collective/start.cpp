@@ -3,6 +3,7 @@
 #include "collective/algorithms.hpp"
 #include "collective/choice.hpp"
 #include "collective/device_staging.hpp"
+#include "collective/outside.hpp"
 #include "collective/shared_calls.hpp"
 #include "collective/shortcut.hpp"
 #include "reactor/refusals.hpp"
@@ -60,7 +61,94 @@ routine alltoall_maybe_in_place(team all, collective_call& call) {
   return alltoall(all, input_parts::of(call.input, all.size), out);
 }
 
-routine run_on_runs(team all) {
+// The algorithm gets packed copies of the strided buffers.
+routine run_staged(team all, runner on_runs) {
+  collective_call& call = all.run->call();
+  const bool is_root = all.rank == call.root;
+  // The program's buffer may be read-only in these two cases.
+  const bool keeps_output =
+      is_root &&
+      (call.kind == collective_kind::broadcast ||
+       (call.kind == collective_kind::scatter &&
+        is_same(view_of(call.output), input_parts::of(call.input, all.size).view(all.rank))));
+  if (call.input.is_strided()) copy_input(all);
+  std::vector<std::pair<buffer_view, bytes_view>> staged;
+  const auto stage = [&](writable_bytes& range, const layout* shape) {
+    if (shape == nullptr && !(keeps_output && call.kind == collective_kind::scatter)) return;
+    const buffer_view given(range.data(), range.size(), shape);
+    range = all.scratch(range.size());
+    keeps_output ? given.pack(0, range) : static_cast<void>(staged.emplace_back(given, range));
+  };
+  stage(call.output.whole, std::exchange(call.output.shape, nullptr));
+  if (const layout* const* shapes = std::exchange(call.output.shapes, nullptr)) {
+    for (writable_bytes& part : call.output.list) stage(part, *shapes++);
+  }
+  co_await on_runs(all);
+  for (const auto& [given, bytes] : staged) {
+    if (!all.has_failed()) given.unpack(0, bytes);
+  }
+}
+
+routine run_with_devices(team all, runner on_runs) {
+  device_staging buffers;
+  co_await buffers.begin(all, device_staging::use::messages);
+  co_await on_runs(all);
+  co_await all.settle();
+  co_await buffers.end(all);
+}
+
+// It still takes its turn, so that a rank whose call differs finds that out.
+[[gnu::noinline]] operation* start_empty(collective_group& members, collective_call&& call,
+                                         const call_signature& called) {
+  if (members.turns.is_full() || call.keeper || members.loss != errc{} ||
+      find_fault(call, members.rank, members.size)) {
+    return start_in_turn(members, std::move(call), called, [](team all) {
+      all.run->hears_nobody = true;
+      if (const errc loss = all.run->members().loss; loss != errc{}) all.run->fail(loss, {});
+      make_call_sound(all);
+      return routine{};
+    });
+  }
+  const turn taken = take_turn(members, called);
+  members.turns.enter(taken.number);
+  members.end_turn(taken.number, {});
+  return nullptr;
+}
+
+}  // namespace
+
+bool make_call_sound(team all) {
+  collective_call& call = all.run->call();
+  const auto fault = find_fault(call, all.rank, all.size);
+  if (!fault) [[likely]] {
+    return true;
+  }
+  all.run->fail(fault->code, fault->cause);
+  if (fault->code == errc::invalid_rank) return false;
+  replace_bad_buffers(all, call);
+  return true;
+}
+
+void count_list(const collective_group& members, const collective_call& call) noexcept {
+  std::uint64_t& bytes = members.counts_of(call.kind).bytes;
+  bytes += common_size(call);
+  if (call.kind != collective_kind::alltoall) return;
+  for (const bytes_view part : call.input.list) bytes += part.size();
+}
+
+void copy_input(team all) {
+  collective_buffer<const std::byte>& input = all.run->call().input;
+  input.whole = packed_copy(all, view_of(input));
+  for (std::size_t index = 0; index < input.list.size(); ++index) {
+    bytes_view& part = input.list[index];
+    part = packed_copy(
+        all, {part.data(), part.size(), input.shapes != nullptr ? input.shapes[index] : nullptr});
+  }
+  input.shape = nullptr;
+  input.shapes = nullptr;
+}
+
+routine run_builtin(team all) {
   collective_call& call = all.run->call();
   const bool is_root = all.rank == call.root;
   const writable_bytes out = call.output.whole;
@@ -84,95 +172,15 @@ routine run_on_runs(team all) {
   }
 }
 
-// The algorithm gets packed copies of the strided buffers.
-routine run_staged(team all) {
-  collective_call& call = all.run->call();
-  const bool is_root = all.rank == call.root;
-  // The program's buffer may be read-only in these two cases.
-  const bool keeps_output =
-      is_root &&
-      (call.kind == collective_kind::broadcast ||
-       (call.kind == collective_kind::scatter &&
-        is_same(view_of(call.output), input_parts::of(call.input, all.size).view(all.rank))));
-  if (call.input.is_strided()) copy_input(all);
-  std::vector<std::pair<buffer_view, bytes_view>> staged;
-  const auto stage = [&](writable_bytes& range, const layout* shape) {
-    if (shape == nullptr && !(keeps_output && call.kind == collective_kind::scatter)) return;
-    const buffer_view given(range.data(), range.size(), shape);
-    range = all.scratch(range.size());
-    keeps_output ? given.pack(0, range) : static_cast<void>(staged.emplace_back(given, range));
-  };
-  stage(call.output.whole, std::exchange(call.output.shape, nullptr));
-  if (const layout* const* shapes = std::exchange(call.output.shapes, nullptr)) {
-    for (writable_bytes& part : call.output.list) stage(part, *shapes++);
-  }
-  co_await run_on_runs(all);
-  for (const auto& [given, bytes] : staged) {
-    if (!all.has_failed()) given.unpack(0, bytes);
-  }
-}
-
-routine run_with_devices(team all) {
-  device_staging buffers;
-  co_await buffers.begin(all, device_staging::use::messages);
-  co_await run_on_runs(all);
-  co_await all.settle();
-  co_await buffers.end(all);
-}
-
-// It still takes its turn, so that a rank whose call differs finds that out.
-[[gnu::noinline]] operation* start_empty(collective_group& members, collective_call&& call,
-                                         const call_signature& called) {
-  if (members.turns.is_full() || call.keeper || members.loss != errc{} ||
-      find_fault(call, members.rank, members.size)) {
-    return start_in_turn(members, std::move(call), called, [](team all) {
-      all.run->hears_nobody = true;
-      if (const errc loss = all.run->members().loss; loss != errc{}) all.run->fail(loss, {});
-      make_call_sound(all);
-      return routine{};
-    });
-  }
-  const turn taken = take_turn(members, called);
-  members.turns.enter(taken.number);
-  members.turns.leave(taken.number, members.calls, {});
-  return nullptr;
-}
-
-}  // namespace
-
-bool make_call_sound(team all) {
-  collective_call& call = all.run->call();
-  const auto fault = find_fault(call, all.rank, all.size);
-  if (!fault) [[likely]] {
-    return true;
-  }
-  all.run->fail(fault->code, fault->cause);
-  if (fault->code == errc::invalid_rank) return false;
-  replace_bad_buffers(all, call);
-  return true;
-}
-
-void copy_input(team all) {
-  collective_buffer<const std::byte>& input = all.run->call().input;
-  input.whole = packed_copy(all, view_of(input));
-  for (std::size_t index = 0; index < input.list.size(); ++index) {
-    bytes_view& part = input.list[index];
-    part = packed_copy(
-        all, {part.data(), part.size(), input.shapes != nullptr ? input.shapes[index] : nullptr});
-  }
-  input.shape = nullptr;
-  input.shapes = nullptr;
-}
-
-routine run_by_messages(team all) {
+routine run_by_messages(team all, runner on_runs) {
   if (!make_call_sound(all)) return {};
   const collective_call& call = all.run->call();
   if (call.has_device_buffer()) [[unlikely]] {
-    return run_with_devices(all);
+    return run_with_devices(all, on_runs);
   }
-  if (!call.input.is_strided() && !call.output.is_strided()) return run_on_runs(all);
-  std::optional<routine> direct = move_strided(all, call);
-  return direct ? std::move(*direct) : run_staged(all);
+  if (!call.input.is_strided() && !call.output.is_strided()) return on_runs(all);
+  std::optional<routine> direct = on_runs == run_builtin ? move_strided(all, call) : std::nullopt;
+  return direct ? std::move(*direct) : run_staged(all, on_runs);
 }
 
 operation* refuse_collective(collective_group& members) {
@@ -182,12 +190,16 @@ operation* refuse_collective(collective_group& members) {
 }
 
 operation* start_collective(collective_group& members, collective_call&& call) {
+  if (members.tuning.outside != nullptr && is_taken_outside(members, call)) [[unlikely]] {
+    return start_outside(members, std::move(call));
+  }
   return members.shared && members.shared->area ? start_beside_area(members, std::move(call))
                                                 : start_by_signature(members, std::move(call));
 }
 
 operation* start_by_signature(collective_group& members, collective_call&& call) {
   const call_signature called = call_signature::of(call);
+  if (called.is_pairwise_list()) count_list(members, call);
   if (called.moves_nothing() && !members.tuning.check) [[unlikely]] {
     return start_empty(members, std::move(call), called);
   }

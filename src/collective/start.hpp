@@ -20,14 +20,22 @@ constexpr bool has_turn(traffic kind, int tag) noexcept {
           (kind == traffic::window && tag != window_label(static_cast<std::uint64_t>(tag))));
 }
 
-/// Ask `members.turns.is_full()` first: the answer may change to that for the next turn.
+/// Ask `members.turns.is_full()` first: the answer may change to that for the next turn. The
+/// other ranks compare `logged`.
 [[gnu::always_inline]] inline turn take_turn(collective_group& members,
-                                             const call_signature& called) {
-  const turn taken = members.calls.add(called);
+                                             const call_signature& called,
+                                             const call_signature& logged) {
+  const turn taken = members.calls.add(logged);
+  members.note_call(taken.number, called);
   if (taken.number >= members.next_checkpoint) [[unlikely]] {
     members.comparison->checkpoint(members);
   }
   return taken;
+}
+
+[[gnu::always_inline]] inline turn take_turn(collective_group& members,
+                                             const call_signature& called) {
+  return take_turn(members, called, called);
 }
 
 /// Returns the label of its waves, which `start_aside` takes.
@@ -46,11 +54,18 @@ operation* start_by_signature(collective_group& members, collective_call&& call)
 
 // Parts of that, for a call in the general engine.
 
-routine run_by_messages(team all);
+/// Runs an algorithm on a sound call whose buffers are runs of bytes.
+using runner = routine (*)(team all);
+
+routine run_builtin(team all);
+routine run_by_messages(team all, runner on_runs = run_builtin);
 
 /// Fails a call with bad arguments, and gives it buffers with which it can still take its steps.
 /// Returns false if it cannot know those.
 bool make_call_sound(team all);
+
+/// Adds to the counters the bytes of a call that `is_pairwise_list`, which its signature lacks.
+void count_list(const collective_group& members, const collective_call& call) noexcept;
 
 /// Replaces the input by a packed copy.
 void copy_input(team all);
@@ -82,10 +97,11 @@ operation* start_in_turn(collective_group& members, collective_call&& call, call
                          Body body) {
   const bool is_checked = members.tuning.check;
   // The steps of the check must match, whatever was called.
-  if (is_checked)
-    called = call_signature::of_kind(collective_kind::barrier, call_signature::is_checked);
+  const call_signature logged =
+      is_checked ? call_signature::of_kind(collective_kind::barrier, call_signature::is_checked)
+                 : called;
   const bool is_held = members.turns.is_full();
-  const turn taken = take_turn(members, called);
+  const turn taken = take_turn(members, called, logged);
   auto* const run = new collective(members, std::move(call), taken.tag);
   operation* const entry = run->enter(taken.number, is_held);
   return start_running(*run, [&](team all) {

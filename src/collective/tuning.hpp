@@ -8,6 +8,8 @@
 
 namespace parley::detail {
 
+class collective_algorithm;
+
 enum class algorithm : std::uint8_t {
   automatic,
   flat,
@@ -38,6 +40,7 @@ struct collective_tuning {
       reduce_scatter;
   sharing shared_memory;
   std::uint16_t shared_kinds;
+  const collective_algorithm* outside = nullptr;  ///< A component that is asked first.
 };
 
 /// The collectives of a group that may take the engine of shortcut.cpp.

@@ -39,7 +39,8 @@ class turn_window {
     if (!std::exchange(is_full_, true)) admit(log, {});
   }
 
-  [[nodiscard]] bool is_idle() const noexcept { return running_[0] + running_[1] == 0; }
+  [[nodiscard]] int running() const noexcept { return running_[0] + running_[1]; }
+  [[nodiscard]] bool is_idle() const noexcept { return running() == 0; }
 
   /// No collective from this turn on has entered.
   [[nodiscard]] std::uint64_t first_held(const call_log& log) const noexcept {

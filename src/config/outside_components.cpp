@@ -21,7 +21,7 @@ const parameter<std::string> component_path{
     .default_value = "",
     .help =
         "Folders, separated by colons, with your own components: `progress-NAME.so`, "
-        "`transport-NAME.so` or `balancer-NAME.so`."};
+        "`transport-NAME.so`, `collective-NAME.so` or `balancer-NAME.so`."};
 
 namespace {
 
@@ -131,6 +131,7 @@ void add_outside_components(std::vector<any_component>& known, std::string_view 
            std::set<std::filesystem::path>(std::filesystem::directory_iterator(*folder), {})) {
         add_if_of<progress>(known, file);
         add_if_of<transport>(known, file);
+        add_if_of<collective_algorithm>(known, file);
         add_if_of<balancer>(known, file);
       }
     } catch (const std::filesystem::filesystem_error& cause) {

@@ -79,7 +79,7 @@ inline const parameter<std::string> counters_folder{
 inline const parameter<std::int64_t> counters_sampling{
     .name = "counters.sampling",
     .default_value = 61,
-    .help = "One in so many waits is timed for the histogram, or 0 for none. A trace times all.",
+    .help = "One in so many waits is timed for the counters, or 0 for none. A trace times all.",
     .minimum = 0,
     .maximum = 1'000'000};
 
@@ -95,11 +95,23 @@ inline const parameter<byte_count> trace_buffer{
     .minimum = byte_count{std::size_t{64} << 10U},
     .maximum = byte_count{std::size_t{4} << 30U}};
 
+inline const parameter<std::string> shuffle{
+    .name = "shuffle",
+    .default_value = "off",
+    .help = "Delay and reorder what has no promised order: a seed, `random` or `off`."};
+
+inline const parameter<duration> shuffle_delay{
+    .name = "shuffle.delay",
+    .default_value = std::chrono::milliseconds{1},
+    .help = "The longest delay under `shuffle`. The mean is a quarter of it.",
+    .minimum = std::chrono::microseconds{1},
+    .maximum = std::chrono::milliseconds{100}};
+
 inline std::vector<any_parameter> all() {
   return {&explain,           &require,        &log_file,        &log_format,
           &probe_timeout,     &probe_thorough, &start_timeout,   &partition_watch,
           &partition_timeout, &hang_signal,    &counters_folder, &counters_sampling,
-          &trace_folder,      &trace_buffer};
+          &trace_folder,      &trace_buffer,   &shuffle,         &shuffle_delay};
 }
 
 }  // namespace parley::detail::runtime_parameters

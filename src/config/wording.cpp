@@ -116,8 +116,8 @@ finding caught_finding(std::string code) {
     throw;
   } catch (const failure& failed) {
     return with_limit(failed.cause);
-  } catch (const std::exception& thrown) {
-    return finding_of(thrown, std::move(code));
+  } catch (const std::exception& caught) {
+    return finding_of(caught, std::move(code));
   } catch (...) {
     return {.code = std::move(code), .reason = "it threw an exception of an unknown type"};
   }

@@ -49,7 +49,14 @@ lane_context::lane_context(std::shared_ptr<lane> own, std::shared_ptr<messaging>
       config(rank.config),
       owner(::getpid()),
       more_lanes(rank.more_lanes),
-      lost(*this, rank.failures) {}
+      lost(*this, rank.failures) {
+  home->list_pending = [this](pending_work& found) {
+    for (const auto& each : services_) {
+      each->list_pending(found);
+      found.has_other_sends = found.has_other_sends || each->is_sending();
+    }
+  };
+}
 
 void lane_context::register_group(group_state& made) {
   lost.examine(made);
@@ -100,6 +107,7 @@ void lane_context::begin_step(future_base (service::*step)(), std::vector<future
 }
 
 void lane_context::stop() {
+  home->list_pending = nullptr;
   is_stopped_ = true;
   leavers.stop();
   lost.stop();

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "group/translation.hpp"
+#include "messaging/send_operation.hpp"
 
 namespace parley::detail {
 namespace {
@@ -80,6 +81,25 @@ void messaging_service::on_interruption(errc cause) {
     if (cause != errc{} && each->loss != errc{}) contexts.insert(each->user_context);
   }
   context_.engine->matching().interrupt(std::move(contexts), cause);
+}
+
+void messaging_service::list_pending(pending_work& found) const {
+  using stage = pending_work::stage;
+  messaging& engine = *context_.engine;
+  for (const open_transfer& each : engine.open_transfers()) {
+    if (const auto* const taker = dynamic_cast<const receive_operation*>(each.owner)) {
+      found.transfers.push_back({stage::receiving, each.peer, taker->received.bytes});
+    } else if (const auto* const sender = dynamic_cast<const send_operation*>(each.owner)) {
+      found.transfers.push_back({stage::sending, each.peer, sender->data.size});
+    } else if (each.unmatched) {
+      found.transfers.push_back({stage::sending, each.peer, each.bytes});  // from a GPU
+    }
+  }
+  for (const receive_operation* each : engine.matching().waiting()) {
+    if (!is_housekeeping(each->key))
+      found.transfers.push_back({stage::posted, each->key.peer, each->room.size});
+  }
+  found.unexpected = engine.matching().depth();
 }
 
 void messaging_service::describe_waits(wait_report& report) const {

@@ -34,7 +34,9 @@ void pending::wait_for_any(std::span<const pending* const> some) {
   const auto unfinished = std::ranges::find_if_not(some, &pending::done);
   detail::lane* const home =
       unfinished != some.end() ? (*unfinished)->base_.state()->home : nullptr;
-  for (int polls = 0; home != nullptr && polls < polls_before_joining; ++polls) {
+  // A trace shows only what waits below.
+  for (int polls = 0; home != nullptr && !detail::trace::is_on() && polls < polls_before_joining;
+       ++polls) {
     const int work = home->waiting().poll_briefly();
     if ((work != 0 || polls == 0) && std::ranges::any_of(some, &pending::done)) return;
     if (home->continuations().is_due()) break;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "messaging/match_key.hpp"
+#include "parley/component/pending_work.hpp"
 #include "parley/detail/future_base.hpp"
 
 namespace parley::detail {
@@ -57,6 +58,7 @@ class service {
   // What it is doing.
 
   virtual void describe_waits(wait_report& /*report*/) const {}
+  virtual void list_pending(pending_work& /*found*/) const {}
 
   /// Whether something has yet to reach another rank, other than by a tagged message.
   [[nodiscard]] virtual bool is_sending() const { return false; }

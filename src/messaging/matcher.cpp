@@ -22,6 +22,12 @@ bool receive_operation::plan_stop(stop_plan& plan) noexcept {
   return true;
 }
 
+wait_cause receive_operation::describe(int /*depth*/) const noexcept {
+  if (has_matched_) return {"receive", received.source, received.tag.value};
+  const bool is_probe = std::ranges::count(matcher_->probes_, this) != 0;
+  return {is_probe ? "probe" : "receive", key.peer, key.tag};
+}
+
 void receive_operation::record(trace::kind what) const noexcept {
   trace::add({.value = reinterpret_cast<std::intptr_t>(this),
               .bytes = received.bytes,

@@ -1,10 +1,15 @@
 #include "messaging/messaging.hpp"
 
 namespace parley::detail {
+namespace {
+
+std::vector<std::byte> kept_bytes(bytes_view passing) { return {passing.begin(), passing.end()}; }
+
+}  // namespace
 
 messaging::messaging(const activation& given, flow_control::terms credit)
     : lane_(lane::of(given.home)),
-      traffic_(lane_.number(), given.ranks.size, !given.ranks.is_joint()),
+      traffic_(lane_.number(), lane_.counts(), given.ranks.size, !given.ranks.is_joint()),
       flow_(lane_, matcher_, *this, std::move(credit), given.ranks.size) {}
 
 // It must not overtake one that took the component's way.
@@ -17,8 +22,21 @@ bool messaging::try_send_to_self(match_key to, const const_buffer_view& data) {
   return own.sent.messages == own.received.messages && matcher_.on_own(to, data, may_keep);
 }
 
+void messaging::hold_eager(match_key key, bytes_view payload) {
+  shuffled_.hold(key.peer, key.context,
+                 [this, key, kept = kept_bytes(payload)] { match_eager(key, kept); });
+}
+
 void messaging::on_announced(match_key key, std::size_t size, bytes_view ticket,
                              bool lacks_credit) {
+  if (!shuffled_.is_holding()) return match_announced(key, size, ticket, lacks_credit);
+  shuffled_.hold(key.peer, key.context, [=, this, kept = kept_bytes(ticket)] {
+    match_announced(key, size, kept, lacks_credit);
+  });
+}
+
+void messaging::match_announced(match_key key, std::size_t size, bytes_view ticket,
+                                bool lacks_credit) {
   matcher_.on_announced(key, size, ticket,
                         lacks_credit ? matcher::delay::lacks_credit : matcher::delay::by_choice);
   if (lacks_credit && matcher_.is_stalled(key.peer)) flow_.note_stall(key.peer);
@@ -39,7 +57,10 @@ void messaging::collect_active(std::size_t channel, int source, bytes_view part,
     whole = std::move(unfinished_.extract(source).mapped());
     part = whole;
   }
-  run_handler(channel, source, part);
+  if (!shuffled_.is_holding()) return run_handler(channel, source, part);
+  const bool is_function = channel == static_cast<std::size_t>(active_channel::function);
+  shuffled_.hold(source, is_function ? shuffled_arrivals::functions : shuffled_arrivals::notices,
+                 [=, this, kept = kept_bytes(part)] { run_handler(channel, source, kept); });
 }
 
 }  // namespace parley::detail

@@ -11,6 +11,7 @@
 
 #include "messaging/flow_control.hpp"
 #include "messaging/matcher.hpp"
+#include "messaging/shuffled_arrivals.hpp"
 #include "parley/component/component.hpp"
 #include "parley/detail/operation.hpp"
 #include "parley/verdict.hpp"
@@ -156,12 +157,15 @@ class messaging : public instance, private matcher::owner, private flow_control:
   matcher matcher_{lane_, *this, traffic_};
   flow_control flow_;
 
+  /// An engine takes its steps, and has it release a peer's messages before it loses that.
+  shuffled_arrivals shuffled_{lane_};
+
   virtual operation* send_strided(match_key to, const const_buffer_view& data) = 0;
   [[nodiscard]] virtual std::vector<open_transfer> own_transfers() const = 0;
 
   /// A whole message has arrived.
   void on_eager(match_key key, bytes_view payload) {
-    if (matcher_.on_eager(key, payload)) release(key.peer, payload.size());
+    shuffled_.is_holding() ? hold_eager(key, payload) : match_eager(key, payload);
   }
 
   void release(int source, std::size_t bytes) final {
@@ -183,13 +187,19 @@ class messaging : public instance, private matcher::owner, private flow_control:
 
   /// Collects the parts of an active message, and runs its handler with the last.
   void deliver_active(std::size_t channel, int source, bytes_view part, bool is_last) {
-    if (!is_last || !unfinished_.empty()) [[unlikely]] {
+    if (!is_last || !unfinished_.empty() || shuffled_.is_holding()) [[unlikely]] {
       return collect_active(channel, source, part, is_last);
     }
     run_handler(channel, source, part);
   }
 
  private:
+  void match_eager(match_key key, bytes_view payload) {
+    if (matcher_.on_eager(key, payload)) release(key.peer, payload.size());
+  }
+
+  [[gnu::cold]] void hold_eager(match_key key, bytes_view payload);
+  void match_announced(match_key key, std::size_t size, bytes_view ticket, bool lacks_credit);
   void collect_active(std::size_t channel, int source, bytes_view part, bool is_last);
 
   void run_handler(std::size_t channel, int source, bytes_view whole) {

@@ -46,6 +46,7 @@ class receive_operation : public operation {
 
   bool cancel() noexcept final;
   bool plan_stop(stop_plan& plan) noexcept final;
+  [[nodiscard]] wait_cause describe(int depth) const noexcept final;
 
   // One whose buffer is on a device begins with an empty `room`, so that no host message is
   // copied there.
@@ -64,6 +65,7 @@ class receive_operation : public operation {
   /// The same after `matcher::owner::fetch`.
   void finish_fetching() noexcept {
     if (trace::is_on()) record(trace::kind::fetch_end);
+    home->counts().bytes_received += room.size;
     finish();
   }
 

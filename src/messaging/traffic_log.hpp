@@ -5,6 +5,7 @@
 
 #include "base/trace/recorder.hpp"
 #include "parley/counters.hpp"
+#include "reactor/lane_counts.hpp"
 
 namespace parley::detail {
 
@@ -25,28 +26,37 @@ class traffic_log {
   };
 
   /// A trace pairs the ends of a message by the job's ranks, so a lane between jobs has none.
-  traffic_log(int lane, int ranks, bool is_traced = true)
+  traffic_log(int lane, lane_counts& totals, int ranks, bool is_traced)
       : peers_(static_cast<std::size_t>(ranks)),
+        totals_(totals),
         lane_(static_cast<std::uint8_t>(lane)),
         is_traced_(is_traced) {}
+
+  /// Then an engine must not use `count_eager`, or go round `messaging::on_eager`.
+  [[nodiscard]] bool has_listeners() const noexcept {
+    return __builtin_expect(totals_.listeners != 0, 0);
+  }
 
   [[nodiscard]] const peer_traffic& with(int peer) const noexcept {
     return peers_[static_cast<std::size_t>(peer)];
   }
 
   void note_send(int peer, int tag, std::size_t bytes) noexcept {
+    totals_.bytes_sent += bytes;
     note(&peer_traffic::sent, trace::kind::send, peer, tag, bytes);
   }
 
   void note_eager(int peer, int tag, std::size_t bytes) noexcept {
+    totals_.bytes_received += bytes;
     note(&peer_traffic::received, trace::kind::eager_arrival, peer, tag, bytes);
   }
 
-  /// Several at once, while nothing is traced.
+  /// Several at once.
   void count_eager(int peer, std::size_t messages, std::size_t bytes) noexcept {
     flow& counted = peers_[static_cast<std::size_t>(peer)].received;
     counted.messages += messages;
     counted.bytes += bytes;
+    totals_.bytes_received += bytes;
   }
 
   void note_announced(int peer, int tag, std::size_t bytes) noexcept {
@@ -55,10 +65,12 @@ class traffic_log {
   }
 
   void note_active_send(int peer, int channel, std::size_t bytes) noexcept {
+    totals_.bytes_sent += bytes;
     note(&peer_traffic::active_sent, trace::kind::active_send, peer, channel, bytes);
   }
 
   void note_active_arrival(int peer, int channel, std::size_t bytes) noexcept {
+    totals_.bytes_received += bytes;
     note(&peer_traffic::active_received, trace::kind::active_arrival, peer, channel, bytes);
   }
 
@@ -68,11 +80,15 @@ class traffic_log {
     flow& counted = peers_[static_cast<std::size_t>(peer)].*direction;
     ++counted.messages;
     counted.bytes += bytes;
-    if (trace::is_on()) record(what, peer, tag, bytes, counted.messages);
+    if (has_listeners()) record(what, peer, tag, bytes, counted.messages);
   }
 
   [[gnu::cold, gnu::noinline]] void record(trace::kind what, int peer, int tag, std::size_t bytes,
                                            std::uint64_t number) const noexcept {
+    if ((totals_.listeners & lane_counts::policy) != 0 && what != trace::kind::send &&
+        what != trace::kind::active_send) {
+      totals_.last_arrival = clock::now();
+    }
     if (!is_traced_) return;
     trace::add({.value = static_cast<std::int64_t>(number << 32U | static_cast<std::uint32_t>(tag)),
                 .bytes = bytes,
@@ -82,6 +98,7 @@ class traffic_log {
   }
 
   std::vector<peer_traffic> peers_;
+  lane_counts& totals_;
   std::uint8_t lane_;
   bool is_traced_;
 };

@@ -59,6 +59,8 @@ class object_host::queued_work final : public runnable, public pooled {
     end();
   }
 
+  [[nodiscard]] code_name name() const noexcept override { return {owner_->title.c_str()}; }
+
  private:
   void end() noexcept {
     object_host& host = owner_->host();

@@ -8,6 +8,7 @@
 #include "parley/timer.hpp"
 #include "parley/values.hpp"
 #include "parley/when.hpp"
+#include "reactor/named_operation.hpp"
 #include "reactor/outcome.hpp"
 #include "task/background.hpp"
 
@@ -39,7 +40,8 @@ class quiet_point::outcome {
   std::shared_ptr<lane> home_;
 
  public:
-  operation* const made = new operation(home_.get());  ///< Its future owns it.
+  operation* const made =
+      new named_operation(*home_, {"balance or checkpoint"});  ///< Its future owns it.
   errc failure = errc::closed;
   std::exception_ptr cause;
   result value;

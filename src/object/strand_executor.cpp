@@ -34,6 +34,8 @@ class strand_executor::step final : public runnable, public pooled {
     delete this;
   }
 
+  [[nodiscard]] code_name name() const noexcept override { return due_.name(); }
+
  private:
   strand_executor& source_;
   runnable& due_;

@@ -19,7 +19,8 @@ enum class mac_purpose : std::uint64_t {
   verbs_sequence,
   trace,
   process,
-  fabric_packet
+  fabric_packet,
+  shuffle
 };
 
 /// What only a rank of this job can compute from `facts`.

@@ -30,12 +30,10 @@ void progress_loop::resume() noexcept {
 }
 
 counters::progress_actor progress_loop::count() const {
-  timespec used{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-  counters::progress_actor counted{
-      .cpu_time = std::chrono::seconds{used.tv_sec} + duration{used.tv_nsec},
-      .sleeps = sleeps_,
-      .wake_ups = wake_ups_};
+  counters::progress_actor counted{.cpu_time = used_time(CLOCK_THREAD_CPUTIME_ID),
+                                   .sleeps = sleeps_,
+                                   .wake_ups = wake_ups_,
+                                   .done = done_};
   for (const driven_lane& each : lanes_) counted.lanes.push_back(each.home->number());
   for (std::size_t cpu = 0; cpu < cpus_.size() * 64; ++cpu) {
     if ((cpus_[cpu / 64] >> cpu % 64 & 1U) != 0) counted.cpus.push_back(static_cast<int>(cpu));
@@ -65,7 +63,9 @@ clock::time_point progress_loop::take_turns() {
     const bool is_wanted = each.wanted != clock::time_point::max() && each.wanted <= clock::now();
     if (is_wanted) each.wanted = clock::time_point::max();
     if (is_wanted || each.due == clock::time_point{} || each.due <= clock::now()) {
+      const counters::work before = each.home->counts().background;
       const progress::nap wanted = each.policy->take_turn();
+      add_work(done_, before, each.home->counts().background);
       each.due =
           wanted.limit > duration::zero() ? deadline_after(wanted.limit) : clock::time_point{};
       each.watches_lane = wanted.watches_lane;

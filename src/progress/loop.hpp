@@ -59,6 +59,7 @@ class progress_loop {
   std::atomic<bool> has_rung_{false};
   std::uint64_t sleeps_ = 0;
   std::uint64_t wake_ups_ = 0;
+  counters::work done_;
 };
 
 }  // namespace parley::detail

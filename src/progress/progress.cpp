@@ -20,6 +20,26 @@ wait_policy wait_policy_for(const job& ranks, duration budget) {
   return {.spin = spin, .yield = budget - spin, .has_one_cpu = ranks.cpus_per_rank < 2};
 }
 
+/// Counts what is done on the lane during its life as the progress actor's. The lane is held.
+class background_work {
+ public:
+  explicit background_work(lane& driven) noexcept : lane_(driven) {}
+  background_work(const background_work&) = delete;
+  background_work& operator=(const background_work&) = delete;
+
+  ~background_work() {
+    counters::work after = lane_.all_work();
+    if (after.polls - before_.polls > after.empty_polls - before_.empty_polls)
+      after.time = clock::now() - start_;
+    add_work(lane_.counts().background, before_, after);
+  }
+
+ private:
+  lane& lane_;
+  counters::work before_ = lane_.all_work();
+  clock::time_point start_ = clock::now();
+};
+
 }  // namespace
 
 progress::progress(const activation& given, duration spin_budget)
@@ -32,22 +52,37 @@ void progress::start(const address_book& /*addresses*/) {
   lane::of(home).waiting().set_policy(policy_);
 }
 
-void progress::stop() { lane::of(home).on_next_use(nullptr); }
+void progress::stop() {
+  lane::of(home).on_next_use(nullptr);
+  lane::of(home).counts().listeners &= ~lane_counts::policy;
+}
 
 progress::visit progress::poll() {
   lane& driven = lane::of(home);
   const lane::guard held(driven, lane::guard::in_background{});
   if (!held) return visit::taken;
   if (driven.waiting().has_sleeper()) return visit::watched;
+  const background_work counted(driven);
   if (driven.polling().poll_thoroughly(batch_) == 0) return visit::found_nothing;
   has_handed_on = driven.continuations().has_handed_on();
   return visit::worked;
+}
+
+std::optional<pending_work> progress::pending() {
+  lane& driven = lane::of(home);
+  const lane::guard held(driven, lane::guard::in_background{});
+  if (!held) return std::nullopt;
+  driven.counts().listeners |= lane_counts::policy;
+  pending_work found{.last_arrival = driven.counts().last_arrival};
+  if (driven.list_pending) driven.list_pending(found);
+  return found;
 }
 
 progress::nap progress::arm(duration delay) {
   lane& driven = lane::of(home);
   const lane::guard held(driven, lane::guard::in_background{});
   if (!held) return {.limit = delay};
+  const background_work counted(driven);
   const nap planned = driven.waiting().has_sleeper()
                           ? nap{}
                           : nap{.limit = driven.polling().arm(), .watches_lane = true};

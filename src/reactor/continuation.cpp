@@ -1,13 +1,13 @@
 #include <typeindex>
 #include <unordered_map>
 
-#include "base/trace/recorder.hpp"
 #include "parley/detail/future_base.hpp"
 #include "reactor/lane.hpp"
 #include "reactor/lane_proxy.hpp"
 #include "reactor/outcome.hpp"
 #include "reactor/stop_plan.hpp"
 #include "reactor/task_family.hpp"
+#include "reactor/traced_wait.hpp"
 
 namespace parley::detail {
 namespace {
@@ -85,7 +85,6 @@ void continuation::run() noexcept {
   future_base returned;
   const continuation* const outer = std::exchange(this_code.step, this);
   try {
-    const trace::scope traced(trace::kind::task, "continuation");
     returned = invoke(std::move(source_));
     if (is_elsewhere(returned, *home)) returned = move_to(*home, std::move(returned));
   } catch (...) {
@@ -132,6 +131,11 @@ bool continuation::plan_stop(stop_plan& plan) noexcept {
   if (stage_ == stage::running || is_certain || has_taken_input_) return false;
   plan.require(source_);
   return true;
+}
+
+wait_cause continuation::describe(int depth) const noexcept {
+  constexpr std::string_view own = "continuation";
+  return stage_ == stage::running ? wait_cause{own} : cause_behind(source_, home, depth, own);
 }
 
 void continuation::give_up_sources(std::vector<future_base>& taken) noexcept {

@@ -1,5 +1,6 @@
 #include "reactor/continuation_queue.hpp"
 
+#include "base/trace/code_names.hpp"
 #include "reactor/lane_set.hpp"
 
 namespace parley::detail {
@@ -47,6 +48,7 @@ void continuation_queue::share_turns() noexcept {
   int count = 0;
   while (runnable* const next = take_turn(count)) {
     const code_frame inside({.what = next});
+    const trace::scope traced = trace::task_scope(*next);
     next->run();
     ++count;
   }

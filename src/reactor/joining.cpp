@@ -7,6 +7,7 @@
 #include "reactor/outcome.hpp"
 #include "reactor/refusals.hpp"
 #include "reactor/stop_plan.hpp"
+#include "reactor/traced_wait.hpp"
 
 namespace parley::detail {
 namespace {
@@ -54,6 +55,14 @@ class join_operation final : public operation, private observer {
     for (const future_base* each : sources_) {
       taken.push_back(std::move(const_cast<future_base&>(*each)));
     }
+  }
+
+  [[nodiscard]] wait_cause describe(int depth) const noexcept override {
+    if (needed_ == quorum::any) return {"when_any"};
+    if (missing_ > 1) return {"when_all"};
+    const auto last = std::ranges::find_if_not(sources_, &future_base::settled);
+    return last != sources_.end() ? cause_behind(**last, home, depth, "when_all")
+                                  : wait_cause{"when_all"};
   }
 
  private:

@@ -7,9 +7,11 @@
 
 #include "parley/component/control.hpp"
 #include "parley/component/lane.hpp"
+#include "parley/component/pending_work.hpp"
 #include "parley/detail/biased_mutex.hpp"
 #include "parley/detail/operation.hpp"
 #include "reactor/continuation_queue.hpp"
+#include "reactor/lane_counts.hpp"
 #include "reactor/poller.hpp"
 #include "reactor/started_instances.hpp"
 #include "reactor/waiter.hpp"
@@ -59,6 +61,11 @@ class alignas(64) lane final : public lane_interface, public std::enable_shared_
   /// For code that is inlined into the application, and takes the lane only by its bias.
   biased_mutex& gate() noexcept { return mutex_; }
 
+  std::atomic<std::uint64_t>& counter(std::string_view name) override {
+    return custom_.named(name);
+  }
+  [[nodiscard]] const custom_counters& custom() const noexcept { return custom_; }
+
   /// See `inbox`.
   void post(std::function<void()> action) noexcept { poller_.mail().post(std::move(action)); }
 
@@ -70,6 +77,13 @@ class alignas(64) lane final : public lane_interface, public std::enable_shared_
   alarms& timers() noexcept { return poller_.timers(); }
   started_instances& instances() noexcept { return instances_; }
   [[nodiscard]] bool is_closed() const noexcept { return closed_; }
+  lane_counts& counts() noexcept { return counts_; }
+
+  /// By all threads, without the time.
+  [[nodiscard]] counters::work all_work() const noexcept {
+    return {poller_.polls(), poller_.polls() - poller_.busy_polls(), counts_.bytes_sent,
+            counts_.bytes_received};
+  }
 
   /// Makes `finished` ready. Its owner may delete it at once, so do not touch it afterwards.
   void complete(operation& finished, errc failure = {}) noexcept {
@@ -98,6 +112,9 @@ class alignas(64) lane final : public lane_interface, public std::enable_shared_
   /// See `pending::retract`. It returns null if there is nothing to ask, and says whether the
   /// rank has asked itself.
   std::function<std::pair<operation*, bool>(const operation& send)> retract;
+
+  /// For a progress policy. It is empty while the lane has no services.
+  std::function<void(pending_work&)> list_pending;
 
   /// How many of the program's promises have no outcome yet, by the file and line of their making.
   std::map<std::pair<const char*, int>, std::size_t> open_promises;
@@ -130,6 +147,7 @@ class alignas(64) lane final : public lane_interface, public std::enable_shared_
   biased_mutex mutex_;
   bool closed_ = false;
   int number_ = 0;
+  lane_counts counts_;
   poller poller_{*this};
   waiter waiter_{*this};
   continuation_queue continuations_{*this};
@@ -141,6 +159,7 @@ class alignas(64) lane final : public lane_interface, public std::enable_shared_
   std::uint64_t hand_overs_ = 0;
   control* control_;
   std::shared_ptr<control> guest_control_;
+  custom_counters custom_;
 };
 
 /// Holds a lane for a scope. Not recursive.

@@ -40,6 +40,10 @@ class lane_proxy final : public operation {
     taken.push_back(std::move(owned_));
   }
 
+  [[nodiscard]] wait_cause describe(int /*depth*/) const noexcept override {
+    return {"another lane"};
+  }
+
  private:
   /// Outlives the proxy while its news is on the way.
   struct tie final : observer, std::enable_shared_from_this<tie> {

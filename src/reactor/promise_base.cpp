@@ -5,6 +5,7 @@
 #include "reactor/lane.hpp"
 #include "reactor/stop_plan.hpp"
 #include "reactor/task_family.hpp"
+#include "reactor/traced_wait.hpp"
 
 namespace parley::detail {
 
@@ -32,6 +33,16 @@ class promise_base::promised final : public operation {
       case producer::waiting_task: return plan_to_withdraw_task(plan);
       default: return plan_to_stop_awaited(plan);
     }
+  }
+
+  // As in `plan_to_stop_awaited`, the producer cannot go on while this has the pointer.
+  [[nodiscard]] wait_cause describe(int depth) const noexcept override {
+    const std::string_view own = kind == producer::promise ? "promise" : "task";
+    const future_base* const source = owner_.awaited_.exchange(nullptr, std::memory_order_acquire);
+    if (source == nullptr) return {own};
+    const wait_cause cause = cause_behind(*source, home, depth, own);
+    owner_.awaited_.store(source, std::memory_order_release);
+    return cause;
   }
 
   producer kind;

@@ -22,6 +22,10 @@ class shared_state::listener final : public operation {
            plan.cancel_if_pending(*this);
   }
 
+  [[nodiscard]] wait_cause describe(int /*depth*/) const noexcept override {
+    return {"shared future"};
+  }
+
  private:
   shared_state& shared_;
   std::shared_ptr<void> owner_;

@@ -7,6 +7,7 @@
 #include "reactor/outcome.hpp"
 #include "reactor/refusals.hpp"
 #include "reactor/stop_plan.hpp"
+#include "reactor/traced_wait.hpp"
 
 namespace parley {
 namespace detail {
@@ -54,6 +55,7 @@ class delay_operation final : public timed_operation {
   }
 
   bool plan_stop(stop_plan& plan) noexcept override { return plan.cancel_if_pending(*this); }
+  [[nodiscard]] wait_cause describe(int /*depth*/) const noexcept override { return {"timer"}; }
 
  private:
   void expire(errc cause) noexcept override { end(cause); }
@@ -87,6 +89,10 @@ class limited_operation final : public timed_operation, private observer {
 
   void give_up_sources(std::vector<future_base>& taken) noexcept override {
     taken.push_back(std::move(source_));
+  }
+
+  [[nodiscard]] wait_cause describe(int depth) const noexcept override {
+    return cause_behind(source_, home, depth, "future");
   }
 
  private:

@@ -6,12 +6,11 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
-#include <bit>
 #include <climits>
 
 #include "base/timespec.hpp"
-#include "base/trace/recorder.hpp"
 #include "reactor/lane_set.hpp"
+#include "reactor/traced_wait.hpp"
 
 namespace parley::detail {
 namespace {
@@ -50,17 +49,43 @@ void sleep_on(std::atomic<std::uint32_t>& word, std::uint32_t unchanged, duratio
 
 }  // namespace
 
+struct waiter::timed_wait {
+  traced_wait span;
+  duration measured{};
+};
+
+/// Counts the time from a wait's first reading of the clock to its last.
+class waiter::clock_readings {
+ public:
+  clock_readings(wait_timer& timer, timed_wait* timed) noexcept : timer_(timer), timed_(timed) {}
+  clock_readings(const clock_readings&) = delete;
+  clock_readings& operator=(const clock_readings&) = delete;
+
+  ~clock_readings() {
+    if (last_ == first_) return;
+    timer_.add_measured(last_ - first_);
+    if (timed_ != nullptr) timed_->measured = last_ - first_;
+  }
+
+  clock::time_point take() noexcept {
+    last_ = clock::now();
+    if (first_ == clock::time_point{}) first_ = last_;
+    return last_;
+  }
+
+ private:
+  wait_timer& timer_;
+  timed_wait* timed_;
+  clock::time_point first_;
+  clock::time_point last_;
+};
+
 void waiter::set_policy(wait_policy policy) noexcept {
   spin_.store(policy.spin, std::memory_order_relaxed);
   yield_.store(policy.yield, std::memory_order_relaxed);
   has_one_cpu_.store(policy.has_one_cpu, std::memory_order_relaxed);
   busy_poll_length_.store(policy.spin > duration::zero() ? longest_busy_poll : 1,
                           std::memory_order_relaxed);
-}
-
-void waiter::time_waits(std::int64_t one_in) noexcept {
-  untimed_waits_ = one_in > 0 ? one_in - 1 : INT64_MAX;
-  waits_until_timing_.store(one_in > 0 ? 0 : INT64_MAX, std::memory_order_relaxed);
 }
 
 inline std::uint64_t waiter::application_polls() const noexcept {
@@ -130,7 +155,8 @@ void waiter::help_now_and_then(user_code continuations) {
 
 // Inlined, as a call here shows in the latency between near cores.
 [[gnu::always_inline]] inline bool waiter::wait_untimed(operation& awaited, user_code continuations,
-                                                        clock::time_point deadline) {
+                                                        clock::time_point deadline,
+                                                        timed_wait* timed) {
   if (home_.siblings().has_several()) [[unlikely]] {
     help_now_and_then(continuations);
     if (awaited.done()) return true;
@@ -139,31 +165,30 @@ void waiter::help_now_and_then(user_code continuations) {
       busy_poll(awaited)) {
     return true;
   }
-  return wait_patiently(awaited, continuations, deadline);
+  return wait_patiently(awaited, continuations, deadline, timed);
 }
 
 bool waiter::wait(operation& awaited, user_code continuations, clock::time_point deadline) {
-  const std::int64_t left = waits_until_timing_.load(std::memory_order_relaxed);
-  if (left <= 0) [[unlikely]] {
+  if (timer_.is_due()) [[unlikely]] {
     return wait_timed(awaited, continuations, deadline);
   }
-  waits_until_timing_.store(left - 1, std::memory_order_relaxed);
-  return wait_untimed(awaited, continuations, deadline);
+  return wait_untimed(awaited, continuations, deadline, nullptr);
 }
 
 bool waiter::wait_timed(operation& awaited, user_code continuations, clock::time_point deadline) {
-  waits_until_timing_.store(untimed_waits_, std::memory_order_relaxed);
   const auto start = clock::now();
-  if (!wait_untimed(awaited, continuations, deadline)) return false;
+  timed_wait timed;
+  if (trace::is_on()) timed.span.renew(awaited, start);
+  const bool has_ended = wait_untimed(awaited, continuations, deadline, &timed);
   const auto end = clock::now();
-  const auto nanoseconds = static_cast<std::uint64_t>(duration(end - start).count());
-  counts_.waits[std::bit_width(nanoseconds)].fetch_add(1, std::memory_order_relaxed);
-  if (trace::is_on()) trace::record_wait(home_.number(), start, end);
-  return true;
+  timed.span.end(end);
+  timer_.add_timed(start, end, timed.measured, has_ended);
+  return has_ended;
 }
 
-bool waiter::wait_patiently(operation& awaited, user_code continuations,
-                            clock::time_point deadline) {
+bool waiter::wait_patiently(operation& awaited, user_code continuations, clock::time_point deadline,
+                            timed_wait* timed) {
+  clock_readings readings(timer_, timed);
   const bool has_deadline = deadline != clock::time_point::max();
   bool spinning = policy().spin > duration::zero();
   bool worked = true;
@@ -185,6 +210,7 @@ bool waiter::wait_patiently(operation& awaited, user_code continuations,
     if (looks_around && home_.siblings().has_several())
       ran += home_.siblings().help_others(home_, continuations);
     if (ran > 0) {
+      if (trace::is_on() && timed != nullptr) timed->span.renew(awaited, clock::now());
       work += ran;
       own_polls = application_polls();
     }
@@ -196,7 +222,7 @@ bool waiter::wait_patiently(operation& awaited, user_code continuations,
     }
     if (!looks_around) continue;
 
-    const auto now = clock::now();
+    const auto now = readings.take();
     if (now >= deadline) return awaited.done();
     if (now >= next_review) [[unlikely]] {
       next_review = clock::time_point::max();
@@ -220,9 +246,11 @@ bool waiter::wait_patiently(operation& awaited, user_code continuations,
     if (!is_in_the_way && (spinning || work > 0)) continue;
     if (!is_in_the_way && idle < manner.spin + manner.yield) {
       yield_cpu(now, manner);
+      if (manner.has_one_cpu) readings.take();  // another rank may have had a long turn
     } else {
       has_news = rest(awaited, continuations, std::min(deadline, next_review),
                       is_in_the_way ? polls_seen : own_polls);
+      readings.take();
       if (awaited.done()) return true;
       worked = has_news || !home_.siblings().needs_visits();
       own_polls = application_polls();

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <functional>
 
 #include "base/event.hpp"
 #include "parley/component/progress.hpp"
 #include "parley/detail/operation.hpp"
+#include "reactor/wait_timer.hpp"
 
 namespace parley::detail {
 
@@ -16,11 +16,10 @@ class waiter {
  public:
   enum class user_code : bool { held_back, runs };
 
-  /// `parley::counters::lane` says what each means. The lane guards the plain ones.
+  /// `parley::counters::lane` says what each means. The lane guards them.
   struct statistics {
     std::uint64_t sleeps = 0;
     std::uint64_t wake_ups = 0;
-    std::array<std::atomic<std::uint64_t>, 64> waits{};  ///< By the bit width of their nanoseconds.
   };
 
   explicit waiter(lane& home) : home_(home) {}
@@ -54,8 +53,7 @@ class waiter {
   /// Whether any is due, also on another lane. It is only a hint.
   [[nodiscard]] bool has_user_code() const noexcept;
 
-  /// Times one in so many waits, or none for 0. Call it before the first.
-  void time_waits(std::int64_t one_in) noexcept;
+  wait_timer& timer() noexcept { return timer_; }
 
   // With the lane held.
 
@@ -81,19 +79,24 @@ class waiter {
   }
 
  private:
+  struct timed_wait;
+  class clock_readings;
+
   template <class Poll>
   int poll_for_application(Poll poll);
   int poll_in_a_loop(bool mind_descriptors);
   int run_user_code(user_code continuations);
   [[nodiscard]] std::uint64_t application_polls() const noexcept;
 
-  bool wait_untimed(operation& awaited, user_code continuations, clock::time_point deadline);
+  // `timed` is null for most.
+  bool wait_untimed(operation& awaited, user_code continuations, clock::time_point deadline,
+                    timed_wait* timed);
   [[gnu::noinline]] bool wait_timed(operation& awaited, user_code continuations,
                                     clock::time_point deadline);
   [[gnu::noinline]] void help_now_and_then(user_code continuations);
   bool busy_poll(const operation& awaited);
   [[gnu::noinline]] bool wait_patiently(operation& awaited, user_code continuations,
-                                        clock::time_point deadline);
+                                        clock::time_point deadline, timed_wait* timed);
   void yield_cpu(clock::time_point now, const wait_policy& manner);
   void review_long_wait(const operation& awaited);
 
@@ -107,8 +110,7 @@ class waiter {
 
   lane& home_;
 
-  // Racing updates of these four may be lost.
-  std::atomic<std::int64_t> waits_until_timing_{INT64_MAX};
+  // Racing updates of these three may be lost.
   std::atomic<int> busy_poll_length_{1};
   std::atomic<int> idle_yields_{0};  // in a row
   std::atomic<unsigned> waits_begun_{0};
@@ -117,7 +119,7 @@ class waiter {
   std::atomic<duration> yield_{};
   std::atomic<bool> has_one_cpu_{false};
   std::atomic<bool> owes_cpu_{false};  // only a hint
-  std::int64_t untimed_waits_ = INT64_MAX;
+  wait_timer timer_;
 
   // Of the threads that sleep, one leader watches the descriptors; the rest wait on the epoch.
   bool has_leader_ = false;

@@ -5,6 +5,7 @@
 
 #include <thread>
 
+#include "reactor/named_operation.hpp"
 #include "reactor/peer_failure.hpp"
 #include "reactor/refusals.hpp"
 #include "rpc/endpoint.hpp"
@@ -88,7 +89,7 @@ void function_core::post(int rank, const encoded& arguments) const {
   rpc::endpoint& owner = function.owner;
   lane& home = owner.home();
   const bool may_wait = this_code.may_serve();
-  std::optional<operation> credit;
+  std::optional<named_operation> credit;
   bool has_sent = false;
   {
     const lane::guard held(home);
@@ -96,7 +97,11 @@ void function_core::post(int rank, const encoded& arguments) const {
     if (owner.loss_at(rank) != errc{}) return;
     rpc::batch_sender& out = owner.sending();
     has_sent = out.post(rank, function, arguments);
-    if (may_wait && out.is_held_back(rank)) out.await_credit(rank, credit.emplace(&home));
+    if (may_wait && out.is_held_back(rank)) {
+      const wait_cause cause{
+          .what = "post", .peer = owner.members().job_rank(rank), .function = function.name};
+      out.await_credit(rank, credit.emplace(home, cause));
+    }
   }
   if (credit) {
     home.wait(*credit, lane::user_code::runs);

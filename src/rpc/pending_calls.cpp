@@ -56,6 +56,14 @@ bool pending_call::plan_stop(stop_plan& plan) noexcept {
   return table_ != nullptr && plan.request([this] { table_->withdraw(token); });
 }
 
+wait_cause pending_call::describe(int /*depth*/) const noexcept {
+  if (table_ == nullptr) return {"call"};
+  const pending_calls::entry& own = table_->entries_[token - 1];
+  return {.what = "call",
+          .peer = table_->owner_.members().job_rank(own.rank),
+          .function = own.function->name};
+}
+
 void pending_calls::withdraw(std::uint32_t token) {
   owner_.sending().flush();
   owner_.signal(entries_[token - 1].rank, batch_kind::withdrawal, token);

@@ -32,6 +32,7 @@ class pending_call final : public operation, private observer {
 
   bool abandon() noexcept override;
   bool plan_stop(stop_plan& plan) noexcept override;
+  [[nodiscard]] wait_cause describe(int depth) const noexcept override;
 
   const std::uint32_t token;
 

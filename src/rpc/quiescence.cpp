@@ -13,6 +13,7 @@ class quiescence::request final : public operation {
   request(quiescence& owner, std::shared_ptr<group_state> members)
       : operation(members->home.get()),
         label(take_turn_to_quiesce(collective_group::of(*members))),
+        turn(collective_group::of(*members).calls.count() - 1),
         owner_(owner),
         members_(std::move(members)) {
     has_effect = true;
@@ -30,7 +31,12 @@ class quiescence::request final : public operation {
     owner_.see(ordinal);
   }
 
+  [[nodiscard]] wait_cause describe(int /*depth*/) const noexcept override {
+    return {label_of(collective_kind::quiesce)};
+  }
+
   const int label;
+  const std::uint64_t turn;
   std::uint32_t ordinal = 0;
 
  private:
@@ -109,6 +115,7 @@ void quiescence::end_first(errc outcome) noexcept {
   if (requests_.empty()) owner_.tasks().watch(nullptr);
   // The next one waits for what would be held, and a failure is never seen.
   if (!requests_.empty() || has_lost_work) see(completed_);
+  owner_.members().spans.end(ended.turn);
   owner_.home().complete(ended, outcome);
 }
 

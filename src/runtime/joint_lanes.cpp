@@ -68,7 +68,7 @@ class joint_lanes::connection final : public std::enable_shared_from_this<connec
                                    {setup_.config, setup_.ranks, *this, nullptr}, *plane_);
       context_->add<last_group_watch>([this] { begin_closing(); });
     }
-    world_ = collective_group::make_world(context_);
+    world_ = collective_group::make_world(context_, nullptr);
     own_list_->add(context_);
     owner_.listed_->add(context_);
     owner_.progress_.add(*home_, ::sched_getcpu(), *plane_);

@@ -19,8 +19,9 @@ std::shared_ptr<lane_context> make_lane_context(std::shared_ptr<lane> home,
                                                 std::shared_ptr<transport_router> own_transports,
                                                 const lane_context::surroundings& rank,
                                                 local_selection& selectors) {
-  home->waiting().time_waits(trace::is_on() ? 1
-                                            : rank.config[runtime_parameters::counters_sampling]);
+  if (trace::is_on()) home->counts().listeners |= lane_counts::trace;
+  home->waiting().timer().sample(
+      trace::is_on() ? 1 : rank.config[runtime_parameters::counters_sampling]);
   auto made = std::make_shared<lane_context>(std::move(home), std::move(engine), rank);
   made->add<messaging_service>();
   made->add<retraction_service>();

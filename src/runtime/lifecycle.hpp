@@ -6,6 +6,7 @@
 
 #include "base/trace/recorder.hpp"
 #include "messaging/messaging.hpp"
+#include "parley/component/collective.hpp"
 #include "parley/group.hpp"
 #include "parley/options.hpp"
 #include "runtime/control_plane.hpp"
@@ -14,6 +15,7 @@
 #include "runtime/introduction.hpp"
 #include "runtime/joint_lanes.hpp"
 #include "runtime/own_lanes.hpp"
+#include "runtime/shuffle_setting.hpp"
 
 namespace parley::detail {
 
@@ -82,7 +84,9 @@ class lifecycle {
   }
 
   std::optional<trace::recording> trace_;
+  trace::record* program_span_ = nullptr;
   std::optional<counters_folder> counters_;
+  std::optional<shuffle_setting> shuffle_;
   std::shared_ptr<control_plane> plane_ = std::make_shared<control_plane>();
   std::shared_ptr<blocking_threads> pool_ = std::make_shared<blocking_threads>();
   rank_setup setup_;
@@ -92,7 +96,8 @@ class lifecycle {
   std::shared_ptr<bootstrap> launcher_;
   std::shared_ptr<progress> driver_;
   std::shared_ptr<messaging> engine_;
-  std::shared_ptr<lane_context> context_;  // of the main lane
+  std::shared_ptr<collective_algorithm> algorithms_;  // null if there is nothing to choose
+  std::shared_ptr<lane_context> context_;             // of the main lane
   std::shared_ptr<lane_list> lanes_ = std::make_shared<lane_list>();
   std::shared_ptr<progress_manager> progress_;
   std::optional<own_lanes> own_lanes_;

@@ -3,6 +3,7 @@
 #include "config/runtime_parameters.hpp"
 #include "device/service.hpp"
 #include "reactor/lane_set.hpp"
+#include "reactor/named_operation.hpp"
 #include "runtime/explanation/explanation.hpp"
 #include "runtime/lifecycle.hpp"
 #include "task/background.hpp"
@@ -20,6 +21,7 @@ void report_lost_counters(control_plane& plane) {
 }  // namespace
 
 void lifecycle::leave() noexcept {
+  if (program_span_ != nullptr) trace::end(*program_span_);
   try {
     own_lanes_->close();
     end_user_code();
@@ -70,7 +72,7 @@ void lifecycle::collect_last_failures() {
 
 exchanged lifecycle::meet(std::string step, std::string payload, bool is_last) {
   lane& driven = *home();
-  operation met(&driven);
+  named_operation met(driven, {"end of the job"});
   gathered all;
   plane_->part({std::move(step), {std::move(payload)}}, is_last, [&](gathered result) {
     all = std::move(result);  // the inbox's lock releases it
@@ -153,6 +155,7 @@ void lifecycle::dismantle(bool in_good_order) {
   stop_background();
   lanes_->for_each([](lane_context& each) { each.release(); });
   engine_.reset();
+  algorithms_.reset();
   own_lanes_.reset();
   joint_lanes_.reset();
   progress_.reset();

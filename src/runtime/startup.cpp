@@ -4,6 +4,7 @@
 
 #include "base/archive.hpp"
 #include "base/spelling.hpp"
+#include "base/timespec.hpp"
 #include "collective/collective_group.hpp"
 #include "config/runtime_parameters.hpp"
 #include "config/settings_sources.hpp"
@@ -13,6 +14,7 @@
 #include "runtime/explanation/counters.hpp"
 #include "runtime/shared_settings.hpp"
 #include "runtime/terminate_handler.hpp"
+#include "window/access_totals.hpp"
 
 namespace parley::detail {
 namespace {
@@ -47,6 +49,14 @@ std::string network_device_in(const std::vector<decision>& all, int rank) {
 /// Each rank chooses these alone, and the ballots travel with the first exchange.
 bool is_chosen_alone(const framework_rules& rules) {
   return rules.name == bootstrap::framework || rules.name == memory::framework;
+}
+
+/// A negotiation costs the start a round through the launcher. All ranks agree on this, since it
+/// rests on their shared settings.
+bool has_choice_of_algorithms(const settings& config) {
+  constexpr std::string_view framework = collective_algorithm::framework;
+  return !config.components(framework).names.empty() ||
+         std::ranges::count(config.known(), framework, &any_component::framework) > 1;
 }
 
 decision decide_from(std::string_view framework, const job& ranks, const rank_values& ballots) {
@@ -100,6 +110,7 @@ void lifecycle::begin(const options& chosen) {
   const auto destination = std::make_shared<log_sink>(setup_.config, chosen.sink);
   try {
     destination->open_file(setup_.config);
+    shuffle_.emplace(setup_.config);
     if (const std::string& folder = setup_.config[runtime_parameters::trace_folder];
         !folder.empty()) {
       trace_.emplace(folder, setup_.config[runtime_parameters::trace_buffer].bytes);
@@ -145,6 +156,7 @@ void lifecycle::join() {
     trace_->head().ranks = ranks().size;
     trace_->head().job = compute_mac(ranks(), mac_purpose::trace, {});
   }
+  shuffle_->begin(ranks(), *plane_);
   const failure_service* const failures = launcher_->failures();
   layout_.ranks.keeps_going = failures != nullptr && failures->keeps_going();
   monitor_.emplace(*plane_, layout_, setup_);
@@ -165,6 +177,7 @@ void lifecycle::open_frameworks() {
   try {
     driver_ = open<progress>();
     engine_ = open<messaging>();
+    if (has_choice_of_algorithms(config())) algorithms_ = open<collective_algorithm>();
     // A named component may load a library, which is safest before the threads are busy.
     if (!setup_.config.components(window::framework).names.empty()) {
       static_cast<void>(plane_->ballot_on(window::framework));
@@ -238,6 +251,8 @@ void lifecycle::go_live() {
                     return alive && alive->is_attentive();
                   });
   compare_clocks(&trace::part_header::at_start);
+  reset_window_accesses();
+  program_span_ = trace::add({.what = trace::kind::program});
 }
 
 void lifecycle::compare_clocks(trace::clock_sample trace::part_header::*into) {
@@ -271,6 +286,8 @@ void lifecycle::refuse(refusal refused) {
 counters lifecycle::count() const {
   counters counted;
   progress_->count(counted);  // first, so that each lane that it names is listed by now
+  counted.windows = count_window_accesses();
+  counted.cpu_time = used_time(CLOCK_PROCESS_CPUTIME_ID);
   const auto place_of = [&](int lane_number) -> counters::lane& {
     const auto number = static_cast<std::size_t>(lane_number);
     counted.lanes.resize(std::max(counted.lanes.size(), number + 1));
@@ -301,7 +318,9 @@ void lifecycle::claim_counters_folder() try {
   bad_setting_ = failed.cause;
 }
 
-group lifecycle::make_world() const { return collective_group::make_world(context_); }
+group lifecycle::make_world() const {
+  return collective_group::make_world(context_, algorithms_.get());
+}
 
 verdict lifecycle::verdict() const {
   parley::verdict whole{.hosts = layout_.hosts};

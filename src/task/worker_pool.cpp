@@ -6,9 +6,10 @@
 
 #include "base/fork.hpp"
 #include "base/limits.hpp"
+#include "base/shuffle.hpp"
 #include "base/signals_blocked.hpp"
 #include "base/threads.hpp"
-#include "base/trace/recorder.hpp"
+#include "base/trace/code_names.hpp"
 
 namespace parley::detail {
 namespace {
@@ -266,7 +267,8 @@ void worker_pool::work(worker& self) noexcept {
     for (ticket next = find_task(self); next.task != nullptr; next = find_task(self)) {
       this_code = {.what = next.task, .where = {executor_, next.level}, .scope = &scope_};
       {
-        const trace::scope traced(trace::kind::task, "task");
+        shuffle::maybe_pause(shuffle::point::task);
+        const trace::scope traced = trace::task_scope(*next.task, "task");
         is_discarding_.load(std::memory_order_relaxed) ? next.task->discard() : next.task->run();
       }
       if (--self.tasks_until_poll != 0) continue;

@@ -13,7 +13,10 @@ class composite final : public operation, private observer {
   /// Gets the first failure among the steps, if any, and returns that of the whole.
   using ending = std::function<errc(errc)>;
 
-  explicit composite(lane& owner, ending last = {}) : operation(&owner), last_(std::move(last)) {}
+  composite(lane& owner, wait_cause cause, ending last = {})
+      : operation(&owner), cause_(cause), last_(std::move(last)) {}
+
+  [[nodiscard]] wait_cause describe(int /*depth*/) const noexcept override { return cause_; }
 
   /// Takes over a step, which may be null or done.
   void await(operation* step) noexcept {
@@ -37,6 +40,7 @@ class composite final : public operation, private observer {
     begin();
   }
 
+  wait_cause cause_;
   ending last_;
   completion_counter steps_;
 };

@@ -14,6 +14,10 @@ class window_state::lock_wait final : public operation {
     has_effect = true;
   }
 
+  [[nodiscard]] wait_cause describe(int /*depth*/) const noexcept override {
+    return {"lock", window_.get()->members.job_rank(name_.rank)};
+  }
+
   void grant(claims& mine) noexcept {
     ++mine.held;
     releases_at_grant_ = mine.releases;
@@ -120,10 +124,11 @@ operation* window_state::unlock(lock_name held) {
     give_up_lock(held);
     return rest;
   }
-  auto* const flushed = new composite(*members.home, [this, held](errc failure) {
-    give_up_lock(held);
-    return failure;
-  });
+  auto* const flushed = new composite(*members.home, {"unlock", members.job_rank(held.rank)},
+                                      [this, held](errc failure) {
+                                        give_up_lock(held);
+                                        return failure;
+                                      });
   flushed->await(before);
   flushed->await(rest);
   return flushed->begin();

@@ -20,6 +20,11 @@ class window_state::notification_wait final : public operation {
            (label_ == any_tag || label_ == arrived.tag);
   }
 
+  [[nodiscard]] wait_cause describe(int /*depth*/) const noexcept override {
+    const int peer = source_ == any_rank ? any_rank : window_.get()->members.job_rank(source_);
+    return {"notification", peer, label_.value};
+  }
+
   [[nodiscard]] int source() const noexcept { return source_; }
 
   void take(const notification& arrived, std::uint64_t number) noexcept {
@@ -61,10 +66,11 @@ operation* window_state::notify_after(operation* put, int rank, const access& wa
     tell(rank, said);
     return nullptr;
   }
-  auto* const both = new composite(*members.home, [this, rank, said](errc failure) {
-    if (failure == errc{}) tell(rank, said);
-    return failure;
-  });
+  auto* const both = new composite(*members.home, {"put", members.job_rank(rank)},
+                                   [this, rank, said](errc failure) {
+                                     if (failure == errc{}) tell(rank, said);
+                                     return failure;
+                                   });
   both->await(put);
   both->await(flushing);
   return both->begin();

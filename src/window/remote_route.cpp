@@ -54,6 +54,12 @@ class remote_route::transfer final : public operation, public request, public co
 
   [[nodiscard]] bool is_flush() const noexcept { return wanted.bytes == 0; }
 
+  [[nodiscard]] wait_cause describe(int /*depth*/) const noexcept override {
+    if (is_flush()) return {"flush", to.member.job_rank};
+    if (is_atomic(wanted.kind)) return {"atomic", to.member.job_rank};
+    return {wanted.kind == access_kind::put ? "put" : "get", to.member.job_rank};
+  }
+
   void on_served(errc outcome) noexcept override {
     steps.fail(outcome);
     has_ended = steps.end_one();
@@ -206,7 +212,7 @@ operation* remote_route::use_kernel(target& to, const access& wanted) {
 }
 
 operation* remote_route::share_copy(target& to, const access& wanted) {
-  auto* const all = new composite(lane_);
+  auto* const all = new composite(lane_, {"flush"});
   for (std::size_t at = 0; at < wanted.bytes;) {
     const std::size_t both = std::min(wanted.bytes - at, 2 * longest_half);
     const std::size_t theirs = (both - std::min(both, head_start)) / 128 * 64;

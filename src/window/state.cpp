@@ -6,6 +6,7 @@
 
 #include "collective/choice.hpp"
 #include "collective/start.hpp"
+#include "reactor/named_operation.hpp"
 #include "reactor/peer_failure.hpp"
 #include "reactor/refusals.hpp"
 #include "window/composite.hpp"
@@ -22,6 +23,10 @@ window_state::window_state(group ranks, std::size_t element_bytes)
   const lane::guard held(*members.home);
   if (members.home->is_closed()) throw error(errc::closed);
   id_ = all_windows.add(*this);
+  if (!is_shuffled) return;
+  shuffled_.emplace(*members.home, id_, [this](int rank, const access& wanted) {
+    return loss_at(rank) == errc{} ? begin_on_host(rank, wanted) : nullptr;
+  });
 }
 
 window_state::~window_state() {
@@ -62,6 +67,7 @@ void window_state::start_route(const address_book& addresses) {
 
 void window_state::stop() {
   is_stopped_ = true;
+  if (shuffled_) shuffled_->stop();
   if (std::exchange(is_routing_, false)) route->stop();
   fail_waiting();
   if (revoking_ != nullptr) members.home->complete(*std::exchange(revoking_, nullptr));
@@ -175,7 +181,12 @@ operation* window_state::refuse_if_gone(int rank) const {
 operation* window_state::begin(int rank, access wanted) {
   if (operation* const refused = refuse_if_gone(rank)) return refused;
   wanted.offset *= element_size;
-  if (wanted.has_device_buffer() || part_of(rank).memory == memory_kind::device) [[unlikely]] {
+  count_access(wanted.kind, wanted.bytes);
+  const bool is_on_host = !wanted.has_device_buffer() && part_of(rank).memory == memory_kind::host;
+  if (shuffled_ && shuffled_->try_hold(rank, wanted, is_on_host)) [[unlikely]] {
+    return nullptr;
+  }
+  if (!is_on_host) [[unlikely]] {
     return begin_with_device(rank, wanted);
   }
   return begin_on_host(rank, wanted);
@@ -192,6 +203,7 @@ operation* window_state::begin_on_host(int rank, const access& wanted) {
 // A part in its owner's allocator is used only with the lane held, so that `on_revoke` ends that.
 std::byte* window_state::reach_with_lane(int rank, const access& wanted) {
   part& target = parts[static_cast<std::size_t>(rank)];
+  if (target.mapped != nullptr) return target.mapped + wanted.offset;
   if (std::exchange(target.may_be_in_arena, false)) [[unlikely]] {
     target.in_arena =
         all_windows.arenas().map(control.at(target.place).arena, target.count * element_size);
@@ -204,21 +216,23 @@ std::byte* window_state::reach_with_lane(int rank, const access& wanted) {
 }
 
 operation* window_state::flush(int rank, completion wanted) {
+  if (shuffled_ && wanted != completion::local) shuffled_->release(rank);
   operation* const routed = has_route ? route->flush(rank, wanted) : nullptr;
   operation* const of_devices = device_accesses_ ? device_accesses_->flush(rank) : nullptr;
   if (of_devices == nullptr) return routed;
-  auto* const both = new composite(*members.home);
+  auto* const both = new composite(*members.home, {"flush", members.job_rank(rank)});
   both->await(routed);
   both->await(of_devices);
   return both->begin();
 }
 
 operation* window_state::flush_all(completion wanted) {
+  if (shuffled_ && wanted != completion::local) shuffled_->release(any_rank);
   operation* const routed = flush_route(wanted);
   const std::vector<int> others =
       device_accesses_ ? device_accesses_->targets() : std::vector<int>();
   if (others.empty()) return routed;
-  auto* const all = new composite(*members.home);
+  auto* const all = new composite(*members.home, {"flush"});
   all->await(routed);
   for (const int rank : others) all->await(device_accesses_->flush(rank));
   return all->begin();
@@ -228,7 +242,7 @@ operation* window_state::flush_route(completion wanted) {
   if (!has_route) return nullptr;
   const std::vector<int>& in_use = route->targets_in_use();
   if (in_use.size() <= 1) return in_use.empty() ? nullptr : route->flush(in_use.front(), wanted);
-  auto* const all = new composite(*members.home);
+  auto* const all = new composite(*members.home, {"flush"});
   for (const int rank : in_use) all->await(route->flush(rank, wanted));
   return all->begin();
 }
@@ -258,7 +272,7 @@ routine window_state::meet(team all, window_state& self, intent wanted) {
           is_pair && (wanted == fencing || !self.has_taken_words_) ? completion::ordered
                                                                    : completion::remote)) {
     // Its failure must not spoil that.
-    auto* const flushed = new composite(home, [&unflushed](errc failure) {
+    auto* const flushed = new composite(home, {"flush"}, [&unflushed](errc failure) {
       unflushed = failure;
       return errc{};
     });
@@ -330,7 +344,7 @@ operation* window_state::revoke() {
                 .offset = id_,
                 .failure = static_cast<int>(members.context->lost.during(members))});
   }
-  if (!answers_due_.empty()) revoking_ = new operation(members.home.get());
+  if (!answers_due_.empty()) revoking_ = new named_operation(*members.home, {"end of a window"});
   return revoking_;
 }
 
@@ -342,7 +356,7 @@ void window_state::on_revoked(int rank) {
 void window_state::on_revoke(int rank, errc loss) {
   parts[static_cast<std::size_t>(rank)].revocation = is_peer_failure(loss) ? loss : errc::closed;
   if (is_peer_failure(loss)) fail_notifications(rank, loss);
-  auto* const flushed = new composite(*members.home, [this, rank](errc /*failure*/) {
+  auto* const flushed = new composite(*members.home, {"flush"}, [this, rank](errc /*failure*/) {
     tell(rank, {.what = notice::revoked});
     return errc{};
   });

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/intrusive_list.hpp"
+#include "base/shuffle.hpp"
 #include "collective/collective_group.hpp"
 #include "parley/window.hpp"
 #include "selection/decision.hpp"
@@ -18,6 +19,7 @@
 #include "window/group_transports.hpp"
 #include "window/host_memory.hpp"
 #include "window/lock_queue.hpp"
+#include "window/shuffled_accesses.hpp"
 #include "window/window.hpp"
 
 namespace parley::detail {
@@ -106,7 +108,7 @@ class window_state final : public attachment {
   void start_locks();
   void start_route(const address_book& addresses);
 
-  /// For a part that is not mapped, or an atomic of the device's.
+  /// For an access that needs the lane.
   operation* begin(int rank, access wanted);
 
   /// Tells `rank` of a put, once `put`, which may be null, and all before it are complete there.
@@ -116,7 +118,7 @@ class window_state final : public attachment {
   /// False if all accesses so far have been complete at once. Needs no lane: the program orders a
   /// flush after the accesses that it is to cover.
   [[nodiscard]] bool may_need_flush() const noexcept {
-    return has_route || has_device_accesses_.load(std::memory_order_relaxed);
+    return has_route || is_shuffled || has_device_accesses_.load(std::memory_order_relaxed);
   }
 
   operation* flush(int rank, completion wanted);
@@ -169,7 +171,8 @@ class window_state final : public attachment {
   std::vector<part> parts;
   const std::size_t element_size;
   bool has_route = false;
-  bool limits_atomics = false;  ///< To those that a device can do.
+  const bool is_shuffled = shuffle::is_on();  ///< Then every access takes the lane.
+  bool limits_atomics = false;                ///< To those that a device can do.
   bool has_device_atomics = false;
   bool has_exclusion = false;
   unsigned accesses_queued = 0;  ///< Those that did not end at once. It wraps.
@@ -242,6 +245,7 @@ class window_state final : public attachment {
   bool is_stopped_ = false;
   std::atomic<bool> has_device_accesses_ = false;
   std::shared_ptr<device_accesses> device_accesses_;  // from the first on
+  std::optional<shuffled_accesses> shuffled_;
 
   std::array<lock_queue, 2> own_locks_;  // by `lock_kind`
   std::map<lock_name, claims> claims_;

@@ -91,12 +91,13 @@ bool suits_the_cpu(const window_state& open, const access& wanted) noexcept {
   const window_state::part& target = open.part_of(rank);
   if (!fits_strided(open, target, wanted)) return false;
   perform_strided(target.mapped + wanted.offset * open.element_size, wanted, open.guard_of(rank));
+  count_access(wanted.kind, wanted.bytes);
   return true;
 }
 
 [[gnu::always_inline]] inline bool perform_if_mapped(const window_state* open, int rank,
                                                      const access& wanted) {
-  if (open == nullptr || !has_rank(*open, rank)) return false;
+  if (open == nullptr || !has_rank(*open, rank) || open->is_shuffled) return false;
   const window_state::part& target = open->part_of(rank);
   if (target.mapped == nullptr || !suits_the_cpu(*open, wanted) || wanted.has_device_buffer()) {
     return false;
@@ -104,6 +105,7 @@ bool suits_the_cpu(const window_state& open, const access& wanted) noexcept {
   if (!wanted.is_plain()) return try_mapped_strided(*open, rank, wanted);
   if (!fits(*open, target, wanted)) return false;
   perform_at(target.mapped + wanted.offset * open->element_size, wanted, open->guard_of(rank));
+  count_access(wanted.kind, wanted.bytes);
   return true;
 }
 
@@ -197,7 +199,8 @@ std::span<std::byte> window_core::direct(int rank) const {
 }
 
 std::span<std::byte> window_core::mapped(int rank) const {
-  return checked_part(state_, rank).mapped != nullptr ? direct(rank) : std::span<std::byte>();
+  const bool is_mapped = checked_part(state_, rank).mapped != nullptr && !state_->is_shuffled;
+  return is_mapped ? direct(rank) : std::span<std::byte>();
 }
 
 verdict::framework window_core::choice() const {

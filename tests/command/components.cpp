@@ -38,6 +38,27 @@ TEST_CASE("the examples build against the installed package, and pass its confor
                                  folder.path("moved/bin/parley-conformance")}),
                       "All tests passed") == 2);
   }
+  CHECK(occurrences(output_of({parley, "run", "-n", "3", path, "--set", "collective=chain",
+                               folder.path("moved/bin/parley-conformance"), "[collectives]"}),
+                    "All tests passed") == 3);
+}
+
+TEST_CASE("an algorithm that throws on one rank fails its collective on all") {
+  const outcome result = run(
+      parley_run(3, {"--set=component_path=" + built("tests/components"),
+                     "--set=collective.linear.thrower=2", program("laboratory"), "late", "none"}));
+  CAPTURE(result);
+  CHECK(result.status != 0);
+  CHECK(contains(result.err, "algorithm for barrier threw on rank 2: as it was told to"));
+}
+
+TEST_CASE("ranks that have different collective components do not start") {
+  const outcome result = run(parley_run(
+      1, {program("laboratory"), "first", ":", "-n", "1", "env",
+          "PARLEY_COMPONENT_PATH=" + built("tests/components"), program("laboratory"), "first"}));
+  CAPTURE(result);
+  CHECK(result.status != 0);
+  CHECK(contains(result.err, "[setting.differs]"));
 }
 
 const std::string examples_path = "--set=component_path=" + built("examples/components");

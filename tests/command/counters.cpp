@@ -9,6 +9,7 @@
 #include "support/catch.hpp"
 #include "support/process.hpp"
 #include "support/small_disk.hpp"
+#include "support/trace.hpp"
 
 namespace parley::test::counter_tests {
 namespace {
@@ -60,6 +61,56 @@ TEST_CASE_METHOD(counted, "each rank writes its counters as it ends") {
     CHECK_FALSE(lane.at("latencies").empty());
     CHECK(all.at("progress_actors").at(0).at("cpu_time_ns") > 0);
   }
+}
+
+TEST_CASE_METHOD(counted, "counters say who did the work, also of windows and collectives") {
+  const std::string setting = GENERATE("transport=shm", "transport=tcp", "messaging=ucx");
+  run_job(2, {"--set=" + setting}, {"counted"});
+  for (int rank = 0; rank < 2; ++rank) {
+    const json all = of_rank(rank);
+    CAPTURE(setting, all);
+    const json& lane = all.at("lanes").at(0);
+    const auto sum_of = [&](const char* field) {
+      return lane.at("application").at(field).get<long>() +
+             lane.at("background").at(field).get<long>();
+    };
+    const auto with_peer = [&](const std::string& way) {
+      const json& peer = lane.at("peers").at(0);
+      return peer.at(way).at("bytes").get<long>() +
+             peer.at("active_" + way).at("bytes").get<long>();
+    };
+    CHECK(sum_of("polls") == lane.at("polls"));
+    CHECK(sum_of("bytes_sent") == with_peer("sent"));
+    CHECK(sum_of("bytes_received") == with_peer("received"));
+    CHECK(all.at("progress_actors").at(0).at("done") == lane.at("background"));
+    CHECK(lane.at("collectives").at("allreduce") == json{{"calls", 40}, {"bytes", 320}});
+    CHECK(lane.at("collectives").at("fence").at("calls") == 2);
+    CHECK(all.at("windows").at("puts") == json{{"messages", 2}, {"bytes", 16}});
+    CHECK(all.at("windows").at("atomics").at("messages") == 2);
+    CHECK(all.at("windows").at("gets").at("messages") == 0);
+    if (rank == 0) CHECK(lane.at("application").at("time_ns") >= 90'000'000);
+    if (rank == 1) CHECK(lane.at("background").at("time_ns") > 0);
+  }
+}
+
+TEST_CASE_METHOD(counted,
+                 "a policy sees a pending transfer, and has counters and events of its own") {
+  run_job(2,
+          {"--set=component_path=" + built("examples/components"), "--set=progress=bursts",
+           "--set=transport=tcp", "--trace", path("trace.json")},
+          {"counted"});
+  CHECK(of_rank(1).at("lanes").at(0).at("custom").at("bursts.stays") > 0);
+  CHECK(std::ranges::any_of(trace_file(read("trace.json")).values, [](const json& each) {
+    return each.at("name") == "incoming bytes" && each.at("args").at("value") == 4'000'000;
+  }));
+}
+
+TEST_CASE_METHOD(counted, "an outside algorithm wins by its priority, and runs each call") {
+  run_job(2, {"--set=component_path=" + built("tests/components")}, {"counted"});
+  CHECK(of_rank(0).at("lanes").at(0).at("custom").at("linear.calls") == 40);
+  run_job(2, {"--set=component_path=" + built("tests/components"), "--set=collective=builtin"},
+          {"counted"});
+  CHECK(of_rank(0).at("lanes").at(0).at("custom").empty());
 }
 
 TEST_CASE_METHOD(counted, "a job's counters replace all of an earlier job's, and nothing else") {

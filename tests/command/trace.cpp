@@ -48,6 +48,8 @@ TEST_CASE_METHOD(traced, "a trace shows negotiation, lanes, transfers, tasks and
     CHECK(names_of(all.slices_of(rank, "user")) == std::multiset{name});
     CHECK(names_of(all.slices_of(rank, "function")).count("twice") == 1);
     CHECK(all.slices_of(rank, "task").size() == 1);
+    CHECK(all.slices_of(rank, "task").at(0).name.starts_with("do_everything::"));
+    CHECK(names_of(all.slices_of(rank, "collective")).count("quiesce") == 1);
     CHECK(names_of(all.slices_of(rank, "message")).count("transfer") == 1);
     CHECK(names_of(all.slices_of(rank, "negotiation")).count("query") > 3);
     std::map<std::string, std::set<std::string>> owners;

@@ -127,3 +127,8 @@ if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   parley_job_test(shm-huge 2 FILTER "[huge]")
   parley_job_test(tcp-huge 2 transport=tcp FILTER "[huge]")
 endif()
+
+# Algorithms from outside, and a job whose arrivals and accesses are delayed.
+parley_job_test(collectives-outside 3 ${own_components} FILTER "[collectives]")
+parley_job_test(generated-shuffled 3 shuffle=1 shuffle.delay=50us FILTER "[generated]")
+parley_job_test(windows-shuffled 3 shuffle=2 shuffle.delay=50us FILTER "[windows]")

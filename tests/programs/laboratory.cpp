@@ -6,9 +6,16 @@
 //   crash            the last rank dies inside a span, after a message to rank 0
 //   lanes COUNT      makes that many lanes from the first of its CPUs
 //   trips BYTES      sends that much there and back, ten times
+//   late HOW         rank 1 computes for 300 ms, while the others wait for it in that way
+//   counted          collectives, accesses from two threads, and 4 MB that arrive in the background
+//   first            rank 0 prints the order in which the others' messages arrive
+//   unflushed        rank 1 prints how many of 20 puts it sees late, for want of a flush
 #include <sched.h>
 
+#include <atomic>
+#include <cmath>
 #include <csignal>
+#include <cstdio>
 #include <parley/parley.hpp>
 #include <string>
 #include <thread>
@@ -58,6 +65,90 @@ void make_lanes(const parley::group& world, std::size_t count) {
   while (all.size() < count) all.push_back(world.duplicate(parley::own_lane).get());
 }
 
+void compute(std::chrono::milliseconds length) {
+  const parley::trace_span whole("planted");
+  std::this_thread::sleep_for(length);
+}
+
+parley::task<> relay(parley::group world) {
+  co_await world.receive<int>(world.rank() - 1);
+  if (world.rank() + 1 < world.size()) co_await world.send(world.rank() + 1, 0);
+}
+
+void wait_for_late_rank(const parley::group& world, const std::string& how) {
+  const auto echo = world.function("echo", [](int number) { return number; });
+  parley::window<int> cells = parley::window<int>::allocate(world, 1);
+  const std::vector<char> large(1 << 20);
+  world.barrier().get();
+  const int rank = world.rank();
+  if (rank == 1) compute(std::chrono::milliseconds{300});
+  if (how == "allreduce") world.allreduce(1, parley::sum).get();
+  if (how == "fence") cells.fence().get();
+  if (how == "call" && rank != 1) echo.call(1, 0).get();
+  if (how == "send" && rank != 1) world.send(1, large).get();
+  for (int left = how == "send" && rank == 1 ? world.size() - 1 : 0; left > 0; --left) {
+    world.receive<std::vector<char>>(parley::any_rank).get();
+  }
+  if (how == "chain" && rank == 1) world.send(2, 0).get();
+  if (how == "chain" && rank > 1) relay(world).get();
+  parley::trace_mark("done");
+  parley::trace_value("residual", 0.5);
+  parley::trace_value("residual", std::nan(""));
+  world.quiesce().get();
+}
+
+void do_counted(const parley::runtime& runtime) {
+  const parley::group world = runtime.world();
+  parley::window<long> cells = parley::window<long>::allocate(world, 4);
+  const int other = 1 - world.rank();
+  for (int round = 0; round < 40; ++round) world.allreduce(1.0, parley::sum).get();
+  const auto access = [&](std::size_t offset) {
+    cells.put(other, offset, 1L).get();
+    cells.fetch_add(other, 2, 1L).get();
+  };
+  std::thread second(access, 0);
+  access(1);
+  second.join();
+  cells.fence().get();
+
+  std::vector<char> large(4'000'000);
+  parley::future<parley::envelope> arriving;
+  if (world.rank() == 1) arriving = world.receive(0, large);
+  if (world.rank() == 1) world.send(0, 0, parley::tag{1}).get();
+  if (world.rank() == 0) world.receive<int>(1, parley::tag{1}).get();
+  if (world.rank() == 0) world.send(1, large).get();
+  while (world.rank() == 1 &&
+         runtime.counters().lanes[0].background.bytes_received < large.size()) {
+    std::this_thread::sleep_for(std::chrono::milliseconds{20});
+  }
+  if (world.rank() == 1) arriving.get();
+  if (world.rank() == 0) parley::after(std::chrono::milliseconds{100}).get();
+}
+
+void print_arrivals(const parley::group& world) {
+  world.barrier().get();
+  if (world.rank() != 0) world.send(0, 0).get();
+  for (int left = world.rank() == 0 ? world.size() - 1 : 0; left > 0; --left) {
+    std::printf("%d", world.receive<int>(parley::any_rank).get().source);
+  }
+}
+
+void forget_flushes(const parley::group& world) {
+  parley::window<int> cells = parley::window<int>::allocate(world, 1);
+  int late = 0;
+  for (int round = 1; round <= 20; ++round) {
+    if (world.rank() == 0) {
+      cells.put(1, 0, round).get();
+      world.send(1, 0).get();
+    } else {
+      world.receive<int>(0).get();
+      late += std::atomic_ref(cells.local()[0]).load() != round ? 1 : 0;
+    }
+    cells.fence().get();
+  }
+  if (world.rank() == 1) std::printf("%d\n", late);
+}
+
 }  // namespace
 
 int main(int count, char** arguments) {
@@ -66,6 +157,10 @@ int main(int count, char** arguments) {
   const parley::runtime runtime;
   const parley::group world = runtime.world();
   if (mode == "everything") do_everything(world, argument);
+  if (mode == "late") wait_for_late_rank(world, argument);
+  if (mode == "counted") do_counted(runtime);
+  if (mode == "first") print_arrivals(world);
+  if (mode == "unflushed") forget_flushes(world);
   if (mode == "crash") crash(world);
   if (mode == "lanes") make_lanes(world, std::stoul(argument));
   for (int left = mode == "spans" ? std::stoi(argument) : 0; left > 0; --left) {

@@ -14,6 +14,10 @@ trace_file::trace_file(const std::string& text) {
   std::map<int, std::vector<std::int64_t>> open_until;
   std::map<std::string, std::map<bool, slice>> arrow_ends;
   for (const nlohmann::json& event : whole.at("traceEvents")) {
+    if (event.at("ph") == "C") {
+      values.push_back(event);
+      continue;
+    }
     const int track = event.at("tid");
     if (event.at("ph") == "M") {
       if (event.at("name") == "thread_name") track_names[track] = event.at("args").at("name");

@@ -35,6 +35,7 @@ struct trace_file {
   nlohmann::json facts;
   std::vector<slice> slices;
   std::vector<arrow> arrows;
+  std::vector<nlohmann::json> values;
 };
 
 }  // namespace parley::test

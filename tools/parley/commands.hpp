@@ -83,9 +83,11 @@ struct trace_request {
   static constexpr int only_job = 0;
   static constexpr int all_jobs = -1;  ///< The programs of one `parley run`.
 
-  std::string folder;
+  std::string folder;  ///< For a summary, it may be a merged trace.
   std::string file;
   int job = only_job;  ///< Or its number, from 1 in the order of their starts.
+  bool wants_summary = false;
+  bool as_json = false;
 };
 
 struct sweep_request {
@@ -122,6 +124,7 @@ int bench(const bench_request& request);
 /// Throws unless `merge_trace` could write there now.
 void check_trace_file(const std::string& file);
 int merge_trace(const trace_request& request);
+int summarize_trace(const trace_request& request);
 int sweep(const sweep_request& request);
 int report(const report_request& request);
 

@@ -3,9 +3,11 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "parley/component/component.hpp"
+#include "parley/component/pending_work.hpp"
 
 namespace parley::detail {
 
@@ -70,6 +72,9 @@ class progress : public instance {
 
   /// Takes the lane if it is free, polls it `progress.batch` times, and lets go.
   visit poll();
+
+  /// Takes the lane if it is free, and looks at it without polling. Nothing if it is taken.
+  std::optional<pending_work> pending();
 
   /// Has every event wake the actor, and returns the nap to take. When the application next takes
   /// the lane, which undoes that, a turn comes `delay` later.

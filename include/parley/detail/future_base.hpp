@@ -140,6 +140,7 @@ class continuation : public operation, public runnable, private observer {
   bool abandon() noexcept final;
   bool plan_stop(stop_plan& plan) noexcept final;
   void give_up_sources(std::vector<future_base>& taken) noexcept final;
+  [[nodiscard]] wait_cause describe(int depth) const noexcept final;
 
  protected:
   /// Takes `source` only if it can be continued; otherwise throws.

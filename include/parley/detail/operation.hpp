@@ -5,6 +5,7 @@
 #include <exception>
 #include <memory>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "parley/error.hpp"
@@ -57,6 +58,14 @@ class observer {
   ~observer() = default;
 };
 
+/// What an operation is waiting for, in a trace. The views hold while its lane is held.
+struct wait_cause {
+  std::string_view what = "future";
+  int peer = any_rank;  ///< A rank of the job, if it depends on just one.
+  int tag = -1;
+  std::string_view function = {};  ///< Of a call.
+};
+
 /// Marks a failure whose `exception` says the rest; nobody sees the value.
 inline constexpr errc thrown{-1};
 
@@ -89,6 +98,9 @@ class operation : public pooled {
 
   /// If `is_watched`: the future has told its consumer that it is ready. Without the lane.
   virtual void on_seen() noexcept {}
+
+  /// It is not done. `depth` is how many operations wait for it in a row. Lane held.
+  [[nodiscard]] virtual wait_cause describe(int /*depth*/) const noexcept { return {}; }
 
   // Pairs with the release in `lane::complete`: a true result shows the outcome and the buffer.
   [[nodiscard]] bool done() const noexcept { return finished.load(std::memory_order_acquire); }

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <span>
+#include <type_traits>
+#include <typeinfo>
 
 #include "parley/detail/operation.hpp"
 #include "parley/placement.hpp"
@@ -10,6 +12,22 @@ namespace parley::detail {
 class activity;
 class future_base;
 
+/// How a trace names some user code. At most one of these is set.
+struct code_name {
+  const char* text = nullptr;
+  const std::type_info* type = nullptr;
+  const void* function = nullptr;
+};
+
+template <class Callable>
+code_name name_of_code([[maybe_unused]] const Callable& code) noexcept {
+  if constexpr (std::is_function_v<std::remove_pointer_t<Callable>>) {
+    return {.function = reinterpret_cast<const void*>(code)};
+  } else {
+    return {.type = &typeid(Callable)};
+  }
+}
+
 /// User code that waits for its turn. It gets one of the two calls, without the lane.
 class runnable {
  public:
@@ -17,6 +35,9 @@ class runnable {
 
   /// The runtime is ending, so the code will not run.
   virtual void discard() noexcept = 0;
+
+  /// Empty if what it runs names itself.
+  [[nodiscard]] virtual code_name name() const noexcept { return {}; }
 
  protected:
   ~runnable() = default;

@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 
+#include "parley/detail/access_counts.hpp"
 #include "parley/detail/storage.hpp"
 #include "parley/group.hpp"
 #include "parley/layout.hpp"
@@ -48,8 +49,6 @@ template <class T, builtin Which = builtin::sum>
 constexpr arithmetic arithmetic_of(builtin_operation<Which> /*unused*/ = {}) noexcept {
   return arithmetic_of(Which, number_kind_of<T>, sizeof(T));
 }
-
-enum class access_kind : std::uint8_t { put, get, combine, exchange, load, compare_and_swap };
 
 /// One operation on one rank's part. All kinds but `put` and `get` are atomic, element by element.
 struct access {

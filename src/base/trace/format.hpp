@@ -51,7 +51,7 @@ enum class kind : std::uint8_t {
   user,
   task,
   function,
-  wait,
+  wait,  ///< With a text, `peer` is the rank waited for or negative, and `bytes` a tag plus one.
   // `value` is the message's number among its like between the two ranks, times 2^32, plus its tag.
   send,
   eager_arrival,
@@ -65,6 +65,12 @@ enum class kind : std::uint8_t {
   reply,
   // The thread has taken over the lane.
   owner,
+  // Spans too.
+  program,     ///< From the end of the runtime's start to the beginning of its end.
+  collective,  ///< The text is 8 bytes that are the same on all its ranks, and then the name.
+  // The text is the name.
+  mark,
+  value,  ///< `value` has the bits of a `double`.
 };
 
 /// Its text follows it, padded to a multiple of 8 bytes.

@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
+#include <bit>
 #include <filesystem>
 #include <forward_list>
 #include <fstream>
@@ -150,11 +151,8 @@ void end(record& span) noexcept {
   if (is_on()) span.value = nanoseconds_of(clock::now());
 }
 
-void record_wait(int lane, clock::time_point start, clock::time_point end) noexcept {
-  add({.time = nanoseconds_of(start),
-       .value = nanoseconds_of(end),
-       .lane = static_cast<std::uint8_t>(lane),
-       .what = kind::wait});
+void end(record& span, clock::time_point time) noexcept {
+  if (is_on()) span.value = nanoseconds_of(time);
 }
 
 void record_owner(int lane) noexcept {
@@ -177,18 +175,31 @@ void record_reply(std::int64_t request, std::string_view text) noexcept {
 
 namespace parley {
 
-trace_span::trace_span(std::string_view name) {
-  using namespace detail::trace;
-  if (name.size() > longest_name) {
-    throw error(
-        errc::invalid_argument,
-        fmt::format("a span's name has {} bytes, and the limit is {}", name.size(), longest_name));
+namespace {
+
+detail::trace::record* add_users(detail::trace::record event, std::string_view name) {
+  if (name.size() > trace_span::longest_name) {
+    throw error(errc::invalid_argument,
+                fmt::format("a name in a trace has {} bytes, and the limit is {}", name.size(),
+                            trace_span::longest_name));
   }
-  if (is_on()) record_ = add({.what = kind::user}, name);
+  return detail::trace::is_on() ? detail::trace::add(event, name) : nullptr;
 }
+
+}  // namespace
+
+trace_span::trace_span(std::string_view name)
+    : record_(add_users({.what = detail::trace::kind::user}, name)) {}
 
 trace_span::~trace_span() {
   if (record_ != nullptr) detail::trace::end(*record_);
+}
+
+void trace_mark(std::string_view name) { add_users({.what = detail::trace::kind::mark}, name); }
+
+void trace_value(std::string_view name, double value) {
+  add_users({.value = std::bit_cast<std::int64_t>(value), .what = detail::trace::kind::value},
+            name);
 }
 
 }  // namespace parley

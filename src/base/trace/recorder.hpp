@@ -43,8 +43,8 @@ record* add(record event, std::string_view text = {}) noexcept;
 
 /// The record stays writable even after its recording.
 void end(record& span) noexcept;
+void end(record& span, clock::time_point time) noexcept;
 
-void record_wait(int lane, clock::time_point start, clock::time_point end) noexcept;
 void record_owner(int lane) noexcept;
 
 /// A span for its own lifetime.
@@ -52,6 +52,7 @@ class scope {
  public:
   scope(kind what, std::string_view name) noexcept
       : span_(is_on() ? add({.what = what}, name) : nullptr) {}
+  explicit scope(record* begun) noexcept : span_(begun) {}
   scope(const scope&) = delete;
   scope& operator=(const scope&) = delete;
   ~scope() {

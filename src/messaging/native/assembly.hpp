@@ -20,10 +20,25 @@ class assembly {
     size_ = size;
   }
 
+  /// The same for one that must not match yet. End it with `take_copy`.
+  void begin_copy(match_key key, std::size_t size) {
+    copy_ = {key, std::vector<std::byte>(size)};
+    position_ = 0;
+    size_ = size;
+  }
+
+  struct message {
+    match_key key;
+    std::vector<std::byte> bytes;
+  };
+  std::optional<message> take_copy() noexcept { return std::exchange(copy_, std::nullopt); }
+
   /// Returns false if that is more than is still to come.
   bool add(bytes_view part) noexcept {
     if (part.empty() || part.size() > size_ - position_) return false;
-    const buffer_view room = taker_ != nullptr ? taker_->room : buffer_view(kept_->stored());
+    const buffer_view room =
+        taker_ != nullptr ? taker_->room
+                          : buffer_view(copy_ ? writable_bytes(copy_->bytes) : kept_->stored());
     if (position_ < room.size) {
       room.unpack(position_, part.first(std::min(part.size(), room.size - position_)));
     }
@@ -41,12 +56,14 @@ class assembly {
   void close(errc cause) noexcept {
     position_ = size_;
     kept_.reset();
+    copy_.reset();
     if (taker_ != nullptr) std::exchange(taker_, nullptr)->fail(cause);
   }
 
  private:
   receive_operation* taker_ = nullptr;
   unexpected_queue::handle kept_;
+  std::optional<message> copy_;
   std::size_t position_ = 0;
   std::size_t size_ = 0;
 };

@@ -40,7 +40,7 @@ struct connection {
         uncut_limit(way.traits.pipelines ? std::min(way.traits.packet_limit, largest_uncut)
                                          : way.traits.packet_limit),
         eager_limit(way.traits.pipelines ? largest_pipelined : way.traits.packet_limit),
-        out(home, list, way),
+        out(home, list, way, rank),
         large(home, out),
         peer(rank) {}
 
@@ -85,10 +85,12 @@ class engine final : public messaging, private packet_sink {
   void start(const address_book& addresses) override {
     addresses_ = addresses;
     lane_.add(backlog_);
+    shuffled_.start();
   }
 
   // With no receive left to match, no rank starts to read another's memory.
   void wind_down() override {
+    shuffled_.wind_down();
     flow_.stop();
     matcher_.close();
   }
@@ -100,6 +102,7 @@ class engine final : public messaging, private packet_sink {
   }
 
   void stop() override {
+    shuffled_.stop();
     flow_.stop();
     lane_.remove(backlog_);
     for (connection* each : connections_) each->out.way().close();
@@ -108,6 +111,7 @@ class engine final : public messaging, private packet_sink {
   }
 
   void lose(int peer) override {
+    shuffled_.release(peer);
     state_of(peer).is_lost = true;
     router_->close_links_to(peer);
     if (const auto& connected = state_of(peer).connected) connected->close(loss_of(peer));
@@ -238,7 +242,7 @@ class engine final : public messaging, private packet_sink {
   void on_packet(int source, std::uint64_t bits, bytes_view payload) override {
     const header head{bits};
     if (head.kind() == packet::eager) [[likely]] {
-      if (trace::is_on() || !matcher_.try_first(head.key(source), payload))
+      if (traffic_.has_listeners() || !matcher_.try_first(head.key(source), payload))
         return on_eager(head.key(source), payload);
       traffic_.count_eager(source, 1, payload.size());
       flow_.release(source, charge_for(payload.size()));
@@ -254,7 +258,8 @@ class engine final : public messaging, private packet_sink {
                             offer_state& state) override {
     std::size_t count = 0;
     std::size_t bytes = 0;
-    for (const arrived_packet& each : packets.first(trace::is_on() ? 0 : packets.size())) {
+    for (const arrived_packet& each :
+         packets.first(traffic_.has_listeners() ? 0 : packets.size())) {
       const header head{each.header};
       if (head.kind() != packet::eager || !matcher_.try_first(head.key(source), each.payload())) {
         break;
@@ -295,14 +300,19 @@ class engine final : public messaging, private packet_sink {
     const std::size_t size = decode<std::size_t>(payload).value_or(0);
     assembly& arriving = connection_to(key.peer).arriving;
     if (size == 0 || size > largest_eager || arriving.is_open()) return false;
-    arriving.begin(matcher_, key, size);
+    shuffled_.is_holding() ? arriving.begin_copy(key, size) : arriving.begin(matcher_, key, size);
     return true;
   }
 
   bool on_eager_part(int source, bytes_view payload) {
     assembly& arriving = connection_to(source).arriving;
     if (!arriving.add(payload)) return false;
-    if (!arriving.is_open() && arriving.end(matcher_)) release(source, arriving.size());
+    if (arriving.is_open()) return true;
+    if (const auto copy = arriving.take_copy()) {
+      on_eager(copy->key, copy->bytes);
+    } else if (arriving.end(matcher_)) {
+      release(source, arriving.size());
+    }
     return true;
   }
 

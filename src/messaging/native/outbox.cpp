@@ -61,7 +61,10 @@ operation* outbox::send(header head, const const_buffer_view& data) {
 }
 
 operation* outbox::send_later(header head, const const_buffer_view& data, std::size_t position) {
-  auto* const sender = new send_operation(lane_, data, position);
+  // The parts of a long message do not repeat its envelope.
+  const match_key to =
+      head.kind() == packet::eager ? head.key(peer_) : match_key{0, peer_, any_tag.value};
+  auto* const sender = new send_operation(lane_, to, data, position);
   packets_.push_back({.head = head, .sender = sender});
   enlist();
   return sender;
@@ -107,7 +110,7 @@ int outbox::drain_packets() {
     }
     ++sent;
     packets_.pop_front();
-    if (sender != nullptr) lane_.complete(*sender);
+    if (sender != nullptr) sender->finish();
   }
   return sent;
 }
@@ -129,7 +132,7 @@ int outbox::drain_streams() {
     if (sender.position - before >= least_part) ++long_parts;
     if (sender.position < sender.data.size) continue;
     streams_.pop_front();
-    lane_.complete(sender);
+    sender.finish();
   }
   return parts;
 }

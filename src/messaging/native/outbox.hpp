@@ -36,8 +36,8 @@ class backlog final : public event_source {
 /// Completing an operation may start another send, so an entry leaves its queue first.
 class outbox {
  public:
-  outbox(lane& home, backlog& list, link& way)
-      : link_(way), gathers_(way.traits.gathers), lane_(home), backlog_(list) {}
+  outbox(lane& home, backlog& list, link& way, int peer)
+      : link_(way), gathers_(way.traits.gathers), peer_(peer), lane_(home), backlog_(list) {}
 
   [[nodiscard]] link& way() const noexcept { return link_; }
   [[nodiscard]] bool has_packets() const noexcept { return !packets_.empty(); }
@@ -104,6 +104,7 @@ class outbox {
 
   link& link_;
   bool gathers_;
+  int peer_;
   bool is_listed_ = false;
   bool is_closed_ = false;
   bool owes_flush_ = false;

@@ -27,8 +27,8 @@ operation* rendezvous::announce(packet what, match_key to, const const_buffer_vi
   const bool is_direct = data.is_one_run() && data.size > out_.way().traits.packet_limit;
   const announcement head{free_numbers_.back(), enclosed, data.size};
   const announced& message =
-      announced_[head.number] = {new send_operation(lane_, data),
-                                 is_direct ? out_.way().expose(data.run()) : std::nullopt, to};
+      announced_[head.number] = {new send_operation(lane_, to, data),
+                                 is_direct ? out_.way().expose(data.run()) : std::nullopt};
   free_numbers_.pop_back();
 
   const remote_memory source = message.exposed.value_or(remote_memory{});
@@ -66,7 +66,7 @@ bool rendezvous::on_taken(bytes_view payload) {
   send_operation* const sender = number ? sender_of(*number) : nullptr;
   if (sender == nullptr) return false;
   retire(*number);
-  lane_.complete(*sender);
+  sender->finish();
   return true;
 }
 
@@ -154,7 +154,7 @@ void rendezvous::list_transfers(int peer, std::vector<open_transfer>& all) const
   for (const announced& each : announced_) {
     if (each.sender == nullptr) continue;
     const auto number = static_cast<std::uint64_t>(&each - announced_.data());
-    all.push_back({peer, each.sender, each.to, each.sender->data.size, number});
+    all.push_back({peer, each.sender, each.sender->to, each.sender->data.size, number});
   }
   for (const reading& each : reads_) all.push_back({peer, each.taker});
   for (const reading& each : pulls_) all.push_back({peer, each.taker});

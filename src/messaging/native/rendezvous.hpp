@@ -41,7 +41,6 @@ class rendezvous final : private copy_observer {
   struct announced {
     send_operation* sender;  // null if its number is free
     std::optional<remote_memory> exposed;
-    match_key to;
   };
 
   struct reading {

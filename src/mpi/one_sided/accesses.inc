@@ -10,6 +10,7 @@ int COUNTED(MPI_Put)(const void* origin_addr, count_type origin_count, MPI_Datat
                           target_disp, target_count, target_datatype, win);
   }
   experimental::copy_mapped(there.data(), static_cast<const std::byte*>(origin_addr), there.size());
+  experimental::count_access(experimental::access_kind::put, there.size());
   return MPI_SUCCESS;
 }
 
@@ -34,6 +35,7 @@ int COUNTED(MPI_Get)(void* origin_addr, count_type origin_count, MPI_Datatype or
                           target_disp, target_count, target_datatype, win);
   }
   experimental::copy_mapped(static_cast<std::byte*>(origin_addr), there.data(), there.size());
+  experimental::count_access(experimental::access_kind::get, there.size());
   return MPI_SUCCESS;
 }
 

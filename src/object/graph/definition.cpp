@@ -76,6 +76,7 @@ task<task_report> task_definition::execute(int owner, task_order order, std::str
       body = body_;
       if (!body) throw error(errc::closed, "its graph has ended");
       const std::string* const outer = std::exchange(this_code.function, registered_name);
+      const trace::scope traced(trace::kind::task, title);
       running = body->run(bytes_of(std::as_const(arguments)), inputs);
       this_code.function = outer;
     }

@@ -1,5 +1,6 @@
 #include "runtime/explanation/counters.hpp"
 
+#include "collective/signature.hpp"
 #include "device/service.hpp"
 
 namespace parley::detail {
@@ -57,8 +58,18 @@ counters::lane count_lane(const lane_context& context) {
                              .active_sent = active_sent,
                              .active_received = active_received});
   }
+  const lane_counts& totals = context.home->counts();
+  const wait_timer& timer = context.home->waiting().timer();
+  counted.background = totals.background;
+  add_work(counted.application, totals.background, context.home->all_work());
+  counted.application.time = timer.total();
+  for (std::size_t kind = 0; kind < totals.collectives.size(); ++kind) {
+    if (totals.collectives[kind].calls == 0) continue;
+    counted.collectives[label_of(static_cast<collective_kind>(kind))] = totals.collectives[kind];
+  }
+  counted.custom = context.home->custom().values();
   for (std::size_t width = 0; width < 63; ++width) {
-    const std::uint64_t waits = raw.waits[width].load(std::memory_order_relaxed);
+    const std::uint64_t waits = timer.waits_of_width(width);
     if (waits > 0) counted.latencies.push_back({duration{std::int64_t{1} << width}, waits});
   }
   return counted;

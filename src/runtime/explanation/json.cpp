@@ -101,7 +101,18 @@ json of_device_route(const explanation::device_route& taken) {
           {"description", description}};
 }
 
+json of_work(const counters::work& done) {
+  return {{"polls", done.polls},
+          {"empty_polls", done.empty_polls},
+          {"bytes_sent", done.bytes_sent},
+          {"bytes_received", done.bytes_received},
+          {"time_ns", done.time.count()}};
+}
+
 json of_lane(const counters::lane& counted) {
+  json collectives = json::object();
+  for (const auto& [kind, sum] : counted.collectives)
+    collectives[kind] = {{"calls", sum.calls}, {"bytes", sum.bytes}};
   return {{"peers", list_of(counted.peers, of_peer)},
           {"unexpected", counted.unexpected},
           {"most_unexpected", counted.most_unexpected},
@@ -112,6 +123,10 @@ json of_lane(const counters::lane& counted) {
           {"wake_ups", counted.wake_ups},
           {"hand_overs", counted.hand_overs},
           {"device", of_device_traffic(counted.device)},
+          {"application", of_work(counted.application)},
+          {"background", of_work(counted.background)},
+          {"collectives", collectives},
+          {"custom", counted.custom},
           {"latencies", list_of(counted.latencies, of_bucket)}};
 }
 
@@ -130,7 +145,8 @@ json of_actor(const counters::progress_actor& actor) {
           {"cpus", actor.cpus},
           {"cpu_time_ns", actor.cpu_time.count()},
           {"sleeps", actor.sleeps},
-          {"wake_ups", actor.wake_ups}};
+          {"wake_ups", actor.wake_ups},
+          {"done", of_work(actor.done)}};
 }
 
 }  // namespace
@@ -141,7 +157,12 @@ std::string to_json(const counters& counted, const job& ranks) {
                   {"ranks", ranks.size},
                   {"progress", counted.progress},
                   {"lanes", list_of(counted.lanes, of_lane)},
-                  {"progress_actors", list_of(counted.progress_actors, of_actor)}});
+                  {"progress_actors", list_of(counted.progress_actors, of_actor)},
+                  {"windows",
+                   {{"puts", of_traffic(counted.windows.puts)},
+                    {"gets", of_traffic(counted.windows.gets)},
+                    {"atomics", of_traffic(counted.windows.atomics)}}},
+                  {"cpu_time_ns", counted.cpu_time.count()}});
 }
 
 std::string to_json(const explanation& whole) {

@@ -4,40 +4,15 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text_table.hpp"
+#include "parley/component/collective.hpp"
 #include "runtime/explanation/explanation.hpp"
 
 namespace parley::detail {
 namespace {
 
-using row = std::vector<std::string>;
-
 /// Of a job on many hosts, the first line names this many.
 constexpr std::size_t most_hosts_named = 4;
-
-/// In characters, not in bytes of UTF-8.
-std::size_t width_of(const std::string& cell) {
-  return static_cast<std::size_t>(std::count_if(
-      cell.begin(), cell.end(), [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; }));
-}
-
-/// The last cell of a row runs on, and widens no column.
-std::string table(const std::vector<row>& rows) {
-  std::vector<std::size_t> widths;
-  for (const row& cells : rows) {
-    widths.resize(std::max(widths.size(), cells.size()));
-    for (std::size_t column = 0; column + 1 < cells.size(); ++column) {
-      widths[column] = std::max(widths[column], width_of(cells[column]));
-    }
-  }
-  std::string text;
-  for (const row& cells : rows) {
-    for (std::size_t column = 0; column + 1 < cells.size(); ++column) {
-      text += cells[column] + std::string(widths[column] - width_of(cells[column]) + 2, ' ');
-    }
-    text += cells.back() + '\n';
-  }
-  return text;
-}
 
 std::string counted(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
@@ -103,15 +78,19 @@ std::string outcome_text(const explanation& whole) {
                      clauses.empty() ? "they stay within the process" : joined(clauses, ", "));
 }
 
+std::string why_closed(std::string_view framework) {
+  if (framework == balancer::framework) return "it is chosen at the first balance";
+  if (framework == collective_algorithm::framework) return "there are only Parley's own algorithms";
+  return "nothing needs it";
+}
+
 std::string candidates(const verdict& agreed) {
   const std::size_t ranks = job_size(agreed);
   std::vector<row> rows{{"framework", "component", "outcome", "why"}};
   for (const verdict::framework& framework : agreed.frameworks) {
     std::string label = framework.name;
     if (!framework.open) {
-      rows.push_back({std::exchange(label, {}), "-", "closed",
-                      framework.name == balancer::framework ? "it is chosen at the first balance"
-                                                            : "nothing needs it"});
+      rows.push_back({std::exchange(label, {}), "-", "closed", why_closed(framework.name)});
     }
     for (const verdict::candidate& each : framework.candidates) {
       const std::string where = each.ranks.size() == ranks ? "" : name_ranks(each.ranks) + ": ";
@@ -123,7 +102,7 @@ std::string candidates(const verdict& agreed) {
       }
     }
   }
-  return table(rows);
+  return as_table(rows);
 }
 
 std::string paths(const explanation& whole) {
@@ -138,7 +117,7 @@ std::string paths(const explanation& whole) {
   if (!has_traffic) {
     for (row& cells : rows) cells.erase(cells.begin() + 2);
   }
-  return table(rows);
+  return as_table(rows);
 }
 
 std::string device_paths(const explanation& whole) {
@@ -148,7 +127,7 @@ std::string device_paths(const explanation& whole) {
     rows.push_back({rank_ranges(ranks), size_in_words(bytes),
                     std::string{device_way_names.at(way).description}});
   }
-  return '\n' + table(rows);
+  return '\n' + as_table(rows);
 }
 
 std::string ports(const explanation& whole) {
@@ -168,7 +147,7 @@ std::string ports(const explanation& whole) {
       if (!each.remedy.empty()) rows.push_back({"", "(" + each.remedy + ")"});
     }
   }
-  return table(rows);
+  return as_table(rows);
 }
 
 std::string balances(const explanation& whole) {
@@ -181,7 +160,7 @@ std::string balances(const explanation& whole) {
                     fmt::format("{:.2f} → {:.2f}, as {}", each.imbalance_before,
                                 each.imbalance_after, each.reason)});
   }
-  return '\n' + table(rows);
+  return '\n' + as_table(rows);
 }
 
 /// A setting that would make a component win that could run on all ranks.
@@ -203,7 +182,7 @@ std::string parameters(const explanation& whole) {
   if (!whole.changed.empty()) {
     std::vector<row> rows{{"parameter", "value", "set by"}};
     for (const setting& each : whole.changed) rows.push_back({each.name, each.value, each.origin});
-    text = table(rows) + '\n';
+    text = as_table(rows) + '\n';
   }
   return fmt::format("{}All {}parameters have their defaults.{}\n", text,
                      text.empty() ? "" : "other ", another_choice(whole.agreed));

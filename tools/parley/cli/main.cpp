@@ -102,10 +102,20 @@ CLI::App& add_bench(CLI::App& app, bench_request& request) {
 }
 
 CLI::App& add_trace(CLI::App& app, trace_request& request) {
-  CLI::App& command =
-      *app.add_subcommand("trace", "Merge the parts that ranks recorded in trace.folder");
-  command.add_option("FOLDER", request.folder, "The folder with the parts")->required();
-  command.add_option("FILE", request.file, "The trace to write")->required();
+  CLI::App& command = *app.add_subcommand(
+      "trace", "Merge the parts that ranks recorded in trace.folder, or summarize a trace");
+  command
+      .add_option("FOLDER", request.folder,
+                  "The folder with the parts; with --summary, also a trace")
+      ->required();
+  CLI::Option* const file = command.add_option("FILE", request.file, "The trace to write");
+  CLI::Option* const summary =
+      command.add_flag("--summary", request.wants_summary,
+                       "Print each rank's time in computing and waiting, and the critical path");
+  command.add_flag("--json", request.as_json, "Print the summary as JSON")->needs(summary);
+  command.callback([file, summary] {
+    if (file->empty() && summary->empty()) throw CLI::RequiredError("FILE");
+  });
   add_count(command, job_option, request.job);
   return command;
 }
@@ -223,7 +233,10 @@ int dispatch(std::vector<std::string> words) {
   if (checking) return check(to_check);
   if (listing) return info(to_list);
   if (measuring) return bench(to_measure);
-  if (merging) return merge_trace(to_merge);
+  if (merging) {
+    if (!to_merge.wants_summary || !to_merge.file.empty()) merge_trace(to_merge);
+    return to_merge.wants_summary ? summarize_trace(to_merge) : 0;
+  }
   if (sweeping) return sweep(to_sweep);
   if (plotting) return report(to_plot);
   fmt::print(stderr, "{}", app.help());

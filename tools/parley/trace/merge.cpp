@@ -1,12 +1,15 @@
 // `parley trace`: writes the parts as one file in the Trace Event Format.
 #include <fmt/format.h>
 
+#include <bit>
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <ostream>
 
 #include "base/outputs.hpp"
 #include "commands.hpp"
 #include "trace/jobs.hpp"
+#include "trace/merge.hpp"
 #include "trace/timeline.hpp"
 
 namespace parley::tool {
@@ -15,7 +18,6 @@ namespace {
 
 using json = nlohmann::ordered_json;
 
-constexpr int trace_format_version = 1;
 constexpr detail::output_kind trace_output{.name = "a trace of Parley's",
                                            .opening = R"({"displayTimeUnit":"ns","parley":)"};
 
@@ -43,6 +45,7 @@ class event_writer {
     // main one.
     process_ = source.head.rank >= 0 && source.program == 1 ? source.head.rank + 1 : ++thread_;
     aligned_ = source.aligned;
+    quoted_operations_.clear();
     describe("process_name", {{"name", process_name(source)}});
     describe("process_sort_index", {{"sort_index", process_}});
     std::int64_t last = 0;
@@ -53,6 +56,7 @@ class event_writer {
         last = std::max(last, box.begin);
       }
     }
+    for (const event* each : found.values()) write_value(*each);
     if (source.head.dropped == 0) return;
     begin_track("dropped");
     write({last, last,
@@ -74,6 +78,30 @@ class event_writer {
                      {"pid", process_},
                      {"tid", thread_},
                      {"args", std::move(arguments)}});
+  }
+
+  void write_value(const event& point) {
+    const auto value = std::bit_cast<double>(point.value);
+    if (!std::isfinite(value)) return;
+    const std::int64_t time = std::max<std::int64_t>(aligned_(point.time) - survey_.origin, 0);
+    file_ << fmt::format(
+        R"(,{}{{"ph":"C","name":{},"pid":{},"ts":{}.{:03},"args":{{"value":{}}}}})", '\n',
+        dumped(point.text), process_, time / 1000, time % 1000, value);
+  }
+
+  void add_details(fmt::memory_buffer& line, const event& span) {
+    const auto out = std::back_inserter(line);
+    fmt::format_to(out, R"(,"lane":{})", span.lane);
+    if (span.what == format::kind::collective) {
+      fmt::format_to(out, R"(,"bytes":{},"thread":{},"instance":"0x{:x}")", span.bytes, span.thread,
+                     instance_of(span));
+      return;
+    }
+    std::string& quoted = quoted_operations_[span.text];
+    if (quoted.empty()) quoted = dumped(span.text);
+    fmt::format_to(out, R"(,"operation":{})", quoted);
+    if (span.peer >= 0) fmt::format_to(out, R"(,"peer":{})", span.peer);
+    if (span.bytes > 0) fmt::format_to(out, R"(,"tag":{})", span.bytes - 1);
   }
 
   void write(const slice& box) {
@@ -98,6 +126,7 @@ class event_writer {
         fmt::format_to(out, R"(,"tag":{})", static_cast<std::int32_t>(message->value));
       }
     }
+    if (box.detailed != nullptr) add_details(line, *box.detailed);
     if (!box.reply.empty()) fmt::format_to(out, R"(,"reply":{})", dumped(box.reply));
     file_.write(line.data(), static_cast<std::streamsize>(line.size())) << "}}";
   }
@@ -110,6 +139,7 @@ class event_writer {
   int thread_ = 1'000'000;
   std::string last_name_;
   std::string quoted_name_ = R"("")";
+  std::map<std::string_view, std::string> quoted_operations_;  // the keys lie in the current part
 };
 
 json metadata_of(const survey& all) {
@@ -126,6 +156,14 @@ json metadata_of(const survey& all) {
 }
 
 }  // namespace
+
+void write_trace(std::ostream& file, const survey& all) {
+  file << trace_output.opening << dumped(metadata_of(all)) << R"(,"traceEvents":[)";
+  event_writer events(file, all);
+  for (const surveyed_part& each : all.parts) events.write(each);
+  file << "\n]}\n";
+}
+
 }  // namespace tracing
 
 void check_trace_file(const std::string& file) {
@@ -135,13 +173,8 @@ void check_trace_file(const std::string& file) {
 int merge_trace(const trace_request& request) {
   check_trace_file(request.file);
   const tracing::survey all(tracing::choose_parts(request.folder, request.job));
-  detail::write_output(request.file, tracing::trace_output, [&](std::ostream& file) {
-    file << tracing::trace_output.opening << tracing::dumped(tracing::metadata_of(all))
-         << R"(,"traceEvents":[)";
-    tracing::event_writer events(file, all);
-    for (const tracing::surveyed_part& each : all.parts) events.write(each);
-    file << "\n]}\n";
-  });
+  detail::write_output(request.file, tracing::trace_output,
+                       [&](std::ostream& file) { tracing::write_trace(file, all); });
   std::uint64_t dropped = 0;
   for (const tracing::surveyed_part& each : all.parts) dropped += each.head.dropped;
   if (dropped > 0) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "base/hash.hpp"
@@ -12,7 +13,9 @@ namespace {
 
 using format::kind;
 
-bool is_span(const event& each) { return each.what <= kind::wait; }
+bool is_span(const event& each) {
+  return each.what <= kind::wait || each.what == kind::program || each.what == kind::collective;
+}
 
 std::string_view take_line(std::string_view& text) {
   const std::string_view line = text.substr(0, text.find('\n'));
@@ -21,6 +24,24 @@ std::string_view take_line(std::string_view& text) {
 }
 
 }  // namespace
+
+std::uint64_t instance_of(const event& call) {
+  std::uint64_t instance = 0;
+  std::memcpy(&instance, call.text.data(), std::min(sizeof instance, call.text.size()));
+  return instance;
+}
+
+std::string cause_in_words(std::string_view operation, int peer) {
+  if (peer < 0) return std::string(operation);
+  const bool is_incoming = operation == "receive" || operation == "probe" ||
+                           operation == "notification" || operation == "get";
+  const bool is_outgoing = operation == "send" || operation == "put";
+  return fmt::format("{} {} rank {}", operation,
+                     is_incoming   ? "from"
+                     : is_outgoing ? "to"
+                                   : "on",
+                     peer);
+}
 
 timeline::timeline(const part& recorded, const survey& all) : head_(recorded.head()), survey_(all) {
   recorded.for_each([this](const event& each) {
@@ -63,22 +84,50 @@ void timeline::add(const event& next) {
       if (const event* const before = std::exchange(owners_[next.lane], &next))
         add_ownership(*before, next.time);
       break;
+    case kind::wait: add_wait(next); break;
+    case kind::collective: add_collective(next); break;
+    case kind::value: values_.push_back(&next); break;
+    case kind::mark:
+      slices_of(section::threads, label_of_thread(next))
+          .push_back({next.time, next.time, next.text, "mark"});
+      break;
     default: is_span(next) ? add_span(next) : add_message(next);
   }
 }
 
+slice timeline::slice_of(const event& span, std::string_view name,
+                         std::string_view category) const {
+  return {.begin = span.time,
+          .end = span.value != 0 ? std::max(span.value, span.time) : last_time_,
+          .name = name,
+          .category = category,
+          .is_unfinished = span.value == 0};
+}
+
 void timeline::add_span(const event& span) {
-  const bool is_wait = span.what == kind::wait;
-  const std::string_view category = is_wait                   ? "wait"
-                                    : span.what == kind::user ? "user"
-                                    : span.what == kind::task ? "task"
-                                                              : "function";
+  const std::string_view category = span.what == kind::user       ? "user"
+                                    : span.what == kind::task     ? "task"
+                                    : span.what == kind::function ? "function"
+                                                                  : "program";
   slices_of(section::threads, label_of_thread(span))
-      .push_back({.begin = span.time,
-                  .end = span.value != 0 ? std::max(span.value, span.time) : last_time_,
-                  .name = is_wait ? "wait" : span.text,
-                  .category = category,
-                  .is_unfinished = span.value == 0});
+      .push_back(slice_of(span, span.what == kind::program ? category : span.text, category));
+}
+
+// Release 0.1 recorded no cause.
+void timeline::add_wait(const event& wait) {
+  std::string& name = wait_names_[{wait.text, wait.peer}];
+  if (name.empty())
+    name = wait.text.empty() ? "wait" : "wait: " + cause_in_words(wait.text, wait.peer);
+  slices_of(section::threads, label_of_thread(wait))
+      .emplace_back(slice_of(wait, name, "wait"))
+      .detailed = wait.text.empty() ? nullptr : &wait;
+}
+
+void timeline::add_collective(const event& call) {
+  const std::string_view name = call.text.substr(std::min(sizeof(std::uint64_t), call.text.size()));
+  slices_of(section::collectives, "collectives")
+      .emplace_back(slice_of(call, name, "collective"))
+      .detailed = &call;
 }
 
 void timeline::add_message(const event& end) {
@@ -137,7 +186,8 @@ std::vector<track> timeline::tracks() const {
   std::vector<track> all;
   for (const auto& [key, slices] : slices_) {
     const std::size_t first = all.size();
-    const bool can_nest = key.first != section::transfers;  // no transfer is part of another
+    // No transfer is part of another, and no collective.
+    const bool can_nest = key.first != section::transfers && key.first != section::collectives;
     std::vector<std::vector<std::int64_t>> open;  // for each track, the ends of its open slices
     for (const slice& next : slices) {
       const auto fitting = std::ranges::find_if(open, [&](std::vector<std::int64_t>& ends) {

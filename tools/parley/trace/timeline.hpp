@@ -19,7 +19,14 @@ struct slice {
   std::uint64_t arrow = 0;  ///< Joins it to one other slice, unless it is zero.
   bool starts_arrow = false;
   bool is_unfinished = false;
+  const event* detailed = nullptr;  ///< A wait or a collective, which has arguments of its own.
 };
+
+/// Tells a collective from all others of the job. It is zero if the other ranks are in no part.
+std::uint64_t instance_of(const event& call);
+
+/// As in `receive from rank 1`. `peer` is negative if there is none.
+std::string cause_in_words(std::string_view operation, int peer);
 
 /// Slices that nest, in the order of their beginnings.
 struct track {
@@ -35,14 +42,21 @@ class timeline {
   /// Slices that overlap without nesting are on further tracks of the same name.
   [[nodiscard]] std::vector<track> tracks() const;
 
+  /// The points of all curves, in the order of time.
+  [[nodiscard]] const std::vector<const event*>& values() const noexcept { return values_; }
+
  private:
   /// Tracks are shown in this order.
-  enum class section { threads, lanes, transfers, actors };
+  enum class section { threads, collectives, lanes, transfers, actors };
 
   std::vector<slice>& slices_of(section part, std::string name);
   const std::string& label_of_thread(const event& on);
   void add(const event& next);
   void add_span(const event& span);
+  void add_wait(const event& wait);
+  void add_collective(const event& call);
+  [[nodiscard]] slice slice_of(const event& span, std::string_view name,
+                               std::string_view category) const;
   void add_message(const event& end);
   void add_request(const event& request, const event* reply);
   void add_fetch(const event& begin, const event* end);
@@ -54,6 +68,8 @@ class timeline {
   std::int64_t last_time_ = 0;
   std::map<std::int64_t, std::string> thread_labels_;
   std::map<std::pair<section, std::string>, std::vector<slice>> slices_;
+  std::vector<const event*> values_;
+  std::map<std::pair<std::string_view, int>, std::string> wait_names_;
 
   // What has begun, and not ended so far.
   std::map<std::int64_t, const event*> requests_;

@@ -60,10 +60,8 @@ class fetching final : public transfer {
 
 class engine::send_operation final : public detail::send_operation {
  public:
-  send_operation(lane& owner, match_key key, const const_buffer_view& given)
-      : detail::send_operation(owner, given), to(key) {}
+  using detail::send_operation::send_operation;
 
-  match_key to;
   std::optional<std::uint64_t> offered_as;
   bool is_synchronous = false;
   int transfers = 0;  // that use `data`: the message itself, and the body of a demand
@@ -83,7 +81,7 @@ class engine::sending final : public transfer {
       // After a farewell, UCX's success may only mean that the receiver dropped the payload.
       if (engine_.is_winding_down_) client_.failure = errc::closed;
     }
-    engine_.lane_.complete(client_, client_.failure);
+    client_.finish();
   }
 
   [[nodiscard]] const operation* message() const noexcept override {
@@ -111,6 +109,7 @@ std::string engine::address() const {
 
 void engine::start(const address_book& addresses) {
   addresses_ = addresses;
+  shuffled_.start();
   worker_.carry_messages();
   worker_.start([this](int peer) { return addresses_(peer).substr(sizeof(std::size_t)); });
 }
@@ -125,6 +124,7 @@ void engine::open_account(int peer) {
 }
 
 void engine::wind_down() {
+  shuffled_.wind_down();
   is_winding_down_ = true;
   flow_.stop();
   worker_.wind_down();
@@ -137,6 +137,7 @@ void engine::wind_down() {
 bool engine::is_idle() const { return awaited_.empty() && worker_.is_idle(); }
 
 void engine::stop() {
+  shuffled_.stop();
   is_winding_down_ = true;
   flow_.stop();
   for (const auto& [id, payload] : std::exchange(unmatched_, {})) worker_.drop(payload);
@@ -152,6 +153,7 @@ void engine::stop() {
 }
 
 void engine::lose(int peer) {
+  shuffled_.release(peer);
   account_of(peer).credit = 0;
   drop_unmatched(peer);
   std::vector<receive_operation*> takers;
@@ -258,7 +260,8 @@ path engine::path_to(int peer) { return worker_.path_to(peer); }
 void engine::on_packet(const header& head, bytes_view payload) {
   if (head.kind() == packet::message) [[likely]] {
     const match_key key = key_of(head);
-    if (trace::is_on() || !matcher_.try_first(key, payload)) return on_eager(key, payload);
+    if (traffic_.has_listeners() || !matcher_.try_first(key, payload))
+      return on_eager(key, payload);
     traffic_.count_eager(key.peer, 1, payload.size());
     flow_.release(key.peer, payload.size() + message_overhead);
   } else if (!on_other_packet(head, payload)) {
@@ -302,7 +305,7 @@ void engine::on_remote(const header& head, std::size_t size, remote_payload payl
   if (worker_.is_lost(source)) return worker_.drop(payload);
   if (head.kind() == packet::message) {
     unmatched_.emplace(packet_id(source, head.sequence), payload);
-    return matcher_.on_announced(key_of(head), size, encode(ticket{head.sequence, 1}));
+    return on_announced(key_of(head), size, encode(ticket{head.sequence, 1}), false);
   }
   receive_operation* const taker = head.kind() == packet::body ? take_awaited(head, size) : nullptr;
   if (taker != nullptr) {
@@ -346,7 +349,7 @@ bool engine::copy_from_self(std::uint64_t id, receive_operation& matched) {
   offered_.erase(found);
   copy_between(matched.room, sender.data.first(matched.room.size));
   matched.finish_fetching();
-  lane_.complete(sender);
+  sender.finish();
   return true;
 }
 
