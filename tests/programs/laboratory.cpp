@@ -82,7 +82,7 @@ void wait_for_late_rank(const parley::group& world, const std::string& how) {
   world.barrier().get();
   const int rank = world.rank();
   if (rank == 1) compute(std::chrono::milliseconds{300});
-  if (how == "allreduce") world.allreduce(1, parley::sum).get();
+  if (how == "allreduce") world.allreduce(1, parley::op::sum).get();
   if (how == "fence") cells.fence().get();
   if (how == "call" && rank != 1) echo.call(1, 0).get();
   if (how == "send" && rank != 1) world.send(1, large).get();
@@ -101,10 +101,10 @@ void do_counted(const parley::runtime& runtime) {
   const parley::group world = runtime.world();
   parley::window<long> cells = parley::window<long>::allocate(world, 4);
   const int other = 1 - world.rank();
-  for (int round = 0; round < 40; ++round) world.allreduce(1.0, parley::sum).get();
+  for (int round = 0; round < 40; ++round) world.allreduce(1.0, parley::op::sum).get();
   const auto access = [&](std::size_t offset) {
     cells.put(other, offset, 1L).get();
-    cells.fetch_add(other, 2, 1L).get();
+    cells.fetch_and_op(other, 2, 1L, parley::op::sum).get();
   };
   std::thread second(access, 0);
   access(1);

@@ -3,7 +3,6 @@
 
 #include <bit>
 #include <cmath>
-#include <nlohmann/json.hpp>
 #include <ostream>
 
 #include "base/outputs.hpp"
@@ -15,8 +14,6 @@
 namespace parley::tool {
 namespace tracing {
 namespace {
-
-using json = nlohmann::ordered_json;
 
 constexpr detail::output_kind trace_output{.name = "a trace of Parley's",
                                            .opening = R"({"displayTimeUnit":"ns","parley":)"};

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <nlohmann/json.hpp>
 #include <ostream>
 
 #include "trace/survey.hpp"
 
 namespace parley::tool::tracing {
+
+using json = nlohmann::ordered_json;
 
 inline constexpr int trace_format_version = 1;
 

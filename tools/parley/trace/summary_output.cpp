@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
-#include <nlohmann/json.hpp>
 #include <sstream>
 
 #include "base/text_table.hpp"
@@ -108,8 +107,7 @@ void print_text(const program_summary& whole) {
   print_path(whole);
 }
 
-nlohmann::ordered_json json_of(const program_summary& whole, int program) {
-  using json = nlohmann::ordered_json;
+json json_of(const program_summary& whole, int program) {
   const auto unless_empty = [](const std::string& text) {
     return text.empty() ? json() : json(text);
   };
@@ -177,7 +175,7 @@ int summarize_trace(const trace_request& request) {
   tracing::history all = tracing::history_in(request);
   if (all.programs.empty())
     throw std::runtime_error(fmt::format("no rank in '{}' has joined its job", request.folder));
-  nlohmann::ordered_json programs = nlohmann::ordered_json::array();
+  tracing::json programs = tracing::json::array();
   for (auto& [number, program] : all.programs) {
     const tracing::program_summary whole = tracing::summarize(
         program, all.names, request.as_json ? steps_in_json : tracing::steps_in_text);
@@ -191,7 +189,7 @@ int summarize_trace(const trace_request& request) {
   if (request.as_json) {
     fmt::print(
         "{}\n",
-        nlohmann::ordered_json{{"format_version", 1}, {"programs", std::move(programs)}}.dump());
+        tracing::json{{"format_version", 1}, {"programs", std::move(programs)}}.dump());
   }
   return 0;
 }
