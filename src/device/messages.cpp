@@ -1,6 +1,7 @@
 #include "device/messages.hpp"
 
 #include "reactor/end_job.hpp"
+#include "reactor/named_operation.hpp"
 #include "reactor/peer_failure.hpp"
 #include "reactor/refusals.hpp"
 
@@ -77,7 +78,7 @@ operation* device_messages::send(match_key to, const const_buffer_view& data, bo
                           : engine.send(to, const_buffer_view(source.view));
   }
   if (context_.lost.contains(to.peer)) return refuse_for(loss_of(to.peer));
-  auto* const sending = new operation(context_.home.get());
+  auto* const sending = new named_operation(*context_.home, {"send", to.peer, to.tag});
   engine.traffic().note_send(to.peer, to.tag, data.size);
   const device_ticket ticket =
       sender_.offer(to.peer, source, completing(*sending), {{sending, to}});

@@ -4,6 +4,7 @@
 
 #include "group/group_state.hpp"
 #include "reactor/lane_set.hpp"
+#include "reactor/named_operation.hpp"
 #include "reactor/peer_failure.hpp"
 
 namespace parley::detail {
@@ -96,7 +97,7 @@ void losses::abandon_contexts(std::uint32_t first, errc cause) {
 }
 
 operation* losses::propose(const group_state& members, bytes_view value, rank_values& proposals) {
-  auto* const agreed = new operation(context_.home.get());
+  auto* const agreed = new named_operation(*context_.home, {"shrink"});
   if (context_.is_stopped()) {
     context_.home->complete(*agreed, errc::closed);
     return agreed;

@@ -4,6 +4,7 @@
 
 #include "group/group_state.hpp"
 #include "parley/binding.hpp"
+#include "reactor/named_operation.hpp"
 
 namespace parley::detail {
 namespace {
@@ -30,7 +31,8 @@ std::pair<operation*, bool> retraction_service::ask(const operation& send) {
   const std::vector<open_transfer> all = context_.engine->open_transfers();
   const auto found = std::ranges::find(all, &send, &open_transfer::owner);
   if (found == all.end() || !found->unmatched || context_.lost.contains(found->peer)) return {};
-  operation* const answered = asked_[found->peer].emplace_back(new operation(context_.home.get()));
+  operation* const answered =
+      asked_[found->peer].emplace_back(new named_operation(*context_.home, {"cancel"}));
   context_.engine->send_active(
       found->peer, active_channel::retraction,
       encode(retraction_notice{retraction_notice::kind::question, found->name,

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include "reactor/named_operation.hpp"
+
 namespace parley::detail {
 
 memory_broker::memory_broker(lane& home, const job& ranks, reporter log)
@@ -31,7 +33,8 @@ operation* memory_broker::await(std::uint64_t label, descriptor& file) {
     return nullptr;
   }
   wants_poll = true;  // the lane looks at descriptors too seldom
-  return awaited_.emplace(label, awaited{new operation(&lane_), &file}).first->second.arrival;
+  return awaited_.emplace(label, awaited{new named_operation(lane_, {"make_window"}), &file})
+      .first->second.arrival;
 }
 
 void memory_broker::give_up(std::uint64_t label, errc cause) noexcept {

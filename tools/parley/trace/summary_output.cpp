@@ -81,7 +81,9 @@ void print_path(const program_summary& whole) {
   }
   std::vector<detail::row> steps{
       {"at", "for", fmt::format("the longest of its {} steps", whole.path_length)}};
+  const auto longest = std::ranges::max_element(whole.longest_steps, {}, &period::length);
   for (const path_step& each : whole.longest_steps) {
+    if (each.length() * 100 < longest->length()) continue;
     steps.push_back(
         {time_text(each.begin), time_text(each.length()),
          one_line(fmt::format("{} {}{}{}", who(whole.threads[each.thread]),
@@ -187,9 +189,8 @@ int summarize_trace(const trace_request& request) {
     tracing::print_text(whole);
   }
   if (request.as_json) {
-    fmt::print(
-        "{}\n",
-        tracing::json{{"format_version", 1}, {"programs", std::move(programs)}}.dump());
+    fmt::print("{}\n",
+               tracing::json{{"format_version", 1}, {"programs", std::move(programs)}}.dump());
   }
   return 0;
 }
