@@ -119,6 +119,7 @@ void collective_steps::receive(int from, writable_bytes room) const {
 }
 
 awaited_steps collective_steps::fold(bytes_view left, bytes_view right, writable_bytes out) const {
+  if (run_->everyone().has_failed()) return settle();  // its buffers may not fit together
   if (run_->call().combine.fold == nullptr)
     throw error(errc::invalid_argument, "this collective has no operation to fold with");
   if (left.size() != out.size() || right.size() != out.size() || out.size() % element_size() != 0) {
@@ -131,7 +132,7 @@ awaited_steps collective_steps::fold(bytes_view left, bytes_view right, writable
 }
 
 void collective_steps::copy(writable_bytes to, bytes_view from) const {
-  if (to.size() < from.size()) {
+  if (to.size() < from.size() && !run_->everyone().has_failed()) {
     throw error(errc::size_mismatch,
                 fmt::format("copy got {} bytes, and room for {}", from.size(), to.size()));
   }

@@ -33,7 +33,7 @@ const std::vector<framework_rules>& frameworks() {
       {.name = "window", .chosen_for = scope::job},
       {.name = "transport", .chosen_for = scope::pair, .implied = "self"},
       {.name = "memory", .chosen_for = scope::buffer, .implied = "host"},
-      {.name = "collective", .chosen_for = scope::job},
+      {.name = "collective", .chosen_for = scope::job, .moves_data = false},
       {.name = "balancer", .chosen_for = scope::rank}};
   return all;
 }

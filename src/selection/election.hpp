@@ -21,6 +21,7 @@ struct framework_rules {
   std::string_view name;
   scope chosen_for;
   std::string_view implied = {};  ///< A component that only `^name` leaves out.
+  bool moves_data = true;         ///< So `require` and a list of transports bear on the choice.
 };
 
 /// Every framework, in the order in which a job opens them.

@@ -100,6 +100,7 @@ std::string job_obstacle(const std::string& component, const election& votes) {
     }
   }
   if (!without.empty()) return name_ranks(without) + " cannot use it";
+  if (!rules_of(votes.framework).moves_data) return {};
 
   if (all_have(offers, capability::needs_mapping)) {
     if (votes.spans_hosts()) return "the ranks are not on one host";

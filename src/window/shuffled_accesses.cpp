@@ -1,6 +1,7 @@
 #include "window/shuffled_accesses.hpp"
 
 #include <atomic>
+#include <thread>
 #include <vector>
 
 #include "base/shuffle.hpp"
@@ -45,6 +46,7 @@ bool shuffled_accesses::try_hold(int rank, const access& wanted, bool is_on_host
   clock::time_point due = clock::now() + shuffle::delay(shuffle::point::access, {id_, count_++});
   if (is_atomic(wanted.kind)) due = last_atomic_[rank] = std::max(due, last_atomic_[rank]);
   held_bytes_ += wanted.bytes;
+  last_due_ = std::max(due, last_due_.load());
   if (const auto placed = held_.emplace(due, kept); placed == held_.begin()) set_alarm();
   return true;
 }
@@ -54,6 +56,8 @@ void shuffled_accesses::release(int rank) {
     return rank == any_rank || each.rank == rank;
   });
 }
+
+void shuffled_accesses::await_due() const { std::this_thread::sleep_until(last_due_.load()); }
 
 void shuffled_accesses::stop() noexcept {
   held_.clear();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -31,6 +32,10 @@ class shuffled_accesses final : private alarms::listener {
   /// Starts all that is held for that rank, or for `any_rank`.
   void release(int rank);
 
+  /// For a flush, and without the lane: sleeps until all that is held is due. A flush that
+  /// released them at once would hide the delay from a message that went before it.
+  void await_due() const;
+
   /// Forgets all. Call it before the destructor.
   void stop() noexcept;
 
@@ -49,6 +54,7 @@ class shuffled_accesses final : private alarms::listener {
   std::uint64_t count_ = 0;
   std::map<int, clock::time_point> last_atomic_;  // by rank
   std::optional<alarms::entry> alarm_;
+  std::atomic<clock::time_point> last_due_{};  // it orders nothing
 };
 
 }  // namespace parley::detail

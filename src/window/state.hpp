@@ -121,6 +121,13 @@ class window_state final : public attachment {
     return has_route || is_shuffled || has_device_accesses_.load(std::memory_order_relaxed);
   }
 
+  /// Call it before a flush, a fence or an unlock, without the lane.
+  void await_shuffled() const {
+    if (is_shuffled) [[unlikely]] {
+      shuffled_->await_due();
+    }
+  }
+
   operation* flush(int rank, completion wanted);
   operation* flush_all(completion wanted);
   operation* fence();

@@ -148,7 +148,10 @@ bool conclude_step(window_state& open, window_state::lock_name name, lock_word::
 }
 
 // Orders this thread's stores to mapped parts before all that it does next, loads too.
-void complete_stores() noexcept { std::atomic_thread_fence(std::memory_order_seq_cst); }
+void complete_stores(const window_state* open) {
+  if (open != nullptr) open->await_shuffled();
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+}
 
 }  // namespace
 
@@ -180,7 +183,7 @@ operation* window_core::close() {
   cancel_in_child(state_);
   std::unique_ptr<window_state> ending(std::exchange(state_, nullptr));
   ending->transports.reset();
-  complete_stores();
+  complete_stores(ending.get());
   return start_on(ending.get(), 0, [&] { return window_state::close(std::move(ending)); });
 }
 
@@ -241,19 +244,19 @@ operation* window_core::refuse_sizes(std::size_t here, std::size_t there) {
 }
 
 operation* window_core::flush(int rank, completion wanted) const {
-  if (wanted != completion::local) complete_stores();
+  if (wanted != completion::local) complete_stores(state_);
   if (state_ != nullptr && !state_->may_need_flush() && has_rank(*state_, rank)) return nullptr;
   return flush_with_lane(state_, rank, wanted);
 }
 
 operation* window_core::flush_all(completion wanted) const {
-  if (wanted != completion::local) complete_stores();
+  if (wanted != completion::local) complete_stores(state_);
   if (state_ != nullptr && !state_->may_need_flush()) return nullptr;
   return start_on(state_, 0, [&] { return state_->flush_all(wanted); });
 }
 
 operation* window_core::fence() const {
-  complete_stores();
+  complete_stores(state_);
   return start_on(state_, 0, [&] { return state_->fence(); });
 }
 
@@ -262,7 +265,7 @@ operation* window_core::lock(int rank, lock_mode mode, lock_kind which) const {
 }
 
 operation* window_core::unlock(int rank, lock_kind which) const {
-  complete_stores();
+  complete_stores(state_);
   return start_on(state_, rank, [&] { return state_->unlock({rank, which}); });
 }
 

@@ -106,7 +106,8 @@ TEST_CASE_METHOD(counted,
 }
 
 TEST_CASE_METHOD(counted, "an outside algorithm wins by its priority, and runs each call") {
-  run_job(2, {"--set=component_path=" + built("tests/components")}, {"counted"});
+  run_job(2, {"--set=component_path=" + built("tests/components"), "--set=transport=tcp"},
+          {"counted"});
   CHECK(of_rank(0).at("lanes").at(0).at("custom").at("linear.calls") == 40);
   run_job(2, {"--set=component_path=" + built("tests/components"), "--set=collective=builtin"},
           {"counted"});

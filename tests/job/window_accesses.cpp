@@ -246,7 +246,7 @@ TEST_CASE("whatever way each access takes, it sees those before the last fence",
   made.win.close().get();
 }
 
-TEST_CASE("a flush of all ranks visits only those that are in use", "[windows]") {
+TEST_CASE("a flush of all ranks visits only those that are in use", "[windows][undelayed]") {
   const auto [world, next, previous] = circle();
   any_window<word> made(world, memory::own, 1, {});
   detail::window_state& state = *made.win.core().state();

@@ -42,14 +42,11 @@ class blame {
 
  private:
   std::int64_t charge(std::size_t index, period when) {
-    // Before a thread began, its rank's main one was at work.
-    const thread_line& line = lines_[index];
-    if (!line.label.empty() && when.begin < line.life.begin && when.length() > 0) {
-      const std::int64_t split = std::min(when.end, line.life.begin);
-      return add(static_cast<std::size_t>(line.main), {when.begin, split}) +
-             add(index, {split, when.end});
-    }
-    return add(index, when);
+    // Before a thread began, its rank's main one was at work, and before that the runtime's start.
+    const auto main = static_cast<std::size_t>(lines_[index].main);
+    const std::int64_t begin = std::max(when.begin, lines_[main].life.begin);
+    const std::int64_t split = std::max(begin, std::min(when.end, lines_[index].life.begin));
+    return add(main, {begin, split}) + add(index, {split, when.end});
   }
 
   std::int64_t add(std::size_t index, period when) {
