@@ -52,7 +52,8 @@ std::optional<diagnostic> ignored_transports_warning(const decision& made) {
 }
 
 bool carries_traffic(const decision& made) {
-  return rules_of(made.votes.framework).chosen_for > scope::rank;
+  const framework_rules& rules = rules_of(made.votes.framework);
+  return rules.moves_data && rules.chosen_for > scope::rank;
 }
 
 }  // namespace

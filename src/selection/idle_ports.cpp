@@ -180,7 +180,8 @@ std::optional<idle_ports> find_idle_ports(const std::vector<decision>& all, int 
   // Last opened first: the transport's reason is the one that explains the path that was taken.
   std::vector<const decision*> open;
   for (const decision& made : all) {
-    if (made.open && rules_of(made.votes.framework).chosen_for != scope::rank) {
+    const framework_rules& rules = rules_of(made.votes.framework);
+    if (made.open && rules.moves_data && rules.chosen_for != scope::rank) {
       open.insert(open.begin(), &made);
     }
   }

@@ -38,6 +38,8 @@ add_executable(bench_parley ranks/parley.cpp)
 target_link_libraries(bench_parley PRIVATE bench_tasks)
 add_executable(bench_scaling ranks/scaling.cpp)
 target_link_libraries(bench_scaling PRIVATE Parley::parley)
+add_executable(bench_late_rank ranks/late_rank.cpp)
+target_link_libraries(bench_late_rank PRIVATE Parley::parley)
 add_executable(bench_instructions ranks/instructions.cpp)
 target_link_libraries(bench_instructions PRIVATE Parley::mpi)
 add_executable(bench_mpi ranks/mpi.cpp)
@@ -61,7 +63,8 @@ if(PARLEY_BUILD_EXAMPLES)
   add_dependencies(bench_compare example_uts)
 endif()
 set_target_properties(bench_parley bench_mpi bench_patterns bench_scaling bench_instructions bench_devices
-                      bench_compare PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+                      bench_late_rank bench_compare
+                      PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 
 # The comparison compiles these itself, once for each peer. The targets show them to clang-tidy.
 add_library(bench_python OBJECT EXCLUDE_FROM_ALL ranks/python.cpp)
