@@ -8,9 +8,10 @@ target_compile_definitions(parley_command PRIVATE PARLEY_VERSION="${PROJECT_VERS
 target_link_libraries(parley_command PRIVATE parley parley_internals deps::cli11 deps::hwloc
                                              deps::asio deps::json deps::toml)
 
-# Optimising the command-line parser would take longer than all its runs together.
+# Optimising the command-line parser would take longer than all its runs together. Such code is in
+# archives, which are linked last, or its copies of templates would replace the optimised ones.
 file(GLOB sources CONFIGURE_DEPENDS parley/cli/*.cpp)
-add_library(parley_cli OBJECT ${sources})
+add_library(parley_cli STATIC ${sources})
 target_include_directories(parley_cli PRIVATE parley)
 target_compile_definitions(parley_cli PRIVATE PARLEY_VERSION="${PROJECT_VERSION}")
 target_compile_options(parley_cli PRIVATE -O0)
@@ -30,7 +31,7 @@ parley_embed(${CMAKE_CURRENT_BINARY_DIR}/page.cpp page_markup=${page}.html page_
 
 # Nothing in a sweep's own code is timed.
 file(GLOB sources CONFIGURE_DEPENDS parley/sweep/*.cpp)
-add_library(parley_sweeps OBJECT ${sources} ${CMAKE_CURRENT_BINARY_DIR}/page.cpp)
+add_library(parley_sweeps STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/page.cpp)
 target_include_directories(parley_sweeps PRIVATE parley)
 target_compile_definitions(parley_sweeps PRIVATE PARLEY_VERSION="${PROJECT_VERSION}")
 target_compile_options(parley_sweeps PRIVATE -O0)

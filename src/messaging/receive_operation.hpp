@@ -65,7 +65,7 @@ class receive_operation : public operation {
   /// The same after `matcher::owner::fetch`.
   void finish_fetching() noexcept {
     if (trace::is_on()) record(trace::kind::fetch_end);
-    home->counts().bytes_received += room.size;
+    home->counts().unfinished_received -= received.bytes;
     finish();
   }
 

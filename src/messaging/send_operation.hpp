@@ -15,12 +15,12 @@ class send_operation : public operation {
  public:
   send_operation(lane& owner, match_key key, const const_buffer_view& given, std::size_t sent = 0)
       : operation(&owner), to(key), data(given), position(sent), shape_(given.keep_shape()) {
-    owner.counts().bytes_sent -= data.size;
+    owner.counts().unfinished_sent += whole_;
   }
 
   /// Completes it, with the failure that it has, if any.
   void finish() noexcept {
-    if (failure == errc{}) home->counts().bytes_sent += data.size;
+    if (failure == errc{}) home->counts().unfinished_sent -= whole_;
     home->complete(*this, failure);
   }
 
@@ -33,6 +33,7 @@ class send_operation : public operation {
   std::size_t position;  ///< How much has left.
 
  private:
+  std::size_t whole_ = data.size;  // a receiver may take less
   std::shared_ptr<const layout> shape_;
 };
 

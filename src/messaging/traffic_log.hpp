@@ -42,12 +42,10 @@ class traffic_log {
   }
 
   void note_send(int peer, int tag, std::size_t bytes) noexcept {
-    totals_.bytes_sent += bytes;
     note(&peer_traffic::sent, trace::kind::send, peer, tag, bytes);
   }
 
   void note_eager(int peer, int tag, std::size_t bytes) noexcept {
-    totals_.bytes_received += bytes;
     note(&peer_traffic::received, trace::kind::eager_arrival, peer, tag, bytes);
   }
 
@@ -56,21 +54,19 @@ class traffic_log {
     flow& counted = peers_[static_cast<std::size_t>(peer)].received;
     counted.messages += messages;
     counted.bytes += bytes;
-    totals_.bytes_received += bytes;
   }
 
   void note_announced(int peer, int tag, std::size_t bytes) noexcept {
     ++peers_[static_cast<std::size_t>(peer)].announced;
+    totals_.unfinished_received += bytes;
     note(&peer_traffic::received, trace::kind::announced_arrival, peer, tag, bytes);
   }
 
   void note_active_send(int peer, int channel, std::size_t bytes) noexcept {
-    totals_.bytes_sent += bytes;
     note(&peer_traffic::active_sent, trace::kind::active_send, peer, channel, bytes);
   }
 
   void note_active_arrival(int peer, int channel, std::size_t bytes) noexcept {
-    totals_.bytes_received += bytes;
     note(&peer_traffic::active_received, trace::kind::active_arrival, peer, channel, bytes);
   }
 
@@ -83,13 +79,13 @@ class traffic_log {
     if (has_listeners()) record(what, peer, tag, bytes, counted.messages);
   }
 
-  [[gnu::cold, gnu::noinline]] void record(trace::kind what, int peer, int tag, std::size_t bytes,
-                                           std::uint64_t number) const noexcept {
-    if ((totals_.listeners & lane_counts::policy) != 0 && what != trace::kind::send &&
-        what != trace::kind::active_send) {
+  [[gnu::noinline]] void record(trace::kind what, int peer, int tag, std::size_t bytes,
+                                std::uint64_t number) const noexcept {
+    const bool is_arrival = what != trace::kind::send && what != trace::kind::active_send;
+    (is_arrival ? totals_.bytes_received : totals_.bytes_sent) += bytes;
+    if (is_arrival && (totals_.listeners & lane_counts::policy) != 0)
       totals_.last_arrival = clock::now();
-    }
-    if (!is_traced_) return;
+    if (!is_traced_ || !trace::is_on()) return;
     trace::add({.value = static_cast<std::int64_t>(number << 32U | static_cast<std::uint32_t>(tag)),
                 .bytes = bytes,
                 .peer = peer,

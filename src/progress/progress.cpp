@@ -23,20 +23,32 @@ wait_policy wait_policy_for(const job& ranks, duration budget) {
 /// Counts what is done on the lane during its life as the progress actor's. The lane is held.
 class background_work {
  public:
-  explicit background_work(lane& driven) noexcept : lane_(driven) {}
+  explicit background_work(lane& driven) noexcept : lane_(driven) {
+    lane_.counts().listeners |= lane_counts::actor;
+  }
   background_work(const background_work&) = delete;
   background_work& operator=(const background_work&) = delete;
 
   ~background_work() {
-    counters::work after = lane_.all_work();
+    counters::work after = reading();
     if (after.polls - before_.polls > after.empty_polls - before_.empty_polls)
       after.time = clock::now() - start_;
     add_work(lane_.counts().background, before_, after);
+    lane_.counts().listeners &= ~lane_counts::actor;
   }
 
  private:
+  // Only the difference of two means anything.
+  [[nodiscard]] counters::work reading() const noexcept {
+    const poller& polls = lane_.polling();
+    const lane_counts& counted = lane_.counts();
+    return {polls.polls(), polls.polls() - polls.busy_polls(),
+            counted.bytes_sent - counted.unfinished_sent,
+            counted.bytes_received - counted.unfinished_received};
+  }
+
   lane& lane_;
-  counters::work before_ = lane_.all_work();
+  counters::work before_ = reading();
   clock::time_point start_ = clock::now();
 };
 

@@ -79,12 +79,6 @@ class alignas(64) lane final : public lane_interface, public std::enable_shared_
   [[nodiscard]] bool is_closed() const noexcept { return closed_; }
   lane_counts& counts() noexcept { return counts_; }
 
-  /// By all threads, without the time.
-  [[nodiscard]] counters::work all_work() const noexcept {
-    return {poller_.polls(), poller_.polls() - poller_.busy_polls(), counts_.bytes_sent,
-            counts_.bytes_received};
-  }
-
   /// Makes `finished` ready. Its owner may delete it at once, so do not touch it afterwards.
   void complete(operation& finished, errc failure = {}) noexcept {
     if (finished.attached && failure == errc{}) {
@@ -147,7 +141,6 @@ class alignas(64) lane final : public lane_interface, public std::enable_shared_
   biased_mutex mutex_;
   bool closed_ = false;
   int number_ = 0;
-  lane_counts counts_;
   poller poller_{*this};
   waiter waiter_{*this};
   continuation_queue continuations_{*this};
@@ -159,6 +152,7 @@ class alignas(64) lane final : public lane_interface, public std::enable_shared_
   std::uint64_t hand_overs_ = 0;
   control* control_;
   std::shared_ptr<control> guest_control_;
+  lane_counts counts_;
   custom_counters custom_;
 };
 

@@ -15,13 +15,20 @@ namespace parley::detail {
 /// What the layers on a lane count in one place. The lane guards it.
 struct lane_counts {
   /// Who wants to hear of each message by itself, which the fastest ways do not provide.
-  enum listener : std::uint8_t { trace = 1, shuffle = 2, policy = 4 };
+  enum listener : std::uint8_t { trace = 1, shuffle = 2, policy = 4, actor = 8 };
 
-  // By all threads; see `counters::work`.
+  std::uint8_t listeners = 0;
+
+  // A short message of the application's is counted only by its peer, which saves it these sums.
+
+  /// Of the messages that were started or have arrived while anyone listened.
   std::uint64_t bytes_sent = 0;
   std::uint64_t bytes_received = 0;
 
-  std::uint8_t listeners = 0;
+  /// Of the messages that are counted, but not finished.
+  std::uint64_t unfinished_sent = 0;
+  std::uint64_t unfinished_received = 0;
+
   std::chrono::steady_clock::time_point last_arrival;  ///< Only while a policy listens.
 
   /// Only the lane's progress actor writes it, so that may also read it without the lane.

@@ -119,7 +119,6 @@ class waiter {
   std::atomic<duration> yield_{};
   std::atomic<bool> has_one_cpu_{false};
   std::atomic<bool> owes_cpu_{false};  // only a hint
-  wait_timer timer_;
 
   // Of the threads that sleep, one leader watches the descriptors; the rest wait on the epoch.
   bool has_leader_ = false;
@@ -131,6 +130,7 @@ class waiter {
   std::function<void(const operation&)> long_wait_;
   std::atomic<bool> repeats_review_{false};
   statistics counts_;
+  wait_timer timer_;
 };
 
 }  // namespace parley::detail

@@ -4,6 +4,16 @@
 #include "device/service.hpp"
 
 namespace parley::detail {
+namespace {
+
+void add_bytes(counters::work& sum, const std::vector<counters::peer>& peers) noexcept {
+  for (const counters::peer& each : peers) {
+    sum.bytes_sent += each.sent.bytes + each.active_sent.bytes;
+    sum.bytes_received += each.received.bytes + each.active_received.bytes;
+  }
+}
+
+}  // namespace
 
 void add_earlier(counters::lane& later, const counters::lane& earlier) {
   const auto add = [](counters::traffic& sum, const counters::traffic& more) {
@@ -11,6 +21,7 @@ void add_earlier(counters::lane& later, const counters::lane& earlier) {
     sum.bytes += more.bytes;
   };
   later.most_unexpected = std::max(later.most_unexpected, earlier.most_unexpected);
+  add_bytes(later.application, earlier.peers);
   later.credit_stalls += earlier.credit_stalls;
   add(later.device.mapped, earlier.device.mapped);
   add(later.device.staged, earlier.device.staged);
@@ -61,8 +72,14 @@ counters::lane count_lane(const lane_context& context) {
   const lane_counts& totals = context.home->counts();
   const wait_timer& timer = context.home->waiting().timer();
   counted.background = totals.background;
-  add_work(counted.application, totals.background, context.home->all_work());
-  counted.application.time = timer.total();
+  // On a lane that has served other jobs before, the bytes wrap until `add_earlier`.
+  counted.application = {
+      .polls = counted.polls - totals.background.polls,
+      .empty_polls = counted.empty_polls - totals.background.empty_polls,
+      .bytes_sent = 0 - totals.unfinished_sent - totals.background.bytes_sent,
+      .bytes_received = 0 - totals.unfinished_received - totals.background.bytes_received,
+      .time = timer.total()};
+  add_bytes(counted.application, counted.peers);
   for (std::size_t kind = 0; kind < totals.collectives.size(); ++kind) {
     if (totals.collectives[kind].calls == 0) continue;
     counted.collectives[label_of(static_cast<collective_kind>(kind))] = totals.collectives[kind];
