@@ -71,6 +71,55 @@ TEST_CASE("collectives and windows are measured on more ranks too, and messages 
   check_refused(brief_bench({"latency", "-n", "3"}), "needs 2 ranks, but");
 }
 
+/// All but `overlap-call`, which MPI lacks.
+command overlap_benchmarks() {
+  command names;
+  for (const char* each :
+       {"send", "receive", "put", "get", "barrier", "broadcast", "reduce", "allreduce", "scan",
+        "exclusive-scan", "gather", "scatter", "allgather", "alltoall", "reduce-scatter"}) {
+    names.push_back(std::string{"overlap-"} + each);
+  }
+  return names;
+}
+
+/// Runs them in one job of a program of the comparison, at a small size and at a large one.
+void check_overlap_runs(command job, const command& names) {
+  job.emplace_back("0");
+  for (const std::string& name : names) job = job + command{name + "@20", name + "@100000"};
+  const outcome result = run(job, {.deadline = std::chrono::seconds{200}});
+  CAPTURE(job, result);
+  CHECK(result.status == 0);
+  CHECK(occurrences(result.out, "parley-series both us ") == 2 * names.size());
+  CHECK(occurrences(result.out, "parley-series hidden % ") +
+            occurrences(result.err, "how much of it is hidden") ==
+        2 * names.size());
+}
+
+TEST_CASE("the overlap of every operation is measured, on Parley and through its MPI") {
+  check_overlap_runs(parley_run(3, {built("bench/bench_parley")}),
+                     overlap_benchmarks() + command{"overlap-call"});
+  check_overlap_runs(parley_run(3, {built("bench/bench_mpi")}), overlap_benchmarks());
+  const outcome call = run(parley_run(2, {built("bench/bench_mpi"), "0", "overlap-call"}));
+  CHECK(call.status != 0);
+  CHECK(contains(call.err, "needs remote functions"));
+}
+
+TEST_CASE("an overlap benchmark computes for as long as it is told, and says what it cannot tell") {
+  const auto bench_with = [](const std::string& length) {
+    return command{"env", "BENCH_COMPUTE=" + length} + brief_bench({"overlap-allreduce"});
+  };
+  const auto report = report_of(bench_with("0.001us"));
+  CAPTURE(report);
+  std::map<std::string, double> medians;
+  for (const auto& each : report.at("results")) {
+    medians[each.at("name")] = each.at("placements").at(0).at("median");
+  }
+  CHECK(medians.at("communication") > 0);
+  CHECK(medians.at("both") > 0);
+  CHECK(medians.contains("compute-slowdown") != contains(report.at("notes").dump(), "slowdown"));
+  check_refused(bench_with("long"), "BENCH_COMPUTE: `long` is neither a time");
+}
+
 TEST_CASE("a benchmark takes settings and a list of sizes") {
   const auto report = report_of(brief_bench({"Latency", "--size=0,13,64k", "--set=transport=tcp"}));
   CHECK(contains(report.at("path").get<std::string>(), "native over tcp"));

@@ -1,6 +1,8 @@
 // The benchmarks' statistics, verdicts and checks. Nothing here depends on how long anything takes.
+#include <cmath>
 #include <condition_variable>
 #include <deque>
+#include <map>
 #include <mutex>
 #include <nlohmann/json.hpp>
 #include <random>
@@ -244,6 +246,89 @@ TEST_CASE("a message has arrived only when its stamp and the end of each 4 KiB h
   CHECK_FALSE(received.has_arrived(1));
   received[0][late] = sent[0][late];
   CHECK(received.has_arrived(1));
+}
+
+/// Five equal samples, in microseconds, but for a computation that is `jitter` longer in every
+/// other.
+overlap_result figures_for(double communication, double computation, double both, double overlapped,
+                           double jitter = 0) {
+  constexpr seconds us{1e-6};
+  overlap_samples taken{.clock_cost = 0.025 * us};
+  for (int index = 0; index < 5; ++index) {
+    taken.times.push_back(
+        {communication * us, (computation + index % 2 * jitter) * us, both * us, overlapped * us});
+  }
+  return overlap_figures(taken, 64);
+}
+
+/// The first sample of each figure, as `parley bench` prints it.
+std::map<std::string, std::string> first_samples(const overlap_result& result) {
+  std::map<std::string, std::string> all;
+  for (const series& each : result.figures) {
+    all[each.name] = rounded(std::round(each.samples.at(0).value * 1000) / 1000);
+  }
+  return all;
+}
+
+TEST_CASE(
+    "the share hidden is the time saved, and the cycles of a progress thread count against it") {
+  const auto percentages = [](double both, double overlapped) {
+    const auto all = first_samples(figures_for(100, 400, both, overlapped));
+    return all.at("hidden") + ' ' + all.at("background") + ' ' + all.at("compute-slowdown");
+  };
+  CHECK(percentages(400, 400) == "100 100 0");
+  CHECK(percentages(500, 400) == "0 0 0");
+  CHECK(percentages(500, 500) == "0 100 25.0");
+  CHECK(percentages(450, 420) == "50.0 70.0 5.00");
+  CHECK(percentages(900, 800) == "-400 0 100");
+}
+
+TEST_CASE("a percentage of a time that is lost in the noise is left out, with a note") {
+  const overlap_result noisy = figures_for(10, 400, 405, 400, 3);
+  const auto figures = first_samples(noisy);
+  CHECK_FALSE(figures.contains("hidden"));
+  CHECK_FALSE(figures.contains("background"));
+  CHECK(figures.at("compute-slowdown") == "0");
+  CHECK(figures.at("both") == "405");
+  REQUIRE(noisy.notes.size() == 1);
+  CHECK(contains(noisy.notes[0], "the communication takes less than 4 times the noise"));
+  CHECK(figures_for(10, 400, 405, 400, 2).notes.empty());
+  CHECK(figures_for(0.05, 0.05, 0.1, 0.05).notes.size() == 2);
+}
+
+TEST_CASE("the length of a computation is a time, or a multiple of the communication") {
+  const auto in_us_beside_1_ms = [](const char* text) {
+    return std::round(in_us(parse_computation_time(text).beside(seconds{1e-3})));
+  };
+  CHECK(in_us_beside_1_ms("30") == 30);
+  CHECK(in_us_beside_1_ms("500us") == 500);
+  CHECK(in_us_beside_1_ms("2.5ms") == 2500);
+  CHECK(in_us_beside_1_ms("1s") == 1e6);
+  CHECK(in_us_beside_1_ms("0.5x") == 500);
+  for (const char* bad : {"", "x", "0", "-1ms", "11s", "1001x", "nan", "infx", "2 h", "1,2"}) {
+    CAPTURE(bad);
+    CHECK_THROWS_AS(parse_computation_time(bad), std::invalid_argument);
+  }
+}
+
+TEST_CASE("the data of an overlapped operation is wrong if it is old, misplaced or damaged") {
+  std::array ranks{overlap_data(collective::alltoall, 0, 2, 20),
+                   overlap_data(collective::alltoall, 1, 2, 20)};
+  REQUIRE(ranks[1].bytes() == 24);
+  const std::span<double> output = ranks[1].output();
+  const auto deliver = [&](std::size_t part) {
+    for (std::size_t from = 0; from < 2; ++from) {
+      ranks.at(from).write_input(7);
+      std::ranges::copy(ranks.at(from).input().subspan(3 * part, 3), &output[3 * from]);
+    }
+  };
+  deliver(0);
+  CHECK_THROWS(ranks[1].check_output(7));
+  deliver(1);
+  CHECK_NOTHROW(ranks[1].check_output(7));
+  CHECK_THROWS(ranks[1].check_output(8));
+  output.back() += 1;
+  CHECK_THROWS(ranks[1].check_output(7));
 }
 
 /// No message of the harness's own has this size.

@@ -12,7 +12,7 @@ add_library(bench_report STATIC ${sources})
 target_link_libraries(bench_report PUBLIC bench_harness deps::fmt PRIVATE deps::json)
 target_compile_options(bench_report PRIVATE -O0)
 
-add_library(bench_tasks STATIC ranks/parley_tasks.cpp)
+add_library(bench_tasks STATIC ranks/parley_overlap.cpp ranks/parley_tasks.cpp)
 target_link_libraries(bench_tasks PUBLIC bench_harness Parley::parley PRIVATE ${CMAKE_DL_LIBS})
 
 # Its rival is caf::io, whose interface has changed since.

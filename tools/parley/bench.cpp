@@ -36,11 +36,8 @@ bench::bench_result measure(runtime& job, const bench_request& request,
   std::vector<bench::series> measured;
   for (const bench::order& asked : orders) {
     const std::string activity = fmt::format("{}, {}", name, bench::size_text(asked.bytes));
-    if (pair != nullptr) {
-      pair->on_sample = [&](double part) { progress.show(activity, part); };
-    } else {
-      progress.show(activity, 0);
-    }
+    progress.show(activity, 0);
+    if (pair != nullptr) pair->on_sample = [&](double part) { progress.show(activity, part); };
     for (bench::series& each : benchmarks.run(name, asked)) measured.push_back(std::move(each));
   }
   for (const bench::series& each : measured) {
@@ -50,6 +47,7 @@ bench::bench_result measure(runtime& job, const bench_request& request,
       name, measured,
       pair != nullptr ? pair->notes()
                       : std::vector{fmt::format("There are {} ranks.", other.size())});
+  for (std::string& note : benchmarks.take_notes()) result.notes.push_back(std::move(note));
   const path taken = job.path_to((other.rank() + 1) % other.size());
   result.path = fmt::format("{} over {}{}{}", taken.component, taken.transport,
                             taken.device.empty() ? "" : " on ", taken.device);
@@ -90,6 +88,7 @@ std::vector<std::string> benchmark_names() {
   add(bench::catalogue<parley_communicator>);
   add(bench::thread_catalogue<parley_communicator>);
   add(bench::group_catalogue<parley_communicator>);
+  add(bench::overlap_catalogue<parley_communicator>);
   add(parley_communicator::own_benchmarks());
   return names;
 }
@@ -111,9 +110,10 @@ int bench(const bench_request& request) {
   }
   const auto usual_size = runner::default_bytes(request.name, request.ranks);
   const std::string sizes = request.size.value_or(std::to_string(*usual_size));
+  const bench::computation_time computation = bench::computation_time_from_environment();
   std::vector<bench::order> orders;
   for (const std::size_t bytes : bench::parse_sizes(sizes)) {
-    orders.push_back({bytes, request.duration, request.threads});
+    orders.push_back({bytes, request.duration, request.threads, computation});
   }
   if (started_by_launcher(request.has_ranks)) return be_rank(request, orders);
 

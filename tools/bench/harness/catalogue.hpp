@@ -3,11 +3,13 @@
 #include <array>
 #include <optional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "harness/application_workloads.hpp"
 #include "harness/group_workloads.hpp"
 #include "harness/limits.hpp"
+#include "harness/overlap_workloads.hpp"
 #include "harness/task_workloads.hpp"
 #include "harness/thread_workloads.hpp"
 #include "harness/workloads.hpp"
@@ -27,6 +29,14 @@ struct group_benchmark {
   std::string_view name;
   std::size_t default_bytes;
   std::vector<sample> (*run)(Communicator& all, const sampler& time, std::size_t bytes);
+};
+
+/// One that measures, on any number of ranks, how much of an operation a computation hides.
+template <full_communicator Communicator>
+struct overlap_benchmark {
+  std::string_view name;
+  overlap_result (*run)(Communicator& all, const order& asked);
+  std::size_t default_bytes = 1U << 20U;
 };
 
 /// The benchmarks of two ranks. To add one, write its workload and give it a row here.
@@ -116,6 +126,26 @@ inline const auto group_catalogue = std::to_array<group_benchmark<Communicator>>
     {"alltoall", 8, alltoalls<Communicator>},
 });
 
+template <full_communicator Communicator>
+inline const auto overlap_catalogue = std::to_array<overlap_benchmark<Communicator>>({
+    {"overlap-send", overlapped_sends<Communicator>},
+    {"overlap-receive", overlapped_receives<Communicator>},
+    {"overlap-put", overlapped_puts<Communicator>},
+    {"overlap-get", overlapped_gets<Communicator>},
+    {"overlap-call", overlapped_calls<Communicator>},
+    {"overlap-barrier", overlapped<Communicator, collective::barrier>, 0},
+    {"overlap-broadcast", overlapped<Communicator, collective::broadcast>},
+    {"overlap-reduce", overlapped<Communicator, collective::reduce>},
+    {"overlap-allreduce", overlapped<Communicator, collective::allreduce>},
+    {"overlap-scan", overlapped<Communicator, collective::scan>},
+    {"overlap-exclusive-scan", overlapped<Communicator, collective::exclusive_scan>},
+    {"overlap-gather", overlapped<Communicator, collective::gather>},
+    {"overlap-scatter", overlapped<Communicator, collective::scatter>},
+    {"overlap-allgather", overlapped<Communicator, collective::allgather>},
+    {"overlap-alltoall", overlapped<Communicator, collective::alltoall>},
+    {"overlap-reduce-scatter", overlapped<Communicator, collective::reduce_scatter>},
+});
+
 /// Runs the benchmarks of a library, on every rank.
 template <communicator Communicator>
 class benchmark_runner {
@@ -135,12 +165,17 @@ class benchmark_runner {
     if constexpr (full_communicator<Communicator>) {
       if (const auto* found = find(group_catalogue<Communicator>, name); found && ranks > 1)
         return found->default_bytes;
+      if (const auto* found = find(overlap_catalogue<Communicator>, name); found && ranks > 1)
+        return found->default_bytes;
     }
     return std::nullopt;
   }
 
   /// Null unless there are two ranks.
   session* pair() { return pair_ ? &*pair_ : nullptr; }
+
+  /// Why figures are missing from what has run since the last call.
+  std::vector<std::string> take_notes() { return std::exchange(notes_, {}); }
 
   std::vector<series> run(const std::string& name, const order& asked) {
     if (const auto* found = find_for_pair(name); found && pair_) {
@@ -153,6 +188,11 @@ class benchmark_runner {
       };
       if (const auto* found = find(group_catalogue<Communicator>, name)) {
         return {{name, "ns", asked.bytes, found->run(all_, time, asked.bytes)}};
+      }
+      if (const auto* found = find(overlap_catalogue<Communicator>, name)) {
+        overlap_result result = found->run(all_, asked);
+        notes_.insert(notes_.end(), result.notes.begin(), result.notes.end());
+        return std::move(result.figures);
       }
     }
     throw std::runtime_error("there is no benchmark " + name);
@@ -180,6 +220,7 @@ class benchmark_runner {
 
   Communicator& all_;
   std::optional<session> pair_;
+  std::vector<std::string> notes_;
 };
 
 }  // namespace parley::bench

@@ -16,6 +16,7 @@ class stopwatch {
 };
 
 constexpr double in_ns(seconds time) { return time.count() * 1e9; }
+constexpr double in_us(seconds time) { return time.count() * 1e6; }
 constexpr double in_ms(seconds time) { return time.count() * 1e3; }
 
 }  // namespace parley::bench

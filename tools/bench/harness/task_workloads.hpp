@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "harness/computation.hpp"
 #include "harness/workloads.hpp"
 
 // What programs do by hand where a library has no remote functions and no tasks, and the parts of
@@ -98,15 +99,6 @@ std::vector<sample> batch_by_hand(Communicator& other, session& pair, const orde
   timed_loop loop{.run = receive, .figure = millions_of_numbers};
   if (pair.rank() == 0) loop.run = send;
   return pair.time(loop, asked.duration);
-}
-
-/// A task of the stencil: a chain of multiplications whose length can be set.
-[[gnu::noinline]] inline void compute(std::size_t length) {
-  std::uint64_t value = length;
-  for (std::size_t index = 0; index < length; ++index) {
-    value *= value | 1U;
-    asm volatile("" : "+r"(value));
-  }
 }
 
 /// Finds the length of task, in nanoseconds, at which a graph runs at half the speed of its tasks

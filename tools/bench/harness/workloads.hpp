@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "harness/communicator.hpp"
+#include "harness/computation.hpp"
 #include "harness/machine.hpp"
 #include "harness/messages.hpp"
 #include "harness/session.hpp"
@@ -17,7 +18,8 @@ namespace parley::bench {
 struct order {
   std::size_t bytes = 0;  ///< Of a message.
   seconds duration{};
-  int threads = 1;  ///< Of each rank, for the benchmarks that have them.
+  int threads = 1;                    ///< Of each rank, for the benchmarks that have them.
+  computation_time computation = {};  ///< For the `overlap-` benchmarks.
 };
 
 /// Half the time of a round trip, in nanoseconds.

@@ -24,13 +24,23 @@ class mpi_communicator {
 
     [[nodiscard]] incoming local() const { return {start_, bytes_}; }
 
-    void put(outgoing data) const {
+    void start_put(outgoing data) const {
       MPI_Put(data.data(), count(data), MPI_BYTE, 1, 0, count(data), MPI_BYTE, handle_);
-      MPI_Win_flush(1, handle_);
+    }
+
+    void start_get(incoming data) const {
+      MPI_Get(data.data(), count(data), MPI_BYTE, 1, 0, count(data), MPI_BYTE, handle_);
+    }
+
+    void complete() const { MPI_Win_flush(1, handle_); }
+
+    void put(outgoing data) const {
+      start_put(data);
+      complete();
     }
 
     void get(incoming data) const {
-      MPI_Get(data.data(), count(data), MPI_BYTE, 1, 0, count(data), MPI_BYTE, handle_);
+      start_get(data);
       MPI_Win_flush_local(1, handle_);
     }
 
@@ -114,6 +124,46 @@ class mpi_communicator {
   void alltoall(outgoing out, incoming in) const {
     const int each = count(out) / size_;
     MPI_Alltoall(out.data(), each, MPI_BYTE, in.data(), each, MPI_BYTE, MPI_COMM_WORLD);
+  }
+
+  void start_collective(collective kind, std::span<double> input, std::span<double> output,
+                        request& started) const {
+    double* const in = input.data();
+    double* const out = output.data();
+    const int given = static_cast<int>(input.size());
+    const int taken = static_cast<int>(output.size());
+    MPI_Comm all = MPI_COMM_WORLD;
+    switch (kind) {
+      case collective::barrier: MPI_Ibarrier(all, &started); break;
+      case collective::broadcast:
+        MPI_Ibcast(rank_ == 0 ? in : out, rank_ == 0 ? given : taken, MPI_DOUBLE, 0, all, &started);
+        break;
+      case collective::reduce:
+        MPI_Ireduce(in, out, given, MPI_DOUBLE, MPI_SUM, 0, all, &started);
+        break;
+      case collective::allreduce:
+        MPI_Iallreduce(in, out, given, MPI_DOUBLE, MPI_SUM, all, &started);
+        break;
+      case collective::scan: MPI_Iscan(in, out, given, MPI_DOUBLE, MPI_SUM, all, &started); break;
+      case collective::exclusive_scan:
+        MPI_Iexscan(in, out, given, MPI_DOUBLE, MPI_SUM, all, &started);
+        break;
+      case collective::gather:
+        MPI_Igather(in, given, MPI_DOUBLE, out, given, MPI_DOUBLE, 0, all, &started);
+        break;
+      case collective::scatter:
+        MPI_Iscatter(in, taken, MPI_DOUBLE, out, taken, MPI_DOUBLE, 0, all, &started);
+        break;
+      case collective::allgather:
+        MPI_Iallgather(in, given, MPI_DOUBLE, out, given, MPI_DOUBLE, all, &started);
+        break;
+      case collective::alltoall:
+        MPI_Ialltoall(in, given / size_, MPI_DOUBLE, out, given / size_, MPI_DOUBLE, all, &started);
+        break;
+      case collective::reduce_scatter:
+        MPI_Ireduce_scatter_block(in, out, taken, MPI_DOUBLE, MPI_SUM, all, &started);
+        break;
+    }
   }
 
   static void make_and_free_window(std::size_t bytes) {

@@ -12,7 +12,7 @@ namespace parley::bench {
 class parley_communicator {
  public:
   struct request {
-    future<void> sent;
+    future<void> sent;  ///< Or a collective.
     future<envelope> received;
   };
 
@@ -31,6 +31,14 @@ class parley_communicator {
     }
 
     void get(incoming data) { bytes_.get(1, 0, data).get(); }
+    void start_put(outgoing data) { started_ = bytes_.put(1, 0, data); }
+    void start_get(incoming data) { started_ = bytes_.get(1, 0, data); }
+
+    void complete() {
+      started_.get();
+      bytes_.flush(1).get();
+    }
+
     std::uint64_t fetch_and_add_one() { return words_.fetch_and_op(1, 0, 1, op::sum).get(); }
     void fence() { bytes_.fence().get(); }
 
@@ -42,6 +50,7 @@ class parley_communicator {
    private:
     parley::window<std::byte> bytes_;
     parley::window<std::uint64_t> words_;
+    future<void> started_;
   };
 
   /// Borrows `job`, of which only the first `size` ranks take part. Messages need two.
@@ -90,6 +99,12 @@ class parley_communicator {
   void allreduce(std::span<const double> mine, std::span<double> sums) {
     world_.allreduce(mine, sums, op::sum).get();
   }
+
+  void start_collective(collective kind, std::span<double> input, std::span<double> output,
+                        request& started);
+
+  /// The workload of `overlap-call`, which only Parley can run.
+  overlap_result time_overlapped_calls(const order& asked);
 
   void make_and_free_window(std::size_t bytes) {
     parley::window<std::byte>::allocate(world_, bytes).close().get();

@@ -24,6 +24,7 @@ void serve(Communicator& other, std::span<char*> arguments) {
   }
   const turns paced(arguments);
   const seconds duration{std::stod(arguments[0])};
+  const computation_time computation = computation_time_from_environment();
   benchmark_runner<Communicator> benchmarks(other);
   for (const std::string request : arguments.subspan(1)) {
     if (!paced.wait(benchmarks.pair())) continue;
@@ -34,9 +35,12 @@ void serve(Communicator& other, std::span<char*> arguments) {
                                   : benchmarks.default_bytes(name).value_or(0);
     const std::size_t times = request.find('x', mark);
     const int threads = times != std::string::npos ? std::stoi(request.substr(times + 1)) : 1;
-    for (series& result : benchmarks.run(name, {bytes, duration, threads})) {
+    for (series& result : benchmarks.run(name, {bytes, duration, threads, computation})) {
       if (result.name == name) result.name = request;
       if (other.rank() == 0) write_series(std::cout, result);
+    }
+    for (const std::string& note : benchmarks.take_notes()) {
+      if (other.rank() == 0) std::cerr << note << '\n';
     }
   }
   paced.wait(benchmarks.pair());
