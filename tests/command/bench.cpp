@@ -104,7 +104,23 @@ TEST_CASE("the overlap of every operation is measured, on Parley and through its
   CHECK(contains(call.err, "needs remote functions"));
 }
 
-TEST_CASE("an overlap benchmark computes for as long as it is told, and says what it cannot tell") {
+TEST_CASE("the overlap of every operation is measured on Open MPI") {
+  if (run({"sh", "-c", "command -v mpicxx.openmpi"}).status != 0) skip("Open MPI is not installed");
+  const scratch_folder folder;
+  const outcome compiled =
+      run({"mpicxx.openmpi", "-std=c++20", "-iquote" + source("tools/bench"),
+           "-iquote" + source("include"), source("tools/bench/ranks/mpi.cpp"),
+           built("tools/bench/libbench_harness.a"), "-o", folder.path("bench")},
+          {.deadline = std::chrono::seconds{200}});
+  CAPTURE(compiled);
+  REQUIRE(compiled.status == 0);
+  check_overlap_runs(
+      {"mpiexec.openmpi", "--allow-run-as-root", "--oversubscribe", "--mca", "pml", "ob1", "--mca",
+       "btl", "self,vader", "--mca", "osc", "sm", "-n", "3", folder.path("bench")},
+      overlap_benchmarks());
+}
+
+TEST_CASE("an overlap benchmark takes a length of computation, and says what it cannot tell") {
   const auto bench_with = [](const std::string& length) {
     return command{"env", "BENCH_COMPUTE=" + length} + brief_bench({"overlap-allreduce"});
   };

@@ -284,15 +284,15 @@ TEST_CASE(
 }
 
 TEST_CASE("a percentage of a time that is lost in the noise is left out, with a note") {
-  const overlap_result noisy = figures_for(10, 400, 405, 400, 3);
+  const overlap_result noisy = figures_for(10, 400, 405, 400, 1.1);
   const auto figures = first_samples(noisy);
   CHECK_FALSE(figures.contains("hidden"));
   CHECK_FALSE(figures.contains("background"));
   CHECK(figures.at("compute-slowdown") == "0");
   CHECK(figures.at("both") == "405");
   REQUIRE(noisy.notes.size() == 1);
-  CHECK(contains(noisy.notes[0], "the communication takes less than 4 times the noise"));
-  CHECK(figures_for(10, 400, 405, 400, 2).notes.empty());
+  CHECK(contains(noisy.notes[0], "the communication takes less than 10 times the noise"));
+  CHECK(figures_for(10, 400, 405, 400, 0.9).notes.empty());
   CHECK(figures_for(0.05, 0.05, 0.1, 0.05).notes.size() == 2);
 }
 

@@ -7,7 +7,7 @@ namespace parley::bench {
 
 namespace {
 
-constexpr int least_signal_to_noise = 4;
+constexpr int least_signal_to_noise = 10;
 
 seconds median_time(std::vector<seconds> times) {
   std::ranges::sort(times);

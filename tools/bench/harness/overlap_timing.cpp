@@ -14,7 +14,7 @@ namespace {
 // A sample must span several of the scheduler's time slices, or it could miss the turns of a
 // progress thread that shares the core.
 constexpr seconds longest_overlap_sample{0.02};
-constexpr int fewest_overlap_samples = 5;
+constexpr int fewest_overlap_samples = 6;
 
 seconds cost_of_clock() {
   seconds least = seconds::max();
@@ -51,14 +51,20 @@ class overlap_timer {
   /// The three parts take turns, so that a change in the machine's speed meets them alike.
   overlap_times mean_of_rounds(seconds duration) {
     overlap_times sum;
-    double rounds = 0;
-    const stopwatch watch;
-    do {
-      sum.communication += slowest(communicate(0).both);
-      sum.computation += slowest(compute_alone());
+    const auto add_communication = [&] { sum.communication += slowest(communicate(0).both); };
+    const auto add_both = [&] {
       const overlap_times together = communicate(length_);
       sum.both += slowest(together.both);
       sum.overlapped += slowest(together.overlapped);
+    };
+    double rounds = 0;
+    const stopwatch watch;
+    do {
+      // The two operations swap places, so that neither always follows the computation.
+      is_reversed_ = !is_reversed_;
+      is_reversed_ ? add_both() : add_communication();
+      sum.computation += slowest(compute_alone());
+      is_reversed_ ? add_communication() : add_both();
       ++rounds;
     } while (is_within(watch, duration));
     return {sum.communication / rounds, sum.computation / rounds, sum.both / rounds,
@@ -125,6 +131,7 @@ class overlap_timer {
   seconds clock_cost_ = cost_of_clock();
   std::size_t length_ = 0;
   std::uint64_t number_ = 0;
+  bool is_reversed_ = false;
 };
 
 }  // namespace
