@@ -289,6 +289,7 @@ TEST_CASE("a percentage of a time that is lost in the noise is left out, with a 
   CHECK_FALSE(figures.contains("hidden"));
   CHECK_FALSE(figures.contains("background"));
   CHECK(figures.at("compute-slowdown") == "0");
+  CHECK(figures.at("exposed") == "5.00");
   CHECK(figures.at("both") == "405");
   REQUIRE(noisy.notes.size() == 1);
   CHECK(contains(noisy.notes[0], "the communication takes less than 10 times the noise"));

@@ -24,8 +24,10 @@ seconds noise_in(const overlap_samples& taken) {
   return median_time(changes) + taken.clock_cost;
 }
 
+seconds exposed_time(const overlap_times& took) { return took.both - took.computation; }
+
 double percent_hidden(const overlap_times& took) {
-  return 100 * (1 - (took.both - took.computation) / took.communication);
+  return 100 * (1 - exposed_time(took) / took.communication);
 }
 
 double percent_in_background(const overlap_times& took) {
@@ -73,6 +75,7 @@ overlap_result overlap_figures(const overlap_samples& taken, std::size_t bytes) 
   } else {
     note_too_short("computation", "its slowdown");
   }
+  add("exposed", "us", [](const overlap_times& took) { return in_us(exposed_time(took)); });
   add_time("communication", &overlap_times::communication);
   add_time("computation", &overlap_times::computation);
   add_time("both", &overlap_times::both);
