@@ -17,16 +17,8 @@ target_compile_options(parley_cli PRIVATE -O0)
 target_link_libraries(parley_cli PRIVATE bench_report parley_internals deps::cli11)
 target_link_libraries(parley_command PRIVATE parley_cli)
 
-# A report holds its plotting library, so that it opens anywhere.
-find_file(CHART_JS chart.min.js PATHS /usr/share/javascript PATH_SUFFIXES chart.js DOC "Chart.js 3")
-if(NOT CHART_JS)
-  message(FATAL_ERROR "Parley needs Chart.js 3: install the package libjs-chart.js (`tools/dev "
-                      "build` does so on Debian), or set CHART_JS to the path of chart.min.js.")
-endif()
-include(embed)
-set(page ${CMAKE_CURRENT_SOURCE_DIR}/parley/sweep/page)
-parley_embed(${CMAKE_CURRENT_BINARY_DIR}/page.cpp page_markup=${page}.html page_script=${page}.js
-             plotting_library=${CHART_JS})
+include(report_scripts)
+parley_embed_report_scripts(${CMAKE_CURRENT_BINARY_DIR}/page.cpp)
 
 # Nothing in a sweep's own code is timed.
 file(GLOB sources CONFIGURE_DEPENDS parley/sweep/*.cpp)

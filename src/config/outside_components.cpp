@@ -33,13 +33,6 @@ std::string_view kept_for_good(std::string text) {
   return *all.insert(std::move(text)).first;
 }
 
-/// Empty if it has none.
-std::string interface_version_in(const std::string& contents) {
-  constexpr std::string_view mark = PARLEY_INTERFACE_MARK;
-  const std::size_t found = contents.find(mark);
-  return found == std::string::npos ? "" : contents.c_str() + found + mark.size();
-}
-
 // The version is read from the file: a stale module may crash in its constructors, as it is loaded.
 template <class Interface>
 any_component load_component(const std::string& path, std::string_view name) {
@@ -118,6 +111,12 @@ const any_component& transport_named(std::string_view name, const settings& conf
 }
 
 }  // namespace
+
+std::string interface_version_in(const std::string& contents) {
+  constexpr std::string_view mark = PARLEY_INTERFACE_MARK;
+  const std::size_t found = contents.find(mark);
+  return found == std::string::npos ? "" : contents.c_str() + found + mark.size();
+}
 
 void add_outside_components(std::vector<any_component>& known, std::string_view folders) {
   std::istringstream list{std::string{folders}};

@@ -34,20 +34,6 @@ std::string contents_of(const std::string& path) try {
   refuse_file(fmt::format("cannot read the file '{}': {}", path, problem.code().message()));
 }
 
-/// In TOML a key cannot be both a value and a table, but `transport = "tcp"` beside
-/// `[transport.tcp]` is the natural thing to write. So such a line gets a key that no table has.
-std::string with_list_renamed(std::string_view line, const parameter_catalogue& names) {
-  const std::size_t equals = line.find('=');
-  std::string key = lower_case(trimmed(line.substr(0, equals)));
-  const bool is_quoted =
-      key.size() > 2 && key.front() == key.back() && (key.front() == '"' || key.front() == '\'');
-  if (is_quoted) key = key.substr(1, key.size() - 2);
-  const bool is_list = equals != std::string_view::npos && names.is_framework(key) &&
-                       !trimmed(line.substr(equals + 1)).starts_with('{');
-  return is_list ? fmt::format("\"{}.components\" {}", key, line.substr(equals))
-                 : std::string(line);
-}
-
 /// The file as the parser gets it, line for line.
 std::string prepared_text(const std::string& path, const parameter_catalogue& names) {
   std::istringstream lines(read_toml_text(path));
@@ -106,6 +92,18 @@ assignments_by_line flatten(const toml::table& root, const std::string& path) {
 }
 
 }  // namespace
+
+std::string with_list_renamed(std::string_view line, const parameter_catalogue& names) {
+  const std::size_t equals = line.find('=');
+  std::string key = lower_case(trimmed(line.substr(0, equals)));
+  const bool is_quoted =
+      key.size() > 2 && key.front() == key.back() && (key.front() == '"' || key.front() == '\'');
+  if (is_quoted) key = key.substr(1, key.size() - 2);
+  const bool is_list = equals != std::string_view::npos && names.is_framework(key) &&
+                       !trimmed(line.substr(equals + 1)).starts_with('{');
+  return is_list ? fmt::format("\"{}.components\" {}", key, line.substr(equals))
+                 : std::string(line);
+}
 
 std::string read_toml_text(const std::string& path) {
   std::string text = contents_of(path);

@@ -13,6 +13,10 @@ namespace parley::detail {
 std::vector<assignment> read_settings_file(const std::string& path,
                                            const parameter_catalogue& names);
 
+/// In TOML a key cannot be both a value and a table, but `transport = "tcp"` beside
+/// `[transport.tcp]` is the natural thing to write. So such a line gets a key that no table has.
+std::string with_list_renamed(std::string_view line, const parameter_catalogue& names);
+
 /// The text of a file that is safe to give to the parser. Throws `failure`.
 std::string read_toml_text(const std::string& path);
 

@@ -16,7 +16,7 @@ if(release STREQUAL trixie)
 libcaf-core0.17t64, libcaf-io0.17t64, libfmt10, libhwloc15, libtomlplusplus3t64, libcereal-dev, libfmt-dev")
   string(APPEND CPACK_DEBIAN_PACKAGE_RECOMMENDS t64)
 endif()
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libcaf-dev, libasio-dev, libtbb12")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libcaf-dev, libasio-dev, libtbb12, nodejs")
 
 # The tarball adds the component `carried`: what clusters lack, with its headers and its licence.
 set(carried COMPONENT carried EXCLUDE_FROM_ALL)
@@ -30,7 +30,7 @@ foreach(name IN ITEMS caf cereal fmt)
   install(DIRECTORY ${${name}_INCLUDE_DIR}/${name} TYPE INCLUDE ${carried})
 endforeach()
 foreach(package IN ITEMS libasio-dev libcaf-dev libcereal-dev libcli11-dev libfmt-dev libhwloc-dev
-                         libjs-chart.js libtomlplusplus-dev nlohmann-json3-dev)
+                         libjs-vega libtomlplusplus-dev nlohmann-json3-dev)
   install(FILES /usr/share/doc/${package}/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR}/licences
           RENAME ${package} OPTIONAL ${carried})
 endforeach()

@@ -97,7 +97,12 @@ struct sweep_request {
 
 struct report_request {
   std::vector<std::string> results;
-  std::string page;  ///< Empty for the name of the first results.
+  std::string page;        ///< Empty for the name of the first results.
+  std::string svg_folder;  ///< Empty for no files.
+  std::string x;           ///< This and the next two name axes.
+  std::vector<std::string> series;
+  std::vector<std::string> heat_map;
+  std::vector<std::string> baseline;  ///< Each `AXIS=VALUE`, or a value alone.
 };
 
 std::vector<std::string> benchmark_names();

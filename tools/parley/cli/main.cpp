@@ -131,6 +131,27 @@ CLI::App& add_report(CLI::App& app, report_request& request) {
       .add_option("-o,--output", request.page,
                   "The page to write; by default, beside the first results")
       ->type_name("FILE");
+  command.add_option("--svg", request.svg_folder, "Also write each plot as an SVG file there")
+      ->type_name("FOLDER");
+  CLI::Option* const x =
+      command.add_option("--x", request.x, "The axis to plot against")->type_name("AXIS");
+  CLI::Option* const series =
+      command
+          .add_option("--series", request.series,
+                      "The axes that make the series; the others make separate plots")
+          ->type_name("AXIS,...")
+          ->delimiter(',')
+          ->allow_extra_args(false);
+  command.add_option("--heat-map", request.heat_map, "Make heat maps over two axes")
+      ->type_name("X,Y")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->excludes(x, series);
+  command
+      .add_option("--baseline", request.baseline,
+                  "Plot ratios to the runs with that value; may be repeated for other axes")
+      ->type_name("AXIS=VALUE")
+      ->allow_extra_args(false);
   return command;
 }
 

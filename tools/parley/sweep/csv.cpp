@@ -58,28 +58,34 @@ std::string versions_in(const json& results) {
 void write_csv(std::ostream& file, const json& results) {
   std::set<std::pair<std::string, std::string>> settings;
   for (const json& run : results.at("runs")) {
-    for (const char* table : {"parameters", "environment"}) {
-      for (const auto& each : run.at(table).items()) settings.emplace(table, each.key());
+    for (const char* table : {"axes", "parameters", "environment"}) {
+      for (const auto& [name, value] : run.value(table, named_values{}))
+        settings.emplace(table, name);
     }
   }
   std::vector<json> headings{json("format_version")};
   headings.insert(headings.end(), run_columns.begin(), run_columns.end());
   for (const auto& [table, name] : settings) headings.emplace_back((table + '.').append(name));
   headings.insert(headings.end(), figure_columns.begin(), figure_columns.end());
-  for (const char* each : {"verdict", "machine", "libraries"}) headings.emplace_back(each);
+  for (const char* each :
+       {"verdict", "machine", "libraries", "components", "load_average", "other_cores"})
+    headings.emplace_back(each);
   write_line(file, headings);
 
   const std::string versions = versions_in(results);
   for (const json& run : results.at("runs")) {
+    const json load = run.value("load", json::object());
     for (const json& figure :
          run.at("figures").empty() ? json::array({json::object()}) : run.at("figures")) {
       std::vector<json> cells;
       cells.push_back(results.at("format_version"));
       for (const char* each : run_columns) cells.push_back(run.at(each));
-      for (const auto& [table, name] : settings) cells.push_back(run.at(table).value(name, json()));
+      for (const auto& [table, name] : settings)
+        cells.push_back(run.value(table, json::object()).value(name, json()));
       for (const char* each : figure_columns) cells.push_back(figure.value(each, json()));
-      cells.insert(cells.end(),
-                   {chosen_in(run.at("verdict")), results.at("machine"), json(versions)});
+      cells.insert(cells.end(), {chosen_in(run.at("verdict")), results.at("machine"),
+                                 json(versions), json(detail::joined(components_of(run))),
+                                 load.value("average", json()), load.value("other_cores", json())});
       write_line(file, cells);
     }
   }

@@ -27,6 +27,10 @@ struct point {
   std::optional<int> threads;
   named_values parameters;
   named_values environment;
+  named_values axes;  ///< The user's own.
+
+  /// An argument with its placeholders replaced by this point's values.
+  [[nodiscard]] std::string filled(std::string word) const;
 
   /// The launcher and the program, with their placeholders filled. `parley` is that command's path.
   [[nodiscard]] bench::command words(const std::string& parley) const;

@@ -8,10 +8,13 @@
 
 #include "base/spelling.hpp"
 #include "commands.hpp"
+#include "config/outside_components.hpp"
+#include "config/parameter_names.hpp"
 #include "config/parameter_text.hpp"
 #include "config/settings_file.hpp"
 #include "report/text.hpp"
 #include "sweep/plan.hpp"
+#include "sweep/plan_text.hpp"
 
 namespace parley::tool::sweeps {
 namespace {
@@ -20,9 +23,12 @@ using namespace std::chrono_literals;
 using detail::parameter;
 
 const std::vector<std::string_view> experiment_keys{
-    "benchmarks", "environment", "label", "launcher", "parameters", "program",
-    "ranks",      "seconds",     "sizes", "threads",  "timeout"};
+    "axes",    "benchmarks", "environment", "label", "launcher", "parameters",
+    "program", "ranks",      "seconds",     "sizes", "threads",  "timeout"};
 const std::vector<std::string_view> sweep_keys{"experiment", "repeats", "seed", "title"};
+
+const std::vector<std::string_view> built_in_axes{"benchmark", "label", "ranks",  "seconds",
+                                                  "size",      "sweep", "threads"};
 
 const parameter<std::int64_t> repeat_count{.minimum = 1, .maximum = most_runs};
 const parameter<std::int64_t> seed_number{.minimum = 0};
@@ -45,7 +51,8 @@ class plan_reader {
  public:
   explicit plan_reader(std::string path) : path_(std::move(path)) {}
 
-  plan read(const toml::table& root) {
+  plan read() {
+    const toml::table root = parse(detail::read_toml_text(path_));
     std::vector<std::string_view> known = experiment_keys;
     known.insert(known.end(), sweep_keys.begin(), sweep_keys.end());
     entries top = entries_of(root, known);
@@ -56,19 +63,31 @@ class plan_reader {
     if (top.contains("seed"))
       made_.seed = static_cast<std::uint64_t>(number(top["seed"], seed_number));
 
-    if (!top.contains("experiment")) {
+    if (top.contains("experiment")) {
+      for (const entry& each : items_of(top["experiment"])) {
+        if (!each.value->is_table())
+          refuse(each, "must be a table", "Begin each with [[experiment]].");
+        expand(top, entries_of(*each.value->as_table(), experiment_keys), each);
+      }
+    } else {
       expand({}, top, {"the sweep", &root});
-      return made_;
     }
-    for (const entry& each : items_of(top["experiment"])) {
-      if (!each.value->is_table())
-        refuse(each, "must be a table", "Begin each with [[experiment]].");
-      expand(top, entries_of(*each.value->as_table(), experiment_keys), each);
+    for (const auto& [name, given] : table_in({top}, "axes")) {
+      const auto has_it = [&key = name](const point& cell) { return cell.axes.contains(key); };
+      if (std::ranges::none_of(made_.points, has_it)) refuse_unused(given);
     }
     return made_;
   }
 
  private:
+  /// Strict TOML comes first, so that a list keeps the name that its file gives it.
+  toml::table parse(const std::string& text) try {
+    return toml::parse(text);
+  } catch (const toml::parse_error&) {
+    has_renamed_lists_ = true;
+    return toml::parse(with_lists_renamed(text));
+  }
+
   [[nodiscard]] std::string origin_of(const entry& given) const {
     return fmt::format("{}:{}", path_, std::max(given.value->source().begin.line, 1U));
   }
@@ -78,6 +97,11 @@ class plan_reader {
     throw detail::failure({"sweep.bad_file",
                            fmt::format("{}: {} {}", origin_of(given), given.key, why),
                            std::move(remedy)});
+  }
+
+  [[noreturn]] void refuse_unused(const entry& own_axis) const {
+    refuse(own_axis, "would have no effect",
+           fmt::format("Put {{{}}} among the program's arguments.", own_axis.key));
   }
 
   [[nodiscard]] entries entries_of(const toml::table& table,
@@ -151,37 +175,84 @@ class plan_reader {
     }
   }
 
-  /// Later tables win. Dotted keys, which TOML takes for tables, are joined again.
+  /// The same for all spellings of a parameter.
+  [[nodiscard]] std::string parameter_meant_by(const std::string& spelling) const {
+    const auto alias = detail::resolve_name(spelling, parameters_);
+    return detail::variable_for(alias ? alias->name : spelling);
+  }
+
+  /// Dotted keys, which TOML takes for tables, are joined again.
   void collect(entries& found, const entry& table, const std::string& prefix = {}) const {
     if (!table.value->is_table()) refuse(table, "must be a table");
     for (const auto& [key, value] : *table.value->as_table()) {
-      const std::string name = prefix + std::string(detail::trimmed(key.str()));
-      const entry each{table.key == "parameters" ? detail::lower_case(name) : name, &value};
+      std::string name = prefix + std::string(detail::trimmed(key.str()));
       if (value.is_table()) {
         collect(found, {table.key, &value}, name + '.');
-      } else {
-        found[each.key] = each;
+        continue;
       }
+      if (table.key == "parameters") {
+        name = detail::lower_case(name);
+        if (has_renamed_lists_ && name.ends_with(list_suffix))
+          name.resize(name.size() - list_suffix.size());
+        std::erase_if(found, [&](const auto& earlier) {
+          return parameter_meant_by(earlier.first) == parameter_meant_by(name);
+        });
+      }
+      found[name] = {name, &value};
     }
   }
 
-  entries add_axes(std::vector<axis>& grid, const std::vector<entries>& sources,
-                   const std::string& key, named_values point::*field) const {
+  /// Later sources win.
+  [[nodiscard]] entries table_in(const std::vector<entries>& sources,
+                                 const std::string& key) const {
     entries found;
     for (const entries& each : sources) {
       if (each.contains(key)) collect(found, each.at(key));
     }
-    for (const auto& [name, given] : found) {
+    return found;
+  }
+
+  /// A list within an axis is one value, as in `transport = [["shm", "tcp"], "tcp"]`.
+  [[nodiscard]] std::string setting_in(const entry& given) const {
+    const toml::array* const list = given.value->as_array();
+    if (list == nullptr) return text_of(given);
+    std::vector<std::string> words;
+    for (const toml::node& each : *list) words.push_back(text_of({given.key, &each}));
+    return detail::joined(words, ",");
+  }
+
+  void add_axes(std::vector<axis>& grid, const entries& table, named_values point::*field) const {
+    for (const auto& [name, given] : table) {
       if (name.empty() || name.find('=') != std::string::npos)
         refuse(given, "is no name of a parameter or a variable");
       axis& values = grid.emplace_back();
       for (const entry& each : items_of(given)) {
-        values.emplace_back([field, key = name, value = text_of(each)](point& cell) {
+        values.emplace_back([field, key = name, value = setting_in(each)](point& cell) {
           (cell.*field)[key] = value;
         });
       }
     }
-    return found;
+  }
+
+  /// Those of the user's own axes that the command has. Only one from the top of the file may be
+  /// missing there.
+  [[nodiscard]] entries axes_used_by(const point& cell, const entries& defaults,
+                                     const entries& own) const {
+    const std::string line = detail::joined(cell.launcher) + detail::joined(cell.program);
+    const entries required = table_in({own}, "axes");
+    entries used;
+    for (const auto& [name, given] : table_in({defaults, own}, "axes")) {
+      if (name.empty() || name.find_first_of("{}=, ") != std::string::npos)
+        refuse(given, "is no name for an axis", "Use letters, digits, _ and -.");
+      if (std::ranges::count(built_in_axes, name) > 0)
+        refuse(given, "is the name of an axis of Parley's", "Choose another name.");
+      if (line.find('{' + name + '}') != std::string::npos) {
+        used.emplace(name, given);
+      } else if (required.contains(name)) {
+        refuse_unused(given);
+      }
+    }
+    return used;
   }
 
   [[nodiscard]] std::string benchmark_in(const entry& given) const {
@@ -242,8 +313,10 @@ class plan_reader {
              [&](const entry& each) { return bench::parse_size(text_of(each)); });
     add_axis(grid, given, "threads", &point::threads,
              [&](const entry& each) { return static_cast<int>(number(each, thread_count)); });
-    const entries parameters = add_axes(grid, {defaults, own}, "parameters", &point::parameters);
-    add_axes(grid, {defaults, own}, "environment", &point::environment);
+    const entries parameters = table_in({defaults, own}, "parameters");
+    add_axes(grid, parameters, &point::parameters);
+    add_axes(grid, table_in({defaults, own}, "environment"), &point::environment);
+    add_axes(grid, axes_used_by(first, defaults, own), &point::axes);
 
     double cells = 1;
     for (const axis& each : grid) cells *= static_cast<double>(each.size());
@@ -278,6 +351,10 @@ class plan_reader {
   void check_parameters(const point& cell, const entries& given) {
     if (!checked_.insert(cell.parameters).second) return;
     detail::settings_sources sources;
+    // Components from there bring parameters.
+    const std::string folders = detail::variable_for(detail::component_path.name);
+    if (cell.environment.contains(folders))
+      sources.environment.push_back(folders + '=' + cell.environment.at(folders));
     for (const auto& [name, value] : cell.parameters)
       sources.command_line.push_back({name, value, origin_of(given.at(name))});
     static_cast<void>(detail::load_settings(sources));
@@ -286,12 +363,15 @@ class plan_reader {
   static std::string identity_of(const point& cell) {
     std::string text = detail::joined(cell.words({}), {"\0", 1});
     for (const named_values* values : {&cell.parameters, &cell.environment}) {
-      for (const auto& [name, value] : *values) text.append(1, '\0').append(value);
+      for (const auto& [name, value] : *values)
+        text.append(1, '\0').append(name).append(1, '=').append(value);
     }
     return text;
   }
 
   std::string path_;
+  detail::parameter_catalogue parameters_{detail::known_components()};
+  bool has_renamed_lists_ = false;
   plan made_;
   std::set<named_values> checked_;
 };
@@ -299,7 +379,7 @@ class plan_reader {
 }  // namespace
 
 plan read_plan(const std::string& path) try {
-  return plan_reader(path).read(toml::parse(detail::read_toml_text(path)));
+  return plan_reader(path).read();
 } catch (const toml::parse_error& problem) {
   throw detail::failure(
       {"sweep.bad_file",

@@ -1,6 +1,7 @@
-// `parley report`: puts results, the plotting library and the page's script into one file.
+// `parley report`: puts results and the scripts that plot them into one page.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <filesystem>
 #include <ostream>
@@ -9,7 +10,8 @@
 #include "commands.hpp"
 #include "report/statistics.hpp"
 #include "sweep/page.hpp"
-#include "sweep/results.hpp"
+#include "sweep/report_axes.hpp"
+#include "sweep/svg_files.hpp"
 
 namespace parley::tool {
 namespace sweeps {
@@ -19,37 +21,51 @@ constexpr detail::output_kind report_output{.name = "a report of Parley's",
                                             .opening = "<!DOCTYPEhtml>",
                                             .mark = "<title>Parleyreport</title>"};
 
+/// Its title, with a number if an earlier sweep has the same.
+std::string name_of_sweep(const json& earlier, const std::string& title) {
+  const bool is_taken =
+      std::ranges::any_of(earlier, [&](const json& each) { return each.at("title") == title; });
+  return is_taken ? fmt::format("{} ({})", title, earlier.size() + 1) : title;
+}
+
 /// Only what the page shows. Reading each field with its type refuses a damaged file here.
-void take_in(json& shown, const json& results) {
+void take_in(json& shown, report_axes& axes, const json& results) {
   const auto text = [](const json& from, const char* key) {
     return from.at(key).get<std::string>();
   };
+  // In the order of the sweep's file, which values then keep in plots.
+  std::multimap<int, const json*> runs;
+  std::set<std::string> components;
+  for (const json& run : results.at("runs")) {
+    runs.emplace(run.at("point").get<int>(), &run);
+    for (const std::string& each : components_of(run)) components.insert(each);
+  }
+  const std::string name = name_of_sweep(shown["sweeps"], text(results, "title"));
   shown["sweeps"].push_back(
       {{"title", text(results, "title")},
+       {"name", name},
        {"started", text(results, "started")},
        {"machine", text(results, "machine")},
        {"parley", text(results, "parley")},
        {"libraries", json(results.at("libraries").get<std::map<std::string, json>>())},
+       {"components", components},
        {"planned_runs", results.at("planned_runs").get<int>()},
-       {"runs", results.at("runs").size()}});
-  for (const json& run : results.at("runs")) {
-    named_values settings = run.at("parameters");
-    settings.merge(run.at("environment").get<named_values>());
-    settings["ranks"] = std::to_string(run.at("ranks").get<int>());
-    json& kept = shown["runs"].emplace_back(json{{"sweep", shown["sweeps"].size() - 1},
-                                                 {"point", run.at("point").get<int>()},
-                                                 {"label", text(run, "label")},
-                                                 {"benchmark", text(run, "benchmark")},
-                                                 {"size", run.at("size")},
-                                                 {"threads", run.at("threads")},
-                                                 {"settings", settings},
-                                                 {"status", text(run, "status")},
-                                                 {"output", text(run, "output")},
-                                                 {"figures", json::array()}});
+       {"runs", runs.size()}});
+  for (const auto& [number, stored] : runs) {
+    const json& run = *stored;
+    json& kept = shown["runs"].emplace_back(
+        json{{"sweep", shown["sweeps"].size() - 1},
+             {"values", axes.add_run(run, name)},
+             {"other_cores",
+              run.contains("load") ? json(run.at("load").at("other_cores").get<double>()) : json()},
+             {"status", text(run, "status")},
+             {"output", text(run, "output")},
+             {"figures", json::array()}});
     for (const json& each : run.at("figures")) {
-      json& figure = kept["figures"].emplace_back(
-          json{{"name", text(each, "name")}, {"unit", text(each, "unit")}});
-      for (const char* key : {"bytes", "median", "lower_quartile", "upper_quartile"})
+      json& figure = kept["figures"].emplace_back(json{{"name", text(each, "name")},
+                                                       {"unit", text(each, "unit")},
+                                                       {"size", axes.add_size(run, each)}});
+      for (const char* key : {"median", "lower_quartile", "upper_quartile"})
         figure[key] = each.at(key).get<double>();
       figure["exchange_ns"] =
           each.at("exchange_ns").is_null() ? 0 : each.at("exchange_ns").get<double>();
@@ -84,8 +100,11 @@ void sort_into_placements(json& shown) {
 }
 
 /// Inside a script element only `<` can end the text, and in JSON it stands only in strings.
-void write_as_script(std::ostream& page, const json& shown) {
-  for (const char letter : text_of_json(shown)) letter == '<' ? page << "\\u003c" : page << letter;
+std::string definition_of(const json& shown) {
+  std::string script = "'use strict';\nconst results = ";
+  for (const char letter : text_of_json(shown))
+    script += letter == '<' ? std::string_view("\\u003c") : std::string_view(&letter, 1);
+  return script + ";\n";
 }
 
 }  // namespace
@@ -99,19 +118,27 @@ int report(const report_request& request) {
       request.page.empty()
           ? std::filesystem::path(request.results.front()).replace_extension(".html").string()
           : request.page;
+  report_axes axes;
   for (const std::string& each : request.results) try {
-      take_in(shown, read_results(each));
+      take_in(shown, axes, read_results(each));
     } catch (const json::exception& cause) {
       throw std::runtime_error(fmt::format("{} is damaged: {}", each, cause.what()));
     }
   sort_into_placements(shown);
+  shown["axes"] = axes.describe();
+  shown["choice"] = axes.choice_in(request);
+  const std::string definition = definition_of(shown);
+  detail::check_output(path, report_output);
+  const std::vector<std::string> files = request.svg_folder.empty()
+                                             ? std::vector<std::string>{}
+                                             : write_svg_files(request.svg_folder, definition);
   detail::write_output(path, report_output, [&](std::ostream& page) {
     page << page_markup << "<script>\n"
-         << plotting_library << "\n</script>\n<script>\nconst results = ";
-    write_as_script(page, shown);
-    page << ";\n" << page_script << "</script>\n";
+         << definition << plots_script << page_script << "</script>\n";
   });
-  if (!detail::is_stream(path)) fmt::print("{}\n", path);
+  if (detail::is_stream(path)) return 0;
+  fmt::print("{}\n", path);
+  for (const std::string& each : files) fmt::print("{}\n", each);
   return 0;
 }
 

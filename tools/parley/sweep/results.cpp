@@ -25,13 +25,10 @@ bool has_content(const std::string& path) {
   return std::filesystem::is_regular_file(path) && !std::filesystem::is_empty(path);
 }
 
-/// FNV-1a, which unlike `std::hash` is the same in every build.
 std::string fingerprint_of(const plan& planned) {
   json asked{planned.seed, planned.repeats};
   for (const point& each : planned.points) asked.push_back(json_of(each));
-  std::uint64_t hash = 0xcbf29ce484222325;
-  for (const unsigned char letter : text_of_json(asked)) hash = (hash ^ letter) * 0x100000001b3;
-  return fmt::format("{:016x}", hash);
+  return hash_of(text_of_json(asked));
 }
 
 void require_known_format(const json& head, const std::string& path) {
@@ -47,18 +44,38 @@ void require_known_format(const json& head, const std::string& path) {
 
 }  // namespace
 
+std::string hash_of(std::string_view bytes) {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const unsigned char letter : bytes) hash = (hash ^ letter) * 0x100000001b3;
+  return fmt::format("{:016x}", hash);
+}
+
 json json_of(const point& cell) {
   const auto or_null = [](const auto& maybe) { return maybe ? json(*maybe) : json(); };
-  return {{"label", cell.label},
-          {"benchmark", cell.benchmark},
-          {"launcher", cell.launcher},
-          {"program", cell.program},
-          {"seconds", cell.seconds.count()},
-          {"ranks", cell.ranks},
-          {"size", or_null(cell.size)},
-          {"threads", or_null(cell.threads)},
-          {"parameters", cell.parameters},
-          {"environment", cell.environment}};
+  json asked{{"label", cell.label},
+             {"benchmark", cell.benchmark},
+             {"launcher", cell.launcher},
+             {"program", cell.program},
+             {"seconds", cell.seconds.count()},
+             {"ranks", cell.ranks},
+             {"size", or_null(cell.size)},
+             {"threads", or_null(cell.threads)},
+             {"parameters", cell.parameters},
+             {"environment", cell.environment}};
+  // Only if there are any, so that a sweep of an earlier release keeps its fingerprint.
+  if (!cell.axes.empty()) asked["axes"] = cell.axes;
+  return asked;
+}
+
+std::vector<std::string> components_of(const json& run) {
+  std::vector<std::string> all;
+  for (const json& each : run.value("components", json::array())) {
+    const std::filesystem::path file = each.at("file").get<std::string>();
+    all.push_back(fmt::format("{} {} for Parley {}", file.filename().string(),
+                              each.at("hash").get<std::string>(),
+                              each.at("built_for").get<std::string>()));
+  }
+  return all;
 }
 
 json read_results(const std::string& path) {

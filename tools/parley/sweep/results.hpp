@@ -19,8 +19,14 @@ inline std::string text_of_json(const json& value, int indent = -1) {
   return value.dump(indent, ' ', false, json::error_handler_t::replace);
 }
 
+/// 64-bit FNV-1a in hexadecimal, which unlike `std::hash` is the same in every build.
+std::string hash_of(std::string_view bytes);
+
 /// What was asked of a run, as it stands in the results.
 json json_of(const point& cell);
+
+/// Each of a run's outside components, in a few words.
+std::vector<std::string> components_of(const json& run);
 
 /// The whole of a file that `store` has written. Throws `std::runtime_error` if it is none, or of a
 /// later format.

@@ -7,6 +7,7 @@
 #include "base/files.hpp"
 #include "base/outputs.hpp"
 #include "base/trace/format.hpp"
+#include "config/outside_components.hpp"
 #include "config/parameter_names.hpp"
 #include "config/runtime_parameters.hpp"
 #include "config/settings_sources.hpp"
@@ -53,13 +54,17 @@ std::string change_option(bench::command& words, Match is_named, Change change) 
   return changed;
 }
 
+/// Says whether a name is that of the parameter, or of its variable.
+auto spellings_of(const detail::parameter<std::string>& declared) {
+  return [variable = detail::variable_for(declared.name)](const std::string& name) {
+    return name == variable || detail::variable_for(name) == variable;
+  };
+}
+
 /// Returns the run's own folder, or nothing if the parameter is not set.
 std::string separate_folder(point& cell, const detail::parameter<std::string>& declared,
                             const std::string& inherited, const std::string& run_name) {
-  const std::string variable = detail::variable_for(declared.name);
-  const auto is_named = [&](const std::string& name) {
-    return name == variable || detail::variable_for(name) == variable;
-  };
+  const auto is_named = spellings_of(declared);
   const auto inside = [&](const fs::path& folder) { return (folder / run_name).string(); };
   if (std::string own = change_option(cell.launcher, is_named, inside); !own.empty()) return own;
   if (inherited.empty()) return {};
@@ -99,6 +104,13 @@ named_values separate_outputs(point& cell, const std::string& run_name) {
   remove_parts(places.at("trace_folder"));
   std::erase_if(places, [](const auto& each) { return each.second.empty(); });
   return places;
+}
+
+std::string component_path_of(point cell) {
+  const std::string given =
+      change_option(cell.launcher, spellings_of(detail::component_path),
+                    [&](const std::string& text) { return cell.filled(text); });
+  return given.empty() ? settings_of(cell)[detail::component_path] : given;
 }
 
 }  // namespace parley::tool::sweeps

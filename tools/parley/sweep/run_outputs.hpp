@@ -11,4 +11,7 @@ namespace parley::tool::sweeps {
 /// at the same run has left. Returns those places, by the name of their field in the results.
 named_values separate_outputs(point& cell, const std::string& run_name);
 
+/// The `component_path` that the run will have, by whatever means.
+std::string component_path_of(point cell);
+
 }  // namespace parley::tool::sweeps

@@ -6,9 +6,14 @@
 #include "base/outputs.hpp"
 #include "base/spelling.hpp"
 #include "commands.hpp"
+#include "config/runtime_parameters.hpp"
 #include "harness/machine.hpp"
 #include "report/text.hpp"
+#include "sweep/load_meter.hpp"
+#include "sweep/run_counters.hpp"
 #include "sweep/run_outputs.hpp"
+#include "sweep/software.hpp"
+#include "sweep/temporary_folder.hpp"
 #include "sweep/trial.hpp"
 
 namespace parley::tool {
@@ -21,7 +26,7 @@ std::string in_words(const point& cell) {
                                  cell.benchmark, cell.ranks);
   if (cell.size) text += ", " + bench::size_text(*cell.size);
   if (cell.threads) text += fmt::format(", {} threads", *cell.threads);
-  for (const named_values* values : {&cell.parameters, &cell.environment}) {
+  for (const named_values* values : {&cell.axes, &cell.parameters, &cell.environment}) {
     for (const auto& [name, value] : *values) text += fmt::format(", {}={}", name, value);
   }
   std::ranges::replace_if(
@@ -50,14 +55,45 @@ std::filesystem::path name_of_output(const sweep_request& request) {
   return name;
 }
 
+/// Runs a point, and adds the host's load and the job's counters to the outcome.
+template <class Trial>
+std::optional<json> observe(const point& cell, const std::string& counters_folder, Trial trial) {
+  const load_meter load;
+  std::optional<json> outcome = trial(cell);
+  if (!outcome) return outcome;
+  (*outcome)["load"] = load.read();
+  // A job that fails writes no counters, and any that are there belong to an earlier attempt.
+  (*outcome)["counters"] = outcome->at("exit_status") == 0 ? counters_in(counters_folder) : json();
+  return outcome;
+}
+
+/// For a run that asks for no counters. They go beside the results, where other hosts are likelier
+/// to reach than in TMPDIR. A run that fails because of that folder is made again without it.
+template <class Trial>
+std::optional<json> observe_beside(const std::filesystem::path& results, const point& cell,
+                                   Trial trial) {
+  const temporary_folder folder(results.parent_path());
+  point counted = cell;
+  const std::string_view parameter = detail::runtime_parameters::counters_folder.name;
+  counted.parameters.emplace(parameter, folder.path());
+  std::optional<json> outcome = observe(counted, folder.path(), trial);
+  const bool is_to_blame = outcome && outcome->at("output").template get<std::string>().find(
+                                          folder.path().filename().string()) != std::string::npos;
+  return is_to_blame ? observe(cell, "", trial) : outcome;
+}
+
 /// Returns the signal that stopped it, or 0.
-int run_missing(const plan& planned, const std::string& name, store& results) {
+int run_missing(const plan& planned, const std::filesystem::path& name, store& results) {
   const std::string parley = std::filesystem::read_symlink("/proc/self/exe");
   const std::vector<planned_run> runs = planned.runs();
   results.begin(gather_facts(parley));
   signal_queue signals;
   bench::progress_line progress(STDERR_FILENO);
   int stop_signal = 0;
+  const auto trial = [&](const point& cell) {
+    return run_trial(cell, parley, signals, stop_signal);
+  };
+  software_inventory software;
   for (const planned_run& next : runs) {
     if (results.has(next)) continue;
     const point& cell = planned.points[next.point];
@@ -65,14 +101,17 @@ int run_missing(const plan& planned, const std::string& name, store& results) {
     progress.show(fmt::format("{}/{} {}", done + 1, runs.size(), in_words(cell)),
                   static_cast<double>(done) / static_cast<double>(runs.size()));
     point separated = cell;
-    named_values places =
-        separate_outputs(separated, fmt::format("{}-{}-{}", name, next.point, next.repeat));
-    const std::optional<json> outcome = run_trial(separated, parley, signals, stop_signal);
+    named_values places = separate_outputs(
+        separated, fmt::format("{}-{}-{}", name.filename().string(), next.point, next.repeat));
+    const json used = software.used_by(cell, component_path_of(cell));
+    const std::optional<json> outcome = places.contains("counters_folder")
+                                            ? observe(separated, places["counters_folder"], trial)
+                                            : observe_beside(name, separated, trial);
     if (!outcome) break;
     json run{{"point", next.point}, {"repeat", next.repeat}};
     run.update(json_of(cell));
     run.update(*outcome);
-    // A job that fails writes no counters, and any that are there belong to an earlier attempt.
+    run.update(used);
     if (run.at("exit_status") != 0) places.erase("counters_folder");
     for (const auto& [field, place] : places) run[field] = place;
     results.add(std::move(run));
@@ -104,7 +143,7 @@ int sweep(const sweep_request& request) {
   if (!results.runs().empty())
     fmt::print(stderr, "parley: {} of {} runs are done already\n", results.runs().size(),
                runs.size());
-  if (const int signal = run_missing(planned, name.filename(), results)) {
+  if (const int signal = run_missing(planned, name, results)) {
     fmt::print(
         stderr,
         "parley: stopped after {} of {} runs; the same command, without --restart, resumes\n",

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+
+#include "sweep/results.hpp"
+
+namespace parley::tool::sweeps {
+
+/// Identifies the files from outside Parley that runs use. It reads a file again only if it has
+/// changed, as a module does that is rebuilt during a sweep.
+class software_inventory {
+ public:
+  /// The fields `components`, `launcher_file` and `program_file` of a run.
+  json used_by(const point& cell, const std::string& component_path);
+
+ private:
+  json identify(const std::filesystem::path& file);
+  json identify_command(const std::string& name, const point& cell);
+
+  std::map<std::pair<std::filesystem::path, std::filesystem::file_time_type>, json> known_;
+};
+
+}  // namespace parley::tool::sweeps
