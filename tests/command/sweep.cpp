@@ -51,7 +51,7 @@ TEST_CASE_METHOD(sweep, "a sweep runs each cell of its grid, and stores what it 
   CAPTURE(result);
   REQUIRE(result.status == 0);
   CHECK(result.err.empty());
-  CHECK_FALSE(has("out.journal"));
+  CHECK(std::distance(std::filesystem::directory_iterator(path()), {}) == 3);
   const json all = results();
   CHECK(all.at("format_version") == 1);
   CHECK_FALSE(all.at("machine").get<std::string>().empty());
@@ -62,6 +62,11 @@ TEST_CASE_METHOD(sweep, "a sweep runs each cell of its grid, and stores what it 
     cells.insert(transport + ' ' + each.at("size").dump() + ' ' + each.at("threads").dump());
     CHECK(contains(each.at("verdict").at("paths").dump(), transport));
     for (const json& figure : each.at("figures")) CHECK(figure.at("median") > 0);
+    const json& counted = each.at("counters");
+    CHECK(counted.at("ranks") == 2);
+    CHECK(counted.at("total").at("lanes.peers.sent.messages") > 0);
+    CHECK(counted.at("files").at(0).at("rank") == 0);
+    CHECK(each.at("load").at("average") >= 0);
   }
   CHECK(cells.size() == 12);
   for (const char* each :
@@ -83,6 +88,99 @@ TEST_CASE_METHOD(sweep, "each repeat has an order of its own, which the seed dec
         order);
 }
 
+TEST_CASE_METHOD(sweep, "parameters are spelt as in a parameter file") {
+  const std::string parameters = GENERATE(
+      "[parameters]\nprogress = 'adaptive'\nprogress.adaptive.spin = '1ms'",
+      "[parameters]\r\n'Progress' = 'adaptive'\r\n[parameters.progress.adaptive]\r\nspin = '1ms'",
+      "parameters.progress.adaptive.spin = '1ms'\nparameters.progress = [\n['adaptive']\n]",
+      "parameters.PROGRESS_ADAPTIVE_SPIN = ['2ms', '3ms']\n[[experiment]]\n"
+      "[experiment.parameters]\nprogress = 'adaptive'\nprogress.adaptive.spin = '1ms'");
+  const outcome result = run(words("repeats = 1\nbenchmarks = 'idle'\n" + parameters, {"--list"}));
+  CAPTURE(parameters, result);
+  CHECK(result.out == "Parley idle, 2 ranks, progress=adaptive, progress.adaptive.spin=1ms\n");
+}
+
+TEST_CASE_METHOD(sweep, "an axis of the user's own reaches the programs that name it") {
+  REQUIRE(run(words(R"(
+    repeats = 1
+    launcher = 'env'
+    axes.work = [3, 5]
+    experiment = [{program = ['echo', 'parley-result {work} ms step']}, {program = 'true'}])"))
+              .status == 0);
+  const json runs = results().at("runs");
+  CHECK(runs.size() == 3);
+  for (const json& each : runs) {
+    CHECK(each.at("counters").is_null());
+    if (each.at("label") == "true") continue;
+    CHECK(each.at("figures").at(0).at("median").dump() ==
+          each.at("axes").at("work").get<std::string>() + ".0");
+  }
+  CHECK(contains(read("out.csv"), R"("axes.work")"));
+}
+
+TEST_CASE_METHOD(sweep, "results hold the totals of any counters, and only the first ranks whole") {
+  const std::string script = write("count", R"(for rank in $(seq 0 99); do
+    printf '{"rank":%s,"lanes":[{"new":2,"most_new":%s},{"new":1}],"text":"%1000s"}' $rank $rank . \
+      > "$PARLEY_COUNTERS_FOLDER/rank-$rank.json"
+  done; sleep 0.1)");
+  REQUIRE(run(words("repeats = 1\nlauncher = 'sh'\nprogram = '" + script + "'")).status == 0);
+  const json only = results().at("runs").at(0);
+  CHECK(only.at("counters").at("total") == json{{"lanes.new", 300}, {"lanes.most_new", 99}});
+  CHECK(only.at("counters").at("files").size() == 15);
+  CHECK(only.at("counters").at("files").at(14).at("rank") == 14);
+  CHECK(only.at("load").at("other_cores").is_number());
+}
+
+TEST_CASE_METHOD(sweep, "a run that cannot hand over its counters is made without them") {
+  const std::string script = write("spoil", R"(folder=$PARLEY_COUNTERS_FOLDER
+    [ -z "$folder" ] || echo mine > "$folder/rank-0.json"
+    exec "$@")");
+  const outcome result = run(words("repeats = 1\nlauncher = ['sh', '" + script + "']\nprogram = '" +
+                                   program("rank") + "'"));
+  CAPTURE(result, read("out.json"));
+  CHECK(result.status == 0);
+  CHECK(results().at("runs").at(0).at("counters").is_null());
+}
+
+TEST_CASE_METHOD(sweep, "results identify the outside components and the program") {
+  std::filesystem::copy(built("examples/components/progress-backoff.so"), path());
+  const std::string script = write("script", "a");
+  REQUIRE(run(words("repeats = 1\nlauncher = 'true'\nprogram = '" + script +
+                    "'\nparameters.progress = 'backoff'\n"
+                    "environment.PARLEY_COMPONENT_PATH = '" +
+                    path() + "'"))
+              .status == 0);
+  const json only = results().at("runs").at(0);
+  REQUIRE(only.at("components").size() == 1);
+  CHECK_THAT(only.at("components").at(0).at("file"), mentions("progress-backoff.so"));
+  CHECK_THAT(only.at("components").at(0).at("built_for"), mentions(results().at("parley")));
+  CHECK(only.at("program_file").at("hash") == "af63dc4c8601ec8c");  // FNV-1a of "a"
+  CHECK_THAT(only.at("launcher_file").at("file"), mentions("/true"));
+}
+
+TEST_CASE_METHOD(sweep, "a sweep that release 0.1 began is resumed, and keeps its runs") {
+  json head = json::parse(run({"cat", source("tests/samples/results-0.1.json")}).out);
+  json earlier = head.at("runs");
+  earlier.erase(std::find_if(earlier.begin(), earlier.end(),
+                             [](const json& each) { return each.at("point") == 0; }));
+  head.erase("runs");
+  std::string journal = head.dump() + '\n';
+  for (const json& each : earlier) journal += each.dump() + '\n';
+  write("out.journal", journal);
+  const outcome result = run(words(R"(
+    repeats = 1
+    seconds = 0.05
+    parameters.progress = ["adaptive", "manual"]
+    experiment = [{benchmarks = ["latency", "bandwidth"], sizes = [8, "64K"]},
+                  {benchmarks = ["overlap", "slowdown", "idle"]}])"));
+  REQUIRE_THAT(result.err, mentions("13 of 14 runs are done already"));
+  json runs = results().at("runs");
+  CHECK(runs.back().at("counters").is_object());
+  runs.erase(13);
+  CHECK(runs == earlier);
+  CHECK(run(parley_command({"report", path("out.json")})).status == 0);
+}
+
 TEST_CASE_METHOD(sweep, "a bad file is refused before anything runs") {
   const auto [plan, cause] = GENERATE(table<std::string, std::string>({
       {"", "has an empty grid"},
@@ -100,6 +198,9 @@ TEST_CASE_METHOD(sweep, "a bad file is refused before anything runs") {
       {"program = 'true'\nsizes = [1, 2]", "would have no effect"},
       {"program = 'true'\nlauncher = 'env'\nranks = [1, 2]", "ranks would have no effect"},
       {"program = ['echo', '{size}']", "there are no 'sizes'"},
+      {"program = 'true'\naxes.work = [1, 2]", "Put {work} among"},
+      {"experiment = [{program = 'true'}]\naxes.work = 1", "work would have no effect"},
+      {"program = ['echo', '{size}']\nsizes = 1\naxes.size = 2", "an axis of Parley's"},
       {"benchmarks = latency", "The file is TOML"},
   }));
   const outcome result = run(words(plan));

@@ -18,6 +18,13 @@ endfunction()
 function(parley_embed_report_scripts output)
   set(own ${PROJECT_SOURCE_DIR}/tools/parley/sweep/plots)
   parley_append_script(script ${own}/vega.js)
+  # Its licence asks that copies carry it, and the modules' files do not.
+  set(licence /usr/share/doc/libjs-vega/copyright)
+  if(EXISTS ${licence})
+    file(READ ${licence} notice)
+    string(REPLACE "\n" "\n// " notice "${notice}")
+    string(APPEND script "// ${notice}\n")
+  endif()
   # Each comes after those that it needs.
   foreach(module IN ITEMS util canvas time format loader dataflow scale scenegraph statistics
                           expression selection functions event-selector parser runtime view

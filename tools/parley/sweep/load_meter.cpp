@@ -38,11 +38,15 @@ json load_meter::read() const {
   const processor_seconds end = used_so_far();
   const double elapsed = watch_.elapsed().count();
   const auto rounded = [](double value) { return std::round(std::max(value, 0.0) * 100) / 100; };
+  // The kernel counts in ticks, of which a short run has too few.
+  const auto cores = [&](double used) {
+    return elapsed < 0.1 ? json() : json(rounded(used / elapsed));
+  };
   const double own = end.own - start_.own;
   return {{"average", rounded(average_)},
-          {"own_cores", rounded(own / elapsed)},
-          {"other_cores", rounded((end.busy - start_.busy - own) / elapsed)},
-          {"stolen_cores", rounded((end.stolen - start_.stolen) / elapsed)}};
+          {"own_cores", cores(own)},
+          {"other_cores", cores(end.busy - start_.busy - own)},
+          {"stolen_cores", cores(end.stolen - start_.stolen)}};
 }
 
 }  // namespace parley::tool::sweeps

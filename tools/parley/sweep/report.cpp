@@ -53,11 +53,11 @@ void take_in(json& shown, report_axes& axes, const json& results) {
        {"runs", runs.size()}});
   for (const auto& [number, stored] : runs) {
     const json& run = *stored;
+    const json others = run.value("load", json::object()).value("other_cores", json());
     json& kept = shown["runs"].emplace_back(
         json{{"sweep", shown["sweeps"].size() - 1},
              {"values", axes.add_run(run, name)},
-             {"other_cores",
-              run.contains("load") ? json(run.at("load").at("other_cores").get<double>()) : json()},
+             {"other_cores", others.is_null() ? others : json(others.get<double>())},
              {"status", text(run, "status")},
              {"output", text(run, "output")},
              {"figures", json::array()}});

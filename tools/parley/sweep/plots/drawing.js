@@ -18,7 +18,7 @@ function stylesOf(plot, plots) {
   });
 }
 
-const scaleSpec = (name, {type, domain, isReversed}, range) => ({name, type, domain, range, zero: false, reverse: isReversed});
+const scaleSpec = (name, {type, domain, constant, isReversed}, range) => ({name, type, domain, constant, range, zero: false, reverse: isReversed});
 
 function axisSpec(name, {ticks, isCategorical}, orient) {
   return {scale: name, orient, values: ticks.map(({at}) => at), tickCount: 1000, grid: !isCategorical,
@@ -118,7 +118,7 @@ async function svgOf(plot, plots) {
     axes: [axisSpec('across', plot.x, 'bottom'), axisSpec('upward', plot.y, 'left')],
   };
   const config = {
-    axis: {...guideStyle, labelFont: font, titleFont: font, labelPadding: 4, gridColor: '#e4e4e4'},
+    axis: {...guideStyle, labelFont: font, titleFont: font, labelPadding: 4, maxExtent: 10000, gridColor: '#e4e4e4'},
     legend: {...guideStyle, labelFont: font, titleFont: font, symbolSize: 70, symbolStrokeWidth: 0},
     title: {font, subtitleFont: font, fontSize: 13, subtitleFontSize: fontSize, aria: false},
     text: {font},

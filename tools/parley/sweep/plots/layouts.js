@@ -13,11 +13,10 @@ function measureOf({name, unit}, baseline) {
 }
 
 // A series' key is the same in the plots of other figures.
-function seriesOf(points, {series: chosen, split, context}) {
+function seriesOf(points, {series: chosen, context}) {
   const groups = splitBy(points, chosen);
   const {title, names} = nameApart(groups.map(([first]) => first), chosen, context);
-  const identity = axes.filter((axis) => axis === labelAxis || chosen.includes(axis) ||
-                                         (axis.kind === 'setting' && !varies(context, axis) && !split.includes(axis)));
+  const identity = [...new Set([labelAxis, ...chosen])];
   const keyOfSeries = ([first]) => identity.filter((axis) => valueOf(first, axis)).map((axis) => [axis.index, orderOf(first, axis)]).join();
   return {title, series: groups.map((own, index) => ({name: names[index], key: keyOfSeries(own), points: own}))};
 }

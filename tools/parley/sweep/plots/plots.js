@@ -65,13 +65,13 @@ const isIn = (placement) => (figure) => figure.placement === null || figure.plac
 const isPlaced = (figures) => results.placements.length > 1 && figures.some((each) => each.placement !== null);
 
 // What all points of a plot have in common, and other runs do not.
-function sharedSettings(points, split) {
+function sharedSettings(points, named) {
   const labels = valuesOn(points, labelAxis);
   const peers = allRuns.filter((run) => labels.includes(valueOf(run, labelAxis)));
   const tellsApart = (axis) => (axis === labelAxis ? varies(allRuns, axis) :
                                 axis === sizeAxis ? valueOf(points[0], axis).amount > 8 :
                                 axis.kind !== 'name' && axis !== threadsAxis && varies(peers, axis));
-  return axes.filter((axis) => allHave(points, axis) && !varies(points, axis) && (split.includes(axis) || tellsApart(axis)));
+  return axes.filter((axis) => allHave(points, axis) && !varies(points, axis) && (named.includes(axis) || tellsApart(axis)));
 }
 
 // Roles and names come from the figures of all placements, so that they mean the same in each.
@@ -91,13 +91,14 @@ function plotsOfFigure(figures, choice, placement, notes) {
   const placed = isPlaced(figures) ? [placementText(placement)] : [];
   return splitBy(points, split).map((own) => {
     const context = everywhere.filter((each) => keyOf(each, split) === keyOf(own[0], split));
-    const shared = sharedSettings(context, split);
+    const shared = sharedSettings(context, [x, ...split]);
     const textsOf = (chosen) => chosen.map((axis) => settingText(axis, valueOf(context[0], axis), chosen));
-    return {...(rows ? plotHeatMap : x ? plotAcross : plotRows)(own, {...roles, context}, measure, points),
+    const isAcross = x && (rows || varies(context, x) || varies(own, x));
+    return {...(rows ? plotHeatMap : isAcross ? plotAcross : plotRows)(own, {...roles, context}, measure, points),
             title: headings.get(name) ?? fullName,
             subtitle: [...textsOf(shared), ...placed].join(', '),
-            words: [fullName, ...(x ? ['by', x.name] : []), ...(rows ? ['and', rows.name] : []),
-                    ...textsOf(shared.filter((axis) => split.includes(axis))),
+            words: [fullName, ...(isAcross ? ['by', x.name] : []), ...(rows ? ['and', rows.name] : []),
+                    ...textsOf(shared.filter((axis) => axis === x || split.includes(axis))),
                     ...(measure.isRatio ? ['ratio to', baselineText(choice.baseline)] : []), ...placed]};
   });
 }
@@ -113,7 +114,7 @@ function plotCostAgainstLatency(placement) {
   const times = pointsOf(latencies, chosen).filter(costOf);
   if (times.length === 0) return [];
   const [timing, costing] = [latencies[0], {name: 'CPU while waiting', unit: idle[0].unit}].map((each) => measureOf(each, []));
-  const {title, series} = seriesOf(times, {series: chosen.filter((axis) => varies(context, axis)), split: [], context});
+  const {title, series} = seriesOf(times, {series: chosen.filter((axis) => varies(context, axis)), context});
   const entries = series.map(({name, points: [time]}, index) => {
     const cost = costOf(time);
     return {mark: {series: index, x: time.value, xLow: time.low, xHigh: time.high, y: cost.value, yLow: cost.low, yHigh: cost.high},

@@ -20,7 +20,7 @@ const printable = (text) => text.replace(/[\t\r]/g, ' ').replace(/[\0-\x09\x0b-\
 function wrap(text, width, size = fontSize) {
   return printable(text).split('\n').flatMap((paragraph) => {
     const words = paragraph.split(/(?<=, )/)
-        .flatMap((part) => (textWidth(part, size) > width ? part.split(/(?<=[ =_/]|\.(?=\D))/) : [part]))
+        .flatMap((part) => (textWidth(part, size) > width ? part.split(/(?<=[ =_/]|[.-](?=\D))/) : [part]))
         .flatMap((word) => (textWidth(word, size) > width ? [...word] : [word]));
     const lines = [''];
     for (const word of words) {
@@ -34,12 +34,31 @@ function wrap(text, width, size = fontSize) {
 const widest = (labels) => most(labels.flat().map((line) => textWidth(line)));
 const extremesOf = (points) => points.flatMap(({value, low, high}) => [value, low ?? value, high ?? value]);
 
-// Logarithmic where the values span more than a factor of 30.
+// Linear up to about `typical` on both sides of 0, and logarithmic beyond.
+function symmetricLogScale(low, high, typical, factor) {
+  const constant = 10 ** Math.round(Math.log10(typical / 3));
+  const side = (extreme) => {
+    const decades = extreme > 0 ? Math.max(0, Math.ceil(Math.log10(extreme / constant))) + 1 : 0;
+    return Array.from({length: decades}, (unused, power) => constant * 10 ** power);
+  };
+  const values = [...side(-low).reverse().map((each) => -each), 0, ...side(high)];
+  const stride = Math.ceil(values.length / 8);
+  const labelled = values.filter((at, index) => (index - values.indexOf(0)) % stride === 0);
+  return {type: 'symlog', constant: constant / 3, domain: [values[0], values.at(-1)],
+          ticks: labelled.map((at) => ({at, label: [numberText(at * factor)]}))};
+}
+
+// Logarithmic where the values span more than a factor of 30, or a few would flatten the others.
 function valueScale(name, unit, points, length) {
   const [low, high] = [least(extremesOf(points)), most(extremesOf(points))];
   const isWide = low > 0 && high > 30 * low;
   const fitted = fittingUnit(unit, isWide ? low : Math.max(high, -low));
   const title = fitted.name ? `${name} (${fitted.name})` : name;
+  const sizes = points.map(({value}) => Math.abs(value)).sort((left, right) => left - right);
+  const typical = sizes[Math.floor(0.75 * (sizes.length - 1))];
+  if (low <= 0 && typical > 0 && Math.max(high, -low) > 15 * typical) {
+    return {title, length, ...symmetricLogScale(low, high, typical, fitted.factor)};
+  }
   if (!isWide) {
     const range = [Math.min(low, 0), Math.max(high, 0) || (low < 0 ? 0 : 1)];
     const scale = linearScale().domain(range.map((each) => each * fitted.factor)).nice(5);
