@@ -130,7 +130,7 @@ add_subdirectory(mpi)
 parley_test(job mpi ${launcher} run -n 3 $<TARGET_FILE:mpi_suite>)
 parley_test(job mpi-messages ${launcher} run -n 4 --set=collective.shared_memory=never
             $<TARGET_FILE:mpi_suite>)
-parley_test(job mpi-shuffled-outside ${launcher} run -n 3 --set=shuffle=1 --set=shuffle.delay=50us
+parley_test(job mpi-shuffled-outside ${launcher} run -n 3 --set=shuffle=1 --set=shuffle_delay=50us
             --set=${own_components} $<TARGET_FILE:mpi_suite>)
 add_subdirectory(packages)
 add_subdirectory(gpu)

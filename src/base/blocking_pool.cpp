@@ -1,5 +1,7 @@
 #include "base/blocking_pool.hpp"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -23,6 +25,7 @@ void blocking_threads::run(std::function<void()> work, std::function<void()> the
 }
 
 void blocking_threads::serve(const std::shared_ptr<thread_state>& self) {
+  pthread_setname_np(pthread_self(), "parley blocking");
   std::unique_lock lock(mutex_);
   while (self->at == stage::busy) {
     std::function<void()> work = std::exchange(self->work, nullptr);

@@ -60,7 +60,12 @@ void collective_base::fail(errc code, const std::string& cause) noexcept {
 
 void collective_base::note_wrong_size() noexcept {
   bytes_due_ = 0;
-  fail(errc::collective_mismatch, "the call of another rank has failed, and its error says why");
+  const std::string usual = "the call of another rank has failed, and its error says why";
+  fail(errc::collective_mismatch,
+       is_outside ? fmt::format("the collective component's algorithm for {} got a message of "
+                                "another size than its receive; or {}",
+                                purpose(), usual)
+                  : usual);
 }
 
 void collective_base::note_failure(operation& step) noexcept {

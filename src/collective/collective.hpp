@@ -56,6 +56,8 @@ class collective_base : public operation, public observer {
     }
   }
 
+  bool is_outside = false;  ///< A component's algorithm runs it.
+
  protected:
   explicit collective_base(collective_group& group) noexcept
       : operation(group.home.get()), members_(group) {

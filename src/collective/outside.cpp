@@ -67,7 +67,7 @@ operation* start_outside(collective_group& members, collective_call&& call) {
   return start_in_turn(members, std::move(call), called, [](team all) {
     // What the engine concludes from the messages of its own algorithms need not hold here.
     all.run->has_pairwise_sizes = false;
-    all.run->hears_nobody = true;
+    all.run->hears_nobody = all.run->is_outside = true;
     return run_by_messages(all, run_outside);
   });
 }

@@ -101,7 +101,7 @@ inline const parameter<std::string> shuffle{
     .help = "Delay and reorder what has no promised order: a seed, `random` or `off`."};
 
 inline const parameter<duration> shuffle_delay{
-    .name = "shuffle.delay",
+    .name = "shuffle_delay",
     .default_value = std::chrono::milliseconds{1},
     .help = "The longest delay under `shuffle`. The mean is a quarter of it.",
     .minimum = std::chrono::microseconds{1},

@@ -36,7 +36,7 @@ void shuffle_setting::begin(const job& ranks, control& plane) const {
   if (ranks.rank != 0) return;
   plane.log("", verbosity::normal,
             fmt::format("shuffling; to repeat these delays, run on {} rank{} with --set shuffle={} "
-                        "--set shuffle.delay={}",
+                        "--set shuffle_delay={}",
                         ranks.size, ranks.size == 1 ? "" : "s", seed,
                         to_text(parameter_value(longest_delay_))));
 }

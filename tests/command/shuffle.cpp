@@ -16,7 +16,7 @@ outcome run_shuffled(int ranks, const command& settings, const std::string& mode
 
 TEST_CASE("shuffling shows a missing flush that shared memory hides") {
   CHECK(run_shuffled(2, {}, "unflushed").out == "0\n");
-  CHECK(run_shuffled(2, {"--set=shuffle=0", "--set=shuffle.delay=20ms"}, "unflushed").out != "0\n");
+  CHECK(run_shuffled(2, {"--set=shuffle=0", "--set=shuffle_delay=20ms"}, "unflushed").out != "0\n");
 }
 
 TEST_CASE("seeds give different orders of arrival") {
@@ -25,7 +25,7 @@ TEST_CASE("seeds give different orders of arrival") {
   for (int seed = 1; seed <= 8 && orders.size() < 3; ++seed) {
     orders.insert(
         run_shuffled(4,
-                     {fabric, "--set=shuffle=" + std::to_string(seed), "--set=shuffle.delay=50ms"},
+                     {fabric, "--set=shuffle=" + std::to_string(seed), "--set=shuffle_delay=50ms"},
                      "first")
             .out);
   }

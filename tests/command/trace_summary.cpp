@@ -34,17 +34,19 @@ TEST_CASE_METHOD(summarized, "a summary names the late rank, and what the others
        {"allreduce", "transport=tcp", "wait: allreduce"},
        {"fence", "progress=manual", "wait: fence"},
        {"call", "messaging=ucx", "wait: call of echo on rank 1"},
+       {"pool", "transport=tcp", "wait: quiesce"},
+       {"lock", "transport=shm", "wait: lock on rank 0"},
        {"send", "transport=shm", "wait: send to rank 1"},
        {"chain", "transport=shm", "wait: receive from rank 2"}}));
   CAPTURE(how, setting);
-  record(4, {"--set=" + setting}, {"late", how});
+  record(5, {"--set=" + setting}, {"late", how});
   const trace_file all(read("trace.json"));
   const auto waits = all.slices_of(3, "wait");
   const auto longest =
       std::ranges::max(waits, {}, [](const auto& each) { return each.end - each.begin; });
   CHECK(longest.name == awaited);
   CHECK(all.slices_of(3, "mark").at(0).name == "done");
-  CHECK(all.values.size() == 4);
+  CHECK(all.values.size() == 5);
   if (how == "chain") CHECK(all.slices_of(3, "task").at(0).name == "relay");
 
   const auto planted = all.slices_of(1, "user").at(0);
@@ -62,7 +64,19 @@ TEST_CASE_METHOD(summarized, "a summary names the late rank, and what the others
     CHECK(other.at("waited_for_ns") <= other.at("computing_ns"));
   }
   const outcome text = run(parley_command({"trace", "--summary", path("trace.json")}));
-  CHECK(contains(text.out, "rank 1 computes, in planted"));
+  CHECK(contains(text.out, how == "pool" ? "rank 1 computes, in " : "rank 1 computes, in planted"));
+}
+
+TEST_CASE_METHOD(summarized, "a summary of a job that did not end names the rank that never came") {
+  REQUIRE(
+      run(parley_run(3, {"--trace", path("trace.json"), program("laboratory"), "late", "death"}))
+          .status != 0);
+  const auto planted = trace_file(read("trace.json")).slices_of(1, "user").at(0);
+  const json whole = summary_of(path("trace.json"));
+  CAPTURE(whole);
+  CHECK(std::ranges::count(whole.at("unended_ranks"), json(1)) == 1);
+  CHECK(whole.at("threads").at(1).at("waited_for_ns") >= (planted.end - planted.begin) / 2);
+  CHECK(whole.at("threads").at(1).at("on_critical_path_ns") >= (planted.end - planted.begin) / 2);
 }
 
 // Rank 0 computes until 100 and sends. Rank 1 waits from 10, runs a task from 20 to 30, and passes

@@ -130,5 +130,5 @@ endif()
 
 # Algorithms from outside, and a job whose arrivals and accesses are delayed.
 parley_job_test(collectives-outside 3 ${own_components} FILTER "[collectives]")
-parley_job_test(generated-shuffled 3 shuffle=1 shuffle.delay=50us FILTER "[generated]")
-parley_job_test(windows-shuffled 3 shuffle=2 shuffle.delay=50us FILTER "[windows]~[undelayed]")
+parley_job_test(generated-shuffled 3 shuffle=1 shuffle_delay=50us FILTER "[generated]")
+parley_job_test(windows-shuffled 3 shuffle=2 shuffle_delay=50us FILTER "[windows]")

@@ -246,7 +246,7 @@ TEST_CASE("whatever way each access takes, it sees those before the last fence",
   made.win.close().get();
 }
 
-TEST_CASE("a flush of all ranks visits only those that are in use", "[windows][undelayed]") {
+TEST_CASE("a flush of all ranks visits only those that are in use", "[windows]") {
   const auto [world, next, previous] = circle();
   any_window<word> made(world, memory::own, 1, {});
   detail::window_state& state = *made.win.core().state();
@@ -256,7 +256,8 @@ TEST_CASE("a flush of all ranks visits only those that are in use", "[windows][u
   };
   REQUIRE(in_use().empty());
   made.win.accumulate(next, 0, 1, op::sum).get();
-  REQUIRE(in_use() == std::vector<int>(next != world.rank() ? 1 : 0, next));
+  // Under `shuffle` it may not have started yet.
+  if (!state.is_shuffled) REQUIRE(in_use() == std::vector<int>(next != world.rank() ? 1 : 0, next));
   made.win.flush().get();
   REQUIRE(in_use().empty());
   made.win.close().get();

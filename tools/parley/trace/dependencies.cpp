@@ -7,8 +7,13 @@
 namespace parley::tool::tracing {
 namespace {
 
+// Parley answers a message within one poll, which takes less than this.
+constexpr std::int64_t longest_relay = 1'000'000;
+constexpr int most_relays = 64;
+
+// A thread of the command `parley` itself has the label `parley (NUMBER)`.
 bool is_parleys(const recorded_thread& thread) {
-  return thread.label.starts_with("parley progress (") || thread.label.starts_with("parley pool (");
+  return thread.label.starts_with("parley ") && !thread.label.starts_with("parley (");
 }
 
 // A trace of release 0.1 does not say which thread made the runtime, or when.
@@ -55,7 +60,9 @@ class dependency_finder {
     for (auto& [instance, entries] : program.entries) std::ranges::sort(entries, {}, &moment::time);
     program.entries.erase(0);
     for (thread_line& line : lines) {
-      for (const stall& each : std::exchange(line.stalls, {})) add_with_releaser(line, each);
+      std::vector<stall> explained;
+      for (const stall& each : line.stalls) add_with_releaser(explained, line.rank, each);
+      line.stalls = std::move(explained);
     }
     await_last_rank();
   }
@@ -64,6 +71,7 @@ class dependency_finder {
 
  private:
   void add_lines(int number, recorded_rank& rank) {
+    if (!rank.has_ended) unended_.push_back(number);
     if (rank.main_thread == 0) guess_main_thread(rank);
     std::ranges::sort(rank.arrivals, {}, &recorded_arrival::time);
     std::ranges::sort(rank.collectives, {}, &period::end);
@@ -95,29 +103,86 @@ class dependency_finder {
     lines.push_back(std::move(line));
   }
 
-  void add_with_releaser(thread_line& line, stall part) {
-    const recorded_rank& rank = program_.ranks.at(line.rank);
+  void add_with_releaser(std::vector<stall>& explained, int own, stall part) const {
+    const recorded_rank& rank = program_.ranks.at(own);
     const std::string& operation = names_[part.name];
     // A collective waits for the last rank to call it, and then for its messages.
     if (const moment entry = part.peer < 0 ? last_entry(rank, part) : moment{};
-        entry.time > part.begin && entry.rank != line.rank) {
+        entry.time > part.begin && entry.rank != own) {
       stall before = part;
       before.end = part.begin = entry.time;
       part.begins_wait = false;
-      line.stalls.push_back(released_by(before, entry));
+      explained.push_back(released_by(before, entry));
     }
-    moment release;
-    if (operation == "send") release = last_match(line.rank, part);
-    if (release.time <= part.begin && operation != "timer") release = last_sent(rank, part);
+    moment release = unended_.empty() ? moment{} : missing_rank(own, part);
+    if (release.time <= part.begin && operation == "send") release = last_match(own, part);
+    if (release.time <= part.begin && operation != "timer") {
+      // The holder of a lock need not be the rank that the lock is on.
+      release = origin_of(last_sent(rank, part, operation == "lock" ? -1 : part.peer), part.begin);
+    }
     if (part.length() > 0)
-      line.stalls.push_back(release.time > part.begin ? released_by(part, release) : part);
+      explained.push_back(release.time > part.begin ? released_by(part, release) : part);
+  }
+
+  [[nodiscard]] int line_of(const moment& act) const {
+    const auto other = other_lines_.find({act.rank, act.thread});
+    return other != other_lines_.end() ? other->second : main_lines_.at(act.rank);
   }
 
   [[nodiscard]] stall released_by(stall part, const moment& act) const {
-    const auto other = other_lines_.find({act.rank, act.thread});
-    part.releaser = other != other_lines_.end() ? other->second : main_lines_.at(act.rank);
+    part.releaser = line_of(act);
     part.released = std::min(act.time, part.end);  // the clocks of two hosts differ a little
     return part;
+  }
+
+  /// Parley itself may have sent a message because another had just arrived, as a step of a
+  /// collective or to grant a lock. This follows such sends back, as far as they lie after `since`.
+  [[nodiscard]] moment origin_of(moment sent, std::int64_t since) const {
+    for (int relays = 0; relays < most_relays && sent.time > since; ++relays) {
+      const recorded_rank& rank = program_.ranks.at(sent.rank);
+      const auto waiting =
+          lines[static_cast<std::size_t>(line_of(sent))].stalls_in({sent.time - 1, sent.time});
+      const bool is_actor = rank.threads.at(sent.thread).label.starts_with("parley progress");
+      if (waiting.empty() && !is_actor) break;
+      const std::int64_t idle_since = is_actor ? since : std::max(since, waiting.front().begin);
+      const auto later =
+          std::ranges::upper_bound(rank.arrivals, sent.time, {}, &recorded_arrival::time);
+      if (later == rank.arrivals.begin()) break;
+      const recorded_arrival& cause = *std::prev(later);
+      const auto earlier = program_.sends.find(cause.message);
+      if (cause.thread != sent.thread || sent.time - cause.time > longest_relay ||
+          earlier == program_.sends.end() || earlier->second.time <= idle_since) {
+        break;
+      }
+      sent = earlier->second;
+    }
+    return sent;
+  }
+
+  /// For a wait that never ended, or that the death of a rank has ended: the rank that has not
+  /// come.
+  [[nodiscard]] moment missing_rank(int own, const stall& part) const {
+    const auto is_silent = [&](int number) {
+      const recorded_rank& other = program_.ranks.at(number);
+      return number != own && !other.has_ended && other.last_call < part.begin;
+    };
+    if (part.peer >= 0) {
+      const bool is_missing =
+          program_.ranks.contains(part.peer) &&
+          (!part.has_ended || (names_[part.name] == "receive" && is_silent(part.peer)));
+      return is_missing ? moment{part.peer, 0, part.end} : moment{};
+    }
+    const std::vector<recorded_collective>& calls = program_.ranks.at(own).collectives;
+    const auto call = std::ranges::lower_bound(calls, part.begin, {}, &period::end);
+    if (call == calls.end() || call->name != part.name ||
+        !program_.entries.contains(call->instance))
+      return {};
+    const std::vector<moment>& entries = program_.entries.at(call->instance);
+    for (const int number : unended_) {
+      const bool has_called = std::ranges::count(entries, number, &moment::rank) > 0;
+      if (!has_called && (!part.has_ended || is_silent(number))) return {number, 0, part.end};
+    }
+    return {};
   }
 
   /// Of the last collective that ended in the stall, unless that names another.
@@ -142,13 +207,13 @@ class dependency_finder {
     return later != times.begin() ? moment{part.peer, 0, *std::prev(later)} : moment{};
   }
 
-  /// The send of the last message that arrived in the stall, from its peer if it has one.
-  [[nodiscard]] moment last_sent(const recorded_rank& rank, const stall& part) const {
+  /// The send of the last message that arrived in the stall, from `peer` unless that is negative.
+  [[nodiscard]] moment last_sent(const recorded_rank& rank, const stall& part, int peer) const {
     auto next = std::ranges::upper_bound(rank.arrivals, part.end, {}, &recorded_arrival::time);
     while (next != rank.arrivals.begin() && (--next)->time >= part.begin) {
       const auto sent = program_.sends.find(next->message);
       if (sent == program_.sends.end() || (part.lane >= 0 && next->lane != part.lane)) continue;
-      if (part.peer < 0 || sent->second.rank == part.peer) return sent->second;
+      if (peer < 0 || sent->second.rank == peer) return sent->second;
     }
     return {};
   }
@@ -171,6 +236,7 @@ class dependency_finder {
   recorded_program& program_;
   std::vector<std::string>& names_;
   std::set<name_id> collective_names_;
+  std::vector<int> unended_;
   std::map<int, int> main_lines_;
   std::map<std::pair<int, std::int64_t>, int> other_lines_;  // by rank and thread
 };

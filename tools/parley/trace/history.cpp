@@ -19,6 +19,7 @@ struct parsed_event {
   std::uint64_t arrow = 0, instance = 0;
   int peer = -1, lane = -1;
   bool starts_arrow = false;
+  bool has_ended = true;
 };
 
 /// Files each event where it belongs. A process and a track are named before their first event.
@@ -31,6 +32,7 @@ class history_builder {
     if (event.category == "collective") {
       rank_->collectives.push_back({{when, id_of(event.name)}, event.instance});
       program_->entries[event.instance].push_back({rank_number_, event.thread, when.begin});
+      rank_->last_call = std::max(rank_->last_call, when.begin);
     } else if (event.category == "trace") {
       program_->complete_until = std::min(program_->complete_until, when.begin);
     } else if (event.category == "message" && event.name == "transfer") {
@@ -73,12 +75,13 @@ class history_builder {
       if (event.arrow == 0) return;
       if (event.starts_arrow) {
         program_->sends[event.arrow] = {rank_number_, thread_number_, when.begin};
+        rank_->last_call = std::max(rank_->last_call, when.begin);
       } else {
-        rank_->arrivals.push_back({when.begin, event.arrow, event.lane});
+        rank_->arrivals.push_back({when.begin, event.arrow, event.lane, thread_number_});
       }
     } else if (event.category == "wait") {
       const name_id name = id_of(event.operation.empty() ? event.name : event.operation);
-      thread.waits.push_back({{when, name}, event.peer, event.lane});
+      thread.waits.push_back({{when, name}, event.peer, event.lane, event.has_ended});
     } else if (event.category == "task" || event.category == "function") {
       thread.code.push_back({when, id_of(event.name)});
     } else if (event.category == "user") {
@@ -86,6 +89,7 @@ class history_builder {
     } else if (event.category == "program") {
       rank_->main_thread = thread_number_;
       rank_->program = when;
+      rank_->has_ended = event.has_ended;
     }
   }
 
@@ -155,7 +159,8 @@ class trace_parser final : public nlohmann::json::json_sax_t {
     return number_integer(static_cast<std::int64_t>(number));
   }
 
-  bool boolean(bool /*value*/) override {
+  bool boolean(bool value) override {
+    if (std::string_view(key_) == "finished") event_.has_ended = value;
     if (std::string_view(key_) == "flow_out") event_.starts_arrow = true;
     return true;
   }

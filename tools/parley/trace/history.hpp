@@ -27,6 +27,7 @@ struct named_period : period {
 struct recorded_wait : named_period {
   int peer = -1;
   int lane = -1;
+  bool has_ended = true;
 };
 
 struct recorded_thread {
@@ -48,6 +49,7 @@ struct recorded_arrival {
   std::int64_t time;
   std::uint64_t message;
   int lane;
+  std::int64_t thread;
 };
 
 struct recorded_collective : named_period {
@@ -58,6 +60,8 @@ struct recorded_rank {
   std::map<std::int64_t, recorded_thread> threads;  ///< By the system's number.
   std::int64_t main_thread = 0;                     ///< Zero in a trace of release 0.1.
   period program;
+  bool has_ended = true;
+  std::int64_t last_call = 0;  ///< Of a send or a collective.
   std::vector<recorded_arrival> arrivals;
   std::vector<recorded_collective> collectives;
   std::map<int, std::vector<std::int64_t>> matches;  ///< Of large messages, by their sender.

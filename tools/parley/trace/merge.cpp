@@ -37,7 +37,9 @@ class event_writer {
 
   void write(const surveyed_part& source) {
     const part recorded(source.path);
-    const timeline found(recorded, survey_);
+    const auto end = survey_.ends.find(source.program);
+    const timeline found(recorded, survey_,
+                         end != survey_.ends.end() ? end->second - source.aligned.first.ahead : 0);
     // Perfetto takes process 0 for the kernel's, and a thread with its process's number for the
     // main one.
     process_ = source.head.rank >= 0 && source.program == 1 ? source.head.rank + 1 : ++thread_;
@@ -169,7 +171,8 @@ void check_trace_file(const std::string& file) {
 
 int merge_trace(const trace_request& request) {
   check_trace_file(request.file);
-  const tracing::survey all(tracing::choose_parts(request.folder, request.job));
+  const tracing::survey all(tracing::choose_parts(request.folder, request.job),
+                            request.job == trace_request::all_jobs);
   detail::write_output(request.file, tracing::trace_output,
                        [&](std::ostream& file) { tracing::write_trace(file, all); });
   std::uint64_t dropped = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <optional>
 #include <utility>
 
 namespace parley::tool::tracing {
@@ -17,19 +18,21 @@ class blame {
   /// Returns how much of the stall has found such a thread.
   std::int64_t pass_on(const stall& waiting) {
     std::int64_t found = 0;
-    if (waiting.releaser >= 0) open_.push_back({{waiting.begin, waiting.released}, &waiting});
+    if (waiting.releaser >= 0) open_.push_back({{waiting.begin, waiting.released}, &waiting, 0});
     while (!open_.empty()) {
-      const auto [when, cause] = open_.back();
+      const auto [when, cause, ties] = open_.back();
       open_.pop_back();
       const auto index = static_cast<std::size_t>(cause->releaser);
       std::int64_t now = when.begin;
       for (const stall& next : lines_[index].stalls_in(when)) {
         found += charge(index, {now, next.begin});
         now = next.end;
-        // Each step leads to an earlier act, so that clocks that differ can make no circle.
+        // A step leads to an earlier act, or in a job that hung to one at the same time. Those may
+        // form a circle.
         const period passed{std::max(when.begin, next.begin), std::min(when.end, next.released)};
-        if (next.releaser >= 0 && next.released < cause->released && passed.length() > 0)
-          open_.emplace_back(passed, &next);
+        if (next.releaser < 0 || passed.length() <= 0 || next.released > cause->released) continue;
+        const std::size_t in_a_row = next.released == cause->released ? ties + 1 : 0;
+        if (in_a_row < lines_.size()) open_.push_back({passed, &next, in_a_row});
       }
       found += charge(index, {now, when.end});
     }
@@ -41,6 +44,12 @@ class blame {
   std::vector<std::vector<period>> periods;
 
  private:
+  struct claim {
+    period when;
+    const stall* cause;
+    std::size_t ties;
+  };
+
   std::int64_t charge(std::size_t index, period when) {
     // Before a thread began, its rank's main one was at work, and before that the runtime's start.
     const auto main = static_cast<std::size_t>(lines_[index].main);
@@ -62,7 +71,7 @@ class blame {
 
   const std::vector<thread_line>& lines_;
   std::vector<std::size_t> united_;
-  std::vector<std::pair<period, const stall*>> open_;
+  std::vector<claim> open_;
 };
 
 thread_summary summarize_thread(const thread_line& line, const std::vector<std::string>& names,
@@ -90,18 +99,42 @@ struct raw_step : period {
   const stall* waiting;  // null while it computes
 };
 
+/// The further thread that a main one has probably joined, if that computes during `when`.
+std::optional<std::size_t> joined_thread(const std::vector<thread_line>& lines, std::size_t main,
+                                         period when) {
+  constexpr std::int64_t longest_join = 2'000'000;
+  std::int64_t latest = std::max(when.begin, when.end - longest_join);
+  std::optional<std::size_t> found;
+  for (std::size_t index = main + 1; index < lines.size() && !lines[index].label.empty(); ++index) {
+    const period life = lines[index].life;
+    if (life.end <= latest || life.end > when.end) continue;
+    latest = life.end;
+    found = index;
+  }
+  return found;
+}
+
 /// Walks back from the program's end, and changes over to whoever ended a wait.
 std::vector<raw_step> critical_path(const std::vector<thread_line>& lines) {
   std::vector<raw_step> steps;
   std::size_t at = 0;
   std::int64_t now = lines.front().life.end;
-  std::int64_t last_change = INT64_MAX;
+  std::size_t changes_now = 0;  // ranks that wait for each other for good form a circle
   const auto go_back_to = [&](std::int64_t time, const stall* waiting) {
-    if (time < now) steps.push_back({{time, std::exchange(now, time)}, at, waiting});
+    if (time >= now) return;
+    steps.push_back({{time, std::exchange(now, time)}, at, waiting});
+    changes_now = 0;
   };
   for (;;) {
     const thread_line& line = lines[at];
     const std::span<const stall> earlier = line.stalls_in({INT64_MIN, now});
+    const period computing{earlier.empty() ? line.life.begin : earlier.back().end, now};
+    if (const auto joined =
+            line.label.empty() ? joined_thread(lines, at, computing) : std::nullopt) {
+      go_back_to(lines[*joined].life.end, nullptr);
+      at = *joined;
+      continue;
+    }
     if (earlier.empty()) {
       go_back_to(line.life.begin, nullptr);
       if (line.label.empty()) return steps;
@@ -110,11 +143,11 @@ std::vector<raw_step> critical_path(const std::vector<thread_line>& lines) {
     }
     const stall& last = earlier.back();
     go_back_to(last.end, nullptr);
-    const bool changes = last.releaser >= 0 && last.released <= now && last.released < last_change;
+    const bool changes = last.releaser >= 0 && last.released <= now && changes_now < lines.size();
     go_back_to(changes ? last.released : last.begin, &last);
     if (!changes) continue;
     at = static_cast<std::size_t>(last.releaser);
-    last_change = now;
+    ++changes_now;
   }
 }
 
@@ -164,6 +197,9 @@ program_summary summarize(recorded_program& program, std::vector<std::string>& n
                           std::size_t most_steps) {
   const std::vector<thread_line> lines = find_dependencies(program, names);
   program_summary whole{.life = lines.front().life, .is_cut = program.complete_until != INT64_MAX};
+  for (const auto& [number, rank] : program.ranks) {
+    if (!rank.has_ended) whole.unended.push_back(number);
+  }
   blame blamed(lines);
   for (const thread_line& each : lines) {
     whole.life.begin = std::min(whole.life.begin, each.life.begin);

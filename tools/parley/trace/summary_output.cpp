@@ -8,6 +8,7 @@
 
 #include "base/text_table.hpp"
 #include "commands.hpp"
+#include "config/wording.hpp"
 #include "trace/jobs.hpp"
 #include "trace/merge.hpp"
 #include "trace/summary.hpp"
@@ -80,7 +81,7 @@ void print_path(const program_summary& whole) {
     rows.push_back({what, time_text(time), fmt::format("{:.1f} %", 100 * share)});
   }
   std::vector<detail::row> steps{
-      {"at", "for", fmt::format("the longest of its {} steps", whole.path_length)}};
+      {"in the trace at", "for", fmt::format("the longest of its {} steps", whole.path_length)}};
   const auto longest = std::ranges::max_element(whole.longest_steps, {}, &period::length);
   for (const path_step& each : whole.longest_steps) {
     if (each.length() * 100 < longest->length()) continue;
@@ -99,6 +100,10 @@ void print_text(const program_summary& whole) {
   fmt::print("{} rank{} ran for {}{}.\n", ranks, ranks == 1 ? "" : "s",
              time_text(whole.life.length()),
              whole.is_cut ? " until a buffer was full; raise trace.buffer to see the rest" : "");
+  if (!whole.unended.empty()) {
+    fmt::print("The job did not end in good order: {} never reached the end of the runtime.\n",
+               detail::name_ranks(whole.unended));
+  }
   const thread_summary& worst =
       *std::ranges::max_element(whole.threads, {}, &thread_summary::others_lost);
   if (worst.others_lost > 0) {
@@ -145,6 +150,7 @@ json json_of(const program_summary& whole, int program) {
   return {{"program", program},
           {"time_ns", whole.life.length()},
           {"is_cut", whole.is_cut},
+          {"unended_ranks", whole.unended},
           {"threads", std::move(threads)},
           {"critical_path",
            {{"waiting_ns", whole.path_waiting},
@@ -155,7 +161,7 @@ json json_of(const program_summary& whole, int program) {
 history history_in(const trace_request& request) {
   if (std::filesystem::is_directory(request.folder)) {
     std::stringstream merged;
-    write_trace(merged, survey(choose_parts(request.folder, request.job)));
+    write_trace(merged, survey(choose_parts(request.folder, request.job), false));
     return read_history(merged, request.folder);
   }
   std::ifstream file(request.folder);

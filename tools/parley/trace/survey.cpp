@@ -1,6 +1,7 @@
 #include "trace/survey.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <map>
 #include <tuple>
 
@@ -20,16 +21,18 @@ std::uint64_t message_of(const event& end, const format::part_header& head) {
   return detail::siphash({head.job, head.lane_ids[end.lane]}, facts) | 1U;
 }
 
-survey::survey(std::vector<surveyed_part> chosen) : parts(std::move(chosen)) {
+survey::survey(std::vector<surveyed_part> chosen, bool has_just_ended) : parts(std::move(chosen)) {
   std::map<std::string, std::int64_t> first_times;
+  std::map<std::string, std::int64_t> last_times;
   for (const surveyed_part& source : parts) {
     const part read(source.path);
-    read.for_each(
-        [&, &first = first_times.emplace(source.path, INT64_MAX).first->second](const event& each) {
-          first = std::min(first, each.time);
-          if (const std::uint64_t message = message_of(each, read.head()))
-            message_ends_.push_back(message);
-        });
+    read.for_each([&, &first = first_times.emplace(source.path, INT64_MAX).first->second,
+                   &last = last_times[source.path]](const event& each) {
+      first = std::min(first, each.time);
+      last = std::max(last, each.time);
+      if (const std::uint64_t message = message_of(each, read.head()))
+        message_ends_.push_back(message);
+    });
   }
   std::ranges::sort(message_ends_);
   std::ranges::sort(parts, {}, [&](const surveyed_part& each) {
@@ -37,9 +40,15 @@ survey::survey(std::vector<surveyed_part> chosen) : parts(std::move(chosen)) {
   });
   align_clocks();
   for (const surveyed_part& each : parts) {
-    if (first_times[each.path] != INT64_MAX)
-      origin = std::min(origin, each.aligned(first_times[each.path]));
+    if (first_times[each.path] == INT64_MAX) continue;
+    origin = std::min(origin, each.aligned(first_times[each.path]));
+    ends[each.program] = std::max(ends[each.program], each.aligned(last_times[each.path]));
   }
+  if (!has_just_ended) return;
+  const surveyed_part& last = parts.back();
+  const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
+  ends[last.program] =
+      std::max(ends[last.program], last.aligned(now.count() - last.head.calendar_ahead));
 }
 
 // Parts that read one clock get one map, or the error of a measurement would come between them.

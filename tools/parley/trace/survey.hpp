@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -29,14 +30,16 @@ struct surveyed_part {
 
 /// What must be known of all parts before the first is written. Only one is in memory at a time.
 struct survey {
-  /// There must be a part. Throws `std::runtime_error`.
-  explicit survey(std::vector<surveyed_part> chosen);
+  /// There must be a part. `has_just_ended` is said of the job. Throws `std::runtime_error`.
+  survey(std::vector<surveyed_part> chosen, bool has_just_ended);
 
   /// Whether both ends of a message were recorded.
   [[nodiscard]] bool is_paired(std::uint64_t message) const;
 
   std::vector<surveyed_part> parts;  ///< By program, and then by rank.
   std::int64_t origin = INT64_MAX;   ///< The time of the first event.
+  std::map<int, std::int64_t>
+      ends;  ///< By program: until when what never ended is known to have lasted.
 
  private:
   void align_clocks();

@@ -43,7 +43,8 @@ std::string cause_in_words(std::string_view operation, int peer) {
                      peer);
 }
 
-timeline::timeline(const part& recorded, const survey& all) : head_(recorded.head()), survey_(all) {
+timeline::timeline(const part& recorded, const survey& all, std::int64_t end)
+    : head_(recorded.head()), survey_(all), end_(end) {
   recorded.for_each([this](const event& each) {
     events_.push_back(each);
     last_time_ = std::max({last_time_, each.time, is_span(each) ? each.value : 0});
@@ -98,7 +99,7 @@ void timeline::add(const event& next) {
 slice timeline::slice_of(const event& span, std::string_view name,
                          std::string_view category) const {
   return {.begin = span.time,
-          .end = span.value != 0 ? std::max(span.value, span.time) : last_time_,
+          .end = span.value != 0 ? std::max(span.value, span.time) : std::max(last_time_, end_),
           .name = name,
           .category = category,
           .is_unfinished = span.value == 0};

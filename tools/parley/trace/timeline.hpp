@@ -37,7 +37,8 @@ struct track {
 /// The tracks of one part, which must outlive it.
 class timeline {
  public:
-  timeline(const part& recorded, const survey& all);
+  /// What never ended lasts until `end`, by the part's clock, or to its last event.
+  timeline(const part& recorded, const survey& all, std::int64_t end);
 
   /// Slices that overlap without nesting are on further tracks of the same name.
   [[nodiscard]] std::vector<track> tracks() const;
@@ -66,6 +67,7 @@ class timeline {
   const survey& survey_;
   std::vector<event> events_;
   std::int64_t last_time_ = 0;
+  std::int64_t end_;
   std::map<std::int64_t, std::string> thread_labels_;
   std::map<std::pair<section, std::string>, std::vector<slice>> slices_;
   std::vector<const event*> values_;
