@@ -85,19 +85,20 @@ class made_results {
 
   /// A run for each of the medians.
   void add(const json& settings, const std::vector<double>& medians,
-           const std::string& name = "step") {
+           const std::string& name = "step", const std::string& unit = "ns") {
     for (const double each : medians) {
       json made = json::parse(R"({"label": "Parley", "benchmark": "", "ranks": 2, "size": null,
           "threads": null, "parameters": {}, "environment": {}, "status": "ok", "output": ""})");
       made.update(settings);
       made["point"] = whole_["runs"].size();
       made["figures"].push_back({{"name", name},
-                                 {"unit", "ns"},
+                                 {"unit", unit},
                                  {"bytes", made["size"].is_null() ? json(0) : made["size"]},
                                  {"exchange_ns", nullptr},
                                  {"median", each},
                                  {"lower_quartile", each},
                                  {"upper_quartile", each}});
+      if (made["status"] != "ok") made["figures"].clear();
       whole_["runs"].push_back(made);
     }
   }
@@ -287,6 +288,79 @@ TEST_CASE_METHOD(plots, "a negative value that lies far out does not flatten the
   write("made.json", results.text());
   REQUIRE(report({}).status == 0);
   CHECK_THAT(read("plots/step-by-size.svg"), mentions(">−1,000<") && mentions(">−1<"));
+}
+
+TEST_CASE_METHOD(plots,
+                 "runs that differ only in their commands, or in a name's start, stay apart") {
+  made_results results;
+  results.add({{"launcher", {"run", "--set", "transport=shm"}}}, {1});
+  results.add({{"launcher", {"run", "--set", "transport=tcp"}}}, {2});
+  for (const char* algorithm : {"ring", "tree"})
+    results.add({{"benchmark", "sum"}, {"program", {"./a", "-v", "--with", algorithm}}}, {3},
+                "sum");
+  results.add({{"benchmark", "sort"}, {"program", {"./a"}}}, {4}, "sort");
+  results.add({{"benchmark", "sort"}, {"program", {"./a", "--fast"}}}, {5}, "sort");
+  for (const char* name : {"progress.adaptive.spin", "progress.manual.spin"}) {
+    for (const char* spin : {"1ms", "2ms"})
+      results.add({{"parameters", {{name, spin}}}, {"label", "A"}}, {6}, "wait");
+  }
+  results.add({{"label", "B"}}, {7}, "wait");
+  write("made.json", results.text());
+  REQUIRE(report({"--x", "progress.adaptive.spin"}).status == 0);
+  CHECK_THAT(read("plots/step.svg"), mentions("launcher: transport=shm; median: 1 ns") &&
+                                         mentions("launcher: transport=tcp; median: 2 ns"));
+  CHECK_THAT(read("plots/sum.svg"),
+             mentions("program: --with ring;") && mentions("program: --with tree;"));
+  CHECK_THAT(read("plots/sort.svg"), mentions("program: ./a;") && mentions("program: ./a --fast;"));
+  CHECK_THAT(read("plots/wait-by-progress-adaptive-spin.svg"), mentions("A, manual.spin=1 ms"));
+}
+
+TEST_CASE_METHOD(plots,
+                 "units are converted, a barrier has no size, and failed points leave gaps") {
+  made_results results;
+  results.add({{"size", 1}}, {900}, "step", "us");
+  results.add({{"size", 2}}, {1.8}, "step", "ms");
+  results.add({{"size", 3}, {"status", "failed"}}, {0});
+  results.add({{"size", 4}}, {0.004}, "step", "s");
+  results.add({{"size", 1}}, {512}, "heap", "KiB");
+  results.add({{"size", 2}}, {2}, "heap", "MiB");
+  for (const int size : {1, 2})
+    results.add({{"benchmark", "overlap-barrier"}, {"size", size}}, {5}, "both");
+  write("made.json", results.text());
+  const outcome result = report({});
+  CHECK_THAT(result.err, mentions("1 of 8 runs have no result"));
+  CHECK(lines(result.out).size() == 4);
+  const std::string steps = read("plots/step-by-size.svg");
+  CHECK_THAT(steps,
+             mentions("median: 900 µs") && mentions("median: 1.8 ms") && mentions("median: 4 ms"));
+  CHECK(occurrences(steps, "mark-line") == 2);
+  CHECK_THAT(read("plots/heap-by-size.svg"),
+             mentions("median: 512 KiB") && mentions("median: 2 MiB"));
+  CHECK_THAT(read("plots/overlap-barrier-both.svg"), mentions("runs: 2"));
+}
+
+TEST_CASE_METHOD(plots, "versions keep their places, and one axis's many series are divided") {
+  made_results results;
+  for (const char* version : {"1.1", "1.9", "1.10"}) {
+    for (int size = 1; size <= 13; ++size)
+      results.add({{"size", size}, {"axes", {{"version", version}}}}, {1});
+  }
+  write("made.json", results.text());
+  REQUIRE(report({"--x", "version"}).status == 0);
+  const std::string first = read("plots/step-by-version-part-1-of-2.svg");
+  CHECK(occurrences(first, "version: 1.10;") == 7);
+  CHECK(occurrences(read("plots/step-by-version-part-2-of-2.svg"), "version: 1.10;") == 6);
+  CHECK_THAT(first, mentions(">1.1<") && mentions(">1.10<"));
+  CHECK(first.find(">1.9<") < first.find(">1.10<"));
+}
+
+TEST_CASE_METHOD(plots, "a plot does not replace another whose name would be the same") {
+  made_results results;
+  for (const char* language : {"C", "C++"}) results.add({{"axes", {{"lang", language}}}}, {1});
+  write("made.json", results.text());
+  REQUIRE(report({"--baseline", "lang=C"}).status == 0);
+  CHECK_THAT(report({"--baseline", "lang=C++"}).out, mentions("step-ratio-to-lang-c-2.svg"));
+  CHECK_THAT(read("plots/step-ratio-to-lang-c.svg"), mentions("ratio to lang=C<"));
 }
 
 TEST_CASE_METHOD(plots, "a wrong name gets the right ones") {

@@ -100,6 +100,78 @@ TEST_CASE_METHOD(sweep, "parameters are spelt as in a parameter file") {
   CHECK(result.out == "Parley idle, 2 ranks, progress=adaptive, progress.adaptive.spin=1ms\n");
 }
 
+TEST_CASE_METHOD(sweep, "of two spellings of a parameter one wins, and a warning names both") {
+  const auto [settings, kept, warning] = GENERATE(table<std::string, std::string, std::string>({
+      {"[parameters]\ntransport = 'shm'\nbtl = 'tcp'", "btl=tcp",
+       "plan.toml:4: 'transport' has no effect, because 'btl' in line 5"},
+      {"[parameters]\nprogress = ['event', 'spin']\nprogress.components = 'manual'",
+       "progress.components=manual", "'progress' has no effect, because 'progress.components'"},
+      {"parameters.progress = 'spin'\nenvironment.PARLEY_PROGRESS = 'event'", "progress=spin",
+       "'PARLEY_PROGRESS' has no effect, because 'progress'"},
+  }));
+  const outcome result = run(words("repeats = 1\nbenchmarks = 'idle'\n" + settings, {"--list"}));
+  CHECK_THAT(result.out, mentions("2 ranks, " + kept));
+  CHECK_THAT(result.err, mentions(warning));
+}
+
+TEST_CASE_METHOD(sweep, "a result line is read as it is meant, or fails its run") {
+  const outcome result = run(words(R"(
+    repeats = 1
+    launcher = 'env'
+    program = ['printf', '{line}']
+    [[experiment]]
+    label = 'ok'
+    axes.line = ['parley-result\t5\tms\tstep', '[0] parley-result 5 ms step', ' 0: parley-result 5ms step',
+                 '[1,0]<stdout>:parley-result 5 ms step', '[0] parley-series step ms 0 5 0 0',
+                 '+ echo parley-result 9 ms step\nparley-result 5 ms step',
+                 'parley-result 1 ms step\nparley-result 5000 us step\nparley-result 1 s step']
+    [[experiment]]
+    label = 'failed'
+    axes.line = ['parley-result 1,5 ms step', 'parley-result 1.5D+03 ms step', 'parley-result 1 500 ms step',
+                 'parley-result nan ms step', 'working... parley-result 5 ms step'])"));
+  CHECK(result.status == 3);
+  const json runs = results().at("runs");
+  CHECK(runs.size() == 12);
+  for (const json& each : runs) {
+    CAPTURE(each);
+    REQUIRE(each.at("status") == each.at("label"));
+    if (each.at("status") != "ok") continue;
+    REQUIRE(each.at("figures").size() == 1);
+    CHECK(each.at("figures").at(0).at("median") == 5);
+    CHECK(each.at("figures").at(0).at("unit") == "ms");
+  }
+}
+
+TEST_CASE_METHOD(sweep, "a barrier's figure has no size") {
+  REQUIRE(
+      run(words("repeats = 1\nseconds = '10ms'\nbenchmarks = 'barrier'\nsizes = '1K'")).status ==
+      0);
+  CHECK(results().at("runs").at(0).at("figures").at(0).at("bytes") == 0);
+}
+
+TEST_CASE_METHOD(sweep, "a sweep is not resumed with another program or component") {
+  const std::string changed = GENERATE("script", "progress-backoff.so");
+  std::filesystem::copy(built("examples/components/progress-backoff.so"), path());
+  // The second run kills the sweep.
+  const std::string script =
+      write("script", R"(echo >> "$0.log"; [ $(wc -l < "$0.log") != 2 ] || kill -KILL $PPID)");
+  const std::string plan = "launcher = 'sh'\nprogram = '" + script +
+                           "'\nenvironment.PARLEY_COMPONENT_PATH = '" + path() + "'";
+  REQUIRE(run(words(plan)).signal == SIGKILL);
+  write(changed, read(changed) + '\n');
+  const outcome refused = run(words(plan));
+  CHECK(refused.status == 1);
+  CHECK_THAT(refused.err, mentions(changed + "' has changed") && mentions("--restart"));
+  CHECK(run(words(plan, {"--restart"})).status == 0);
+}
+
+TEST_CASE_METHOD(sweep, "a program that changes during a sweep gets a warning") {
+  const std::string script = write("script", "echo >> \"$0\"; touch -d 2001-01-01 \"$0\"\n");
+  const std::string warning = "changed during the sweep";
+  CHECK_THAT(run(words("launcher = 'sh'\nprogram = '" + script + "'")).err, mentions(warning));
+  CHECK_THAT(run(parley_command({"report", path("out.json")})).err, mentions(warning));
+}
+
 TEST_CASE_METHOD(sweep, "an axis of the user's own reaches the programs that name it") {
   REQUIRE(run(words(R"(
     repeats = 1
@@ -116,6 +188,7 @@ TEST_CASE_METHOD(sweep, "an axis of the user's own reaches the programs that nam
           each.at("axes").at("work").get<std::string>() + ".0");
   }
   CHECK(contains(read("out.csv"), R"("axes.work")"));
+  CHECK(contains(read("out.csv"), R"(,"env","echo ""parley-result {work} ms step""")"));
 }
 
 TEST_CASE_METHOD(sweep, "results hold the totals of any counters, and only the first ranks whole") {
@@ -251,6 +324,8 @@ TEST_CASE_METHOD(sweep, "a sweep that is interrupted or killed resumes, and repe
   CHECK_THAT(run(words(plan + "seed = 2")).err, mentions("holds the results of another sweep"));
   CHECK_THAT(run(words(plan)).err, mentions("2 of 5 runs are done already"));
   CHECK(results().at("runs").size() == 5);
+  for (const std::filesystem::path& each : std::filesystem::directory_iterator(path()))
+    CHECK_FALSE(each.filename().string().starts_with(".parley-"));
   CHECK(run(words(plan)).status == 0);
   CHECK(lines(read("log")).size() == 6);
   CHECK(run(words(plan, {"--restart"})).status == 0);

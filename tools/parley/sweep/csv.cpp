@@ -4,6 +4,7 @@
 #include <ostream>
 
 #include "base/spelling.hpp"
+#include "sweep/command_names.hpp"
 
 namespace parley::tool::sweeps {
 namespace {
@@ -67,8 +68,8 @@ void write_csv(std::ostream& file, const json& results) {
   headings.insert(headings.end(), run_columns.begin(), run_columns.end());
   for (const auto& [table, name] : settings) headings.emplace_back((table + '.').append(name));
   headings.insert(headings.end(), figure_columns.begin(), figure_columns.end());
-  for (const char* each :
-       {"verdict", "machine", "libraries", "components", "load_average", "other_cores"})
+  for (const char* each : {"verdict", "machine", "libraries", "components", "load_average",
+                           "other_cores", "launcher", "program"})
     headings.emplace_back(each);
   write_line(file, headings);
 
@@ -83,9 +84,11 @@ void write_csv(std::ostream& file, const json& results) {
       for (const auto& [table, name] : settings)
         cells.push_back(run.value(table, json::object()).value(name, json()));
       for (const char* each : figure_columns) cells.push_back(figure.value(each, json()));
-      cells.insert(cells.end(), {chosen_in(run.at("verdict")), results.at("machine"),
-                                 json(versions), json(detail::joined(components_of(run))),
-                                 load.value("average", json()), load.value("other_cores", json())});
+      cells.insert(cells.end(),
+                   {chosen_in(run.at("verdict")), results.at("machine"), json(versions),
+                    json(detail::joined(components_of(run))), load.value("average", json()),
+                    load.value("other_cores", json()), json(command_text(run, "launcher")),
+                    json(command_text(run, "program"))});
       write_line(file, cells);
     }
   }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -46,10 +47,16 @@ struct plan {
   std::uint64_t seed = 1;
   int repeats = 3;
   std::vector<point> points;
+  std::set<std::string> warnings;  ///< About its file.
 
   /// Each repeat is one round through all points, in an order that the seed shuffles anew.
   [[nodiscard]] std::vector<planned_run> runs() const;
 };
+
+/// A barrier moves no bytes, whatever size its run is given. A program's own `barrier` may.
+inline bool has_size(std::string_view benchmark, bool is_built_in) {
+  return benchmark != "overlap-barrier" && (benchmark != "barrier" || !is_built_in);
+}
 
 /// Checks all that can be checked without running anything. Throws `failure`.
 plan read_plan(const std::string& path);

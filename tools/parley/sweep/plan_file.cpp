@@ -14,7 +14,7 @@
 #include "config/settings_file.hpp"
 #include "report/text.hpp"
 #include "sweep/plan.hpp"
-#include "sweep/plan_text.hpp"
+#include "sweep/plan_entries.hpp"
 
 namespace parley::tool::sweeps {
 namespace {
@@ -37,27 +37,20 @@ const parameter<std::int64_t> thread_count{.minimum = 1, .maximum = 64};
 const parameter<detail::duration> sampling_time{.minimum = 1ms, .maximum = 1h};
 const parameter<detail::duration> time_limit{.minimum = 1ms, .maximum = 240h};
 
-/// A key, as it is meant, and its value.
-struct entry {
-  std::string key;
-  const toml::node* value;
-};
-using entries = std::map<std::string, entry>;
-
 /// The values that one field of a point takes.
 using axis = std::vector<std::function<void(point&)>>;
 
-class plan_reader {
+class plan_reader : plan_entries {
  public:
-  explicit plan_reader(std::string path) : path_(std::move(path)) {}
+  using plan_entries::plan_entries;
 
   plan read() {
-    const toml::table root = parse(detail::read_toml_text(path_));
+    const toml::table root = parse();
     std::vector<std::string_view> known = experiment_keys;
     known.insert(known.end(), sweep_keys.begin(), sweep_keys.end());
     entries top = entries_of(root, known);
     made_.title = top.contains("title") ? text_of(top["title"])
-                                        : std::filesystem::path(path_).stem().string();
+                                        : std::filesystem::path(path()).stem().string();
     if (top.contains("repeats"))
       made_.repeats = static_cast<int>(number(top["repeats"], repeat_count));
     if (top.contains("seed"))
@@ -76,68 +69,14 @@ class plan_reader {
       const auto has_it = [&key = name](const point& cell) { return cell.axes.contains(key); };
       if (std::ranges::none_of(made_.points, has_it)) refuse_unused(given);
     }
+    made_.warnings = warnings();
     return made_;
   }
 
  private:
-  /// Strict TOML comes first, so that a list keeps the name that its file gives it.
-  toml::table parse(const std::string& text) try {
-    return toml::parse(text);
-  } catch (const toml::parse_error&) {
-    has_renamed_lists_ = true;
-    return toml::parse(with_lists_renamed(text));
-  }
-
-  [[nodiscard]] std::string origin_of(const entry& given) const {
-    return fmt::format("{}:{}", path_, std::max(given.value->source().begin.line, 1U));
-  }
-
-  [[noreturn]] void refuse(const entry& given, const std::string& why,
-                           std::string remedy = {}) const {
-    throw detail::failure({"sweep.bad_file",
-                           fmt::format("{}: {} {}", origin_of(given), given.key, why),
-                           std::move(remedy)});
-  }
-
   [[noreturn]] void refuse_unused(const entry& own_axis) const {
     refuse(own_axis, "would have no effect",
            fmt::format("Put {{{}}} among the program's arguments.", own_axis.key));
-  }
-
-  [[nodiscard]] entries entries_of(const toml::table& table,
-                                   const std::vector<std::string_view>& known) const {
-    entries found;
-    for (const auto& [key, value] : table) {
-      const entry given{detail::lower_case(detail::trimmed(key.str())), &value};
-      if (std::ranges::count(known, given.key) == 0) {
-        refuse({detail::quoted_briefly(key.str()), &value}, "is no key that can stand here",
-               fmt::format("Did you mean '{}'?", detail::nearest_word(given.key, known)));
-      }
-      if (!found.emplace(given.key, given).second) refuse(given, "is given twice");
-    }
-    return found;
-  }
-
-  /// A single value is a list of one.
-  [[nodiscard]] std::vector<entry> items_of(const entry& given) const {
-    const toml::array* const list = given.value->as_array();
-    if (list == nullptr) return {given};
-    if (list->empty())
-      refuse(given, "is empty, and so the grid is", "Give it a value, or leave it out.");
-    std::vector<entry> items;
-    for (const toml::node& each : *list) items.push_back({given.key, &each});
-    return items;
-  }
-
-  [[nodiscard]] std::string text_of(const entry& given) const {
-    const toml::node& value = *given.value;
-    if (const auto* const whole = value.as_integer()) return std::to_string(whole->get());
-    if (const auto* const real = value.as_floating_point()) return fmt::format("{}", real->get());
-    if (const auto* const flag = value.as_boolean()) return flag->get() ? "true" : "false";
-    if (!value.is_string()) refuse(given, "must be a text or a number");
-    if (value.as_string()->get().find('\0') != std::string::npos)
-      refuse(given, "has a null character");
-    return value.as_string()->get();
   }
 
   /// A duration with no unit is in seconds.
@@ -175,52 +114,6 @@ class plan_reader {
     }
   }
 
-  /// The same for all spellings of a parameter.
-  [[nodiscard]] std::string parameter_meant_by(const std::string& spelling) const {
-    const auto alias = detail::resolve_name(spelling, parameters_);
-    return detail::variable_for(alias ? alias->name : spelling);
-  }
-
-  /// Dotted keys, which TOML takes for tables, are joined again.
-  void collect(entries& found, const entry& table, const std::string& prefix = {}) const {
-    if (!table.value->is_table()) refuse(table, "must be a table");
-    for (const auto& [key, value] : *table.value->as_table()) {
-      std::string name = prefix + std::string(detail::trimmed(key.str()));
-      if (value.is_table()) {
-        collect(found, {table.key, &value}, name + '.');
-        continue;
-      }
-      if (table.key == "parameters") {
-        name = detail::lower_case(name);
-        if (has_renamed_lists_ && name.ends_with(list_suffix))
-          name.resize(name.size() - list_suffix.size());
-        std::erase_if(found, [&](const auto& earlier) {
-          return parameter_meant_by(earlier.first) == parameter_meant_by(name);
-        });
-      }
-      found[name] = {name, &value};
-    }
-  }
-
-  /// Later sources win.
-  [[nodiscard]] entries table_in(const std::vector<entries>& sources,
-                                 const std::string& key) const {
-    entries found;
-    for (const entries& each : sources) {
-      if (each.contains(key)) collect(found, each.at(key));
-    }
-    return found;
-  }
-
-  /// A list within an axis is one value, as in `transport = [["shm", "tcp"], "tcp"]`.
-  [[nodiscard]] std::string setting_in(const entry& given) const {
-    const toml::array* const list = given.value->as_array();
-    if (list == nullptr) return text_of(given);
-    std::vector<std::string> words;
-    for (const toml::node& each : *list) words.push_back(text_of({given.key, &each}));
-    return detail::joined(words, ",");
-  }
-
   void add_axes(std::vector<axis>& grid, const entries& table, named_values point::*field) const {
     for (const auto& [name, given] : table) {
       if (name.empty() || name.find('=') != std::string::npos)
@@ -237,7 +130,7 @@ class plan_reader {
   /// Those of the user's own axes that the command has. Only one from the top of the file may be
   /// missing there.
   [[nodiscard]] entries axes_used_by(const point& cell, const entries& defaults,
-                                     const entries& own) const {
+                                     const entries& own) {
     const std::string line = detail::joined(cell.launcher) + detail::joined(cell.program);
     const entries required = table_in({own}, "axes");
     entries used;
@@ -315,7 +208,9 @@ class plan_reader {
              [&](const entry& each) { return static_cast<int>(number(each, thread_count)); });
     const entries parameters = table_in({defaults, own}, "parameters");
     add_axes(grid, parameters, &point::parameters);
-    add_axes(grid, table_in({defaults, own}, "environment"), &point::environment);
+    const entries environment = table_in({defaults, own}, "environment");
+    add_axes(grid, environment, &point::environment);
+    warn_of_overridden(environment, parameters);
     add_axes(grid, axes_used_by(first, defaults, own), &point::axes);
 
     double cells = 1;
@@ -369,9 +264,6 @@ class plan_reader {
     return text;
   }
 
-  std::string path_;
-  detail::parameter_catalogue parameters_{detail::known_components()};
-  bool has_renamed_lists_ = false;
   plan made_;
   std::set<named_values> checked_;
 };

@@ -9,9 +9,12 @@
 #include "base/outputs.hpp"
 #include "commands.hpp"
 #include "report/statistics.hpp"
+#include "sweep/command_names.hpp"
 #include "sweep/page.hpp"
 #include "sweep/report_axes.hpp"
+#include "sweep/software.hpp"
 #include "sweep/svg_files.hpp"
+#include "sweep/units.hpp"
 
 namespace parley::tool {
 namespace sweeps {
@@ -51,12 +54,13 @@ void take_in(json& shown, report_axes& axes, const json& results) {
        {"components", components},
        {"planned_runs", results.at("planned_runs").get<int>()},
        {"runs", runs.size()}});
+  const command_names commands(results.at("runs"));
   for (const auto& [number, stored] : runs) {
     const json& run = *stored;
     const json others = run.value("load", json::object()).value("other_cores", json());
     json& kept = shown["runs"].emplace_back(
         json{{"sweep", shown["sweeps"].size() - 1},
-             {"values", axes.add_run(run, name)},
+             {"values", axes.add_run(run, name, commands.of(run))},
              {"other_cores", others.is_null() ? others : json(others.get<double>())},
              {"status", text(run, "status")},
              {"output", text(run, "output")},
@@ -69,6 +73,49 @@ void take_in(json& shown, report_axes& axes, const json& results) {
         figure[key] = each.at(key).get<double>();
       figure["exchange_ns"] =
           each.at("exchange_ns").is_null() ? 0 : each.at("exchange_ns").get<double>();
+    }
+  }
+}
+
+/// What the plots cannot show by themselves.
+void warn_of_flaws(const std::string& path, const json& results) {
+  const json& runs = results.at("runs");
+  std::map<int, bool> has_result;
+  std::size_t failures = 0;
+  for (const json& run : runs) {
+    const bool is_ok = run.at("status") == "ok";
+    has_result[run.at("point").get<int>()] |= is_ok;
+    if (!is_ok) ++failures;
+  }
+  if (failures > 0) {
+    fmt::print(
+        stderr,
+        "parley: warning: {}: {} of {} runs have no result, which leaves out {} of {} points\n",
+        path, failures, runs.size(),
+        std::ranges::count_if(has_result, [](const auto& each) { return !each.second; }),
+        has_result.size());
+  }
+  if (const std::size_t planned = results.at("planned_runs"); runs.size() < planned)
+    fmt::print(stderr, "parley: warning: {}: only {} of {} runs are done\n", path, runs.size(),
+               planned);
+  for (const std::string& each : files_changed_during(runs))
+    fmt::print(stderr, "parley: warning: {}: {} changed during the sweep\n", path,
+               text_of_json(each));
+}
+
+/// Gives the figures of one name the first of their units, so that they share a plot.
+void unify_units(json& shown) {
+  std::map<std::string, std::vector<std::string>> units_by_name;
+  for (json& run : shown["runs"]) {
+    for (json& figure : run["figures"]) {
+      const std::string own = figure["unit"];
+      std::vector<std::string>& units = units_by_name[figure["name"]];
+      const auto fits = [&](const std::string& unit) { return conversion(own, unit).has_value(); };
+      if (std::ranges::none_of(units, fits)) units.push_back(own);
+      const std::string& common = *std::ranges::find_if(units, fits);
+      figure["unit"] = common;
+      for (const char* key : {"median", "lower_quartile", "upper_quartile"})
+        figure[key] = figure[key].get<double>() * conversion(own, common).value_or(1);
     }
   }
 }
@@ -120,10 +167,13 @@ int report(const report_request& request) {
           : request.page;
   report_axes axes;
   for (const std::string& each : request.results) try {
-      take_in(shown, axes, read_results(each));
+      const json results = read_results(each);
+      take_in(shown, axes, results);
+      warn_of_flaws(each, results);
     } catch (const json::exception& cause) {
       throw std::runtime_error(fmt::format("{} is damaged: {}", each, cause.what()));
     }
+  unify_units(shown);
   sort_into_placements(shown);
   shown["axes"] = axes.describe();
   shown["choice"] = axes.choice_in(request);

@@ -43,7 +43,7 @@ report_axes::report_axes()
                                                      {"", "sweep", "name"}} {}
 
 std::size_t report_axes::axis_for(const std::string& table, const std::string& key) {
-  axis wanted{table, key, table == "axes" ? "workload" : "setting"};
+  axis wanted{table, key, table.empty() ? "name" : table == "axes" ? "workload" : "setting"};
   const bool is_parameter = table == "parameters";
   if (const auto alias = is_parameter ? detail::resolve_name(key, parameters_) : std::nullopt;
       alias && !alias->excludes) {
@@ -61,7 +61,8 @@ std::size_t report_axes::axis_for(const std::string& table, const std::string& k
   return axes_.size() - 1;
 }
 
-json report_axes::add_run(const json& run, const std::string& sweep_name) {
+json report_axes::add_run(const json& run, const std::string& sweep_name,
+                          const named_values& commands) {
   const auto number = [&](const char* key, const json& otherwise) {
     return run.at(key).is_null() ? otherwise : json(std::to_string(run.at(key).get<std::size_t>()));
   };
@@ -69,6 +70,7 @@ json report_axes::add_run(const json& run, const std::string& sweep_name) {
   json values =
       json::array({run.at("label").get<std::string>(), benchmark.empty() ? json() : json(benchmark),
                    number("size", {}), number("threads", "1"), number("ranks", {}), sweep_name});
+  for (const auto& [key, words] : commands) values[axis_for("", key)] = words;
   for (const char* table : {"axes", "parameters", "environment"}) {
     for (const auto& [key, value] : run.value(table, named_values{}))
       values[axis_for(table, key)] = value;
@@ -85,6 +87,8 @@ json report_axes::add_run(const json& run, const std::string& sweep_name) {
 json report_axes::add_size(const json& run, const json& figure) {
   const auto bytes = figure.at("bytes").get<std::size_t>();
   if (bytes == 0 && run.at("size").is_null()) return {};
+  if (!has_size(run.at("benchmark").get<std::string>(), run.value("program", json()).empty()))
+    return {};
   note_value(axes_[size_axis].values, std::to_string(bytes));
   return std::to_string(bytes);
 }

@@ -16,7 +16,7 @@ class report_axes {
   report_axes();
 
   /// The run's value on each axis found so far, as a text or null.
-  json add_run(const json& run, const std::string& sweep_name);
+  json add_run(const json& run, const std::string& sweep_name, const named_values& commands);
 
   /// A figure may have a size that its run did not ask for. Returns it as a text, or null.
   json add_size(const json& run, const json& figure);
@@ -28,7 +28,7 @@ class report_axes {
 
  private:
   struct axis {
-    std::string table;  ///< Of a run. Empty for the axes that all runs have.
+    std::string table;  ///< Of a run. Empty for the axes that Parley names.
     std::string name;
     std::string kind;  ///< `name`, `workload` or `setting`.
     bool is_size = false;

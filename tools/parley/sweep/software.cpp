@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <sstream>
 
 #include "base/environment.hpp"
@@ -19,6 +20,22 @@ std::vector<std::filesystem::path> folders_in(const std::string& list) {
     if (!detail::trimmed(each).empty()) folders.emplace_back(detail::trimmed(each));
   }
   return folders;
+}
+
+/// Leaves out the folder, so that a sweep may be moved.
+bool is_same_module(const json& one, const json& other) {
+  const auto name_of = [](const json& module) {
+    return std::filesystem::path(module.at("file").get<std::string>()).filename();
+  };
+  return one.at("hash") == other.at("hash") && name_of(one) == name_of(other);
+}
+
+std::string module_only_in(const json& modules, const json& others) {
+  for (const json& each : modules) {
+    const auto is_same = [&](const json& other) { return is_same_module(each, other); };
+    if (std::none_of(others.begin(), others.end(), is_same)) return each.at("file");
+  }
+  return {};
 }
 
 }  // namespace
@@ -67,6 +84,35 @@ json software_inventory::used_by(const point& cell, const std::string& component
   if (!cell.program.empty())
     used["program_file"] = identify_command(cell.filled(cell.program.front()), cell);
   return used;
+}
+
+std::string changed_file(const json& earlier, const json& later) {
+  for (const char* key : {"program_file", "launcher_file"}) {
+    const json was = earlier.value(key, json());
+    const json is = later.value(key, json());
+    if (was.is_object() && (!is.is_object() || is.at("hash") != was.at("hash")))
+      return was.at("file");
+  }
+  if (!earlier.contains("components")) return {};
+  const std::string gone = module_only_in(earlier.at("components"), later.at("components"));
+  return gone.empty() ? module_only_in(later.at("components"), earlier.at("components")) : gone;
+}
+
+std::set<std::string> files_changed_during(const json& runs) {
+  std::map<std::string, json> hashes;
+  std::set<std::string> changed;
+  for (const json& run : runs) {
+    json files = run.value("components", json::array());
+    for (const char* key : {"program_file", "launcher_file"})
+      files.push_back(run.value(key, json()));
+    for (const json& each : files) {
+      if (!each.is_object()) continue;
+      const std::string file = each.at("file");
+      if (hashes.emplace(file, each.at("hash")).first->second != each.at("hash"))
+        changed.insert(file);
+    }
+  }
+  return changed;
 }
 
 }  // namespace parley::tool::sweeps

@@ -22,4 +22,10 @@ class software_inventory {
   std::map<std::pair<std::filesystem::path, std::filesystem::file_time_type>, json> known_;
 };
 
+/// A file that differs between two runs of one point, or nothing. Earlier releases recorded none.
+std::string changed_file(const json& earlier, const json& later);
+
+/// The files that were not the same in all of these runs.
+std::set<std::string> files_changed_during(const json& runs);
+
 }  // namespace parley::tool::sweeps

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <ostream>
 
 #include "base/files.hpp"
@@ -37,6 +38,22 @@ json drawn_by_node(const std::string& definition) {
   return json::parse(detail::read_file(drawn));
 }
 
+constexpr std::string_view subject_mark = "<!-- subject ";
+
+/// A file's last line. Its name cannot tell `lang=C` from `lang=C++`.
+std::string subject_line(const json& file) {
+  return fmt::format("{}{} -->\n", subject_mark, hash_of(text_of_json(file.at("words"))));
+}
+
+/// Throws if it holds no plot. Those of earlier releases name no subject.
+bool holds_other_plot(const std::string& path, const json& file) {
+  detail::check_output(path, svg_output);
+  if (!std::filesystem::is_regular_file(path)) return false;
+  const std::string earlier = detail::read_file(path);
+  return earlier.find(subject_mark) != std::string::npos &&
+         earlier.find(subject_line(file)) == std::string::npos;
+}
+
 }  // namespace
 
 std::vector<std::string> write_svg_files(const std::string& folder, const std::string& definition) {
@@ -50,12 +67,16 @@ std::vector<std::string> write_svg_files(const std::string& folder, const std::s
     throw std::system_error(cause, fmt::format("cannot make the folder '{}'", folder));
   std::vector<std::string> paths;
   for (const json& each : files) {
-    paths.push_back(std::filesystem::path(folder) / each.at("name").get<std::string>());
-    detail::check_output(paths.back(), svg_output);
+    const std::string stem = std::filesystem::path(folder) / each.at("stem").get<std::string>();
+    std::string path = stem + ".svg";
+    for (int number = 2; std::ranges::count(paths, path) > 0 || holds_other_plot(path, each);
+         ++number)
+      path = fmt::format("{}-{}.svg", stem, number);
+    paths.push_back(path);
   }
   for (std::size_t index = 0; index < paths.size(); ++index) {
     detail::write_output(paths[index], svg_output, [&](std::ostream& file) {
-      file << files[index].at("svg").get<std::string>();
+      file << files[index].at("svg").get<std::string>() << subject_line(files[index]);
     });
   }
   return paths;

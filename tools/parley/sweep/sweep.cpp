@@ -55,6 +55,27 @@ std::filesystem::path name_of_output(const sweep_request& request) {
   return name;
 }
 
+/// Of the hidden folders of one sweep, which its lock guards.
+std::string folder_prefix(const std::filesystem::path& results) {
+  return fmt::format(".parley-{}-", hash_of(results.filename().string()));
+}
+
+/// Runs of two versions would be taken for repeats of one.
+void require_same_software(const plan& planned, const store& results) {
+  software_inventory software;
+  std::map<std::size_t, json> used;
+  for (const json& run : results.runs()) {
+    const std::size_t number = run.at("point");
+    const point& cell = planned.points.at(number);
+    if (!used.contains(number)) used[number] = software.used_by(cell, component_path_of(cell));
+    const std::string file = changed_file(run, used[number]);
+    if (file.empty()) continue;
+    throw detail::failure(
+        {"sweep.other_software", fmt::format("'{}' has changed since this sweep began", file),
+         "Put the earlier version back, choose another --output, or begin again with --restart."});
+  }
+}
+
 /// Runs a point, and adds the host's load and the job's counters to the outcome.
 template <class Trial>
 std::optional<json> observe(const point& cell, const std::string& counters_folder, Trial trial) {
@@ -72,7 +93,7 @@ std::optional<json> observe(const point& cell, const std::string& counters_folde
 template <class Trial>
 std::optional<json> observe_beside(const std::filesystem::path& results, const point& cell,
                                    Trial trial) {
-  const temporary_folder folder(results.parent_path());
+  const temporary_folder folder(results.parent_path(), folder_prefix(results));
   point counted = cell;
   const std::string_view parameter = detail::runtime_parameters::counters_folder.name;
   counted.parameters.emplace(parameter, folder.path());
@@ -126,6 +147,8 @@ int run_missing(const plan& planned, const std::filesystem::path& name, store& r
 int sweep(const sweep_request& request) {
   using namespace sweeps;
   const plan planned = read_plan(request.file);
+  for (const std::string& each : planned.warnings)
+    fmt::print(stderr, "parley: warning: {}\n", each);
   const std::vector<planned_run> runs = planned.runs();
   if (request.list) {
     for (const planned_run& each : runs) fmt::print("{}\n", in_words(planned.points[each.point]));
@@ -139,7 +162,9 @@ int sweep(const sweep_request& request) {
                            fmt::format("another sweep is writing {}.json", name.string()),
                            "Wait for it to end, or choose another --output."});
   }
+  temporary_folder::remove_abandoned(name.parent_path(), folder_prefix(name));
   store results(name, planned, request.restart);
+  if (results.runs().size() < runs.size()) require_same_software(planned, results);
   if (!results.runs().empty())
     fmt::print(stderr, "parley: {} of {} runs are done already\n", results.runs().size(),
                runs.size());
@@ -152,6 +177,8 @@ int sweep(const sweep_request& request) {
     std::raise(signal);
     return status_after(signal);
   }
+  for (const std::string& each : files_changed_during(results.runs()))
+    fmt::print(stderr, "parley: warning: '{}' changed during the sweep\n", each);
   std::size_t failures = 0;
   for (const json& each : results.runs()) {
     if (each.at("status") == "ok") continue;

@@ -11,8 +11,9 @@ namespace parley::tool::sweeps {
 class temporary_folder {
  public:
   /// Throws `std::system_error`.
-  explicit temporary_folder(const std::filesystem::path& parent) {
-    std::string name = std::filesystem::absolute(parent / ".parley-XXXXXX");
+  explicit temporary_folder(const std::filesystem::path& parent,
+                            const std::string& prefix = ".parley-") {
+    std::string name = std::filesystem::absolute(parent / (prefix + "XXXXXX"));
     if (::mkdtemp(name.data()) == nullptr) {
       throw std::system_error(errno, std::generic_category(),
                               "cannot write in '" + parent.string() + "'");
@@ -24,6 +25,15 @@ class temporary_folder {
   ~temporary_folder() {
     std::error_code ignored;
     std::filesystem::remove_all(path_, ignored);
+  }
+
+  /// Removes those that a killed process has left. No living process may use this prefix.
+  static void remove_abandoned(const std::filesystem::path& parent, const std::string& prefix) {
+    std::error_code ignored;
+    for (const std::filesystem::path& each :
+         std::filesystem::directory_iterator(parent / ".", ignored)) {
+      if (each.filename().string().starts_with(prefix)) std::filesystem::remove_all(each, ignored);
+    }
   }
 
   [[nodiscard]] const std::filesystem::path& path() const noexcept { return path_; }

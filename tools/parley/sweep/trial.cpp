@@ -4,17 +4,15 @@
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <sstream>
 
-#include "base/spelling.hpp"
 #include "config/parameter_names.hpp"
 #include "report/bench_result.hpp"
+#include "sweep/transcript.hpp"
 
 namespace parley::tool::sweeps {
 namespace {
 
 constexpr std::size_t kept_output = 2000;
-constexpr std::string_view result_mark = "parley-result ";
 
 /// Variables reach the ranks under any launcher. The first two have each job tell its verdict.
 bench::command environment_of(const point& cell) {
@@ -26,67 +24,17 @@ bench::command environment_of(const point& cell) {
   return variables;
 }
 
-/// What a job printed, taken apart.
-struct transcript {
-  explicit transcript(const std::string& output) : measured(bench::read_series(output)) {
-    for (bench::series& each : measured) each.name = each.name.substr(0, each.name.find('@'));
-    std::istringstream lines(output);
-    for (std::string line; std::getline(lines, line);) {
-      if (!take_result(detail::trimmed(line)) && !take_diagnostic(line) &&
-          !line.starts_with("parley-series "))
-        rest += line + '\n';
-    }
-  }
-
-  /// `parley-result VALUE UNIT NAME`
-  bool take_result(std::string_view line) {
-    if (!line.starts_with(result_mark)) return false;
-    std::istringstream words{std::string(line.substr(result_mark.size()))};
-    bench::series read{.samples = {{}}};
-    if (!(words >> read.samples[0].value >> read.unit >> std::ws) ||
-        !std::getline(words, read.name)) {
-      has_bad_result = true;
-      rest += "this line is not `parley-result VALUE UNIT NAME`: ";
-      return false;
-    }
-    const auto same = std::ranges::find_if(measured, [&](const auto& each) {
-      return each.name == read.name && each.unit == read.unit;
-    });
-    same != measured.end() ? same->samples.push_back(read.samples[0])
-                           : measured.push_back(std::move(read));
-    return true;
-  }
-
-  bool take_diagnostic(const std::string& line) try {
-    if (!line.starts_with(R"({"severity":)")) return false;
-    const json said = json::parse(line);
-    if (said.at("severity") == "explanation") {
-      verdict = {{"hosts", said.at("hosts")},
-                 {"paths", said.at("paths")},
-                 {"frameworks", said.at("frameworks")}};
-    } else {
-      rest += fmt::format("parley: {}: {}\n", said.at("severity").get<std::string>(),
-                          said.at("summary").get<std::string>());
-    }
-    return true;
-  } catch (const json::exception&) {
-    return false;
-  }
-
-  std::vector<bench::series> measured;
-  json verdict;
-  std::string rest;
-  bool has_bad_result = false;
-};
-
 json figures_of(const std::vector<bench::series>& measured, const point& cell) {
+  const bool is_sized = has_size(cell.benchmark, cell.program.empty());
   json all = json::array();
   for (const bench::quantity& each : bench::evaluate({}, measured, {}).quantities) {
     for (const auto& [exchange_ns, figures] : each.groups) {
       if (figures.count == 0) continue;
       all.push_back({{"name", each.name},
                      {"unit", each.unit},
-                     {"bytes", each.bytes != 0 ? each.bytes : cell.size.value_or(0)},
+                     {"bytes", !is_sized         ? 0
+                               : each.bytes != 0 ? each.bytes
+                                                 : cell.size.value_or(0)},
                      {"exchange_ns", exchange_ns ? json(*exchange_ns) : json()},
                      {"samples", figures.count},
                      {"median", figures.median},
@@ -106,7 +54,7 @@ int exit_status_of(int waited) {
 
 json outcome_of(const point& cell, std::optional<int> status, const std::string& output,
                 bench::seconds took) {
-  transcript said(output);
+  transcript said = read_transcript(output);
   if (!cell.program.empty() && said.measured.empty())
     said.measured.push_back({"wall time", "s", 0, {{.value = took.count()}}});
   const bool is_fine = status == 0 && !said.has_bad_result;

@@ -2,7 +2,6 @@
 // file that its argument names.
 (async () => {
   const made = {files: [], notes: []};
-  const taken = new Set();
   const views = Array.from({length: Math.max(results.placements.length, 1)}, (unused, placement) => plotsOf(givenChoice, placement));
   const plots = views.flatMap((view) => view.plots);
   // A plot that does not depend on the placement is in every view.
@@ -11,7 +10,7 @@
     const content = JSON.stringify([plot.words, plot.entries]);
     if (drawn.has(content)) continue;
     drawn.add(content);
-    made.files.push({name: fileNameOf(plot.words, taken), svg: await svgOf(plot, plots)});
+    made.files.push({stem: fileStemOf(plot.words), words: plot.words, svg: await svgOf(plot, plots)});
   }
   made.notes = [...new Set(views.flatMap((view) => view.notes))].map((note) => printable(note).replaceAll('\n', ' '));
   require('fs').writeFileSync(process.argv[2], JSON.stringify(made));

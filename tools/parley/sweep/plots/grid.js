@@ -19,6 +19,9 @@ const allFigures = allRuns.flatMap((run) => run.figures.map((figure) => (
 // Quantities rise, and other values keep the order of the sweep's file.
 for (const axis of axes) {
   const values = [...axis.values.values()];
+  // 1.1 and 1.10 are names, as of versions: a scale would have one place for both.
+  const places = values.filter(({amount}) => amount !== undefined).map(({amount, measures}) => (amount === 0 ? '0' : `${amount} ${measures}`));
+  if (new Set(places).size < places.length) values.forEach((value) => { delete value.amount; });
   const rank = (value) => (value.amount === undefined ? 1 : 0);
   values.sort((left, right) => rank(left) - rank(right) || left.amount - right.amount || left.order - right.order);
   values.forEach((value, order) => { value.order = order; });
@@ -42,15 +45,15 @@ function splitBy(items, chosen) {
 const valuesOn = (items, axis) => splitBy(items, [axis]).map(([first]) => valueOf(first, axis));
 
 // Without the first words of a dotted name, where no other axis ends the same.
-function shortName(axis, among) {
+function shortName(axis) {
   const words = axis.name.split('.');
   const endings = words.map((word, index) => words.slice(-1 - index).join('.'));
-  return endings.find((ending) => !without(among, [axis]).some(({name}) => `.${name}`.endsWith(`.${ending}`))) ?? axis.name;
+  return endings.find((ending) => !without(axes, [axis]).some(({name}) => `.${name}`.endsWith(`.${ending}`))) ?? axis.name;
 }
 
-function settingText(axis, value, among) {
+function settingText(axis, value, isShort) {
   if (value && (axis.kind === 'name' || axis === sizeAxis)) return value.text;
-  const name = among ? shortName(axis, among) : axis.name;
+  const name = isShort ? shortName(axis) : axis.name;
   return value ? `${name}=${value.text}` : `${name} not set`;
 }
 
@@ -66,6 +69,6 @@ function nameApart(items, chosen, context) {
     return {title: used[0] === labelAxis ? '' : used[0].name, names: items.map((each) => textOf(valueOf(each, used[0])))};
   }
   const nameOf = (item, index) => differing[index].filter((axis) => valueOf(item, axis))
-      .map((axis) => settingText(axis, valueOf(item, axis), used)).join(', ');
+      .map((axis) => settingText(axis, valueOf(item, axis), true)).join(', ');
   return {title: '', names: items.map((item, index) => nameOf(item, index) || valueOf(item, labelAxis).text)};
 }

@@ -21,6 +21,17 @@ function seriesOf(points, {series: chosen, context}) {
   return {title, series: groups.map((own, index) => ({name: names[index], key: keyOfSeries(own), points: own}))};
 }
 
+// Numbers the stretches of a series' line, whose points rise along x. It breaks where runs failed, or have no ratio.
+function stretchesOf(points, {x, series, context}, measure) {
+  const isAlike = (run) => without(axes, [x, sweepAxis]).every((axis) => (
+    valueOf(run, axis) === valueOf(points[0], axis) || (axis === sizeAxis && !allHave([run, points[0]], axis))));
+  const tried = [...allRuns.filter((run) => run.status !== 'ok' && isAlike(run)),
+                 ...(measure.isRatio ? context.filter((each) => keyOf(each, series) === keyOf(points[0], series)) : [])];
+  const drawn = points.map((each) => orderOf(each, x));
+  const gaps = [...new Set(tried.map((each) => orderOf(each, x)))].filter((order) => !drawn.includes(order));
+  return drawn.map((order) => gaps.filter((gap) => gap < order).length);
+}
+
 // A line for each series over quantities, or its points side by side over other values.
 function plotAcross(points, roles, measure) {
   const {x} = roles;
@@ -31,11 +42,15 @@ function plotAcross(points, roles, measure) {
   const crowd = most(neighbours.map((each) => each.length));
   const across = isLine ? quantityScale(x, steps) :
                  categoryScale(x.name, steps.map(textOf), {room: 12 * crowd, length: plotWidth});
-  const entries = series.flatMap(({name, points: own}, index) => splitBy(own, [x]).map(([point]) => {
+  const lines = series.map(({points: own}) => splitBy(own, [x]).map(([point]) => point));
+  const stretches = lines.map((line) => stretchesOf(line, roles, measure));
+  const entries = series.flatMap(({name}, index) => lines[index].map((point, place) => {
+    const stretch = stretches[index][place];
+    const isAlone = stretches[index][place - 1] !== stretch && stretches[index][place + 1] !== stretch;
     const step = valueOf(point, x);
     const beside = neighbours[steps.indexOf(step)];
     const shift = isLine ? 0 : (beside.indexOf(series[index]) - (beside.length - 1) / 2) * Math.min(0.2, 0.75 / crowd);
-    return {mark: {series: index, x: across.ticks[steps.indexOf(step)].at + shift, y: point.value,
+    return {mark: {series: index, stretch, isAlone, x: across.ticks[steps.indexOf(step)].at + shift, y: point.value,
                    yLow: point.low, yHigh: point.high, isUnmarked: point.isLevel && step !== steps.at(-1)},
             row: [name, textOf(step), ...measure.cells(point)]};
   }));

@@ -45,8 +45,7 @@ async function drawPlots(choice, placement) {
       'A point is the ratio of the geometric means of the runs. Its bar is a 95 % confidence interval.' :
       'A point is the median of its runs. A band or a bar covers the middle half of the samples of every run.');
   for (const note of notes) addWarning(drawn, note);
-  const taken = new Set();
-  for (const plot of plots) addPlot(drawn, plot, await svgOf(plot, plots), fileNameOf(plot.words, taken));
+  for (const plot of plots) addPlot(drawn, plot, await svgOf(plot, plots), `${fileStemOf(plot.words)}.svg`);
   document.querySelector('main').replaceChildren(drawn);
 }
 

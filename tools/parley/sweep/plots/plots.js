@@ -53,6 +53,16 @@ function rolesOf(points, choice) {
   return {x, rows, series: without(rest, split), split};
 }
 
+// Deals the series into as few plots as hold them. The parts come from `context`, so that they are the same in each placement.
+function partsOf(points, chosen, context) {
+  const keys = splitBy(context, chosen).map(([first]) => keyOf(first, chosen));
+  const count = Math.ceil(keys.length / mostSeries);
+  const partOf = new Map(keys.map((key, index) => [key, Math.floor(index * count / keys.length)]));
+  return Array.from({length: count}, (unused, part) => (
+    {own: points.filter((each) => partOf.get(keyOf(each, chosen)) === part), part: count > 1 ? [`part ${part + 1} of ${count}`] : []}))
+      .filter(({own}) => own.length > 0);
+}
+
 // A point that has no value on the x axis does not depend on it, and becomes a level line with one mark.
 function spreadAlong(x, steps, points) {
   if (!areQuantities(steps)) return points;
@@ -89,17 +99,19 @@ function plotsOfFigure(figures, choice, placement, notes) {
   for (const each of problems) notes.push(`${fullName}: ${each}`);
   const measure = measureOf(figures[0], choice.baseline);
   const placed = isPlaced(figures) ? [placementText(placement)] : [];
-  return splitBy(points, split).map((own) => {
-    const context = everywhere.filter((each) => keyOf(each, split) === keyOf(own[0], split));
+  return splitBy(points, split).flatMap((whole) => {
+    const context = everywhere.filter((each) => keyOf(each, split) === keyOf(whole[0], split));
     const shared = sharedSettings(context, [x, ...split]);
-    const textsOf = (chosen) => chosen.map((axis) => settingText(axis, valueOf(context[0], axis), chosen));
-    const isAcross = x && (rows || varies(context, x) || varies(own, x));
-    return {...(rows ? plotHeatMap : isAcross ? plotAcross : plotRows)(own, {...roles, context}, measure, points),
-            title: headings.get(name) ?? fullName,
-            subtitle: [...textsOf(shared), ...placed].join(', '),
-            words: [fullName, ...(isAcross ? ['by', x.name] : []), ...(rows ? ['and', rows.name] : []),
-                    ...textsOf(shared.filter((axis) => axis === x || split.includes(axis))),
-                    ...(measure.isRatio ? ['ratio to', baselineText(choice.baseline)] : []), ...placed]};
+    const textsOf = (chosen) => chosen.map((axis) => settingText(axis, valueOf(context[0], axis), true));
+    const isAcross = x && (rows || varies(context, x) || varies(whole, x));
+    return partsOf(whole, isAcross && choice.series.length === 0 ? roles.series : [], context).map(({own, part}) => ({
+      ...(rows ? plotHeatMap : isAcross ? plotAcross : plotRows)(own, {...roles, context}, measure, points),
+      title: headings.get(name) ?? fullName,
+      subtitle: [...textsOf(shared), ...part, ...placed].join(', '),
+      words: [fullName, ...(isAcross ? ['by', x.name] : []), ...(rows ? ['and', rows.name] : []),
+              ...textsOf(shared.filter((axis) => axis === x || split.includes(axis))),
+              ...(measure.isRatio ? ['ratio to', baselineText(choice.baseline)] : []), ...part, ...placed],
+    }));
   });
 }
 
@@ -114,28 +126,27 @@ function plotCostAgainstLatency(placement) {
   const times = pointsOf(latencies, chosen).filter(costOf);
   if (times.length === 0) return [];
   const [timing, costing] = [latencies[0], {name: 'CPU while waiting', unit: idle[0].unit}].map((each) => measureOf(each, []));
-  const {title, series} = seriesOf(times, {series: chosen.filter((axis) => varies(context, axis)), context});
-  const entries = series.map(({name, points: [time]}, index) => {
-    const cost = costOf(time);
-    return {mark: {series: index, x: time.value, xLow: time.low, xHigh: time.high, y: cost.value, yLow: cost.low, yHigh: cost.high},
-            row: [name, ...timing.cells(time).slice(0, 2), ...costing.cells(cost).slice(0, 2)]};
-  });
   const placed = isPlaced([...latencies, ...idle]) ? [placementText(placement)] : [];
-  return [{x: timing.scale(times, plotWidth), y: costing.scale(times.map(costOf), plotHeight), series, legend: {title},
-           columns: [title || 'series', 'latency', 'spread', 'CPU', 'spread'], entries,
-           title: 'CPU cost against latency',
-           subtitle: [...setValuesOn(times, sizeAxis).map(textOf), ...placed].join(', '),
-           words: ['CPU cost against latency', ...placed]}];
+  const varying = chosen.filter((axis) => varies(context, axis));
+  return partsOf(times, varying, context).map(({own, part}) => {
+    const {title, series} = seriesOf(own, {series: varying, context});
+    const entries = series.map(({name, points: [time]}, index) => {
+      const cost = costOf(time);
+      return {mark: {series: index, x: time.value, xLow: time.low, xHigh: time.high, y: cost.value, yLow: cost.low, yHigh: cost.high},
+              row: [name, ...timing.cells(time).slice(0, 2), ...costing.cells(cost).slice(0, 2)]};
+    });
+    return {x: timing.scale(own, plotWidth), y: costing.scale(own.map(costOf), plotHeight), series, legend: {title},
+            columns: [title || 'series', 'latency', 'spread', 'CPU', 'spread'], entries,
+            title: 'CPU cost against latency',
+            subtitle: [...setValuesOn(own, sizeAxis).map(textOf), ...part, ...placed].join(', '),
+            words: ['CPU cost against latency', ...part, ...placed]};
+  });
 }
 
-// Safe on any file system, and different from all in `taken`.
-function fileNameOf(words, taken) {
-  const stem = words.join(' ').replaceAll('µ', 'u').normalize('NFKD').toLowerCase().replace(/\p{M}/gu, '')
+// Safe on any file system.
+function fileStemOf(words) {
+  return words.join(' ').replaceAll('µ', 'u').normalize('NFKD').toLowerCase().replace(/\p{M}/gu, '')
       .replace(/[^a-z0-9]+/g, '-').slice(0, 150).replace(/^-|-$/g, '') || 'plot';
-  let name = `${stem}.svg`;
-  for (let number = 2; taken.has(name); ++number) name = `${stem}-${number}.svg`;
-  taken.add(name);
-  return name;
 }
 
 // Figures from two placements of the cores cannot be compared, so no plot has both.
