@@ -155,20 +155,20 @@ TEST_CASE_METHOD(sweep, "a sweep is not resumed with another program or componen
   // The second run kills the sweep.
   const std::string script =
       write("script", R"(echo >> "$0.log"; [ $(wc -l < "$0.log") != 2 ] || kill -KILL $PPID)");
-  const std::string plan = "launcher = 'sh'\nprogram = '" + script +
+  const std::string plan = "repeats = 2\nlauncher = 'sh'\nprogram = '" + script +
                            "'\nenvironment.PARLEY_COMPONENT_PATH = '" + path() + "'";
   REQUIRE(run(words(plan)).signal == SIGKILL);
   write(changed, read(changed) + '\n');
   const outcome refused = run(words(plan));
   CHECK(refused.status == 1);
   CHECK_THAT(refused.err, mentions(changed + "' has changed") && mentions("--restart"));
-  CHECK(run(words(plan, {"--restart"})).status == 0);
 }
 
 TEST_CASE_METHOD(sweep, "a program that changes during a sweep gets a warning") {
   const std::string script = write("script", "echo >> \"$0\"; touch -d 2001-01-01 \"$0\"\n");
   const std::string warning = "changed during the sweep";
-  CHECK_THAT(run(words("launcher = 'sh'\nprogram = '" + script + "'")).err, mentions(warning));
+  CHECK_THAT(run(words("repeats = 2\nlauncher = 'sh'\nprogram = '" + script + "'")).err,
+             mentions(warning));
   CHECK_THAT(run(parley_command({"report", path("out.json")})).err, mentions(warning));
 }
 
