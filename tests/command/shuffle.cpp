@@ -8,7 +8,7 @@ namespace parley::test::shuffle_tests {
 namespace {
 
 outcome run_shuffled(int ranks, const command& settings, const std::string& mode) {
-  const outcome result = run(parley_run(ranks, settings + command{program("laboratory"), mode}));
+  outcome result = run(parley_run(ranks, settings + command{program("laboratory"), mode}));
   CAPTURE(result);
   REQUIRE(result.status == 0);
   return result;
