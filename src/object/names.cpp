@@ -1,8 +1,5 @@
 // Words and numbers for keys, types and methods.
-#include <cxxabi.h>
-
-#include <cstdlib>
-
+#include "base/demangled.hpp"
 #include "parley/detail/methods.hpp"
 
 namespace parley::detail {
@@ -13,9 +10,7 @@ std::string quoted_key(std::string_view text) {
 }
 
 std::string name_of_type(const std::type_info& type) {
-  const std::unique_ptr<char, decltype(&std::free)> spelled(
-      abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr), std::free);
-  std::string name = spelled ? spelled.get() : type.name();
+  std::string name = demangled(type.name()).value_or(type.name());
   for (const auto& [whole, brief] :
        std::initializer_list<std::pair<std::string_view, std::string_view>>{
            {"std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >",

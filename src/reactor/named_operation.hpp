@@ -4,11 +4,11 @@
 
 namespace parley::detail {
 
-/// An operation that others complete, and that a trace shows with a fixed cause.
-class named_operation final : public operation {
+/// An operation that a trace shows with a fixed cause.
+class named_operation : public operation {
  public:
   named_operation(lane& owner, wait_cause cause) noexcept : operation(&owner), cause_(cause) {}
-  [[nodiscard]] wait_cause describe(int /*depth*/) const noexcept override { return cause_; }
+  [[nodiscard]] wait_cause describe(int /*depth*/) const noexcept final { return cause_; }
 
  private:
   wait_cause cause_;

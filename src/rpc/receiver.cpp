@@ -1,10 +1,10 @@
 #include "rpc/receiver.hpp"
 
-#include <cxxabi.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 
+#include "base/demangled.hpp"
 #include "rpc/endpoint.hpp"
 
 namespace parley::detail::rpc {
@@ -13,10 +13,8 @@ namespace {
 std::string readable_signature(const std::string& signature) {
   const std::size_t clause = std::min(signature.find(','), signature.size());
   const std::size_t space = signature.rfind(' ', clause);
-  const std::unique_ptr<char, decltype(&std::free)> type(
-      abi::__cxa_demangle(signature.substr(0, space).c_str(), nullptr, nullptr, nullptr),
-      std::free);
-  return fmt::format("{} (of {} bytes{})", type ? type.get() : signature,
+  return fmt::format("{} (of {} bytes{})",
+                     demangled(signature.substr(0, space).c_str()).value_or(signature),
                      signature.substr(space + 1, clause - space - 1), signature.substr(clause));
 }
 

@@ -4,19 +4,18 @@
 
 #include "reactor/completion_counter.hpp"
 #include "reactor/lane.hpp"
+#include "reactor/named_operation.hpp"
 
 namespace parley::detail {
 
 /// An operation that waits for others, its steps, and then acts. Use it with the lane held.
-class composite final : public operation, private observer {
+class composite final : public named_operation, private observer {
  public:
   /// Gets the first failure among the steps, if any, and returns that of the whole.
   using ending = std::function<errc(errc)>;
 
   composite(lane& owner, wait_cause cause, ending last = {})
-      : operation(&owner), cause_(cause), last_(std::move(last)) {}
-
-  [[nodiscard]] wait_cause describe(int /*depth*/) const noexcept override { return cause_; }
+      : named_operation(owner, cause), last_(std::move(last)) {}
 
   /// Takes over a step, which may be null or done.
   void await(operation* step) noexcept {
@@ -40,7 +39,6 @@ class composite final : public operation, private observer {
     begin();
   }
 
-  wait_cause cause_;
   ending last_;
   completion_counter steps_;
 };

@@ -1,26 +1,23 @@
 #include "base/trace/code_names.hpp"
 
-#include <cxxabi.h>
 #include <dlfcn.h>
 #include <fmt/format.h>
 
 #include <bit>
-#include <cstdlib>
 #include <filesystem>
 #include <map>
-#include <memory>
 #include <mutex>
+
+#include "base/demangled.hpp"
 
 namespace parley::detail::trace {
 namespace {
 
 /// `(anonymous namespace)::solve(grid&)::{lambda()#1}` becomes `solve::{lambda#1}`.
 std::string readable(const char* symbol) {
-  const std::unique_ptr<char, decltype(&std::free)> demangled(
-      abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr), std::free);
   std::string name;
   int depth = 0;
-  for (const char each : std::string_view(demangled ? demangled.get() : symbol)) {
+  for (const char each : demangled(symbol).value_or(symbol)) {
     depth += each == '(' ? 1 : 0;
     if (depth == 0 && (each != ':' || !(name.empty() || name.ends_with("::")))) name += each;
     depth -= each == ')' ? 1 : 0;

@@ -24,14 +24,6 @@ std::string job_field(const job& ranks) {
   return fmt::format(R"(,"job":"{:016x}")", compute_mac(ranks, mac_purpose::trace, {}));
 }
 
-/// A copy that the user has kept under another name is not Parley's to remove.
-bool names_a_rank(const std::filesystem::path& file) {
-  constexpr std::string_view prefix = "rank-";
-  const std::string stem = file.stem();
-  return file.extension() == ".json" && stem.starts_with(prefix) &&
-         whole_number(stem.substr(prefix.size())).has_value();
-}
-
 enum class counted_by { nobody, this_job, another_job };
 
 counted_by author_of(const std::filesystem::path& file, const job& ranks) try {
@@ -45,6 +37,13 @@ counted_by author_of(const std::filesystem::path& file, const job& ranks) try {
 }
 
 }  // namespace
+
+std::optional<int> rank_counted_in(const std::filesystem::path& file) {
+  constexpr std::string_view prefix = "rank-";
+  const std::string stem = file.stem();
+  if (file.extension() != ".json" || !stem.starts_with(prefix)) return std::nullopt;
+  return whole_number(stem.substr(prefix.size()));
+}
 
 counters_folder::counters_folder(const std::string& folder, int rank) try
     : folder_(std::filesystem::absolute(folder)) {
@@ -84,7 +83,7 @@ void counters_folder::remove_earlier(const job& ranks, int first_survivor) const
   std::vector<std::filesystem::path> earlier;
   bool has_new = false;
   for (const std::filesystem::path& file : std::filesystem::directory_iterator(folder_)) {
-    if (!names_a_rank(file)) continue;
+    if (!rank_counted_in(file)) continue;  // such as a copy that the user has kept
     const counted_by author = author_of(file, ranks);
     if (author == counted_by::another_job) earlier.push_back(file);
     has_new = has_new || author == counted_by::this_job;

@@ -10,6 +10,9 @@
 
 namespace parley::detail {
 
+/// By its name; nothing if that is not one of a rank's counters.
+std::optional<int> rank_counted_in(const std::filesystem::path& file);
+
 /// One rank's use of `counters.folder`. The folder holds the counters of one job: the last to end.
 class counters_folder {
  public:

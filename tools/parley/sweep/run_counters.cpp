@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/environment.hpp"
 #include "base/files.hpp"
+#include "runtime/explanation/counters_folder.hpp"
 
 namespace parley::tool::sweeps {
 namespace {
@@ -43,13 +43,10 @@ void add_to_total(json& total, const json& part, const std::string& prefix) {
 }  // namespace
 
 json counters_in(const std::filesystem::path& folder) {
-  constexpr std::string_view prefix = "rank-";
   std::map<int, std::filesystem::path> by_rank;
   std::error_code absent;
   for (const std::filesystem::path& file : std::filesystem::directory_iterator(folder, absent)) {
-    const std::string stem = file.stem();
-    if (file.extension() != ".json" || !stem.starts_with(prefix)) continue;
-    if (const auto rank = detail::whole_number(stem.substr(prefix.size()))) by_rank[*rank] = file;
+    if (const auto rank = detail::rank_counted_in(file)) by_rank[*rank] = file;
   }
   json total = json::object();
   json files = json::array();

@@ -45,7 +45,7 @@ std::string subject_line(const json& file) {
   return fmt::format("{}{} -->\n", subject_mark, hash_of(text_of_json(file.at("words"))));
 }
 
-/// Throws if it holds no plot. Those of earlier releases name no subject.
+/// Throws if it holds no plot. One that names no subject counts as the same.
 bool holds_other_plot(const std::string& path, const json& file) {
   detail::check_output(path, svg_output);
   if (!std::filesystem::is_regular_file(path)) return false;

@@ -71,7 +71,6 @@ class dependency_finder {
 
  private:
   void add_lines(int number, recorded_rank& rank) {
-    if (!rank.has_ended) unended_.push_back(number);
     if (rank.main_thread == 0) guess_main_thread(rank);
     std::ranges::sort(rank.arrivals, {}, &recorded_arrival::time);
     std::ranges::sort(rank.collectives, {}, &period::end);
@@ -114,7 +113,7 @@ class dependency_finder {
       part.begins_wait = false;
       explained.push_back(released_by(before, entry));
     }
-    moment release = unended_.empty() ? moment{} : missing_rank(own, part);
+    moment release = program_.unended.empty() ? moment{} : missing_rank(own, part);
     if (release.time <= part.begin && operation == "send") release = last_match(own, part);
     if (release.time <= part.begin && operation != "timer") {
       // The holder of a lock need not be the rank that the lock is on.
@@ -178,7 +177,7 @@ class dependency_finder {
         !program_.entries.contains(call->instance))
       return {};
     const std::vector<moment>& entries = program_.entries.at(call->instance);
-    for (const int number : unended_) {
+    for (const int number : program_.unended) {
       const bool has_called = std::ranges::count(entries, number, &moment::rank) > 0;
       if (!has_called && (!part.has_ended || is_silent(number))) return {number, 0, part.end};
     }
@@ -236,7 +235,6 @@ class dependency_finder {
   recorded_program& program_;
   std::vector<std::string>& names_;
   std::set<name_id> collective_names_;
-  std::vector<int> unended_;
   std::map<int, int> main_lines_;
   std::map<std::pair<int, std::int64_t>, int> other_lines_;  // by rank and thread
 };

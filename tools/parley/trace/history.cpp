@@ -90,6 +90,7 @@ class history_builder {
       rank_->main_thread = thread_number_;
       rank_->program = when;
       rank_->has_ended = event.has_ended;
+      if (!event.has_ended) program_->unended.push_back(rank_number_);
     }
   }
 

@@ -71,6 +71,7 @@ struct recorded_program {
   std::map<int, recorded_rank> ranks;
   std::unordered_map<std::uint64_t, moment> sends;                 ///< By message.
   std::unordered_map<std::uint64_t, std::vector<moment>> entries;  ///< By a collective's instance.
+  std::vector<int> unended;                 ///< The ranks that hung, died or were killed.
   std::int64_t complete_until = INT64_MAX;  ///< Then the first rank's buffer was full.
 };
 

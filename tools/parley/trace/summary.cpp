@@ -196,10 +196,9 @@ void add_critical_path(program_summary& whole, const std::vector<thread_line>& l
 program_summary summarize(recorded_program& program, std::vector<std::string>& names,
                           std::size_t most_steps) {
   const std::vector<thread_line> lines = find_dependencies(program, names);
-  program_summary whole{.life = lines.front().life, .is_cut = program.complete_until != INT64_MAX};
-  for (const auto& [number, rank] : program.ranks) {
-    if (!rank.has_ended) whole.unended.push_back(number);
-  }
+  program_summary whole{.life = lines.front().life,
+                        .is_cut = program.complete_until != INT64_MAX,
+                        .unended = program.unended};
   blame blamed(lines);
   for (const thread_line& each : lines) {
     whole.life.begin = std::min(whole.life.begin, each.life.begin);

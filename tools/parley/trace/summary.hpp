@@ -34,8 +34,8 @@ struct path_step : period {
 
 struct program_summary {
   period life;
-  bool is_cut = false;       ///< It ends where the first rank's buffer was full.
-  std::vector<int> unended;  ///< The ranks that hung, died or were killed.
+  bool is_cut = false;  ///< It ends where the first rank's buffer was full.
+  std::vector<int> unended;
   std::vector<thread_summary> threads;
   std::map<std::string, std::int64_t> path_waiting;  ///< By operation.
   std::size_t path_length = 0;                       ///< In steps.
