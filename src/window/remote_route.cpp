@@ -38,6 +38,13 @@ access stretch_of(access whole, std::size_t position, std::size_t bytes) noexcep
   return whole;
 }
 
+/// An access without bytes is a flush.
+wait_cause cause_of(const access& wanted, int peer) noexcept {
+  if (wanted.bytes == 0) return {"flush", peer};
+  if (is_atomic(wanted.kind)) return {"atomic", peer};
+  return {wanted.kind == access_kind::put ? "put" : "get", peer};
+}
+
 }  // namespace
 
 /// An access or a flush. It ends with the last of its steps, of which starting it is the first.
@@ -55,9 +62,7 @@ class remote_route::transfer final : public operation, public request, public co
   [[nodiscard]] bool is_flush() const noexcept { return wanted.bytes == 0; }
 
   [[nodiscard]] wait_cause describe(int /*depth*/) const noexcept override {
-    if (is_flush()) return {"flush", to.member.job_rank};
-    if (is_atomic(wanted.kind)) return {"atomic", to.member.job_rank};
-    return {wanted.kind == access_kind::put ? "put" : "get", to.member.job_rank};
+    return cause_of(wanted, to.member.job_rank);
   }
 
   void on_served(errc outcome) noexcept override {
@@ -212,7 +217,7 @@ operation* remote_route::use_kernel(target& to, const access& wanted) {
 }
 
 operation* remote_route::share_copy(target& to, const access& wanted) {
-  auto* const all = new composite(lane_, {"flush"});
+  auto* const all = new composite(lane_, cause_of(wanted, to.member.job_rank));
   for (std::size_t at = 0; at < wanted.bytes;) {
     const std::size_t both = std::min(wanted.bytes - at, 2 * longest_half);
     const std::size_t theirs = (both - std::min(both, head_start)) / 128 * 64;

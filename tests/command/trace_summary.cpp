@@ -79,6 +79,13 @@ TEST_CASE_METHOD(summarized, "a summary of a job that did not end names the rank
   CHECK(whole.at("threads").at(1).at("on_critical_path_ns") >= (planted.end - planted.begin) / 2);
 }
 
+TEST_CASE_METHOD(summarized, "a put that both ranks copy is waited for as a put") {
+  record(2, {"--set=window=native"}, {"puts"});
+  const auto waits = trace_file(read("trace.json")).slices_of(0, "wait");
+  CHECK(std::ranges::count(waits, "wait: flush", &trace_file::slice::name) == 0);
+  CHECK(std::ranges::count(waits, "wait: put to rank 1", &trace_file::slice::name) > 0);
+}
+
 // Rank 0 computes until 100 and sends. Rank 1 waits from 10, runs a task from 20 to 30, and passes
 // the message on at 120. Rank 2 waits from 0 until it arrives at 125. The times are microseconds.
 TEST_CASE_METHOD(summarized, "a summary's figures are those of a trace that is known exactly") {

@@ -8,6 +8,7 @@
 //   trips BYTES      sends that much there and back, ten times
 //   late HOW         rank 1 computes for 300 ms, while the others wait for it in that way
 //   counted          collectives, accesses from two threads, and 4 MB that arrive in the background
+//   puts             rank 0 waits for each of 20 large puts, and never flushes
 //   first            rank 0 prints the order in which the others' messages arrive
 //   unflushed        rank 1 prints how many of 20 puts it sees late, for want of a flush
 #include <sched.h>
@@ -131,6 +132,13 @@ void do_counted(const parley::runtime& runtime) {
   if (world.rank() == 0) parley::after(std::chrono::milliseconds{100}).get();
 }
 
+void put_much(const parley::group& world) {
+  std::vector<char> own(4 << 20);
+  auto cells = parley::window<char>::over(world, std::span(own));
+  for (int left = world.rank() == 0 ? 20 : 0; left > 0; --left) cells.put(1, 0, own).get();
+  cells.close().get();
+}
+
 void print_arrivals(const parley::group& world) {
   world.barrier().get();
   if (world.rank() != 0) world.send(0, 0).get();
@@ -165,6 +173,7 @@ int main(int count, char** arguments) {
   if (mode == "everything") do_everything(world, argument);
   if (mode == "late") wait_for_late_rank(world, argument);
   if (mode == "counted") do_counted(runtime);
+  if (mode == "puts") put_much(world);
   if (mode == "first") print_arrivals(world);
   if (mode == "unflushed") forget_flushes(world);
   if (mode == "crash") crash(world);
